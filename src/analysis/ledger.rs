@@ -1,0 +1,183 @@
+//! Every job, attempt and worker of one replay, in workload time.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::model::cluster::Cluster;
+use crate::model::event::{EndCause, Ending, JobDetail, Outcome, Process, StepKind};
+use crate::model::{JobId, NodeId, Span, Time};
+
+#[derive(Debug, Default)]
+pub struct Ledger {
+    /// By id.
+    pub jobs: Vec<Job>,
+    /// By job, then by start.
+    pub attempts: Vec<Attempt>,
+    /// In launch order.
+    pub nodes: Vec<Node>,
+    /// Times without a controller, in order.
+    pub outages: Vec<Outage>,
+    pub controller_starts: Vec<Time>,
+    pub controller_kills: Vec<Time>,
+    /// Times in which the pool granted no machines.
+    pub shortages: Vec<Range<Time>>,
+    /// The workload's steps that were issued, in order.
+    pub steps: Vec<Step>,
+    pub ending: Option<(Time, Ending)>,
+    /// The time of the latest event.
+    pub horizon: Time,
+    pub torn_down: bool,
+    pub leaked: Option<Vec<String>>,
+    pub cluster: Option<Cluster>,
+    pub users: Vec<Arc<str>>,
+    pub details: FxHashMap<JobId, JobDetail>,
+    /// Why jobs failed, where more is known than an exit code.
+    pub failure_causes: FxHashMap<JobId, String>,
+    /// Each text, and how often it was recorded.
+    pub notices: BTreeMap<String, u64>,
+    pub processes: Vec<Process>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JobState {
+    Completed,
+    Failed,
+    Unfinished,
+    Lost,
+}
+
+/// Kept small, as there may be millions.
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub id: JobId,
+    /// The planned time. Where `submit_known` is false, the job's first trace.
+    pub submitted: Time,
+    /// When it first completed, failed for good or was found lost; the ledger's horizon if it is unfinished.
+    pub settled: Time,
+    /// Zero where unknown.
+    pub work: Span,
+    /// Indices into `Ledger::attempts`.
+    pub attempts: Range<u32>,
+    /// An index into `Ledger::users`.
+    pub user: Option<u32>,
+    pub width: u32,
+    pub completions: u16,
+    pub state: JobState,
+    pub submit_known: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Attempt {
+    pub job: JobId,
+    pub start: Time,
+    /// Where the outcome is `Unknown`, the last time at which it may have been running.
+    pub end: Time,
+    /// The time limit that a scheduler granted; zero without one.
+    pub request: Span,
+    /// An index into `Ledger::nodes`.
+    pub node: Option<u32>,
+    pub exit_code: Option<i16>,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub id: NodeId,
+    pub host: Option<String>,
+    pub requested: Option<Time>,
+    pub started: Option<Time>,
+    pub ready: Option<Time>,
+    pub draining: Option<Time>,
+    pub ended: Option<(Time, EndCause)>,
+    pub pauses: Vec<Range<Time>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Outage {
+    pub start: Time,
+    /// The end of the replay, if no controller came back.
+    pub end: Time,
+    pub recovered: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub index: u32,
+    pub kind: StepKind,
+    pub planned: Time,
+    /// Real time.
+    pub lag: Span,
+    pub failure: Option<String>,
+}
+
+impl Ledger {
+    pub fn attempts_of(&self, job: &Job) -> &[Attempt] {
+        &self.attempts[job.attempts.start as usize..job.attempts.end as usize]
+    }
+
+    /// Absent for a job that never started, or whose submission is not in the logs.
+    pub fn wait_of(&self, job: &Job) -> Option<Span> {
+        let first = self.attempts_of(job).first().filter(|_| job.submit_known)?;
+        // Clocks on two machines never agree exactly.
+        Some((first.start - job.submitted).max(Span::ZERO))
+    }
+
+    /// The id as its workload, trace or batch system wrote it.
+    pub fn label_of(&self, job: JobId) -> String {
+        self.details.get(&job).and_then(|detail| detail.label.clone()).unwrap_or_else(|| job.to_string())
+    }
+
+    pub fn node_of(&self, attempt: &Attempt) -> Option<&Node> {
+        attempt.node.map(|index| &self.nodes[index as usize])
+    }
+
+    pub fn user_of(&self, job: &Job) -> Option<&str> {
+        job.user.map(|index| &*self.users[index as usize])
+    }
+
+    pub fn first_submit(&self) -> Option<Time> {
+        self.jobs.iter().map(|job| job.submitted).min()
+    }
+
+    /// The end of the last attempt that is known to have ended, or of a job that completed without one on record.
+    pub fn last_end(&self) -> Option<Time> {
+        let attempts = self.attempts.iter().filter(|attempt| attempt.outcome != Outcome::Unknown);
+        let completed = self.jobs.iter().filter(|job| job.state == JobState::Completed);
+        attempts.map(|attempt| attempt.end).chain(completed.map(|job| job.settled)).max()
+    }
+
+    /// When the replay ended, or the latest event if it has not.
+    pub fn end(&self) -> Time {
+        self.ending.map_or(self.horizon, |(at, _)| at)
+    }
+
+    /// When workers were ended by injected faults, in order.
+    pub fn kills(&self) -> Vec<Time> {
+        let ends = self.nodes.iter().filter_map(|node| node.ended);
+        let mut kills: Vec<Time> = ends.filter(|(_, cause)| cause.is_injected_fault()).map(|(at, _)| at).collect();
+        kills.sort_unstable();
+        kills
+    }
+}
+
+impl Node {
+    /// From its start to its end, or to `horizon` if it still lives. Absent if it never started.
+    pub fn life(&self, horizon: Time) -> Option<Range<Time>> {
+        let start = self.started.or(self.ready)?;
+        Some(start..self.ended.map_or(horizon, |(at, _)| at).max(start))
+    }
+}
+
+impl std::fmt::Display for JobState {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.pad(match self {
+            Self::Completed => "completed",
+            Self::Failed => "failed",
+            Self::Unfinished => "unfinished",
+            Self::Lost => "lost",
+        })
+    }
+}

@@ -1,0 +1,95 @@
+//! Counts over time. Each costs one sort of its changes, however long the run.
+
+use std::ops::Range;
+
+use super::Ledger;
+use super::ledger::JobState;
+use crate::model::Time;
+
+/// A step function that is zero before its first point. Each point's value holds until the next point.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Series(Vec<(Time, i64)>);
+
+impl Series {
+    pub fn from_changes(changes: impl IntoIterator<Item = (Time, i64)>) -> Self {
+        let mut points: Vec<(Time, i64)> = changes.into_iter().collect();
+        points.sort_unstable_by_key(|&(at, _)| at);
+        let mut total = 0;
+        for (_, value) in &mut points {
+            total += *value;
+            *value = total;
+        }
+        points.dedup_by(|later, earlier| {
+            let same_instant = later.0 == earlier.0;
+            if same_instant {
+                earlier.1 = later.1;
+            }
+            same_instant
+        });
+        points.dedup_by_key(|&mut (_, value)| value);
+        points.shrink_to_fit();
+        Self(points)
+    }
+
+    /// How many of the intervals cover each instant. One that ends at `Time::NEVER` stays open.
+    pub fn overlapping(intervals: impl IntoIterator<Item = Range<Time>>) -> Self {
+        let changes =
+            intervals.into_iter().filter(|time| !time.is_empty()).flat_map(|time| [(time.start, 1), (time.end, -1)]);
+        Self::from_changes(changes.filter(|&(at, _)| at != Time::NEVER))
+    }
+
+    pub fn cumulative(instants: impl IntoIterator<Item = Time>) -> Self {
+        Self::from_changes(instants.into_iter().map(|at| (at, 1)))
+    }
+
+    pub fn points(&self) -> &[(Time, i64)] {
+        &self.0
+    }
+
+    pub fn at(&self, time: Time) -> i64 {
+        self.0[..self.0.partition_point(|&(at, _)| at <= time)].last().map_or(0, |&(_, value)| value)
+    }
+
+    pub fn peak(&self) -> i64 {
+        self.0.iter().map(|&(_, value)| value).max().unwrap_or(0)
+    }
+}
+
+pub fn submitted(ledger: &Ledger) -> Series {
+    Series::cumulative(ledger.jobs.iter().map(|job| job.submitted))
+}
+
+pub fn completed(ledger: &Ledger) -> Series {
+    Series::cumulative(ledger.jobs.iter().filter(|job| job.state == JobState::Completed).map(|job| job.settled))
+}
+
+/// Jobs that wait for a first attempt, or for another.
+pub fn queued(ledger: &Ledger) -> Series {
+    Series::overlapping(ledger.jobs.iter().flat_map(|job| {
+        let settled = if job.state == JobState::Unfinished { Time::NEVER } else { job.settled };
+        let attempts = ledger.attempts_of(job).iter().map(|attempt| (attempt.start, attempt.end));
+        attempts.chain([(settled, settled)]).scan(job.submitted, move |free_since, (start, end)| {
+            let wait = *free_since..start.min(settled);
+            *free_since = end.max(*free_since);
+            Some(wait)
+        })
+    }))
+}
+
+pub fn running(ledger: &Ledger) -> Series {
+    Series::overlapping(ledger.attempts.iter().map(|attempt| attempt.start..attempt.end))
+}
+
+/// Started workers that are alive, whether booting, ready or draining.
+pub fn workers(ledger: &Ledger) -> Series {
+    Series::overlapping(ledger.nodes.iter().filter_map(|node| node.life(Time::NEVER)))
+}
+
+/// 1 while a controller runs.
+pub fn controllers(ledger: &Ledger) -> Series {
+    let Some(&first_start) = ledger.controller_starts.first() else { return Series::default() };
+    let first_start = ledger.outages.first().map_or(first_start, |outage| outage.start.min(first_start));
+    let downs = ledger.outages.iter().map(|outage| (outage.start, -1));
+    let ups = ledger.outages.iter().filter(|outage| outage.recovered).map(|outage| (outage.end, 1));
+    Series::from_changes(downs.chain(ups).chain([(first_start, 1)]))
+}

@@ -1,0 +1,93 @@
+//! The command line. All printing happens here.
+
+mod import;
+mod live;
+mod monitoring;
+mod original;
+mod output;
+mod results;
+mod scheduling;
+mod selection;
+mod sharing;
+mod simulation;
+
+use std::future::Future;
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+use crate::exit::Exit;
+
+/// Will this pool of workers get my jobs done, on time and at what cost, when machines and its controller die?
+#[derive(Parser)]
+#[command(name = "epumgmt", version, arg_required_else_help = true, max_term_width = 110)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Live(live::Command),
+    #[command(flatten)]
+    Results(results::Command),
+    #[command(flatten)]
+    Import(import::Command),
+    #[command(flatten)]
+    Simulation(simulation::Command),
+    #[command(flatten)]
+    Scheduling(scheduling::Command),
+    #[command(flatten)]
+    Sharing(sharing::Command),
+    #[command(flatten)]
+    Monitoring(monitoring::Command),
+}
+
+pub fn main() -> ExitCode {
+    start_logging();
+    let exit = match std::panic::catch_unwind(parse_and_run) {
+        Ok(Ok(())) => return ExitCode::SUCCESS,
+        Ok(Err(error)) => {
+            output::note(format_args!("error: {error:#}"));
+            Exit::of(&error)
+        }
+        Err(_) => Exit::Internal,
+    };
+    ExitCode::from(exit as u8)
+}
+
+fn parse_and_run() -> Result<()> {
+    let grammar = original::accept_flags(Arguments::command());
+    let words = original::action_first(&grammar, std::env::args_os().collect());
+    let matches = grammar.get_matches_from(words);
+    original::ignored_flags(&matches).iter().for_each(output::note);
+    match Arguments::from_arg_matches(&matches)?.command {
+        Command::Live(command) => command.run(),
+        Command::Results(command) => command.run(),
+        Command::Import(command) => command.run(),
+        Command::Simulation(command) => command.run(),
+        Command::Scheduling(command) => command.run(),
+        Command::Sharing(command) => command.run(),
+        Command::Monitoring(command) => command.run(),
+    }
+}
+
+fn start_logging() {
+    // Libraries stay silent unless asked for: their messages may quote URLs that hold passwords.
+    let filter = EnvFilter::try_from_env("EPUMGMT_LOG").unwrap_or_else(|_| EnvFilter::new("epumgmt=info"));
+    let format =
+        tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).log_internal_errors(false);
+    format.with_ansi(std::io::stderr().is_terminal()).with_target(false).without_time().init();
+}
+
+/// Commands that only compute start no runtime. One thread is enough for the others, which mostly wait.
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
+    runtime.shutdown_background();
+    result
+}

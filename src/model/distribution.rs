@@ -1,0 +1,1 @@
+//! Probability distributions of lengths of time.

@@ -1,0 +1,252 @@
+//! What happened in a run. Live runs, simulations, schedulers and imports all produce these, and analysis reads
+//! nothing else. They are stored: add variants and optional fields, but never rename or remove one.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::cluster::{Amounts, Cluster};
+use super::{JobId, NodeId, Span, Time};
+
+/// Takes events in any order.
+pub trait EventSink {
+    fn record(&mut self, at: Time, event: Event);
+}
+
+impl EventSink for Vec<(Time, Event)> {
+    fn record(&mut self, at: Time, event: Event) {
+        self.push((at, event));
+    }
+}
+
+/// Times inside an event are always workload times, whichever clock stamped the event itself.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    ProcessStarted(Box<Process>),
+    ClusterDescribed(Box<Cluster>),
+
+    /// The driver began the workload's `step`, counted in time order, `lag` of real time late.
+    StepIssued {
+        step: u32,
+        kind: StepKind,
+        planned: Time,
+        lag: Span,
+    },
+    /// Written before the signals are sent, so that a resumed driver picks no new victims.
+    VictimsChosen {
+        step: u32,
+        nodes: Vec<NodeId>,
+    },
+    StepDone {
+        step: u32,
+    },
+    StepFailed {
+        step: u32,
+        cause: String,
+    },
+    ReplayEnded(Ending),
+
+    JobsSubmitted(Submission),
+    JobStarted {
+        attempt: AttemptKey,
+        /// The time limit that a scheduler granted.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        request: Option<Span>,
+    },
+    JobEnded {
+        attempt: AttemptKey,
+        outcome: Outcome,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        exit_code: Option<i32>,
+    },
+    /// The job will not run again. An attempt that ends `Failed` and is the job's last needs no such event.
+    JobFailed {
+        job: JobId,
+        cause: String,
+    },
+    /// Accepted, and now neither queued, running nor ended.
+    JobsLost {
+        first: JobId,
+        count: u64,
+    },
+
+    NodeRequested {
+        node: NodeId,
+    },
+    /// The machine exists.
+    NodeStarted {
+        node: NodeId,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        host: Option<String>,
+    },
+    /// Its worker takes jobs.
+    NodeReady {
+        node: NodeId,
+    },
+    NodeDraining {
+        node: NodeId,
+    },
+    NodePaused {
+        node: NodeId,
+    },
+    NodeWoke {
+        node: NodeId,
+    },
+    NodeEnded {
+        node: NodeId,
+        cause: EndCause,
+    },
+    /// The pool grants no machines for `length` of workload time.
+    CapacityWithheld {
+        length: Span,
+    },
+
+    ControllerStarted,
+    ControllerKilled,
+    /// It was found dead, and no workload step had killed it.
+    ControllerCrashed,
+    ControllerStopped,
+
+    /// Something that a reader of the results should know. Equal texts are counted, not repeated.
+    Notice(String),
+    /// Teardown asked the pool what remains. `leaked` is absent for a pool that epumgmt does not own.
+    TornDown {
+        leaked: Option<Vec<String>>,
+    },
+}
+
+impl Event {
+    /// The worker whose life this event is part of.
+    pub fn node(&self) -> Option<&NodeId> {
+        match self {
+            Self::NodeRequested { node }
+            | Self::NodeStarted { node, .. }
+            | Self::NodeReady { node }
+            | Self::NodeDraining { node }
+            | Self::NodePaused { node }
+            | Self::NodeWoke { node }
+            | Self::NodeEnded { node, .. } => Some(node),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Process {
+    /// `driver`, `controller` or `worker`.
+    pub role: String,
+    pub name: String,
+    pub host: String,
+    pub version: String,
+    pub commit: Option<String>,
+}
+
+/// The jobs `first`, `first + 1`, … Repeating a job's submission is harmless.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Submission {
+    pub first: JobId,
+    pub count: u64,
+    /// Waits count from here.
+    pub planned: Time,
+    /// How long each job should take; zero where that is unknown.
+    pub work: Span,
+    /// Nodes or tasks that each job occupies.
+    pub width: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<Arc<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<Box<JobDetail>>,
+}
+
+impl Submission {
+    pub fn new(first: JobId, count: u64, planned: Time, work: Span) -> Self {
+        Self { first, count, planned, work, width: 1, user: None, detail: None }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct JobDetail {
+    /// The source's own id, where that is not a plain number: `4[1].host`, `123_7`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// Totals over the job's tasks.
+    #[serde(default, skip_serializing_if = "Amounts::is_empty")]
+    pub resources: Amounts,
+}
+
+/// Pairs an attempt's start with its end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AttemptKey {
+    pub job: JobId,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<NodeId>,
+    /// Any number that differs between attempts of one job on one node.
+    pub serial: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Completed,
+    Failed,
+    Killed,
+    Timeout,
+    Evicted,
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum StepKind {
+    Submit,
+    Kill,
+    KillController,
+    Reclaim,
+    Pause,
+    NoCapacity,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Finished,
+    Deadline,
+    Interrupted,
+    Failed,
+}
+
+/// Several processes may report one worker's end. The cause that is listed first here wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EndCause {
+    /// By a KILL step or `fetchkill`.
+    Killed,
+    /// By a RECLAIM step.
+    Reclaimed,
+    Unresponsive,
+    LaunchFailed,
+    ScaledIn,
+    Lifetime,
+    Teardown,
+    /// It was no longer there, and nobody knows why.
+    Gone,
+}
+
+impl EndCause {
+    pub fn is_injected_fault(self) -> bool {
+        matches!(self, Self::Killed | Self::Reclaimed)
+    }
+}
+
+macro_rules! display_as_stored {
+    ($($name:ty),*) => {$(
+        impl fmt::Display for $name {
+            fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.serialize(out)
+            }
+        }
+    )*};
+}
+display_as_stored!(Outcome, StepKind, Ending, EndCause);

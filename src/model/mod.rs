@@ -1,0 +1,17 @@
+//! The vocabulary that every other module shares.
+
+pub mod cluster;
+pub mod distribution;
+pub mod event;
+mod ids;
+pub mod limits;
+pub mod resources;
+pub mod run;
+mod time;
+pub mod trace;
+
+pub use ids::{JobId, NodeId, RunName};
+pub use time::{Span, Speed, Time};
+
+/// The version of every JSON document, stored file and queue message.
+pub const FORMAT: u32 = 1;

@@ -1,0 +1,1 @@
+//! Resources in Mesos's syntax.

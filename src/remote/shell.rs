@@ -1,0 +1,175 @@
+//! One way to run a program, here or over SSH, in which every argument stays text.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, Command};
+
+use crate::exit::{Exit, OrExit};
+
+/// The status with which `ssh` reports a failure of its own.
+const SSH_FAILED: i32 = 255;
+
+/// One word for a POSIX shell.
+pub fn quote(word: &str) -> Result<Cow<'_, str>> {
+    shlex::try_quote(word).map_err(|_| anyhow!("a command cannot hold a NUL character"))
+}
+
+/// A program and its arguments.
+#[derive(Clone, Debug)]
+pub struct Invocation {
+    words: Vec<String>,
+    env: Vec<(String, String)>,
+    stdin: Vec<u8>,
+    timeout: Duration,
+}
+
+impl Invocation {
+    pub fn new(program: &str) -> Self {
+        Self { words: vec![program.to_owned()], env: Vec::new(), stdin: Vec::new(), timeout: Duration::from_secs(60) }
+    }
+
+    /// A script for `sh`. Pass values to it with `arg` (as `$1`, …) or `env`, never by pasting them in.
+    pub fn script(text: &str) -> Self {
+        Self::new("sh").args(["-c", text, "sh"])
+    }
+
+    pub fn arg(self, word: impl Into<String>) -> Self {
+        self.args([word])
+    }
+
+    pub fn args(mut self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.words.extend(words.into_iter().map(Into::into));
+        self
+    }
+
+    /// Over SSH this shows in the process list; send secrets through `stdin`.
+    pub fn env(mut self, name: &str, value: impl Into<String>) -> Self {
+        self.env.push((name.to_owned(), value.into()));
+        self
+    }
+
+    pub fn stdin(self, bytes: impl Into<Vec<u8>>) -> Self {
+        Self { stdin: bytes.into(), ..self }
+    }
+
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    fn remote_line(&self) -> Result<String> {
+        let assignments = self.env.iter().map(|(name, value)| format!("{name}={value}"));
+        let words: Vec<String> = ["env".to_owned()].into_iter().chain(assignments).chain(self.words.clone()).collect();
+        Ok(words.iter().map(|word| quote(word)).collect::<Result<Vec<_>>>()?.join(" "))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Output {
+    /// Absent if a signal ended the program.
+    pub code: Option<i32>,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+    what: String,
+}
+
+impl Output {
+    pub fn text(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(&self.stdout)
+    }
+
+    /// An error that quotes the program's complaint, unless it exited with 0.
+    pub fn success(self) -> Result<Self> {
+        match self.code {
+            Some(0) => Ok(self),
+            Some(code) => Err(anyhow!("{} exited with {code}: {}", self.what, self.stderr.trim())),
+            None => Err(anyhow!("{} was ended by a signal", self.what)),
+        }
+    }
+}
+
+/// The program may or may not have had its effect.
+#[derive(Debug, thiserror::Error)]
+#[error("{what} gave no answer in {} s", .after.as_secs_f64())]
+pub struct TimedOut {
+    what: String,
+    after: Duration,
+}
+
+/// A host as the user's own `ssh` would reach it.
+#[derive(Clone, Debug, Default)]
+pub struct Ssh {
+    /// `host`, `user@host`, an alias from the user's configuration, or an `ssh://` URL.
+    pub destination: String,
+    /// Further arguments for `ssh`, which take precedence over ours.
+    pub options: Vec<String>,
+    /// A private folder with a short path. With it, commands share one connection.
+    pub control_dir: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Shell {
+    Local,
+    Ssh(Ssh),
+}
+
+impl Shell {
+    fn command(&self, invocation: &Invocation) -> Result<Command> {
+        let Self::Ssh(ssh) = self else {
+            let mut command = Command::new(&invocation.words[0]);
+            command.args(&invocation.words[1..]).envs(invocation.env.iter().cloned());
+            return Ok(command);
+        };
+        let mut command = Command::new("ssh");
+        command.args(&ssh.options).args(["-T", "-oBatchMode=yes", "-oConnectTimeout=10", "-oServerAliveInterval=10"]);
+        if let Some(dir) = &ssh.control_dir {
+            let dir = dir.to_string_lossy().replace('%', "%%");
+            command.args(["-oControlMaster=auto", "-oControlPersist=30", &format!("-oControlPath=\"{dir}/%C\"")]);
+        }
+        command.arg("--").arg(&ssh.destination).arg(invocation.remote_line()?);
+        Ok(command)
+    }
+
+    /// Starts the program with all three streams piped, for output that is too long to hold. Dropping it kills it.
+    pub fn spawn(&self, invocation: &Invocation) -> Result<Child> {
+        let mut command = self.command(invocation)?;
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+        let program = command.as_std().get_program().to_string_lossy().into_owned();
+        command.spawn().with_context(|| format!("cannot run `{program}`")).or_exit(Exit::Environment)
+    }
+
+    /// Fails if the program could not be run or reached, or with `TimedOut`. Its own failure is in the `Output`.
+    pub async fn run(&self, invocation: &Invocation) -> Result<Output> {
+        let what = format!("`{}` on {self}", invocation.words[0]);
+        let mut child = self.spawn(invocation)?;
+        let stdin = child.stdin.take();
+        let feed = async move {
+            if let Some(mut stdin) = stdin {
+                // A program that stops reading says why in its status.
+                _ = stdin.write_all(&invocation.stdin).await;
+            }
+        };
+        let finished =
+            tokio::time::timeout(invocation.timeout, async { tokio::join!(feed, child.wait_with_output()).1 });
+        let output = finished.await.map_err(|_| TimedOut { what: what.clone(), after: invocation.timeout })??;
+        let (code, stderr) = (output.status.code(), String::from_utf8_lossy(&output.stderr).into_owned());
+        if matches!(self, Self::Ssh(_)) && code == Some(SSH_FAILED) {
+            return Err(Exit::Environment.because(format!("cannot reach {self} over SSH: {}", stderr.trim())));
+        }
+        Ok(Output { code, stdout: output.stdout, stderr, what })
+    }
+}
+
+impl fmt::Display for Shell {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Local => out.write_str("this machine"),
+            Self::Ssh(ssh) => out.write_str(&ssh.destination),
+        }
+    }
+}

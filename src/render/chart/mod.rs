@@ -1,0 +1,1 @@
+//! Charts, and their encoding as PNG, SVG and EPS.

@@ -1,0 +1,9 @@
+//! Turns results into tables, graphs and pages. Nothing here prints or writes files.
+
+pub mod batch;
+pub mod chart;
+pub mod elasticity;
+pub mod graph;
+pub mod monitor;
+pub mod sharing;
+pub mod table;

@@ -1,0 +1,4 @@
+//! Schedulers for a fixed cluster. No clock and no I/O.
+
+pub mod batch;
+pub mod sharing;

@@ -1,0 +1,1 @@
+//! Sharing between users: DRF offers and guaranteed pools.

@@ -1,0 +1,1 @@
+//! Slurm's commands and what they print, shared by the queue, import and the monitor.

@@ -1,0 +1,1 @@
+//! Makes runs from the logs of other tools.

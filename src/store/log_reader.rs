@@ -1,0 +1,101 @@
+//! Reads a folder of event logs, and then what has been added since. Each event is seen once.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::document::refuse_newer;
+use super::event_log::Record;
+use crate::model::FORMAT;
+
+/// The sequence numbers seen from one source: all below `next`, and a few that came early.
+#[derive(Default)]
+struct Seen {
+    next: u64,
+    early: FxHashSet<u64>,
+}
+
+impl Seen {
+    fn is_new(&mut self, seq: u64) -> bool {
+        if seq != self.next {
+            return seq > self.next && self.early.insert(seq);
+        }
+        self.next += 1;
+        while !self.early.is_empty() && self.early.remove(&self.next) {
+            self.next += 1;
+        }
+        true
+    }
+}
+
+pub struct LogReader {
+    dir: PathBuf,
+    bytes_read: BTreeMap<PathBuf, u64>,
+    sources: FxHashMap<String, Seen>,
+    damaged_lines: u64,
+}
+
+impl LogReader {
+    pub fn new(dir: PathBuf) -> Self {
+        Self { dir, bytes_read: BTreeMap::new(), sources: FxHashMap::default(), damaged_lines: 0 }
+    }
+
+    /// Whole lines that were not events. A last line without its newline is normal after a kill, and is not counted.
+    pub fn damaged_lines(&self) -> u64 {
+        self.damaged_lines
+    }
+
+    pub fn read_new(&mut self, mut visit: impl FnMut(Record<'_>)) -> Result<()> {
+        let mut grown = Vec::new();
+        for entry in fs::read_dir(&self.dir).with_context(|| format!("cannot read {}", self.dir.display()))? {
+            let entry = entry?;
+            let path = entry.path();
+            let known = self.bytes_read.get(&path).copied().unwrap_or(0);
+            if path.extension().is_some_and(|extension| extension == "jsonl") && entry.metadata()?.len() > known {
+                grown.push((path, known));
+            }
+        }
+        grown.sort();
+        for (path, known) in grown {
+            let added =
+                self.read_from(&path, known, &mut visit).with_context(|| format!("cannot read {}", path.display()))?;
+            self.bytes_read.insert(path, known + added);
+        }
+        Ok(())
+    }
+
+    fn read_from(&mut self, path: &Path, start: u64, visit: &mut impl FnMut(Record<'_>)) -> Result<u64> {
+        let mut file = File::open(path)?;
+        file.seek(SeekFrom::Start(start))?;
+        let mut file = BufReader::with_capacity(1 << 16, file);
+        let (mut line, mut added) = (Vec::new(), 0);
+        while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+            added += line.len() as u64;
+            // Checking the text once is faster than letting the JSON parser check each string.
+            match str::from_utf8(&line).ok().and_then(|line| serde_json::from_str::<Record<'_>>(line).ok()) {
+                Some(record) if record.format <= FORMAT => {
+                    if self.is_new(&record) {
+                        visit(record);
+                    }
+                }
+                _ => {
+                    refuse_newer(&line, path)?;
+                    self.damaged_lines += u64::from(!line.trim_ascii().is_empty());
+                }
+            }
+            line.clear();
+        }
+        Ok(added)
+    }
+
+    fn is_new(&mut self, record: &Record<'_>) -> bool {
+        match self.sources.get_mut(&*record.source) {
+            Some(seen) => seen.is_new(record.seq),
+            None => self.sources.entry(record.source.to_string()).or_default().is_new(record.seq),
+        }
+    }
+}

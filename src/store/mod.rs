@@ -1,0 +1,13 @@
+//! Runs on disk: their folders, event logs and documents.
+
+pub mod document;
+pub mod event_log;
+mod folder;
+mod home;
+pub mod import;
+pub mod log_reader;
+mod results;
+
+pub use folder::{Manifest, Replay, RunFolder};
+pub use home::{Home, Inputs};
+pub use results::Results;

@@ -1,0 +1,79 @@
+//! Loads one replay of a stored run, on one clock and in workload time.
+
+use anyhow::Result;
+use rustc_hash::FxHashSet;
+
+use super::folder::{Replay, RunFolder};
+use super::log_reader::LogReader;
+use crate::analysis::{Ledger, LedgerBuilder, Summary};
+use crate::exit::Exit;
+use crate::model::Time;
+use crate::model::event::{Event, EventSink};
+use crate::model::run::RunInfo;
+
+pub struct Results {
+    pub info: RunInfo,
+    /// Absent for a run that was launched and given no workload.
+    pub replay: Option<Replay>,
+    pub ledger: Ledger,
+}
+
+impl Results {
+    /// Reads the replay with this number, or the latest.
+    pub fn load(folder: &RunFolder, number: Option<u32>) -> Result<Self> {
+        let replays = folder.replays()?;
+        let replay = match number {
+            None => replays.last().copied(),
+            Some(number) => Some(replays.iter().copied().find(|replay| replay.number == number).ok_or_else(|| {
+                Exit::Input.because(format!("run `{}` has no replay {number}; it has {}", folder.name(), replays.len()))
+            })?),
+        };
+        let Replay { number, origin } =
+            replay.unwrap_or(Replay { number: 1, origin: Time(folder.manifest.created.as_microsecond()) });
+        let next_origin = replays.get(number as usize).map_or(Time::NEVER, |next| next.origin);
+        let (info, offsets) = (folder.manifest.info.clone(), folder.clock_offsets()?);
+
+        let mut builder = LedgerBuilder::default();
+        // Events of the pool are few, and whether one belongs to this replay can depend on the others.
+        let mut pool_events = Vec::new();
+        let mut reader = LogReader::new(folder.events_dir());
+        reader.read_new(|record| {
+            let logged = record.at - offsets.get(&*record.source).copied().unwrap_or_default();
+            let at = Time::ZERO + info.speed.to_workload(logged - origin);
+            match record.replay {
+                Some(other) if other != number => {}
+                None if logged >= next_origin && !matches!(record.event, Event::TornDown { .. }) => {}
+                None if number > 1 => pool_events.push((at, record.event)),
+                None if logged >= next_origin => builder.record(Time::ZERO, record.event),
+                _ => builder.record(at, record.event),
+            }
+        })?;
+        for (at, event) in since_second_zero(pool_events, next_origin != Time::NEVER) {
+            builder.record(at, event);
+        }
+        if reader.damaged_lines() > 0 {
+            let notice = format!("{} damaged lines in the event logs were skipped", reader.damaged_lines());
+            builder.record(Time::ZERO, Event::Notice(notice));
+        }
+        Ok(Self { info, replay, ledger: builder.finish() })
+    }
+
+    pub fn summary(&self) -> Summary {
+        Summary::of(&self.info, &self.ledger)
+    }
+}
+
+/// A later replay inherits the living workers and the controller at its second 0, and nothing of their past.
+fn since_second_zero(events: Vec<(Time, Event)>, superseded: bool) -> impl Iterator<Item = (Time, Event)> {
+    let ended_before = events.iter().filter(|(at, _)| *at < Time::ZERO).filter_map(|(_, event)| match event {
+        Event::NodeEnded { node, .. } => Some(node.clone()),
+        _ => None,
+    });
+    let ended_before: FxHashSet<_> = ended_before.collect();
+    events.into_iter().filter_map(move |(at, event)| match &event {
+        Event::TornDown { .. } if superseded => Some((Time::ZERO, event)),
+        _ if event.node().is_some_and(|node| ended_before.contains(node)) => None,
+        Event::ControllerKilled | Event::ControllerCrashed | Event::Notice(_) if at < Time::ZERO => None,
+        _ => Some((at.max(Time::ZERO), event)),
+    })
+}

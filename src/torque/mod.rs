@@ -1,0 +1,1 @@
+//! Torque's commands and logs, shared by the queue and import.

@@ -1,0 +1,1 @@
+//! Reads job traces: SWF, CSV and sacct.

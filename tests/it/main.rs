@@ -1,0 +1,13 @@
+//! Drives the real binary. Tests that need a server are ignored unless `scripts/test` runs them.
+
+mod batch_queues;
+mod import;
+mod live;
+mod machines;
+mod monitoring;
+mod results;
+mod sandbox;
+mod scheduling;
+mod services;
+mod sharing;
+mod simulation;
