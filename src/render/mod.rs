@@ -2,8 +2,10 @@
 
 pub mod batch;
 pub mod chart;
+pub mod csv;
 pub mod elasticity;
 pub mod graph;
 pub mod monitor;
 pub mod sharing;
+pub mod summary;
 pub mod table;

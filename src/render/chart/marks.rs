@@ -1,0 +1,232 @@
+//! Draws a panel's layers inside its frame.
+
+use anyhow::Result;
+
+use super::axis::Scale;
+use super::canvas::{Anchor, Canvas, Font};
+use super::figure::{Mark, Point};
+use super::thin::{self, MOST_SHAPES};
+use super::{Color, Layer, Rect};
+
+const LINE_WIDTH: f64 = 1.6;
+
+/// Maps data to pixels. Values beyond an axis land on the frame.
+pub(super) struct Plot<'a> {
+    pub frame: &'a Rect,
+    pub x: &'a Scale,
+    pub y: &'a Scale,
+}
+
+/// A panel's areas on common edges: for each area, the top of the stack between each two edges.
+pub(super) struct Stack {
+    edges: Vec<f64>,
+    pub tops: Vec<(Color, Vec<f64>)>,
+}
+
+impl Stack {
+    pub fn of(layers: &[Layer], x: &Scale) -> Self {
+        const MOST_EDGES: usize = 800;
+        let areas = layers.iter().filter_map(|layer| match &layer.mark {
+            Mark::Area(points) => Some((layer.color, points)),
+            _ => None,
+        });
+        let (low, high) = x.ends;
+        let inner = areas.clone().flat_map(|(_, points)| points).map(|&(x, _)| x).filter(|&x| low < x && x < high);
+        let mut edges: Vec<f64> = inner.take(20 * MOST_EDGES).chain([low, high]).collect();
+        let is_whole = edges.len() < 20 * MOST_EDGES;
+        edges.sort_by(f64::total_cmp);
+        edges.dedup();
+        if !is_whole || edges.len() > MOST_EDGES {
+            edges = (0..=MOST_EDGES).map(|edge| low + (high - low) * edge as f64 / MOST_EDGES as f64).collect();
+        }
+        let mut top = vec![0.0; edges.len() - 1];
+        let tops = areas.map(|(color, points)| {
+            top.iter_mut().zip(thin::means(points, &edges)).for_each(|(top, mean)| *top += mean);
+            (color, top.clone())
+        });
+        Self { tops: tops.collect(), edges }
+    }
+}
+
+impl Plot<'_> {
+    pub fn across(&self, x: f64) -> f64 {
+        self.frame.x.start + self.x.fraction(x).clamp(0.0, 1.0) * (self.frame.x.end - self.frame.x.start)
+    }
+
+    pub fn down(&self, y: f64) -> f64 {
+        self.frame.y.end - self.y.fraction(y).clamp(0.0, 1.0) * (self.frame.y.end - self.frame.y.start)
+    }
+
+    fn at(&self, (x, y): Point) -> Point {
+        (self.across(x), self.down(y))
+    }
+
+    fn shows(&self, x: f64) -> bool {
+        (-1e-9..=1.0 + 1e-9).contains(&self.x.fraction(x))
+    }
+
+    fn visible<'a>(&'a self, points: &'a [Point]) -> impl Iterator<Item = Point> + Clone + 'a {
+        points.iter().filter(|(x, y)| self.shows(*x) && !y.is_nan()).map(|&point| self.at(point))
+    }
+
+    fn place(&self, Rect { x, y }: &Rect) -> Option<Rect> {
+        let (top, bottom) = (self.down(y.start), self.down(y.end));
+        let is_shown = x.end >= self.x.ends.0 && x.start <= self.x.ends.1 && !(top + bottom).is_nan();
+        is_shown.then(|| Rect { x: self.across(x.start)..self.across(x.end), y: top.min(bottom)..top.max(bottom) })
+    }
+
+    /// The tallest first, so that each lower area covers it and no seam shows.
+    pub fn stack(&self, canvas: &mut Canvas<'_>, Stack { edges, tops }: &Stack) -> Result<()> {
+        for (color, top) in tops.iter().rev() {
+            let outline = edges.windows(2).zip(top).flat_map(|(edge, &top)| [(edge[0], top), (edge[1], top)]);
+            let base = [(self.x.ends.1, 0.0), (self.x.ends.0, 0.0)];
+            canvas.polygon(outline.chain(base).map(|point| self.at(point)), *color)?;
+        }
+        Ok(())
+    }
+
+    pub fn layer(&self, canvas: &mut Canvas<'_>, layer: &Layer) -> Result<()> {
+        let color = layer.color;
+        let Rect { x: across, y: down } = self.frame;
+        match &layer.mark {
+            Mark::Area(_) => Ok(()),
+            Mark::Steps(points) => self.steps(canvas, layer, points),
+            Mark::Line(points) => points.split(|(x, y)| x.is_nan() || y.is_nan()).try_for_each(|stretch| {
+                stroke(canvas, layer, &thin::line(stretch.iter().map(|&point| self.at(point))), LINE_WIDTH)
+            }),
+            Mark::Points(points) => self.symbols(canvas, points, color, |canvas, at, size| canvas.dot(at, size, color)),
+            Mark::Crosses(points) => {
+                self.symbols(canvas, points, color, |canvas, at, size| canvas.cross(at, size.max(2.5), color))
+            }
+            Mark::Stems(points) => self.symbols(canvas, points, color, |canvas, at, size| {
+                canvas.line(&[(at.0, self.down(0.0)), at], color, 1.0)?;
+                canvas.dot(at, size, color)
+            }),
+            Mark::ErrorBars(bars) => {
+                bars.iter().filter_map(|bar| self.place(bar)).try_for_each(|bar| error_bar(canvas, &bar, color))
+            }
+            Mark::Rects(rects) => self.fill(canvas, rects.iter().filter_map(|rect| self.place(rect)), color, true),
+            Mark::Labels(labels) => self.labels(canvas, labels, color),
+            Mark::Markers(xs) => self.markers(canvas, layer, xs),
+            Mark::Bands(xs) => {
+                let bands = xs.iter().map(|x| Rect { x: x.clone(), y: f64::NEG_INFINITY..f64::INFINITY });
+                self.fill(canvas, bands.filter_map(|band| self.place(&band)), color, false)
+            }
+            Mark::Level(y) => {
+                let y = self.down(*y).clamp(down.start, down.end);
+                stroke(canvas, layer, &[(across.start, y), (across.end, y)], 1.2)
+            }
+        }
+    }
+
+    fn steps(&self, canvas: &mut Canvas<'_>, layer: &Layer, points: &[Point]) -> Result<()> {
+        let (low, high) = self.x.ends;
+        let first = points.partition_point(|&(x, _)| x < low).saturating_sub(1);
+        let points = &points[first..points.partition_point(|&(x, _)| x <= high).max(first)];
+        for stretch in points.split_inclusive(|(_, y)| y.is_nan()) {
+            let ends = stretch.iter().skip(1).map(|&(x, _)| x).chain([high]);
+            let treads = stretch.iter().zip(ends).filter(|((_, y), _)| !y.is_nan());
+            let corners = treads.flat_map(|(&(x, y), end)| [self.at((x, y)), self.at((end, y))]);
+            stroke(canvas, layer, &thin::line(corners), LINE_WIDTH)?;
+        }
+        Ok(())
+    }
+
+    fn symbols(
+        &self,
+        canvas: &mut Canvas<'_>,
+        points: &[Point],
+        color: Color,
+        draw: impl Fn(&mut Canvas<'_>, Point, f64) -> Result<()>,
+    ) -> Result<()> {
+        let size = match points.len() {
+            ..100 => 3.2,
+            100..=MOST_SHAPES => 1.8,
+            _ => {
+                let squares = self.visible(points).map(|(x, y)| Rect { x: x - 1.2..x + 1.2, y: y - 1.2..y + 1.2 });
+                let Rect { x, y } = self.frame;
+                let frame = Rect { x: x.start - 2.0..x.end + 2.0, y: y.start - 2.0..y.end + 2.0 };
+                return thin::cover(squares, &frame).iter().try_for_each(|rect| canvas.rect(rect, color));
+            }
+        };
+        self.visible(points).try_for_each(|at| draw(canvas, at, size))
+    }
+
+    /// `apart` leaves a hairline between rectangles that touch, where they are large enough to spare it.
+    fn fill(
+        &self,
+        canvas: &mut Canvas<'_>,
+        rects: impl Iterator<Item = Rect> + Clone,
+        color: Color,
+        apart: bool,
+    ) -> Result<()> {
+        if rects.clone().nth(MOST_SHAPES).is_some() {
+            return thin::cover(rects, self.frame).iter().try_for_each(|rect| canvas.rect(rect, color));
+        }
+        let end = |side: &std::ops::Range<f64>| match side.end - side.start {
+            3.0.. if apart => side.end - 0.6,
+            _ => side.end.max(side.start + 0.8),
+        };
+        rects
+            .into_iter()
+            .try_for_each(|Rect { x, y }| canvas.rect(&Rect { x: x.start..end(&x), y: y.start..end(&y) }, color))
+    }
+
+    /// So many that they would hide the data become ticks along the upper edge.
+    fn markers(&self, canvas: &mut Canvas<'_>, layer: &Layer, xs: &[f64]) -> Result<()> {
+        let mut xs: Vec<f64> = xs.iter().filter(|&&x| self.shows(x)).map(|&x| self.across(x)).collect();
+        xs.sort_by(f64::total_cmp);
+        xs.dedup_by(|later, earlier| *later - *earlier < 1.0);
+        let top = self.frame.y.start;
+        let bottom = if xs.len() > 40 { top + 5.0 } else { self.frame.y.end };
+        xs.iter().try_for_each(|&x| stroke(canvas, layer, &[(x, top), (x, bottom)], 1.0))
+    }
+
+    fn labels(&self, canvas: &mut Canvas<'_>, labels: &[(Point, String)], color: Color) -> Result<()> {
+        let font = Font { size: 10.5, color };
+        let mut taken: Vec<Rect> = Vec::new();
+        for (point, text) in labels.iter().filter(|((x, y), _)| self.shows(*x) && !y.is_nan()).take(MOST_SHAPES) {
+            let ((x, y), text) = (self.at(*point), font.fit(text, 320.0));
+            let width = font.width(&text);
+            let left = if x + 5.0 + width < self.frame.x.end { x + 5.0 } else { x - 5.0 - width };
+            let y = if y - 15.0 < self.frame.y.start { y + 10.0 } else { y - 9.0 };
+            let place = Rect { x: left..left + width, y: y - 6.0..y + 6.0 };
+            let covers = |Rect { x, y }: &Rect| {
+                x.start < place.x.end && place.x.start < x.end && y.start < place.y.end && place.y.start < y.end
+            };
+            if !taken.iter().any(covers) {
+                canvas.text(&text, (left, y), Anchor::Left, font)?;
+                taken.push(place);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn stroke(canvas: &mut Canvas<'_>, layer: &Layer, points: &[Point], width: f64) -> Result<()> {
+    match points {
+        [] => Ok(()),
+        [alone] => canvas.dot(*alone, width, layer.color),
+        _ if layer.dashed => canvas.dashes(points, layer.color, width),
+        _ => canvas.line(points, layer.color, width),
+    }
+}
+
+fn error_bar(canvas: &mut Canvas<'_>, Rect { x, y }: &Rect, color: Color) -> Result<()> {
+    let (across, down) = (x.start.midpoint(x.end), y.start.midpoint(y.end));
+    canvas.line(&[(x.start, down), (x.end, down)], color, 1.0)?;
+    canvas.line(&[(across, y.start), (across, y.end)], color, 1.0)
+}
+
+/// A layer's sample in the legend, 22 pixels wide from `x`.
+pub(super) fn swatch(canvas: &mut Canvas<'_>, layer: &Layer, (x, y): Point) -> Result<()> {
+    match layer.mark {
+        Mark::Points(_) | Mark::Stems(_) => canvas.dot((x + 14.0, y), 3.2, layer.color),
+        Mark::Crosses(_) => canvas.cross((x + 14.0, y), 3.2, layer.color),
+        Mark::Area(_) | Mark::Rects(_) | Mark::Bands(_) => {
+            canvas.rect(&Rect { x: x + 6.0..x + 21.0, y: y - 5.0..y + 5.0 }, layer.color)
+        }
+        Mark::Markers(_) => stroke(canvas, layer, &[(x + 16.0, y - 6.5), (x + 16.0, y + 6.5)], 1.0),
+        _ => stroke(canvas, layer, &[(x, y), (x + 21.0, y)], LINE_WIDTH),
+    }
+}

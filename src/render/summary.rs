@@ -1,0 +1,132 @@
+//! A summary as tables and text for people.
+
+use super::table::{Table, printable};
+use crate::analysis::Summary;
+use crate::analysis::checks::{Check, Verdict};
+use crate::model::{Span, Speed};
+
+/// Shown for a figure that cannot be known.
+pub const UNKNOWN: &str = "unknown";
+
+/// At least three significant digits, without trailing zeros.
+pub fn number(value: f64) -> String {
+    let decimals = if value == 0.0 { 0.0 } else { (2.0 - value.abs().log10().floor()).clamp(0.0, 6.0) } as usize;
+    let text = format!("{value:.decimals$}");
+    if decimals > 0 { text.trim_end_matches('0').trim_end_matches('.').to_owned() } else { text }
+}
+
+/// "12.5 s", or "9000 s (2h30m)" for a long time.
+pub fn seconds(value: f64) -> String {
+    let plain = format!("{} s", number(value));
+    if value < 3600.0 { plain } else { format!("{plain} ({})", Span::from_seconds((value / 60.0).round() * 60.0)) }
+}
+
+/// "1 job", "2 jobs".
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// "Run testrun: live at speed 60, seed 0; embedded queue, local pool".
+pub fn heading(summary: &Summary) -> String {
+    let name = summary.run.as_ref().map_or("Run".to_owned(), |name| format!("Run {name}"));
+    let speed = if summary.speed == Speed::REAL { String::new() } else { format!(" at speed {}", summary.speed) };
+    let seed = if summary.seed == 0 { String::new() } else { format!(", seed {}", summary.seed) };
+    format!("{name}: {}{speed}{seed}; {}", summary.source, summary.setup)
+}
+
+/// The known figures, each between its prefix and suffix.
+fn known<const N: usize>(figures: [(&str, Option<String>, &str); N]) -> String {
+    let known = figures.into_iter().filter_map(|(before, figure, after)| Some(format!("{before}{}{after}", figure?)));
+    Some(known.collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty()).unwrap_or(UNKNOWN.into())
+}
+
+fn overview(summary: &Summary) -> Table {
+    let Summary { jobs, wait_s, nodes, controller, lag_ms, .. } = summary;
+    let count = |count: Option<u64>| count.map(|count| count.to_string());
+    let mut table = Table::new("", &[]);
+    let mut row = |name: &str, text: String| table.push([name, &text]);
+    row(
+        "Jobs",
+        format!(
+            "{} submitted, {} completed, {} failed, {} unfinished, {} lost",
+            jobs.submitted, jobs.completed, jobs.failed, jobs.unfinished, jobs.lost
+        ),
+    );
+    let started = counted(jobs.started, "started job");
+    row("Attempts", format!("{} for {started}; {} completed more than once", jobs.attempts, jobs.duplicated));
+    let waits = [("mean ", wait_s.mean), ("p50 ", wait_s.p50), ("p95 ", wait_s.p95), ("p99 ", wait_s.p99)];
+    let [mean, p50, p95, p99] = waits.map(|(name, wait)| (name, wait.map(number), " s"));
+    row("Wait", known([mean, p50, p95, p99, ("max ", wait_s.max.map(seconds), "")]));
+    row("Makespan", known([("", summary.makespan_s.map(seconds), "")]));
+    if summary.batch.is_none() || nodes.launched.is_some() {
+        let workers = [
+            ("", count(nodes.launched), " launched"),
+            ("", count(nodes.killed), " killed"),
+            ("", count(nodes.peak), " at the peak"),
+            ("", count(nodes.leaked), " leaked"),
+            ("", nodes.node_seconds.map(number), " node-seconds"),
+        ];
+        row("Workers", known(workers));
+    }
+    if let Some(kills) = controller.kills {
+        row(
+            "Controller",
+            known([("", Some(counted(kills, "kill")), ""), ("down ", controller.down_s.map(seconds), "")]),
+        );
+    }
+    if let Some(cost) = summary.cost {
+        row("Cost", if cost < 1.0 { number(cost) } else { format!("{cost:.2}") });
+    }
+    if lag_ms.max.is_some_and(|max| max > 0.0) {
+        let lags = [("p50 ", lag_ms.p50), ("p99 ", lag_ms.p99), ("max ", lag_ms.max)];
+        row("Lag", known(lags.map(|(name, lag)| (name, lag.map(number), " ms"))));
+    }
+    table
+}
+
+/// Every figure of the summary, without its checks.
+pub fn tables(summary: &Summary) -> Vec<Table> {
+    vec![overview(summary)]
+}
+
+/// A check's value and limit, with enough digits to tell them apart.
+pub fn value_and_limit(check: &Check) -> (String, String) {
+    let unit = if check.name.ends_with("_wait") || check.name == "max_makespan" { " s" } else { "" };
+    let value = check.value.map_or(UNKNOWN.to_owned(), |value| {
+        let rounded = number(value);
+        let misleads = rounded.parse().is_ok_and(|shown: f64| (shown <= check.limit) != (value <= check.limit));
+        if misleads { format!("{value}{unit}") } else { rounded + unit }
+    });
+    (value, format!("{}{unit}", check.limit))
+}
+
+fn checks(summary: &Summary) -> Table {
+    let mut table = Table::new("Checks", &["verdict", "check", "value", "limit", ""]);
+    for check in &summary.checks {
+        let (value, limit) = value_and_limit(check);
+        let detail = check.detail.clone().unwrap_or_default();
+        table.push([check.verdict.to_string(), check.name.to_owned(), value, limit, detail]);
+    }
+    table
+}
+
+/// Which checks decided the verdict.
+pub fn reason(summary: &Summary) -> String {
+    let deciding = summary.checks.iter().filter(|check| check.verdict == summary.verdict);
+    let names = deciding.map(|check| check.name).collect::<Vec<_>>().join(", ");
+    match summary.verdict {
+        Verdict::Pass => format!("all {} checks hold", summary.checks.len()),
+        Verdict::Fail => format!("over the limit: {names}"),
+        Verdict::Unknown => format!("the evidence is incomplete: {names}"),
+    }
+}
+
+/// Ends with the verdict, where a terminal leaves the eye. Has no final newline.
+pub fn text(summary: &Summary) -> String {
+    let mut notes = Table::new("Notes", &[]);
+    summary.notes.iter().for_each(|note| notes.push([note]));
+    let tables = tables(summary).into_iter().chain([notes, checks(summary)]).filter(|table| !table.rows.is_empty());
+    let verdict = format!("Verdict: {} ({})", summary.verdict, reason(summary));
+    let parts = [printable(&heading(summary))].into_iter().chain(tables.map(|table| table.to_string()));
+    parts.chain([verdict]).collect::<Vec<_>>().join("\n\n")
+}
