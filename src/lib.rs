@@ -3,12 +3,15 @@
 
 mod analysis;
 mod cli;
+mod control;
 mod exit;
 mod model;
 mod monitor;
+mod plan;
 mod remote;
 mod render;
 mod sched;
+mod secret;
 mod sim;
 mod slurm;
 mod spelling;
@@ -16,6 +19,7 @@ mod store;
 mod textfile;
 mod torque;
 mod trace;
+mod workload;
 mod yaml;
 
 pub use cli::main;

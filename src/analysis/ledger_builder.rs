@@ -102,6 +102,9 @@ impl EventSink for LedgerBuilder {
                 let ended = &mut self.node(&node).ended;
                 *ended = Some(ended.map_or((at, cause), |(other_at, other)| (other_at.min(at), other.min(cause))));
             }
+            Event::LaunchRefused { cause, .. } => {
+                *self.ledger.notices.entry(format!("workers could not be launched: {cause}")).or_default() += 1;
+            }
             Event::CapacityWithheld { length } => self.ledger.shortages.push(at..at + length),
             Event::ControllerStarted => {
                 self.ledger.controller_starts.push(at);

@@ -20,6 +20,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
 use crate::exit::Exit;
+use crate::secret::mask_url_passwords;
 
 /// Will this pool of workers get my jobs done, on time and at what cost, when machines and its controller die?
 #[derive(Parser)]
@@ -52,7 +53,7 @@ pub fn main() -> ExitCode {
     let exit = match std::panic::catch_unwind(parse_and_run) {
         Ok(Ok(())) => return ExitCode::SUCCESS,
         Ok(Err(error)) => {
-            output::note(format_args!("error: {error:#}"));
+            output::note(mask_url_passwords(&format!("error: {error:#}")));
             Exit::of(&error)
         }
         Err(_) => Exit::Internal,

@@ -98,6 +98,11 @@ pub enum Event {
         node: NodeId,
         cause: EndCause,
     },
+    /// The pool granted fewer machines than were asked for. With `shortage` it had no more; otherwise it failed.
+    LaunchRefused {
+        cause: String,
+        shortage: bool,
+    },
     /// The pool grants no machines for `length` of workload time.
     CapacityWithheld {
         length: Span,

@@ -5,6 +5,7 @@ pub mod distribution;
 pub mod event;
 mod ids;
 pub mod limits;
+pub mod random;
 pub mod resources;
 pub mod run;
 mod time;

@@ -1,0 +1,243 @@
+//! Turns what a controller sees into what it does. It keeps nothing that it cannot lose: a new one adopts whichever
+//! workers are alive, and so replaces the dead exactly once.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::policy::{Decision, Policy, Situation, Worker};
+use crate::model::event::EndCause;
+use crate::model::{NodeId, Span, Time};
+
+/// Launches may fail this often in a row before the controller starts to wait between them.
+const FREE_FAILURES: u32 = 2;
+const LONGEST_BACKOFF: Span = Span::secs(60);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ScaleIn {
+    /// Workers finish their jobs first, and idle ones are chosen first.
+    #[default]
+    Drain,
+    /// The newest workers are ended at once, busy or not.
+    Kill,
+}
+
+/// All spans are in workload time.
+#[derive(Clone, Copy, Debug)]
+pub struct Rules {
+    pub interval: Span,
+    pub max_nodes: u32,
+    pub slots: u32,
+    pub scale_in: ScaleIn,
+    pub ready_timeout: Span,
+    pub missing_after: Span,
+}
+
+/// A living machine.
+#[derive(Clone, Debug)]
+pub struct Sighting {
+    pub id: NodeId,
+    /// Its worker's latest heartbeat.
+    pub heard: Option<Time>,
+    pub busy: u32,
+    pub draining: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Observation {
+    pub waiting: u64,
+    pub running: u64,
+    /// Oldest first.
+    pub nodes: Vec<Sighting>,
+    /// The size that `reconfigure-n` asked for.
+    pub target: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Order {
+    Launch(u32),
+    Drain(NodeId),
+    Terminate(NodeId, EndCause),
+}
+
+#[derive(Clone, Copy)]
+struct Memory {
+    first_seen: Time,
+    ready_since: Option<Time>,
+    idle_since: Option<Time>,
+    leaving: bool,
+}
+
+pub struct Controller {
+    rules: Rules,
+    policy: Box<dyn Policy>,
+    nodes: BTreeMap<NodeId, Memory>,
+    failures: u32,
+    no_launch_before: Time,
+}
+
+impl Controller {
+    pub fn new(rules: Rules, policy: Box<dyn Policy>) -> Self {
+        Self { rules, policy, nodes: BTreeMap::new(), failures: 0, no_launch_before: Time(i64::MIN) }
+    }
+
+    /// Call every `interval`. Machines launched for one step's orders must be in the next step's observation.
+    pub fn step(&mut self, now: Time, seen: &Observation) -> Vec<Order> {
+        self.remember(now, seen);
+        let (mut orders, mut workers) = (Vec::new(), Vec::new());
+        for node in &seen.nodes {
+            let memory = self.nodes[&node.id];
+            if let Some(cause) = self.ailment(now, node, memory) {
+                orders.push(Order::Terminate(node.id.clone(), cause));
+            } else if !memory.leaving {
+                let Memory { ready_since, idle_since, .. } = memory;
+                workers.push(Worker { id: node.id.clone(), busy: node.busy, ready_since, idle_since });
+            }
+        }
+        let Observation { waiting, running, target, .. } = *seen;
+        let situation = Situation { now, waiting, running, slots: self.rules.slots, workers: &workers, target };
+        let (wanted, surplus) = match self.policy.decide(&situation) {
+            Decision::Size(size) => (size.saturating_sub(workers.len() as u32), self.surplus(&workers, size)),
+            Decision::Change { launch, remove } => (launch, remove),
+        };
+        for worker in workers.iter().filter(|worker| surplus.contains(&worker.id)) {
+            self.nodes.entry(worker.id.clone()).and_modify(|memory| memory.leaving = true);
+            orders.push(match self.rules.scale_in {
+                ScaleIn::Drain if worker.ready_since.is_some() => Order::Drain(worker.id.clone()),
+                _ => Order::Terminate(worker.id.clone(), EndCause::ScaledIn),
+            });
+        }
+        // Draining and doomed machines still cost money, so they count against the cap.
+        let count = wanted.min(self.rules.max_nodes.saturating_sub(seen.nodes.len() as u32));
+        if count > 0 && now >= self.no_launch_before {
+            orders.push(Order::Launch(count));
+        }
+        orders
+    }
+
+    /// Call when the pool granted fewer machines than were ordered.
+    pub fn launch_fell_short(&mut self, now: Time) {
+        self.failures += 1;
+        if let Some(doublings @ 1..) = self.failures.checked_sub(FREE_FAILURES) {
+            self.no_launch_before =
+                now + self.rules.interval.times(2_f64.powi(doublings.min(30) as i32)).min(LONGEST_BACKOFF);
+        }
+    }
+
+    fn remember(&mut self, now: Time, seen: &Observation) {
+        let mut before = std::mem::take(&mut self.nodes);
+        for node in &seen.nodes {
+            let fresh = Memory { first_seen: now, ready_since: None, idle_since: None, leaving: false };
+            let mut memory = before.remove(&node.id).unwrap_or(fresh);
+            if node.heard.is_some() && memory.ready_since.is_none() {
+                memory.ready_since = Some(now);
+                self.failures = 0;
+            }
+            let idle = memory.ready_since.is_some() && node.busy == 0;
+            memory.idle_since = idle.then(|| memory.idle_since.unwrap_or(now));
+            memory.leaving |= node.draining;
+            self.nodes.insert(node.id.clone(), memory);
+        }
+        if before.values().any(|gone| gone.ready_since.is_none() && !gone.leaving) {
+            self.launch_fell_short(now);
+        }
+    }
+
+    /// Timers run from when this controller first saw the worker, so an outage condemns nobody.
+    fn ailment(&self, now: Time, node: &Sighting, memory: Memory) -> Option<EndCause> {
+        match memory.ready_since {
+            None => (now - memory.first_seen > self.rules.ready_timeout).then_some(EndCause::LaunchFailed),
+            Some(ready) => {
+                let silence = now - node.heard.map_or(ready, |heard| heard.max(ready));
+                (silence > self.rules.missing_after).then_some(EndCause::Unresponsive)
+            }
+        }
+    }
+
+    fn surplus(&self, workers: &[Worker], size: u32) -> Vec<NodeId> {
+        let excess = workers.len().saturating_sub(size as usize);
+        if excess == 0 {
+            return Vec::new();
+        }
+        let mut newest_first: Vec<&Worker> = workers.iter().rev().collect();
+        if self.rules.scale_in == ScaleIn::Drain {
+            newest_first.sort_by_key(|worker| (worker.ready_since.is_some(), worker.busy));
+        }
+        newest_first[..excess].iter().map(|worker| worker.id.clone()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::control::policy::PolicyPlan;
+
+    fn controller(scale_in: ScaleIn) -> Controller {
+        let (interval, ready_timeout, missing_after) = (Span::secs(1), Span::secs(300), Span::secs(120));
+        let rules = Rules { interval, max_nodes: 5, slots: 1, scale_in, ready_timeout, missing_after };
+        Controller::new(rules, PolicyPlan::default().start().unwrap())
+    }
+
+    fn at(second: i64) -> Time {
+        Time::ZERO + Span::secs(second)
+    }
+
+    fn seen(target: u32, nodes: &[(&str, Option<i64>, u32)]) -> Observation {
+        let nodes = nodes.iter().map(|&(id, heard, busy)| Sighting {
+            id: NodeId::new(id),
+            heard: heard.map(at),
+            busy,
+            draining: false,
+        });
+        Observation { nodes: nodes.collect(), target: Some(target), ..Observation::default() }
+    }
+
+    #[test]
+    fn a_new_controller_adopts_the_living_and_replaces_the_dead_once() {
+        let mut controller = controller(ScaleIn::Drain);
+        assert_eq!(controller.step(at(900), &seen(3, &[("a", Some(0), 1), ("b", None, 0)])), [Order::Launch(1)]);
+        assert_eq!(controller.step(at(901), &seen(3, &[("a", Some(0), 1), ("b", None, 0), ("c", None, 0)])), []);
+    }
+
+    #[test]
+    fn silent_workers_are_replaced() {
+        let mut controller = controller(ScaleIn::Drain);
+        let pool = seen(2, &[("a", Some(0), 1), ("b", None, 0)]);
+        assert_eq!(controller.step(at(0), &pool), []);
+        assert_eq!(controller.step(at(120), &pool), []);
+        let unresponsive = Order::Terminate(NodeId::new("a"), EndCause::Unresponsive);
+        assert_eq!(controller.step(at(121), &pool), [unresponsive, Order::Launch(1)]);
+        assert!(controller.step(at(301), &pool).contains(&Order::Terminate(NodeId::new("b"), EndCause::LaunchFailed)));
+    }
+
+    #[test]
+    fn draining_spares_busy_workers_and_killing_does_not() {
+        let pool = seen(1, &[("a", Some(0), 0), ("b", Some(0), 1)]);
+        assert_eq!(controller(ScaleIn::Drain).step(at(0), &pool), [Order::Drain(NodeId::new("a"))]);
+        assert_eq!(
+            controller(ScaleIn::Kill).step(at(0), &pool),
+            [Order::Terminate(NodeId::new("b"), EndCause::ScaledIn)]
+        );
+    }
+
+    #[test]
+    fn the_cap_counts_draining_workers() {
+        let mut pool = seen(9, &[("a", Some(0), 1), ("b", Some(0), 1)]);
+        pool.nodes[0].draining = true;
+        assert_eq!(controller(ScaleIn::Drain).step(at(0), &pool), [Order::Launch(3)]);
+    }
+
+    #[test]
+    fn failed_launches_are_retried_ever_more_slowly() {
+        let mut controller = controller(ScaleIn::Drain);
+        let mut tries = Vec::new();
+        for second in 0..200 {
+            if !controller.step(at(second), &seen(1, &[])).is_empty() {
+                controller.launch_fell_short(at(second));
+                tries.push(second);
+            }
+        }
+        assert_eq!(tries, [0, 1, 2, 4, 8, 16, 32, 64, 124, 184]);
+    }
+}

@@ -1,0 +1,97 @@
+//! Says what is due: the workload's steps, and what follows from them later.
+
+use std::collections::BTreeMap;
+
+use crate::model::{Span, Time};
+use crate::workload::{Action, Step, Workload};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cue {
+    /// The step with this index in `Workload::steps`.
+    Step(u32, Action),
+    RestartController,
+    /// The notice of this RECLAIM step has run out.
+    Reclaim(u32),
+    /// The pause of this PAUSE step is over.
+    Wake(u32),
+}
+
+/// At one instant, what follows from earlier steps comes before new steps, which come in order.
+pub struct Timeline<'a> {
+    steps: &'a [Step],
+    next_step: usize,
+    restart_after: Span,
+    /// By time, then by the step that caused it.
+    sequels: BTreeMap<(Time, u32), Cue>,
+}
+
+impl<'a> Timeline<'a> {
+    pub fn new(workload: &'a Workload, restart_after: Span) -> Self {
+        Self { steps: &workload.steps, next_step: 0, restart_after, sequels: BTreeMap::new() }
+    }
+
+    /// `None` once everything has been handed out.
+    pub fn next_at(&self) -> Option<Time> {
+        let sequel = self.sequels.first_key_value().map(|(&(at, _), _)| at);
+        sequel.into_iter().chain(self.upcoming_step().map(|step| step.at)).min()
+    }
+
+    pub fn upcoming_step(&self) -> Option<&'a Step> {
+        self.steps.get(self.next_step)
+    }
+
+    /// The next cue that is planned for `now` or earlier, with its planned time.
+    pub fn pop_due(&mut self, now: Time) -> Option<(Time, Cue)> {
+        let at = self.next_at().filter(|&at| at <= now)?;
+        if let Some(sequel) = self.sequels.first_entry().filter(|sequel| sequel.key().0 == at) {
+            return Some((at, sequel.remove()));
+        }
+        let (index, action) = (self.next_step as u32, self.upcoming_step()?.action);
+        self.next_step += 1;
+        let sequel = match action {
+            Action::KillController => {
+                // A kill during an outage prolongs it.
+                self.sequels.retain(|_, cue| *cue != Cue::RestartController);
+                Some((self.restart_after, Cue::RestartController))
+            }
+            Action::Reclaim { notice, .. } => Some((notice, Cue::Reclaim(index))),
+            Action::Pause { length, .. } => Some((length, Cue::Wake(index))),
+            Action::Submit { .. } | Action::Kill { .. } | Action::NoCapacity { .. } => None,
+        };
+        self.sequels.extend(sequel.map(|(delay, cue)| ((at + delay, index), cue)));
+        Some((at, Cue::Step(index, action)))
+    }
+
+    /// What steps that were already handed out still have coming.
+    pub fn sequels(&self) -> impl Iterator<Item = Cue> {
+        self.sequels.values().copied()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cues(text: &str) -> Vec<(f64, String)> {
+        let workload = Workload::parse(text, "").unwrap();
+        let mut timeline = Timeline::new(&workload, Span::secs(5));
+        assert_eq!(timeline.pop_due(Time(-1)), None);
+        let name = |cue| match cue {
+            Cue::Step(_, action) => Action::kind(&action).to_string(),
+            other => format!("{other:?}"),
+        };
+        std::iter::from_fn(|| timeline.pop_due(Time::NEVER)).map(|(at, cue)| (at.seconds(), name(cue))).collect()
+    }
+
+    #[test]
+    fn a_kill_during_an_outage_prolongs_it() {
+        let expected = [(0.0, "KILL_CONTROLLER"), (3.0, "KILL_CONTROLLER"), (8.0, "RestartController")];
+        assert_eq!(cues("KILL_CONTROLLER 0 1\nKILL_CONTROLLER 3 1"), expected.map(|(at, cue)| (at, cue.to_owned())));
+    }
+
+    #[test]
+    fn sequels_come_before_steps_of_the_same_instant() {
+        let expected = [(0.0, "PAUSE"), (1.0, "RECLAIM"), (2.0, "Wake(0)"), (2.0, "Reclaim(1)"), (2.0, "KILL")];
+        assert_eq!(cues("KILL 2 1\nPAUSE 0 1 2\nRECLAIM 1 1 1"), expected.map(|(at, cue)| (at, cue.to_owned())));
+    }
+}

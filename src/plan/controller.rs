@@ -1,0 +1,39 @@
+//! The plan's `controller` section.
+
+use serde::Deserialize;
+
+use crate::control::controller::ScaleIn;
+use crate::control::policy::PolicyPlan;
+use crate::model::Span;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a section with keys such as `interval:` and `policy:`")]
+pub struct ControllerPlan {
+    pub interval: Span,
+    /// The outage after KILL_CONTROLLER.
+    pub restart_after: Span,
+    pub policy: PolicyPlan,
+    pub scale_in: ScaleIn,
+    /// Real time between a worker's heartbeats.
+    pub heartbeat: Span,
+    /// Real time of silence after which a worker is replaced.
+    pub missing_after: Span,
+    /// Shell commands that kill and restart an outside scaler.
+    pub kill: Option<String>,
+    pub restart: Option<String>,
+}
+
+impl Default for ControllerPlan {
+    fn default() -> Self {
+        Self {
+            interval: Span::secs(1),
+            restart_after: Span::secs(5),
+            policy: PolicyPlan::default(),
+            scale_in: ScaleIn::default(),
+            heartbeat: Span::secs(1),
+            missing_after: Span::secs(120),
+            kill: None,
+            restart: None,
+        }
+    }
+}

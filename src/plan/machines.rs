@@ -1,0 +1,1 @@
+//! The pools of other machines: SSH hosts and EC2.

@@ -1,0 +1,193 @@
+//! The YAML file that says which queue, pool and controller a run uses, and what it must achieve.
+
+pub mod batch;
+pub mod controller;
+pub mod machines;
+pub mod pool;
+pub mod queue;
+pub mod simulation;
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use self::controller::ControllerPlan;
+use self::pool::PoolPlan;
+use self::queue::{QueueKind, QueuePlan};
+use self::simulation::SimulationPlan;
+use crate::control::controller::Rules;
+use crate::control::policy::PolicyPlan;
+use crate::exit::{Exit, OrExit};
+use crate::model::limits::Limits;
+use crate::model::run::{RunInfo, Source};
+use crate::model::{FORMAT, RunName, Span, Speed, Time};
+pub use crate::secret::redact;
+use crate::workload::Workload;
+use crate::yaml::Document;
+
+const MAX_SIZE_MIB: u64 = 1;
+const MAX_NODES: u32 = 100_000;
+const MAX_SLOTS: u32 = 10_000;
+
+/// Each section that has a `type`, and the type that it has by default.
+const TYPED_SECTIONS: [(&str, &str); 3] =
+    [("queue", "embedded"), ("pool", "local"), ("controller.policy", "preserve-n")];
+
+/// The dotted path of the key at fault, and why.
+pub type Flaw = (String, String);
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a plan, with sections such as `queue:` and `pool:`")]
+pub struct Plan {
+    format: Option<u32>,
+    pub queue: QueuePlan,
+    pub pool: PoolPlan,
+    pub controller: ControllerPlan,
+    pub job: JobPlan,
+    pub checks: Limits,
+    pub deadline: Option<Span>,
+    pub simulation: SimulationPlan,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a section with `command:`")]
+pub struct JobPlan {
+    /// A shell command to run for each job, instead of sleeping.
+    pub command: Option<String>,
+}
+
+/// A plan with the text that it came from.
+#[derive(Clone, Debug)]
+pub struct PlanFile {
+    pub text: String,
+    pub document: Document,
+    pub plan: Plan,
+}
+
+impl PlanFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::parse(crate::textfile::read(path, MAX_SIZE_MIB).or_exit(Exit::Usage)?, &path.display().to_string())
+    }
+
+    pub fn parse(text: String, origin: &str) -> Result<Self> {
+        let document = Document::parse(&text, origin).or_exit(Exit::Usage)?;
+        Ok(Self { plan: Plan::from_document(&document)?, document, text })
+    }
+
+    /// The plan of a run that was given none.
+    pub fn default_for(queue: QueueKind) -> Result<Self> {
+        let rest = match queue {
+            QueueKind::Slurm | QueueKind::Torque => "pool: {type: external}\ncontroller:\n  policy: {type: external}\n",
+            QueueKind::Embedded | QueueKind::Amqp | QueueKind::Http => {
+                "pool: {type: local}\ncontroller:\n  policy: {type: preserve-n, n: 4}\n"
+            }
+        };
+        Self::parse(format!("queue: {{type: {}}}\n{rest}", queue.name()), "the default plan")
+    }
+
+    /// Refuses what a simulation could do but real workers cannot.
+    pub fn check_live(&self) -> Result<()> {
+        refuse(&self.document, self.plan.live_flaw())
+    }
+}
+
+fn refuse(document: &Document, flaw: Option<Flaw>) -> Result<()> {
+    flaw.map_or(Ok(()), |(path, cause)| Err(Exit::Usage.because(document.error(&path, cause))))
+}
+
+/// The first of `rules` that is broken.
+pub fn first_flaw<const N: usize>(rules: [(bool, &str, &str); N]) -> Option<Flaw> {
+    rules.into_iter().find(|&(broken, ..)| broken).map(|(_, path, cause)| (path.to_owned(), cause.to_owned()))
+}
+
+impl Plan {
+    pub fn from_document(document: &Document) -> Result<Self> {
+        if document.root()["format"].as_u64().is_some_and(|format| format > FORMAT.into()) {
+            let cause = format!("this epumgmt reads formats up to {FORMAT}; upgrade epumgmt");
+            return Err(Exit::Usage.because(document.error("format", cause)));
+        }
+        let plan: Self = document.read(&TYPED_SECTIONS).or_exit(Exit::Usage)?;
+        refuse(document, plan.flaw())?;
+        Ok(plan)
+    }
+
+    fn flaw(&self) -> Option<Flaw> {
+        let (pool, controller) = (self.pool.shared(), &self.controller);
+        let is_amount = |amount: f64| amount.is_finite() && amount >= 0.0;
+        let too_many = format!(
+            "it starts with {} workers, but pool.max_nodes is {}; raise that",
+            controller.policy.initial_size(),
+            pool.max_nodes
+        );
+        first_flaw([
+            (self.format == Some(0), "format", "formats start at 1"),
+            (!(1..=MAX_SLOTS).contains(&pool.slots), "pool.slots", &format!("a worker has 1 to {MAX_SLOTS} slots")),
+            (pool.max_nodes > MAX_NODES, "pool.max_nodes", &format!("the limit is {MAX_NODES}")),
+            (!pool.price_per_hour.is_none_or(is_amount), "pool.price_per_hour", "a price is a number, 0 or more"),
+            (pool.max_lifetime == Span::ZERO, "pool.max_lifetime", "it must be longer than 0"),
+            (controller.policy.initial_size() > pool.max_nodes, "controller.policy", &too_many),
+            (controller.interval < Span::millis(1), "controller.interval", "it must be at least 1ms"),
+            (controller.heartbeat < Span::millis(10), "controller.heartbeat", "it must be at least 10ms"),
+            (
+                controller.missing_after <= controller.heartbeat,
+                "controller.missing_after",
+                "it must be longer than heartbeat",
+            ),
+            (!self.checks.max_cost.is_none_or(is_amount), "checks.max_cost", "a cost is a number, 0 or more"),
+            (self.job.command.as_ref().is_some_and(|command| command.trim().is_empty()), "job.command", "it is empty"),
+        ])
+        .or_else(|| controller.policy.flaw().map(|(key, cause)| (format!("controller.policy.{key}"), cause)))
+        .or_else(|| self.queue.flaw(controller))
+        .or_else(|| self.pool.flaw())
+    }
+
+    fn live_flaw(&self) -> Option<Flaw> {
+        let external_pool = matches!(self.pool, PoolPlan::External(_));
+        let external_policy = matches!(self.controller.policy, PolicyPlan::External(_));
+        let has_commands = self.controller.kill.is_some() || self.controller.restart.is_some();
+        first_flaw([
+            (
+                self.queue.kind() == QueueKind::Embedded && !matches!(self.pool, PoolPlan::Local(_)),
+                "pool.type",
+                "the embedded queue serves only the local pool; set queue.type to amqp, http, slurm or torque",
+            ),
+            (
+                external_pool && !external_policy,
+                "controller.policy",
+                "an external pool needs `policy: {type: external}`",
+            ),
+            (external_policy && !external_pool, "pool.type", "the external policy needs `pool: {type: external}`"),
+            (has_commands && !external_policy, "controller", "`kill` and `restart` are for the external policy"),
+        ])
+    }
+
+    pub fn run_info(&self, name: Option<RunName>, source: Source, speed: Speed, seed: u64) -> RunInfo {
+        let setup = format!(
+            "{} queue, {} pool, {} policy",
+            self.queue.kind().name(),
+            self.pool.name(),
+            self.controller.policy.name()
+        );
+        let (slots, price, limits) = (self.pool.shared().slots, self.pool.price(), self.checks.clone());
+        RunInfo { name, source, speed, seed, slots, price, limits, setup }
+    }
+
+    /// Heartbeats stay in real time, so their timeouts are the only rules that depend on the speed.
+    pub fn rules(&self, speed: Speed) -> Rules {
+        let pool = self.pool.shared();
+        Rules {
+            interval: self.controller.interval,
+            max_nodes: pool.max_nodes,
+            slots: pool.slots,
+            scale_in: self.controller.scale_in,
+            ready_timeout: speed.to_workload(pool.ready_timeout) + pool.boot.mean(),
+            missing_after: speed.to_workload(self.controller.missing_after),
+        }
+    }
+
+    pub fn deadline(&self, workload: &Workload, speed: Speed) -> Time {
+        let generous = || workload.last_event() + workload.total_work() + speed.to_workload(Span::secs(600));
+        self.deadline.map_or_else(generous, |deadline| Time::ZERO + deadline)
+    }
+}

@@ -1,0 +1,106 @@
+//! The plan's `pool` section.
+
+use serde::Deserialize;
+
+use super::Flaw;
+use crate::model::Span;
+use crate::model::distribution::Distribution;
+use crate::model::run::Price;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum PoolPlan {
+    Local(LocalPlan),
+    External(ExternalPlan),
+}
+
+/// The keys that every type of pool has.
+#[derive(Clone, Debug)]
+pub struct Shared {
+    pub slots: u32,
+    /// Added start-up time, for local and simulated workers.
+    pub boot: Distribution,
+    pub price_per_hour: Option<f64>,
+    /// Real time from the launch.
+    pub max_lifetime: Span,
+    pub max_nodes: u32,
+    /// Real time in which a new machine's worker must report.
+    pub ready_timeout: Span,
+}
+
+/// Declares a type of pool with its own keys and the shared ones. `#[serde(flatten)]` would let unknown keys through.
+macro_rules! pool_plan {
+    ($(#[$meta:meta])* pub struct $name:ident { $($fields:tt)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, Default, serde::Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct $name {
+            slots: Option<u32>,
+            boot: $crate::model::distribution::Distribution,
+            price_per_hour: Option<f64>,
+            max_lifetime: Option<$crate::model::Span>,
+            max_nodes: Option<u32>,
+            ready_timeout: Option<$crate::model::Span>,
+            $($fields)*
+        }
+
+        impl $name {
+            pub fn shared(&self) -> $crate::plan::pool::Shared {
+                $crate::plan::pool::Shared {
+                    slots: self.slots.unwrap_or(1),
+                    boot: self.boot.clone(),
+                    price_per_hour: self.price_per_hour,
+                    max_lifetime: self.max_lifetime.unwrap_or($crate::model::Span::secs(12 * 3600)),
+                    max_nodes: self.max_nodes.unwrap_or(200),
+                    ready_timeout: self.ready_timeout.unwrap_or($crate::model::Span::secs(600)),
+                }
+            }
+        }
+    };
+}
+pub(super) use pool_plan;
+
+pool_plan! {
+    /// Worker processes on this machine.
+    pub struct LocalPlan {}
+}
+
+pool_plan! {
+    /// Workers that someone else starts and stops.
+    pub struct ExternalPlan {
+        /// A shell command that prints the workers' names, oldest first.
+        pub list: Option<String>,
+        /// A shell command that kills the worker named `$1`.
+        pub kill: Option<String>,
+    }
+}
+
+impl Default for PoolPlan {
+    fn default() -> Self {
+        Self::Local(LocalPlan::default())
+    }
+}
+
+impl PoolPlan {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Local(_) => "local",
+            Self::External(_) => "external",
+        }
+    }
+
+    pub fn shared(&self) -> Shared {
+        match self {
+            Self::Local(pool) => pool.shared(),
+            Self::External(pool) => pool.shared(),
+        }
+    }
+
+    pub fn price(&self) -> Option<Price> {
+        Some(Price { per_hour: self.shared().price_per_hour?, minimum: Span::ZERO })
+    }
+
+    pub(super) fn flaw(&self) -> Option<Flaw> {
+        None
+    }
+}

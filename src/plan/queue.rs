@@ -1,0 +1,157 @@
+//! The plan's `queue` section.
+
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use serde::Deserialize;
+
+use super::batch::BatchPlan;
+use super::controller::ControllerPlan;
+use super::{Flaw, first_flaw};
+use crate::model::Span;
+use crate::secret::SecretUrl;
+
+/// AMQP allows 255 bytes, and the run's other queues add a suffix.
+const MAX_QUEUE_NAME: usize = 200;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum QueueKind {
+    Embedded,
+    Amqp,
+    Http,
+    Torque,
+    Slurm,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum QueuePlan {
+    Embedded(EmbeddedPlan),
+    Amqp(BrokerPlan),
+    Http(BrokerPlan),
+    Torque(BatchPlan),
+    Slurm(BatchPlan),
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct EmbeddedPlan {
+    /// Real time of silence after which a worker's jobs go to others.
+    pub lease: Span,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct BrokerPlan {
+    /// The broker's for `amqp`, and the work producer's for `http`.
+    pub url: Option<SecretUrl>,
+    pub broker_url: Option<SecretUrl>,
+    pub name: Option<String>,
+    pub kind: BrokerQueueKind,
+    /// A PEM file of certificate authorities to trust for `amqps`.
+    pub ca_file: Option<PathBuf>,
+    /// Of AMQP connections, in real time.
+    pub heartbeat: Span,
+    /// The broker's setting of that name, which a client cannot ask it for.
+    pub consumer_timeout: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum BrokerQueueKind {
+    Classic,
+    Quorum,
+}
+
+impl Default for QueuePlan {
+    fn default() -> Self {
+        Self::Embedded(EmbeddedPlan::default())
+    }
+}
+
+impl Default for EmbeddedPlan {
+    fn default() -> Self {
+        Self { lease: Span::secs(30) }
+    }
+}
+
+impl Default for BrokerPlan {
+    fn default() -> Self {
+        Self {
+            url: None,
+            broker_url: None,
+            name: None,
+            kind: BrokerQueueKind::Classic,
+            ca_file: None,
+            heartbeat: Span::secs(30),
+            consumer_timeout: Span::secs(30 * 60),
+        }
+    }
+}
+
+impl QueueKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Embedded => "embedded",
+            Self::Amqp => "amqp",
+            Self::Http => "http",
+            Self::Torque => "torque",
+            Self::Slurm => "slurm",
+        }
+    }
+}
+
+impl QueuePlan {
+    pub fn kind(&self) -> QueueKind {
+        match self {
+            Self::Embedded(_) => QueueKind::Embedded,
+            Self::Amqp(_) => QueueKind::Amqp,
+            Self::Http(_) => QueueKind::Http,
+            Self::Torque(_) => QueueKind::Torque,
+            Self::Slurm(_) => QueueKind::Slurm,
+        }
+    }
+
+    pub(super) fn flaw(&self, controller: &ControllerPlan) -> Option<Flaw> {
+        match self {
+            Self::Embedded(queue) => first_flaw([(
+                queue.lease <= controller.heartbeat,
+                "queue.lease",
+                "it must be longer than controller.heartbeat",
+            )]),
+            Self::Amqp(queue) => first_flaw([
+                (queue.broker_url.is_some(), "queue.broker_url", "this is for the http queue; write `url`"),
+                (!has_scheme(&queue.url, "amqp"), "queue.url", "it must start with amqp:// or amqps://"),
+            ])
+            .or_else(|| queue.flaw()),
+            Self::Http(queue) => first_flaw([
+                (!has_scheme(&queue.url, "http"), "queue.url", "it must start with http:// or https://"),
+                (!has_scheme(&queue.broker_url, "amqp"), "queue.broker_url", "it must start with amqp:// or amqps://"),
+            ])
+            .or_else(|| queue.flaw()),
+            Self::Torque(queue) | Self::Slurm(queue) => queue.flaw(),
+        }
+    }
+}
+
+/// A URL that starts with a reference to a service is checked once that is filled in.
+fn has_scheme(url: &Option<SecretUrl>, scheme: &str) -> bool {
+    let starts = [format!("{scheme}://"), format!("{scheme}s://"), "${".to_owned()];
+    url.as_ref().is_none_or(|url| starts.iter().any(|start| url.expose().starts_with(start)))
+}
+
+impl BrokerPlan {
+    fn flaw(&self) -> Option<Flaw> {
+        let bad_name = self.name.as_deref().and_then(queue_name_flaw);
+        let whole_seconds = self.heartbeat.0 % Span::secs(1).0 == 0 && self.heartbeat <= Span::secs(u16::MAX.into());
+        first_flaw([
+            (bad_name.is_some(), "queue.name", bad_name.as_deref().unwrap_or_default()),
+            (!whole_seconds, "queue.heartbeat", "AMQP takes whole seconds, up to 65535"),
+        ])
+    }
+}
+
+pub fn queue_name_flaw(name: &str) -> Option<String> {
+    let usable = (1..=MAX_QUEUE_NAME).contains(&name.len()) && !name.starts_with("amq.");
+    (!usable).then(|| format!("a queue's name has 1 to {MAX_QUEUE_NAME} bytes and does not start with `amq.`"))
+}
