@@ -1,1 +1,15 @@
-//! Slurm's commands and what they print, shared by the queue, import and the monitor.
+//! Slurm's commands and their output, shared by the batch queue, the importers and the monitor.
+
+mod client;
+pub mod hostlist;
+mod job;
+mod listing;
+pub mod sacct;
+pub mod sdiag;
+pub mod sinfo;
+pub mod squeue;
+mod values;
+
+pub use client::{Slurm, Submitted};
+pub use job::{JobRef, State};
+pub use listing::Listed;

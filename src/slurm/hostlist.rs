@@ -1,0 +1,57 @@
+//! Slurm's short form of a list of nodes: `n[01-03,7],gpu1`.
+
+/// More names than any cluster has nodes. It bounds the work that a damaged list can cause.
+const MOST_NAMES: usize = 1 << 20;
+
+/// The names in a list. A part that is not a well-formed range stays as it is.
+pub fn expand(list: &str) -> Vec<String> {
+    let mut depth = 0;
+    let outer_comma = |c: char| {
+        depth += i32::from(c == '[') - i32::from(c == ']');
+        c == ',' && depth == 0
+    };
+    let mut names = Vec::new();
+    for part in list.split(outer_comma).filter(|part| !part.is_empty()) {
+        let room = MOST_NAMES.saturating_sub(names.len());
+        names.extend(expand_part(part, room).unwrap_or_else(|| vec![part.to_owned()]));
+    }
+    names
+}
+
+fn expand_part(part: &str, room: usize) -> Option<Vec<String>> {
+    let (mut names, mut rest) = (vec![String::new()], part);
+    while let Some((prefix, tail)) = rest.split_once('[') {
+        let (ranges, tail) = tail.split_once(']')?;
+        let mut numbers = Vec::new();
+        for range in ranges.split(',') {
+            let (first, last) = range.split_once('-').unwrap_or((range, range));
+            let (width, first, last) = (first.len(), first.parse::<u32>().ok()?, last.parse::<u32>().ok()?);
+            if width > 10 || (numbers.len() + last.checked_sub(first)? as usize + 1) * names.len() > room {
+                return None;
+            }
+            numbers.extend((first..=last).map(|number| format!("{number:0width$}")));
+        }
+        names = names.iter().flat_map(|name| numbers.iter().map(move |n| format!("{name}{prefix}{n}"))).collect();
+        rest = tail;
+    }
+    Some(names.into_iter().map(|name| name + rest).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::expand;
+
+    #[test]
+    fn ranges_keep_their_padding_and_multiply() {
+        assert_eq!(expand("n[08-10,7],gpu1"), ["n08", "n09", "n10", "n7", "gpu1"]);
+        assert_eq!(expand("r[1-2]n[1-2]-ib"), ["r1n1-ib", "r1n2-ib", "r2n1-ib", "r2n2-ib"]);
+        assert!(expand("").is_empty());
+    }
+
+    #[test]
+    fn a_damaged_list_stays_as_it_is() {
+        for list in ["n[3-1]", "n[1-", "n[0-4000000000]"] {
+            assert_eq!(expand(list), [list]);
+        }
+    }
+}

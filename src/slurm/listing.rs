@@ -1,0 +1,84 @@
+//! The tables that `squeue` and `sinfo` print: a header, then rows that are delimited by `|` or aligned with spaces.
+
+use std::borrow::Cow;
+
+use anyhow::{Result, bail};
+
+/// The rows that could be read, and the numbers of the lines that could not.
+#[derive(Clone, Debug)]
+pub struct Listed<T> {
+    pub rows: Vec<T>,
+    pub bad_lines: Vec<usize>,
+}
+
+pub struct Cells<'a> {
+    names: &'a [String],
+    cells: Vec<Cow<'a, str>>,
+}
+
+impl Cells<'_> {
+    /// The cell under the first of these headings that the table has, or nothing.
+    pub fn get(&self, headings: &[&str]) -> &str {
+        let place = headings.iter().find_map(|heading| self.names.iter().position(|name| name == heading));
+        place.and_then(|place| self.cells.get(place)).map_or("", |cell| cell.trim())
+    }
+}
+
+/// Where each column starts. Slurm cuts a long value at its column's edge and leaves no space after it.
+fn column_starts(header: &str) -> Vec<usize> {
+    let bytes = header.as_bytes();
+    let is_space = |at: usize| bytes.get(at).is_none_or(u8::is_ascii_whitespace);
+    if is_space(0) {
+        let ends = (1..=bytes.len()).filter(|&at| is_space(at) && !is_space(at - 1));
+        let mut starts: Vec<usize> = [0].into_iter().chain(ends).collect();
+        starts.pop();
+        starts
+    } else {
+        (0..bytes.len()).filter(|&at| !is_space(at) && (at == 0 || is_space(at - 1))).collect()
+    }
+}
+
+fn by_width<'a>(line: &'a str, starts: &[usize]) -> Vec<Cow<'a, str>> {
+    let edge = |column: usize| starts.get(column).map_or(line.len(), |&start| start.min(line.len()));
+    (0..starts.len()).map(|column| String::from_utf8_lossy(&line.as_bytes()[edge(column)..edge(column + 1)])).collect()
+}
+
+fn by_pipes(line: &str, width: usize, free_text: usize) -> Option<Vec<Cow<'_, str>>> {
+    let mut left = line.splitn(free_text + 1, '|');
+    let mut cells: Vec<&str> = left.by_ref().take(free_text).collect();
+    cells.extend(left.next()?.rsplitn(width - free_text, '|'));
+    cells[free_text..].reverse();
+    (cells.len() == width).then(|| cells.into_iter().map(Cow::Borrowed).collect())
+}
+
+/// Reads the table whose header has the heading `key`. Pipes beyond the header's belong to the `free_text` column.
+pub fn parse<T>(text: &str, key: &str, free_text: &str, read: impl Fn(&Cells) -> Option<T>) -> Result<Listed<T>> {
+    let mut listed = Listed { rows: Vec::new(), bad_lines: Vec::new() };
+    let headings = |line: &str| -> Vec<String> {
+        let upper = line.to_uppercase();
+        match upper.contains('|') {
+            true => upper.split('|').map(|name| name.trim().to_owned()).collect(),
+            false => upper.split_whitespace().map(str::to_owned).collect(),
+        }
+    };
+    let mut lines = (1..).zip(text.lines()).filter(|(_, line)| line.contains(char::is_alphanumeric)).peekable();
+    if lines.peek().is_none() {
+        return Ok(listed);
+    }
+    let Some((_, header)) = lines.find(|(_, line)| headings(line).iter().any(|name| name == key)) else {
+        bail!("there is no header line with a {key} column");
+    };
+    let (names, starts) = (headings(header), (!header.contains('|')).then(|| column_starts(header)));
+    let free_text = names.iter().position(|name| name == free_text).unwrap_or(names.len() - 1);
+    for (number, line) in lines.filter(|(_, line)| *line != header) {
+        let cells = match &starts {
+            Some(starts) => Some(by_width(line, starts)),
+            None => by_pipes(line, names.len(), free_text),
+        };
+        match cells.and_then(|cells| read(&Cells { names: &names, cells })) {
+            Some(row) => listed.rows.push(row),
+            None => listed.bad_lines.push(number),
+        }
+    }
+    Ok(listed)
+}

@@ -1,0 +1,200 @@
+//! Turns the cells of one line into an allocation or a step.
+
+use std::ops::Range;
+
+use jiff::tz::TimeZone;
+
+use super::attempt::{Attempt, Steps};
+use super::header::{Column, Header};
+use crate::model::{Span, Time};
+use crate::slurm::values::{self, MIB, Reading};
+use crate::slurm::{JobRef, State};
+
+pub struct Row<'a> {
+    header: &'a Header,
+    line: &'a str,
+    cells: &'a [Range<usize>],
+    /// The column that takes the surplus cells, and how many there are.
+    stretched: (usize, usize),
+    pub unreadable: Vec<Column>,
+}
+
+impl<'a> Row<'a> {
+    /// `None` if the line has too few cells, or too many and no column that could hold a delimiter.
+    pub fn new(header: &'a Header, line: &'a str, cells: &'a [Range<usize>]) -> Option<Self> {
+        let row = |stretched| Self { header, line, cells, stretched, unreadable: Vec::new() };
+        if cells.len() == header.width || (header.trailing_delimiter && cells.len() + 1 == header.width) {
+            return Some(row((usize::MAX, 0)));
+        }
+        let surplus = cells.len().checked_sub(header.width)?;
+        header.free_text.iter().map(|&place| row((place, surplus))).min_by_key(Row::misfits)
+    }
+
+    /// How many cells look as if they belong to another column.
+    fn misfits(&self) -> usize {
+        use Column::{Cpus, Elapsed, End, JobId, MaxRss, Nodes, ReqMem, Start, Submit, Timelimit, TotalCpu};
+        let numeric = [JobId, Submit, Start, End, Elapsed, Timelimit, Nodes, Cpus, TotalCpu, ReqMem, MaxRss];
+        let fits = |text: &str| values::is_blank(text) || text.starts_with(|c: char| c.is_ascii_digit());
+        let strange_state = matches!(State::parse(self.text(Column::State)), State::Other(_));
+        numeric.into_iter().filter(|column| !fits(self.text(*column))).count() + usize::from(strange_state)
+    }
+
+    pub fn text(&self, column: Column) -> &'a str {
+        let Some(place) = self.header.place(column) else { return "" };
+        let (stretched, surplus) = self.stretched;
+        let first = if place > stretched { place + surplus } else { place };
+        let last = if place >= stretched { place + surplus } else { place };
+        self.line[self.cells[first].start..self.cells[last].end].trim_ascii()
+    }
+
+    fn has(&self, column: Column) -> bool {
+        self.header.place(column).is_some()
+    }
+
+    fn read<T>(&mut self, column: Column, parse: impl FnOnce(&'a str) -> Option<T>) -> Option<T> {
+        let text = self.text(column);
+        if values::is_blank(text) {
+            return None;
+        }
+        let value = parse(text);
+        if value.is_none() {
+            self.unreadable.push(column);
+        }
+        value
+    }
+
+    /// Reads the column in `[D-]HH:MM:SS`, or else its twin that counts in `unit` seconds.
+    fn span(&mut self, formatted: Column, raw: Column, unit: f64) -> Option<Span> {
+        if self.has(formatted) {
+            return self.read(formatted, values::duration);
+        }
+        self.read(raw, values::seconds).map(|span| span.times(unit))
+    }
+
+    fn resource(&self, name: &str) -> Option<&'a str> {
+        [Column::AllocTres, Column::ReqTres].into_iter().find_map(|list| values::resource(self.text(list), name))
+    }
+
+    /// A job that has not started has no allocation, so its request stands in.
+    fn count(&mut self, column: Column, resource: &str) -> Option<u32> {
+        let requested = |row: &Self| values::count(row.resource(resource)?);
+        match self.read(column, values::count) {
+            Some(0) => requested(self).or(Some(0)),
+            None if !self.has(column) => requested(self),
+            read => read,
+        }
+    }
+
+    fn gpus(&self) -> Option<u32> {
+        let untyped = self.resource("gres/gpu").and_then(values::count);
+        let typed = |column, prefix: &str| {
+            let items = self.text(column).split(',').filter(|item| item.starts_with(prefix));
+            items.filter_map(|item| values::count(item.rsplit([':', '=']).next()?)).reduce(u32::saturating_add)
+        };
+        let stated = self.has(Column::AllocTres) || self.has(Column::AllocGres);
+        let found =
+            untyped.or_else(|| typed(Column::AllocTres, "gres/gpu:")).or_else(|| typed(Column::AllocGres, "gpu:"));
+        found.or(stated.then_some(0))
+    }
+
+    /// Before 21.08 a request is per node (`4Gn`) or per CPU (`4Gc`).
+    fn memory(&mut self, nodes: Option<u32>, cpus: Option<u32>) -> Option<u64> {
+        let request = |text: &str| {
+            let (size, times) = match text.as_bytes().last() {
+                Some(b'n' | b'N') => (&text[..text.len() - 1], nodes),
+                Some(b'c' | b'C') => (&text[..text.len() - 1], cpus),
+                _ => (text.trim_end_matches('?'), Some(1)),
+            };
+            let size = values::scaled(size, MIB)?;
+            Some(times.map(|times| size.saturating_mul(times.into())))
+        };
+        let bytes = match self.text(Column::ReqMem) {
+            "" => values::scaled(self.resource("mem")?, MIB),
+            _ => self.read(Column::ReqMem, request)?,
+        };
+        bytes.filter(|bytes| *bytes > 0)
+    }
+
+    pub fn step(&mut self, name: &str) -> Steps {
+        let before = self.unreadable.len();
+        let tasks = self.read(Column::Tasks, values::count);
+        let per_task = self.read(Column::MaxRss, |text| values::scaled(text, 1));
+        let memory_in_doubt = self.unreadable.len() > before;
+        let usage = [Column::TresUsageInTot, Column::TresUsageInAve].map(|column| self.text(column));
+        let gpu_percent = usage.iter().find_map(|list| values::count(values::resource(list, "gres/gpuutil")?));
+        let peak_memory = per_task.map(|bytes| bytes.saturating_mul(tasks.unwrap_or(1).max(1).into()));
+        Steps {
+            peak_memory: peak_memory.filter(|_| !memory_in_doubt),
+            most_tasks: tasks.filter(|_| name.starts_with(|c: char| c.is_ascii_digit())),
+            gpu_percent,
+            memory_in_doubt,
+        }
+    }
+
+    pub fn attempt(&mut self, id: JobRef, zone: &TimeZone) -> Attempt {
+        let elapsed = self.span(Column::Elapsed, Column::ElapsedRaw, 1.0);
+        let readings = [Column::Submit, Column::Start, Column::End]
+            .map(|column| self.read(column, |text| values::instant(text, zone)).filter(|at| at.earlier > Time::ZERO));
+        let [submit, start, end] = settle(readings, elapsed);
+        let nodes = self.count(Column::Nodes, "node");
+        let cpus = match self.count(Column::Cpus, "cpu") {
+            Some(0) => self.read(Column::ReqCpus, values::count).or(Some(0)),
+            None if !self.has(Column::Cpus) => self.read(Column::ReqCpus, values::count),
+            cpus => cpus,
+        };
+        let has_factors = self.has(Column::Cpus) && (self.has(Column::Elapsed) || self.has(Column::ElapsedRaw));
+        let cpu_allocated = if has_factors || !(self.has(Column::CpuTime) || self.has(Column::CpuTimeRaw)) {
+            cpus.zip(elapsed).map(|(cpus, elapsed)| Span(elapsed.0.saturating_mul(cpus.into())))
+        } else {
+            self.span(Column::CpuTime, Column::CpuTimeRaw, 1.0)
+        };
+        let cpu_used = if self.has(Column::TotalCpu) {
+            self.read(Column::TotalCpu, values::duration)
+        } else {
+            let user = self.read(Column::UserCpu, values::duration);
+            user.zip(self.read(Column::SystemCpu, values::duration)).map(|(user, system)| user + system)
+        };
+        Attempt {
+            id,
+            name: self.text(Column::JobName).to_owned(),
+            user: self.text(Column::User).to_owned(),
+            account: self.text(Column::Account).to_owned(),
+            partition: self.text(Column::Partition).to_owned(),
+            state: Some(self.text(Column::State)).filter(|text| !text.is_empty()).map(State::parse),
+            exit: self.read(Column::ExitCode, |text| {
+                let (code, signal) = text.split_once(':').unwrap_or((text, "0"));
+                Some((code.parse().ok()?, signal.parse().ok()?))
+            }),
+            submit,
+            start,
+            end,
+            elapsed,
+            time_limit: self.span(Column::Timelimit, Column::TimelimitRaw, 60.0),
+            nodes,
+            node_list: self.read(Column::NodeList, Some).unwrap_or_default().to_owned(),
+            cpus,
+            gpus: self.gpus(),
+            memory: self.memory(nodes, cpus),
+            cpu_allocated,
+            cpu_used,
+            steps: self.step(""),
+        }
+    }
+}
+
+/// Picks the meanings of submit, start and end that are in order and agree with the elapsed time.
+fn settle(readings: [Option<Reading>; 3], elapsed: Option<Span>) -> [Option<Time>; 3] {
+    let pick = |choice: usize| {
+        std::array::from_fn(|i| readings[i].map(|at| if choice >> i & 1 == 0 { at.earlier } else { at.later }))
+    };
+    if readings.iter().flatten().all(|at| at.earlier == at.later) {
+        return pick(0);
+    }
+    let misfit = |&[submit, start, end]: &[Option<Time>; 3]| {
+        let ran = end.zip(start).map(|(end, start)| end - start);
+        let waited = start.or(end).zip(submit).map(|(start, submit)| start - submit);
+        let backwards = [ran, waited].into_iter().flatten().any(|span| span < Span::ZERO);
+        (backwards, ran.zip(elapsed).map(|(ran, elapsed)| ran.0.abs_diff(elapsed.0)), waited)
+    };
+    (0..8).map(pick).min_by_key(misfit).unwrap_or_default()
+}

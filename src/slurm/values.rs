@@ -1,0 +1,146 @@
+//! Slurm's spellings of lengths of time, sizes and instants.
+
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::{AmbiguousOffset, TimeZone};
+
+use crate::model::{Span, Time};
+
+pub const MIB: u64 = 1 << 20;
+
+/// The words with which Slurm says that a field has no value.
+pub fn is_blank(text: &str) -> bool {
+    const WORDS: [&str; 9] =
+        ["Unknown", "None", "N/A", "UNLIMITED", "Partition_Limit", "INVALID", "None assigned", "(null)", "NOT_SET"];
+    text.bytes()
+        .next()
+        .is_none_or(|first| !first.is_ascii_digit() && WORDS.iter().any(|w| text.eq_ignore_ascii_case(w)))
+}
+
+fn decimal(text: &str) -> Option<f64> {
+    if let Ok(whole) = text.parse::<u64>() {
+        return Some(whole as f64);
+    }
+    text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.').then(|| text.parse().ok())?
+}
+
+/// A plain number of seconds. CPU time is summed over cores, so it may be far longer than any job.
+pub fn seconds(text: &str) -> Option<Span> {
+    decimal(text).filter(|seconds| *seconds < 9e12).map(Span::from_seconds)
+}
+
+/// `[D-]HH:MM:SS` or `MM:SS`, either with a fraction of a second.
+pub fn duration(text: &str) -> Option<Span> {
+    let (mut days, mut clock, mut part, mut digits, mut colons) = (None, 0_i64, 0_i64, 0, 0);
+    let mut fraction = 0;
+    for (at, byte) in text.bytes().enumerate() {
+        match byte {
+            b'0'..=b'9' if digits < 8 => (part, digits) = (part * 10 + i64::from(byte - b'0'), digits + 1),
+            b'-' if digits > 0 && colons == 0 && days.is_none() => (days, part, digits) = (Some(part), 0, 0),
+            b':' if digits > 0 && colons < 2 && (colons == 0 || part < 60) => {
+                (clock, part, digits, colons) = ((clock + part) * 60, 0, 0, colons + 1);
+            }
+            b'.' | b',' => {
+                let mut places = std::iter::successors(Some(100_000), |place| Some(place / 10));
+                for byte in text[at + 1..].bytes() {
+                    fraction += i64::from(char::from(byte).to_digit(10)?) * places.next()?;
+                }
+                break;
+            }
+            _ => return None,
+        }
+    }
+    let whole = digits > 0 && part < 60 && (colons == 2 || (colons == 1 && days.is_none()));
+    whole.then(|| Span::secs(days.unwrap_or(0) * 86_400 + clock + part) + Span(fraction))
+}
+
+/// `4460K` or `1.5G`, in powers of 1024. A bare number counts in `unit`.
+pub fn scaled(text: &str, unit: u64) -> Option<u64> {
+    let (number, suffix) = text.split_at(text.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(text.len()));
+    let unit = match suffix.as_bytes() {
+        [] => unit,
+        [letter] | [letter, b'B' | b'b'] | [letter, b'i', b'B'] => {
+            1024 << (10 * b"KMGTP".iter().position(|known| known.eq_ignore_ascii_case(letter))?)
+        }
+        _ => return None,
+    };
+    Some((decimal(number.trim_end())? * unit as f64).round() as u64)
+}
+
+/// Slurm shortens large counts as it does sizes: `2K` nodes are 2048.
+pub fn count(text: &str) -> Option<u32> {
+    text.parse().ok().or_else(|| u32::try_from(scaled(text, 1)?).ok())
+}
+
+/// The value of `name` in a list such as `cpu=2,mem=4G,gres/gpu=1`.
+pub fn resource<'a>(list: &'a str, name: &str) -> Option<&'a str> {
+    list.split(',').find_map(|item| item.strip_prefix(name)?.strip_prefix('='))
+}
+
+/// What a clock reading may mean. The two differ only in the hour that repeats when daylight saving ends.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Reading {
+    pub earlier: Time,
+    pub later: Time,
+}
+
+/// Epoch seconds, or a date that starts with its year. `zone` applies to one without an offset.
+pub fn instant(text: &str, zone: &TimeZone) -> Option<Reading> {
+    let time = |at: Timestamp| Time(at.as_microsecond());
+    let exact = |at: Timestamp| Reading { earlier: time(at), later: time(at) };
+    if let Ok(epoch) = text.parse() {
+        return Timestamp::from_second(epoch).ok().map(exact);
+    }
+    if text.len() > "2024-03-01T08:00:00".len()
+        && let Ok(at) = text.parse()
+    {
+        return Some(exact(at));
+    }
+    let other_spellings = || {
+        let patterns = ["%Y/%m/%d %H:%M:%S", "%Y/%m/%dT%H:%M:%S", "%Y/%m/%d %H:%M", "%a %b %e %H:%M:%S %Y"];
+        patterns.iter().find_map(|pattern| DateTime::strptime(pattern, text).ok().filter(|at| at.year() >= 1970))
+    };
+    let local = zone.to_ambiguous_timestamp(text.parse().ok().or_else(other_spellings)?);
+    match local.offset() {
+        AmbiguousOffset::Fold { .. } => {
+            Some(Reading { earlier: time(local.earlier().ok()?), later: time(local.later().ok()?) })
+        }
+        _ => local.compatible().ok().map(exact),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_read_in_each_spelling() {
+        let cases = [("4-18:29:01", 412_141.0), ("06:57.815", 417.815), ("0:04", 4.0), ("100:00:00", 360_000.0)];
+        for (text, seconds) in cases {
+            assert_eq!(duration(text), Some(Span::from_seconds(seconds)), "{text}");
+        }
+        for text in ["", "12", "1-02:03", "-00:01", "00:61:00", "1:2:3:4", "00:01.x", "999999999999-00:00:00"] {
+            assert_eq!(duration(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn sizes_are_powers_of_1024() {
+        assert_eq!(scaled("4460K", 1), Some(4460 * 1024));
+        assert_eq!(scaled("1.50G", 1), Some(1536 * MIB));
+        assert_eq!(scaled("100", MIB), Some(100 * MIB));
+        assert_eq!(count("2K"), Some(2048));
+        for text in ["", "G", "-1G", "4X", "1e3", "nan"] {
+            assert_eq!(scaled(text, 1), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn instants_take_the_zone_only_when_they_have_none() {
+        let zone = TimeZone::fixed(jiff::tz::offset(1));
+        for text in ["1709276400", "2024-03-01T08:00:00", "2024-03-01 08:00", "2024-03-01T07:00:00Z"] {
+            assert_eq!(instant(text, &zone).unwrap().earlier, Time::from_seconds(1_709_276_400.0), "{text}");
+        }
+        assert_eq!(instant("01/03/2024 08:00", &zone), None);
+    }
+}
