@@ -3,7 +3,8 @@
 use super::table::{Table, printable};
 use crate::analysis::Summary;
 use crate::analysis::checks::{Check, Verdict};
-use crate::model::{Span, Speed};
+use crate::model::run::Source;
+use crate::model::{RunName, Span, Speed};
 
 /// Shown for a figure that cannot be known.
 pub const UNKNOWN: &str = "unknown";
@@ -27,11 +28,11 @@ pub fn counted(count: u64, noun: &str) -> String {
 }
 
 /// "Run testrun: live at speed 60, seed 0; embedded queue, local pool".
-pub fn heading(summary: &Summary) -> String {
-    let name = summary.run.as_ref().map_or("Run".to_owned(), |name| format!("Run {name}"));
-    let speed = if summary.speed == Speed::REAL { String::new() } else { format!(" at speed {}", summary.speed) };
-    let seed = if summary.seed == 0 { String::new() } else { format!(", seed {}", summary.seed) };
-    format!("{name}: {}{speed}{seed}; {}", summary.source, summary.setup)
+pub fn heading(run: Option<&RunName>, source: Source, speed: Speed, seed: u64, setup: &str) -> String {
+    let name = run.map_or("Run".to_owned(), |name| format!("Run {name}"));
+    let speed = if speed == Speed::REAL { String::new() } else { format!(" at speed {speed}") };
+    let seed = if seed == 0 { String::new() } else { format!(", seed {seed}") };
+    format!("{name}: {source}{speed}{seed}; {setup}")
 }
 
 /// The known figures, each between its prefix and suffix.
@@ -127,6 +128,7 @@ pub fn text(summary: &Summary) -> String {
     summary.notes.iter().for_each(|note| notes.push([note]));
     let tables = tables(summary).into_iter().chain([notes, checks(summary)]).filter(|table| !table.rows.is_empty());
     let verdict = format!("Verdict: {} ({})", summary.verdict, reason(summary));
-    let parts = [printable(&heading(summary))].into_iter().chain(tables.map(|table| table.to_string()));
+    let heading = heading(summary.run.as_ref(), summary.source, summary.speed, summary.seed, &summary.setup);
+    let parts = [printable(&heading)].into_iter().chain(tables.map(|table| table.to_string()));
     parts.chain([verdict]).collect::<Vec<_>>().join("\n\n")
 }

@@ -1,21 +1,77 @@
 //! Commands that read stored runs.
 
+mod compare;
 mod files;
+mod generate_graph;
+
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Subcommand;
-pub use files::write_figure;
+pub use files::{write_figure, write_graphs, write_report};
 
 use super::output;
+use super::selection::ReplayChoice;
 use crate::analysis::Summary;
 use crate::render;
+use crate::render::export::Export;
 
 #[derive(Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Print a run's figures, checks and verdict
+    #[command(after_help = "Example:\n  epumgmt summary -n testrun --json")]
+    Summary {
+        #[command(flatten)]
+        run: ReplayChoice,
+        /// Print one JSON document
+        #[arg(long)]
+        json: bool,
+    },
+    /// Draw a run's graphs
+    #[command(after_help = "Examples:\n  epumgmt generate-graph -n testrun\n  \
+        epumgmt generate-graph -n testrun -r job-tts -o waits.eps")]
+    GenerateGraph(generate_graph::Options),
+    /// Write a run's report as one self-contained HTML file
+    #[command(after_help = "Example:\n  epumgmt report -n testrun -o testrun.html")]
+    Report {
+        #[command(flatten)]
+        run: ReplayChoice,
+        /// The file to write [default: RUN-report.html]
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Print a table of a run as CSV
+    #[command(after_help = "Example:\n  epumgmt export -n testrun --table attempts > attempts.csv")]
+    Export {
+        #[command(flatten)]
+        run: ReplayChoice,
+        /// Which table
+        #[arg(long, ignore_case = true)]
+        table: Export,
+    },
+    /// Show runs side by side, as a table and overlaid graphs
+    #[command(after_help = "Examples:\n  epumgmt compare real predicted -o comparison.html\n  \
+        epumgmt compare testrun:1 testrun:2 --graphs figures -t eps")]
+    Compare(compare::Options),
+}
 
 impl Command {
     pub fn run(self) -> Result<()> {
-        match self {}
+        match self {
+            Self::Summary { run, json } => print_summary(&run.load()?.1.summary(), json),
+            Self::GenerateGraph(options) => options.run(),
+            Self::Report { run, output: path } => {
+                let (folder, results) = run.load()?;
+                let path = path.unwrap_or_else(|| format!("{}-report.html", folder.name()).into());
+                write_report(&folder, &results, &path)?;
+                output::line(path.display())
+            }
+            Self::Export { run, table } => {
+                let (_, results) = run.load()?;
+                output::write(|out| table.write(&results.ledger, out))
+            }
+            Self::Compare(options) => options.run(),
+        }
     }
 }
 

@@ -51,6 +51,7 @@ pub(super) enum Mark {
     ErrorBars(Vec<Rect>),
     Rects(Vec<Rect>),
     Labels(Vec<(Point, String)>),
+    Captions(Vec<(Rect, String)>),
     Markers(Vec<f64>),
     Bands(Vec<Range<f64>>),
     Level(f64),
@@ -164,6 +165,11 @@ impl Layer {
         Self::new("", color, Mark::Labels(labels.into_iter().collect()))
     }
 
+    /// White text inside the rectangles that have room for it.
+    pub fn captions(captions: impl IntoIterator<Item = (Rect, String)>) -> Self {
+        Self::new("", Color::WHITE, Mark::Captions(captions.into_iter().collect()))
+    }
+
     /// Vertical lines across the panel.
     pub fn markers(label: impl Into<String>, color: Color, xs: impl IntoIterator<Item = f64>) -> Self {
         Self::new(label, color, Mark::Markers(xs.into_iter().collect())).dashed()
@@ -205,6 +211,7 @@ impl Mark {
             Self::Points(points) | Self::Crosses(points) | Self::Stems(points) => points.is_empty(),
             Self::ErrorBars(rects) | Self::Rects(rects) => rects.is_empty(),
             Self::Labels(labels) => labels.is_empty(),
+            Self::Captions(captions) => captions.is_empty(),
             Self::Markers(xs) => xs.is_empty(),
             Self::Bands(xs) => xs.is_empty(),
             Self::Level(_) => false,
@@ -224,6 +231,7 @@ impl Mark {
                 rects.iter().flat_map(|Rect { x, y }| [(x.start, y.start), (x.end, y.end)]).for_each(visit);
             }
             Self::Labels(labels) => labels.iter().map(|&(point, _)| point).for_each(visit),
+            Self::Captions(_) => {}
             Self::Markers(xs) => xs.iter().map(|&x| (x, f64::NAN)).for_each(visit),
             Self::Bands(xs) => xs.iter().flat_map(|x| [(x.start, f64::NAN), (x.end, f64::NAN)]).for_each(visit),
             Self::Level(y) => visit((f64::NAN, *y)),

@@ -42,7 +42,8 @@ pub(super) fn draw(figure: &Figure) -> Result<String> {
     for fitted in fitted {
         let legend = place_legend(fitted.panel, (left, reached + 8.0), &mut explained);
         let top = legend.last().map_or(reached + 4.0, |((_, y), ..)| y + 14.0);
-        let frame = Rect { x: left..right, y: top..top + fitted.panel.height };
+        let height = if fitted.panel.has_data() { fitted.panel.height } else { fitted.panel.height.min(110.0) };
+        let frame = Rect { x: left..right, y: top..top + height };
         reached = frame.y.end + 14.0;
         panels.push(Placed { fitted, frame, legend });
     }

@@ -107,6 +107,7 @@ impl Plot<'_> {
             }
             Mark::Rects(rects) => self.fill(canvas, rects.iter().filter_map(|rect| self.place(rect)), color, true),
             Mark::Labels(labels) => self.labels(canvas, labels, color),
+            Mark::Captions(captions) => self.captions(canvas, captions, color),
             Mark::Markers(xs) => self.markers(canvas, layer, xs),
             Mark::Bands(xs) => {
                 let bands = xs.iter().map(|x| Rect { x: x.clone(), y: f64::NEG_INFINITY..f64::INFINITY });
@@ -180,6 +181,16 @@ impl Plot<'_> {
         let top = self.frame.y.start;
         let bottom = if xs.len() > 40 { top + 5.0 } else { self.frame.y.end };
         xs.iter().try_for_each(|&x| stroke(canvas, layer, &[(x, top), (x, bottom)], 1.0))
+    }
+
+    fn captions(&self, canvas: &mut Canvas<'_>, captions: &[(Rect, String)], color: Color) -> Result<()> {
+        let font = Font { size: 9.5, color };
+        for (Rect { x, y }, text) in captions.iter().filter_map(|(rect, text)| Some((self.place(rect)?, text))) {
+            if y.end - y.start >= font.size && x.end - x.start >= font.width(text) + 3.0 {
+                canvas.text(text, (x.start.midpoint(x.end), y.start.midpoint(y.end) + 0.6), Anchor::Middle, font)?;
+            }
+        }
+        Ok(())
     }
 
     fn labels(&self, canvas: &mut Canvas<'_>, labels: &[(Point, String)], color: Color) -> Result<()> {

@@ -1,1 +1,100 @@
 //! The graphs of a run.
+
+mod jobs;
+mod pool;
+mod timeline;
+
+use std::fmt;
+use std::ops::Range;
+
+use clap::ValueEnum;
+
+use super::chart::{Axis, Color, Figure, Layer};
+use super::summary::heading;
+use crate::analysis::Ledger;
+use crate::model::Time;
+use crate::model::run::RunInfo;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Graph {
+    /// Jobs submitted, queued, running and completed, over the workers
+    StackedVms,
+    /// Each job's time to start
+    JobTts,
+    /// Completions per second, over the workers
+    JobRate,
+    /// How long each worker took to start and to become ready
+    NodeInfo,
+    /// The controller's outages, under the jobs and workers
+    Controller,
+    /// Every attempt, on the worker that ran it
+    Timeline,
+}
+
+impl Graph {
+    /// The five that every run has, and the others that this one has data for.
+    pub fn all_of(ledger: &Ledger) -> impl Iterator<Item = Self> {
+        Self::value_variants().iter().copied().filter(|graph| match graph {
+            Self::StackedVms | Self::JobTts | Self::JobRate | Self::NodeInfo | Self::Controller => true,
+            Self::Timeline => !ledger.nodes.is_empty(),
+        })
+    }
+
+    pub fn draw(self, info: &RunInfo, ledger: &Ledger) -> Figure {
+        let figure = match self {
+            Self::StackedVms => jobs::stacked_vms(ledger),
+            Self::JobTts => jobs::time_to_start(ledger),
+            Self::JobRate => jobs::rate(ledger),
+            Self::NodeInfo => pool::boot_times(ledger),
+            Self::Controller => pool::controller(ledger),
+            Self::Timeline => timeline::attempts(ledger),
+        };
+        figure.subtitle(heading(info.name.as_ref(), info.source, info.speed, info.seed, &info.setup))
+    }
+}
+
+impl fmt::Display for Graph {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.to_possible_value().map_or(Ok(()), |value| out.write_str(value.get_name()))
+    }
+}
+
+/// The whole replay, and the whole of every outage that began in it.
+pub fn time_range(ledger: &Ledger) -> Range<f64> {
+    let start = ledger.first_submit().unwrap_or_default().min(Time::ZERO);
+    let end = ledger.end().max(ledger.last_end().unwrap_or_default());
+    let outages = ledger.outages.iter().filter(|outage| outage.start <= end);
+    let end = outages.map(|outage| outage.end).fold(end, Time::max);
+    // The last change would hide in the frame.
+    start.seconds()..end.seconds() + (end - start).seconds() * 0.02
+}
+
+pub fn time_axis(ledger: &Ledger) -> Axis {
+    Axis::seconds("Time").range(time_range(ledger))
+}
+
+/// Marks what was done to the pool, behind a panel's data.
+pub fn faults(ledger: &Ledger) -> Vec<Layer> {
+    let outages = ledger.outages.iter().map(|outage| seconds(&(outage.start..outage.end)));
+    vec![
+        Layer::bands("No capacity", Color::YELLOW, ledger.shortages.iter().map(seconds)),
+        Layer::bands("Controller down", Color::GREY, outages),
+        Layer::markers("Worker kill", Color::RED, kill_groups(ledger).into_iter().map(|(at, _)| at)),
+    ]
+}
+
+fn seconds(time: &Range<Time>) -> Range<f64> {
+    time.start.seconds()..time.end.seconds()
+}
+
+/// When workers were killed, and how many in the second from then.
+fn kill_groups(ledger: &Ledger) -> Vec<(f64, f64)> {
+    let mut groups: Vec<(f64, f64)> = Vec::new();
+    for at in ledger.kills().into_iter().map(Time::seconds) {
+        match groups.last_mut() {
+            Some((first, count)) if at - *first < 1.0 => *count += 1.0,
+            _ => groups.push((at, 1.0)),
+        }
+    }
+    groups
+}

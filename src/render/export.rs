@@ -1,0 +1,112 @@
+//! A run's jobs, attempts, workers and counts as CSV. A value that is not known is an empty cell.
+
+use std::io::{self, Write};
+
+use super::csv;
+use crate::analysis::ledger::JobState;
+use crate::analysis::{Ledger, series};
+use crate::model::event::Outcome;
+use crate::model::{Span, Time};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Export {
+    /// A row for each job
+    Jobs,
+    /// A row for each time that a job was started
+    Attempts,
+    /// A row for each worker
+    Nodes,
+    /// A row for each instant at which a count of jobs, workers or controllers changes
+    Series,
+}
+
+impl Export {
+    pub fn write(self, ledger: &Ledger, out: impl Write) -> io::Result<()> {
+        match self {
+            Self::Jobs => jobs(ledger, out),
+            Self::Attempts => attempts(ledger, out),
+            Self::Nodes => nodes(ledger, out),
+            Self::Series => counts(ledger, out),
+        }
+    }
+}
+
+fn cell(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+fn time(at: Option<Time>) -> String {
+    cell(at.map(Time::seconds))
+}
+
+fn jobs(ledger: &Ledger, out: impl Write) -> io::Result<()> {
+    let header =
+        ["job", "state", "submit_s", "start_s", "end_s", "wait_s", "attempts", "completions", "width", "user", "cause"];
+    let rows = ledger.jobs.iter().map(|job| {
+        [
+            ledger.label_of(job.id),
+            job.state.to_string(),
+            time(job.submit_known.then_some(job.submitted)),
+            time(ledger.attempts_of(job).first().map(|attempt| attempt.start)),
+            time((job.state != JobState::Unfinished).then_some(job.settled)),
+            cell(ledger.wait_of(job).map(Span::seconds)),
+            job.attempts.len().to_string(),
+            job.completions.to_string(),
+            job.width.to_string(),
+            cell(ledger.user_of(job)),
+            cell(ledger.failure_causes.get(&job.id).filter(|_| job.state == JobState::Failed)),
+        ]
+    });
+    csv::write(out, &header, rows)
+}
+
+fn attempts(ledger: &Ledger, out: impl Write) -> io::Result<()> {
+    let numbered = ledger.jobs.iter().flat_map(|job| ledger.attempts_of(job).iter().zip(1u32..));
+    let rows = numbered.map(|(attempt, number)| {
+        [
+            ledger.label_of(attempt.job),
+            number.to_string(),
+            cell(ledger.node_of(attempt).map(|node| &node.id)),
+            time(Some(attempt.start)),
+            time((attempt.outcome != Outcome::Unknown).then_some(attempt.end)),
+            attempt.outcome.to_string(),
+        ]
+    });
+    csv::write(out, &["job", "attempt", "node", "start_s", "end_s", "outcome"], rows)
+}
+
+fn nodes(ledger: &Ledger, out: impl Write) -> io::Result<()> {
+    let mut attempts = vec![0u64; ledger.nodes.len()];
+    ledger.attempts.iter().filter_map(|attempt| attempt.node).for_each(|node| attempts[node as usize] += 1);
+    let header = ["node", "host", "requested_s", "started_s", "ready_s", "draining_s", "ended_s", "cause", "attempts"];
+    let rows = ledger.nodes.iter().zip(attempts).map(|(node, attempts)| {
+        [
+            node.id.to_string(),
+            cell(node.host.as_ref()),
+            time(node.requested),
+            time(node.started),
+            time(node.ready),
+            time(node.draining),
+            time(node.ended.map(|(at, _)| at)),
+            cell(node.ended.map(|(_, cause)| cause)),
+            attempts.to_string(),
+        ]
+    });
+    csv::write(out, &header, rows)
+}
+
+fn counts(ledger: &Ledger, out: impl Write) -> io::Result<()> {
+    let header = ["time_s", "submitted", "queued", "running", "completed", "workers", "controllers"];
+    let jobs = [series::submitted, series::queued, series::running, series::completed].map(|of| Some(of(ledger)));
+    let pool = [series::workers, series::controllers].map(|of| Some(of(ledger)).filter(|seen| seen.peak() > 0));
+    let columns = || jobs.iter().chain(&pool);
+    let mut times: Vec<Time> = columns().flatten().flat_map(|series| series.points()).map(|&(at, _)| at).collect();
+    times.sort();
+    times.dedup();
+    let rows = times.into_iter().map(|at| {
+        [time(Some(at))]
+            .into_iter()
+            .chain(columns().map(move |series| cell(series.as_ref().map(|series| series.at(at)))))
+    });
+    csv::write(out, &header, rows)
+}

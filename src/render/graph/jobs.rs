@@ -1,0 +1,74 @@
+//! Graphs of what happened to the jobs.
+
+use super::{faults, pool, time_axis, time_range};
+use crate::analysis::Ledger;
+use crate::analysis::ledger::{Job, JobState};
+use crate::analysis::series::{self, Series};
+use crate::model::Span;
+use crate::render::chart::{Axis, Color, Figure, Layer, Panel, Rect};
+
+pub(super) const NO_JOBS: &str = "No job was submitted";
+
+pub(super) fn stacked_vms(ledger: &Ledger) -> Figure {
+    let given_up = ledger.jobs.iter().filter(|job| matches!(job.state, JobState::Failed | JobState::Lost));
+    let jobs = Panel::new(Axis::count("Jobs")).right_axis(Axis::count("Running jobs")).height(260.0).layers([
+        Layer::series("Submitted", Color::BLACK, &series::submitted(ledger)),
+        Layer::series("Completed", Color::GREEN, &series::completed(ledger)),
+        Layer::series("Failed or lost", Color::PURPLE, &Series::cumulative(given_up.map(|job| job.settled))),
+        Layer::series("Queued", Color::ORANGE, &series::queued(ledger)),
+        Layer::series("Running", Color::BLUE, &series::running(ledger)).dashed().on_right(),
+    ]);
+    let figure = Figure::new("Jobs and instances", time_axis(ledger));
+    figure.panel(jobs.layers(faults(ledger)).when_empty(NO_JOBS)).panel(pool::workers(ledger))
+}
+
+pub(super) fn rate(ledger: &Ledger) -> Figure {
+    const MOST_BINS: f64 = 150.0;
+    let time = time_range(ledger);
+    let rough = (time.end - time.start) / MOST_BINS;
+    let round = [0.01, 0.1, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, 3600.0, 10_800.0, 21_600.0];
+    let bin = round.into_iter().find(|&bin| bin >= rough).unwrap_or((rough / 86_400.0).ceil() * 86_400.0);
+    let first_bin = (time.start / bin).floor();
+    let mut counts = vec![0.0; MOST_BINS as usize + 2];
+    for job in ledger.jobs.iter().filter(|job| job.state == JobState::Completed) {
+        let index = (job.settled.seconds() / bin - first_bin) as usize;
+        counts[index.min(MOST_BINS as usize + 1)] += 1.0;
+    }
+    let bars = counts.into_iter().enumerate().filter(|&(_, count)| count > 0.0).map(|(index, count)| {
+        let start = (first_bin + index as f64) * bin;
+        Rect { x: start..start + bin, y: 0.0..count / bin }
+    });
+    let completions = Layer::rects(format!("Completed, in bins of {}", Span::from_seconds(bin)), Color::GREEN, bars);
+    let rate = Panel::new(Axis::number("Jobs per second")).height(260.0).layer(completions).layers(faults(ledger));
+    let figure = Figure::new("Job rate and instances", time_axis(ledger));
+    figure.panel(rate.when_empty("No job completed")).panel(pool::workers(ledger))
+}
+
+pub(super) fn time_to_start(ledger: &Ledger) -> Figure {
+    // Beyond this, neighbouring ids are no longer distinct as coordinates.
+    const LARGEST_ID: u64 = 1 << 36;
+    let is_numbered = ledger.details.values().all(|detail| detail.label.is_none())
+        && ledger.jobs.last().is_none_or(|job| job.id.0 < LARGEST_ID);
+    let jobs = || {
+        ledger.jobs.iter().zip(1u64..).map(move |(job, place)| (if is_numbered { job.id.0 } else { place } as f64, job))
+    };
+    let waits = jobs().filter_map(|(x, job)| Some((x, ledger.wait_of(job)?.seconds())));
+    let restarts = jobs().filter_map(|(x, job)| match ledger.attempts_of(job) {
+        [_, .., last] if job.submit_known => Some((x, (last.start - job.submitted).max(Span::ZERO).seconds())),
+        _ => None,
+    });
+    let on_top = |label: &str, color: Color, wanted: &dyn Fn(&Job) -> bool| {
+        let points: Vec<_> = jobs().filter(|(_, job)| wanted(job)).map(|(x, _)| (x, f64::INFINITY)).collect();
+        Layer::crosses(format!("{label} ({})", points.len()), color, points)
+    };
+    let never_started = |job: &Job| job.attempts.is_empty() && job.completions == 0;
+    let mark = if ledger.jobs.len() < 100 { Layer::stems } else { Layer::points };
+    let panel = Panel::new(Axis::seconds("Time from submission")).height(340.0).when_empty(NO_JOBS).layers([
+        mark("First start", Color::BLUE, waits),
+        Layer::points("Last start of a job that ran again", Color::ORANGE, restarts),
+        on_top("Never started", Color::RED, &never_started),
+        on_top("Wait not in the logs", Color::GREY, &|job| !never_started(job) && ledger.wait_of(job).is_none()),
+    ]);
+    let x = Axis::count(if is_numbered { "Job id" } else { "Job, in order of id" }).tight();
+    Figure::new("Job time to start", x).panel(panel)
+}

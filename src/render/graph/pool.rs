@@ -1,0 +1,49 @@
+//! Graphs of the workers and their controller.
+
+use super::jobs::NO_JOBS;
+use super::{faults, kill_groups, time_axis};
+use crate::analysis::ledger::Node;
+use crate::analysis::{Ledger, series};
+use crate::model::{Span, Time};
+use crate::render::chart::{Axis, Color, Figure, Layer, Panel};
+
+pub(super) fn workers(ledger: &Ledger) -> Panel {
+    Panel::new(Axis::count("Workers"))
+        .height(150.0)
+        .layer(Layer::series("Running workers", Color::BLUE, &series::workers(ledger)))
+        .layer(Layer::stems("Workers killed in one second", Color::RED, kill_groups(ledger)))
+        .layers(faults(ledger))
+        .when_empty("This run has no record of workers starting or ending")
+}
+
+pub(super) fn boot_times(ledger: &Ledger) -> Figure {
+    let launches =
+        || ledger.nodes.iter().zip(1u32..).filter_map(|(node, x)| Some((f64::from(x), node.requested?, node)));
+    let after = |reached: fn(&Node) -> Option<Time>| {
+        launches().filter_map(move |(x, at, node)| Some((x, (reached(node)? - at).max(Span::ZERO).seconds())))
+    };
+    let never: Vec<_> =
+        launches().filter(|(.., node)| node.ready.is_none()).map(|(x, ..)| (x, f64::INFINITY)).collect();
+    let mark = if ledger.nodes.len() < 100 { Layer::stems } else { Layer::points };
+    let panel = Panel::new(Axis::seconds("Time from request")).height(340.0).layers([
+        mark("Ready for jobs", Color::BLUE, after(|node| node.ready)),
+        Layer::crosses("Machine started", Color::ORANGE, after(|node| node.started)),
+        Layer::crosses(format!("Never ready ({})", never.len()), Color::BLACK, never),
+    ]);
+    let figure = Figure::new("Worker start-up", Axis::count("Worker, in order of launch").tight());
+    figure.panel(panel.when_empty("This run has no record of workers being requested"))
+}
+
+pub(super) fn controller(ledger: &Ledger) -> Figure {
+    let load = Panel::new(Axis::count("Jobs")).right_axis(Axis::count("Workers")).height(240.0).layers([
+        Layer::series("Submitted jobs", Color::BLACK, &series::submitted(ledger)),
+        Layer::series("Running workers", Color::BLUE, &series::workers(ledger)).dashed().on_right(),
+    ]);
+    let controllers = Panel::new(Axis::count("Controllers")).height(110.0).layers([
+        Layer::series("Running controllers", Color::GREEN, &series::controllers(ledger)),
+        Layer::crosses("Controller killed", Color::BLACK, ledger.controller_kills.iter().map(|at| (at.seconds(), 1.0))),
+    ]);
+    Figure::new("Controller recovery", time_axis(ledger))
+        .panel(load.layers(faults(ledger)).when_empty(NO_JOBS))
+        .panel(controllers.layers(faults(ledger)).when_empty("This run has no record of a controller"))
+}

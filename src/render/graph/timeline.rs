@@ -1,0 +1,80 @@
+//! A row for each worker, with the attempts that it ran.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use super::{faults, seconds, time_axis};
+use crate::analysis::Ledger;
+use crate::analysis::ledger::{Attempt, Node};
+use crate::model::Time;
+use crate::model::event::Outcome;
+use crate::render::chart::{Axis, Color, Figure, Layer, Panel, Rect};
+
+const OUTCOMES: [(Outcome, &str, Color); 6] = [
+    (Outcome::Completed, "Completed", Color::BLUE),
+    (Outcome::Unknown, "End unknown", Color::GREEN),
+    (Outcome::Evicted, "Evicted", Color::ORANGE),
+    (Outcome::Timeout, "Timed out", Color::PURPLE),
+    (Outcome::Failed, "Failed", Color::BLACK),
+    (Outcome::Killed, "Killed", Color::RED),
+];
+const MOST_CAPTIONS: usize = 500;
+
+pub(super) fn attempts(ledger: &Ledger) -> Figure {
+    let unnamed = ledger.attempts.iter().any(|attempt| attempt.node.is_none()).then_some("not named");
+    let rows: Vec<&str> = ledger.nodes.iter().map(|node| node.id.as_str()).chain(unnamed).collect();
+    let (bars, most_lanes) = place(ledger);
+    let phase = |label: &str, color: Color, times: &dyn Fn(&Node) -> Vec<Range<Time>>| {
+        let rects = ledger.nodes.iter().enumerate().flat_map(|(row, node)| {
+            times(node).into_iter().map(move |time| Rect { x: seconds(&time), y: row as f64 - 0.46..row as f64 + 0.46 })
+        });
+        Layer::rects(label, color, rects.filter(|rect| rect.x.end > rect.x.start.max(0.0)))
+    };
+    let end = |node: &Node| node.ended.map_or(ledger.horizon, |(at, _)| at);
+    let starting = |node: &Node| Some(node.requested?..node.ready.unwrap_or(end(node)));
+    let kills = ledger.nodes.iter().enumerate().filter_map(|(row, node)| {
+        node.ended.filter(|(_, cause)| cause.is_injected_fault()).map(|(at, _)| (at.seconds(), row as f64))
+    });
+    let with_outcome = |wanted| bars.iter().filter(move |(attempt, _)| attempt.outcome == wanted);
+    let captions = bars.iter().filter(|_| bars.len() <= MOST_CAPTIONS);
+    let row_height = (most_lanes as f64 * 15.0).clamp(22.0, 60.0);
+    let panel = Panel::new(Axis::categories("Worker", &rows))
+        .height((rows.len() as f64 * row_height).clamp(70.0, 900.0))
+        .layer(phase("Alive", Color::SKY.tint(0.35), &|node| node.life(ledger.horizon).into_iter().collect()))
+        .layer(phase("Starting", Color::ORANGE.tint(0.4), &|node| starting(node).into_iter().collect()))
+        .layers(OUTCOMES.map(|(outcome, label, color)| {
+            Layer::rects(label, color, with_outcome(outcome).map(|(_, bar)| bar.clone()))
+        }))
+        .layer(phase("Paused", Color::GREY, &|node| node.pauses.clone()))
+        .layer(Layer::captions(captions.map(|(attempt, bar)| (bar.clone(), ledger.label_of(attempt.job)))))
+        .layer(Layer::crosses("Worker killed", Color::BLACK, kills))
+        .layers(faults(ledger));
+    Figure::new("Attempts by worker", time_axis(ledger)).panel(panel.when_empty("No worker started and no job ran"))
+}
+
+/// Splits each row into lanes, so that attempts that overlap lie side by side. Also returns the most lanes of a row.
+fn place(ledger: &Ledger) -> (Vec<(&Attempt, Rect)>, usize) {
+    let row = |attempt: &Attempt| attempt.node.map_or(ledger.nodes.len(), |node| node as usize);
+    let mut bars: Vec<_> = ledger.attempts.iter().map(|attempt| (attempt, Rect { x: 0.0..0.0, y: 0.0..0.0 })).collect();
+    bars.sort_unstable_by_key(|(attempt, _)| (row(attempt), attempt.start, attempt.job));
+    let mut most_lanes = 1;
+    for bars in bars.chunk_by_mut(|(a, _), (b, _)| row(a) == row(b)) {
+        let mut busy_until: BinaryHeap<Reverse<(Time, usize)>> = BinaryHeap::new();
+        let lanes = bars.iter().map(|(attempt, _)| {
+            let is_free = busy_until.peek().is_some_and(|&Reverse((end, _))| end <= attempt.start);
+            let freed = if is_free { busy_until.pop() } else { None };
+            let lane = freed.map_or(busy_until.len(), |Reverse((_, lane))| lane);
+            busy_until.push(Reverse((attempt.end, lane)));
+            lane
+        });
+        let lanes: Vec<usize> = lanes.collect();
+        let height = 0.76 / busy_until.len() as f64;
+        most_lanes = most_lanes.max(busy_until.len());
+        for ((attempt, bar), lane) in bars.iter_mut().zip(lanes) {
+            let top = row(attempt) as f64 - 0.38 + lane as f64 * height;
+            *bar = Rect { x: seconds(&(attempt.start..attempt.end)), y: top..top + height };
+        }
+    }
+    (bars, most_lanes)
+}

@@ -1,0 +1,81 @@
+//! One HTML page that holds everything about a run and needs no other file.
+
+use anyhow::Result;
+use askama::Template;
+
+use super::graph::Graph;
+use super::summary::{self, counted};
+use super::table::Table;
+use crate::analysis::{Ledger, Summary};
+use crate::model::run::RunInfo;
+
+const HEAD_LINES: usize = 200;
+const TAIL_LINES: usize = 20;
+const LONGEST_LINE: usize = 400;
+
+/// What produced a run. The plan is shown as it is given here, so its secrets must be gone.
+pub struct Origin<'a> {
+    pub created: jiff::Timestamp,
+    pub plan: Option<&'a str>,
+    pub workload: Option<&'a str>,
+}
+
+#[derive(Template)]
+#[template(path = "report.html")]
+struct Page<'a> {
+    summary: &'a Summary,
+    heading: String,
+    reason: String,
+    created: String,
+    /// The value and limit of each of the summary's checks.
+    measures: Vec<(String, String)>,
+    tables: Vec<Table>,
+    graphs: Vec<(Graph, String)>,
+    plan: Option<&'a str>,
+    workload: Option<String>,
+    builds: Table,
+}
+
+pub fn page(info: &RunInfo, ledger: &Ledger, origin: &Origin<'_>) -> Result<String> {
+    let summary = Summary::of(info, ledger);
+    let graphs = Graph::all_of(ledger).map(|graph| Ok((graph, graph.draw(info, ledger).svg()?)));
+    let page = Page {
+        heading: summary::heading(info.name.as_ref(), info.source, info.speed, info.seed, &info.setup),
+        reason: summary::reason(&summary),
+        created: origin.created.strftime("%Y-%m-%d %H:%M UTC").to_string(),
+        measures: summary.checks.iter().map(summary::value_and_limit).collect(),
+        tables: summary::tables(&summary),
+        graphs: graphs.collect::<Result<_>>()?,
+        plan: origin.plan,
+        workload: origin.workload.map(abridge),
+        builds: builds(ledger),
+        summary: &summary,
+    };
+    Ok(page.render()?)
+}
+
+fn builds(ledger: &Ledger) -> Table {
+    let mut builds: Vec<_> =
+        ledger.processes.iter().map(|process| (&process.role, &process.version, process.commit.as_deref())).collect();
+    builds.sort();
+    let mut table = Table::new("Builds", &["Role", "Version", "Commit", "Processes"]);
+    for same in builds.chunk_by(|a, b| a == b) {
+        let (role, version, commit) = same[0];
+        table.push([role, version, commit.unwrap_or(summary::UNKNOWN), &same.len().to_string()]);
+    }
+    table
+}
+
+fn abridge(text: &str) -> String {
+    let shown = |line: &str| match line.char_indices().nth(LONGEST_LINE) {
+        Some((end, _)) => format!("{}…\n", &line[..end]),
+        None => format!("{line}\n"),
+    };
+    let count = text.lines().count();
+    if count <= HEAD_LINES + TAIL_LINES {
+        return text.lines().map(shown).collect();
+    }
+    let gap = format!("# … {} left out …\n", counted((count - HEAD_LINES - TAIL_LINES) as u64, "line"));
+    let (head, tail) = (text.lines().take(HEAD_LINES), text.lines().skip(count - TAIL_LINES));
+    head.map(shown).chain([gap]).chain(tail.map(shown)).collect()
+}
