@@ -1,11 +1,11 @@
 //! Turns what a controller sees into what it does. It keeps nothing that it cannot lose: a new one adopts whichever
 //! workers are alive, and so replaces the dead exactly once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
-use super::policy::{Decision, Policy, Situation, Worker};
+use super::policy::{Decision, Policy, Situation, Wake, Worker};
 use crate::model::event::EndCause;
 use crate::model::{NodeId, Span, Time};
 
@@ -61,8 +61,8 @@ pub enum Order {
     Terminate(NodeId, EndCause),
 }
 
-#[derive(Clone, Copy)]
 struct Memory {
+    id: NodeId,
     first_seen: Time,
     ready_since: Option<Time>,
     idle_since: Option<Time>,
@@ -72,99 +72,159 @@ struct Memory {
 pub struct Controller {
     rules: Rules,
     policy: Box<dyn Policy>,
-    nodes: BTreeMap<NodeId, Memory>,
+    /// In the order of the latest observation.
+    nodes: Vec<Memory>,
     failures: u32,
     no_launch_before: Time,
+    first_tick: Option<Time>,
+    last_tick: Option<Time>,
+    wake: Wake,
 }
 
 impl Controller {
     pub fn new(rules: Rules, policy: Box<dyn Policy>) -> Self {
-        Self { rules, policy, nodes: BTreeMap::new(), failures: 0, no_launch_before: Time(i64::MIN) }
+        let long_ago = Time(i64::MIN);
+        Self {
+            rules,
+            policy,
+            nodes: Vec::new(),
+            failures: 0,
+            no_launch_before: long_ago,
+            first_tick: None,
+            last_tick: None,
+            wake: Wake { at: long_ago, on_load: false },
+        }
     }
 
     /// Call every `interval`. Machines launched for one step's orders must be in the next step's observation.
     pub fn step(&mut self, now: Time, seen: &Observation) -> Vec<Order> {
-        self.remember(now, seen);
-        let (mut orders, mut workers) = (Vec::new(), Vec::new());
-        for node in &seen.nodes {
-            let memory = self.nodes[&node.id];
-            if let Some(cause) = self.ailment(now, node, memory) {
-                orders.push(Order::Terminate(node.id.clone(), cause));
-            } else if !memory.leaving {
-                let Memory { ready_since, idle_since, .. } = memory;
-                workers.push(Worker { id: node.id.clone(), busy: node.busy, ready_since, idle_since });
+        self.align(now, seen);
+        let (mut orders, mut workers) = (Vec::new(), Vec::with_capacity(seen.nodes.len()));
+        let mut next_timeout = Time::NEVER;
+        for (node, memory) in seen.nodes.iter().zip(&mut self.nodes) {
+            if node.heard.is_some() && memory.ready_since.is_none() {
+                memory.ready_since = Some(now);
+            }
+            let idle = memory.ready_since.is_some() && node.busy == 0;
+            memory.idle_since = idle.then(|| memory.idle_since.unwrap_or(now));
+            memory.leaving |= node.draining;
+            if node.heard != Some(now) {
+                let (limit, cause) = memory.patience(&self.rules, node.heard);
+                if now > limit {
+                    orders.push(Order::Terminate(node.id.clone(), cause));
+                    continue;
+                }
+                next_timeout = next_timeout.min(limit);
+            }
+            if !memory.leaving {
+                let Memory { first_seen, ready_since, idle_since, .. } = *memory;
+                workers.push(Worker { id: &node.id, busy: node.busy, first_seen, ready_since, idle_since });
             }
         }
-        let Observation { waiting, running, target, .. } = *seen;
-        let situation = Situation { now, waiting, running, slots: self.rules.slots, workers: &workers, target };
-        let (wanted, surplus) = match self.policy.decide(&situation) {
+        let (decision, wake) = self.policy.decide(&Situation {
+            now,
+            started: *self.first_tick.get_or_insert(now),
+            previous: self.last_tick.replace(now),
+            interval: self.rules.interval,
+            waiting: seen.waiting,
+            running: seen.running,
+            slots: self.rules.slots,
+            workers: &workers,
+            target: seen.target,
+        });
+        let (wanted, surplus) = match decision {
             Decision::Size(size) => (size.saturating_sub(workers.len() as u32), self.surplus(&workers, size)),
             Decision::Change { launch, remove } => (launch, remove),
         };
-        for worker in workers.iter().filter(|worker| surplus.contains(&worker.id)) {
-            self.nodes.entry(worker.id.clone()).and_modify(|memory| memory.leaving = true);
-            orders.push(match self.rules.scale_in {
-                ScaleIn::Drain if worker.ready_since.is_some() => Order::Drain(worker.id.clone()),
-                _ => Order::Terminate(worker.id.clone(), EndCause::ScaledIn),
-            });
+        if !surplus.is_empty() {
+            self.dismiss(&surplus.into_iter().collect(), &mut orders);
         }
         // Draining and doomed machines still cost money, so they count against the cap.
         let count = wanted.min(self.rules.max_nodes.saturating_sub(seen.nodes.len() as u32));
         if count > 0 && now >= self.no_launch_before {
             orders.push(Order::Launch(count));
         }
+        let retry = if count > 0 { self.no_launch_before } else { Time::NEVER };
+        let at = if orders.is_empty() { wake.at.min(next_timeout).min(retry) } else { now };
+        self.wake = Wake { at, ..wake };
         orders
+    }
+
+    /// Which ticks can change anything. It takes a worker that was heard at the instant of the last step to stay in
+    /// touch: one that falls silent is a change to the workers.
+    pub fn wake(&self) -> Wake {
+        self.wake
+    }
+
+    /// Call before a step that follows ticks which `wake` did not ask for, with the time of the last of them.
+    pub fn skipped_until(&mut self, tick: Time) {
+        self.last_tick = self.last_tick.map(|_| tick);
+    }
+
+    /// What went wrong in the policy during the last step.
+    pub fn take_notice(&mut self) -> Option<String> {
+        self.policy.take_notice()
     }
 
     /// Call when the pool granted fewer machines than were ordered.
     pub fn launch_fell_short(&mut self, now: Time) {
-        self.failures += 1;
+        self.failures = self.failures.saturating_add(1);
         if let Some(doublings @ 1..) = self.failures.checked_sub(FREE_FAILURES) {
             self.no_launch_before =
                 now + self.rules.interval.times(2_f64.powi(doublings.min(30) as i32)).min(LONGEST_BACKOFF);
         }
     }
 
-    fn remember(&mut self, now: Time, seen: &Observation) {
-        let mut before = std::mem::take(&mut self.nodes);
-        for node in &seen.nodes {
-            let fresh = Memory { first_seen: now, ready_since: None, idle_since: None, leaving: false };
-            let mut memory = before.remove(&node.id).unwrap_or(fresh);
-            if node.heard.is_some() && memory.ready_since.is_none() {
-                memory.ready_since = Some(now);
-                self.failures = 0;
-            }
-            let idle = memory.ready_since.is_some() && node.busy == 0;
-            memory.idle_since = idle.then(|| memory.idle_since.unwrap_or(now));
-            memory.leaving |= node.draining;
-            self.nodes.insert(node.id.clone(), memory);
+    /// Gives `nodes` an entry for each machine in `seen`, and counts the launches that succeeded or failed.
+    fn align(&mut self, now: Time, seen: &Observation) {
+        let same = self.nodes.iter().zip(&seen.nodes).take_while(|(memory, node)| memory.id == node.id).count();
+        let mut others: BTreeMap<NodeId, Memory> =
+            self.nodes.drain(same..).map(|memory| (memory.id.clone(), memory)).collect();
+        self.nodes.extend(seen.nodes[same..].iter().map(|node| {
+            let fresh =
+                || Memory { id: node.id.clone(), first_seen: now, ready_since: None, idle_since: None, leaving: false };
+            others.remove(&node.id).unwrap_or_else(fresh)
+        }));
+        let came_up = |(memory, node): (&Memory, &Sighting)| memory.ready_since.is_none() && node.heard.is_some();
+        if self.failures > 0 && self.nodes.iter().zip(&seen.nodes).any(came_up) {
+            self.failures = 0;
         }
-        if before.values().any(|gone| gone.ready_since.is_none() && !gone.leaving) {
+        if others.values().any(|gone| gone.ready_since.is_none() && !gone.leaving) {
             self.launch_fell_short(now);
         }
     }
 
-    /// Timers run from when this controller first saw the worker, so an outage condemns nobody.
-    fn ailment(&self, now: Time, node: &Sighting, memory: Memory) -> Option<EndCause> {
-        match memory.ready_since {
-            None => (now - memory.first_seen > self.rules.ready_timeout).then_some(EndCause::LaunchFailed),
-            Some(ready) => {
-                let silence = now - node.heard.map_or(ready, |heard| heard.max(ready));
-                (silence > self.rules.missing_after).then_some(EndCause::Unresponsive)
-            }
-        }
-    }
-
-    fn surplus(&self, workers: &[Worker], size: u32) -> Vec<NodeId> {
+    fn surplus(&self, workers: &[Worker<'_>], size: u32) -> Vec<NodeId> {
         let excess = workers.len().saturating_sub(size as usize);
         if excess == 0 {
             return Vec::new();
         }
-        let mut newest_first: Vec<&Worker> = workers.iter().rev().collect();
+        let mut newest_first: Vec<&Worker<'_>> = workers.iter().rev().collect();
         if self.rules.scale_in == ScaleIn::Drain {
             newest_first.sort_by_key(|worker| (worker.ready_since.is_some(), worker.busy));
         }
         newest_first[..excess].iter().map(|worker| worker.id.clone()).collect()
+    }
+
+    fn dismiss(&mut self, surplus: &BTreeSet<NodeId>, orders: &mut Vec<Order>) {
+        for memory in self.nodes.iter_mut().filter(|memory| surplus.contains(&memory.id)) {
+            memory.leaving = true;
+            orders.push(match self.rules.scale_in {
+                ScaleIn::Drain if memory.ready_since.is_some() => Order::Drain(memory.id.clone()),
+                _ => Order::Terminate(memory.id.clone(), EndCause::ScaledIn),
+            });
+        }
+    }
+}
+
+impl Memory {
+    /// Until when the worker may stay silent, and what is then wrong with it. Timers run from when this controller
+    /// first saw it, so an outage condemns nobody.
+    fn patience(&self, rules: &Rules, heard: Option<Time>) -> (Time, EndCause) {
+        match self.ready_since {
+            None => (self.first_seen + rules.ready_timeout, EndCause::LaunchFailed),
+            Some(ready) => (heard.map_or(ready, |heard| heard.max(ready)) + rules.missing_after, EndCause::Unresponsive),
+        }
     }
 }
 

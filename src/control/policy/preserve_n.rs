@@ -2,7 +2,8 @@
 
 use serde::Deserialize;
 
-use super::{Decision, Policy, Situation};
+use super::{Decision, Policy, Situation, Wake};
+use crate::model::Time;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -17,7 +18,7 @@ impl Default for PreserveN {
 }
 
 impl Policy for PreserveN {
-    fn decide(&mut self, situation: &Situation<'_>) -> Decision {
-        Decision::Size(situation.target.unwrap_or(self.n))
+    fn decide(&mut self, situation: &Situation<'_>) -> (Decision, Wake) {
+        (Decision::Size(situation.target.unwrap_or(self.n)), Wake { at: Time::NEVER, on_load: false })
     }
 }

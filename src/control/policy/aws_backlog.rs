@@ -1,0 +1,89 @@
+//! EC2 Auto Scaling's target tracking on backlog per instance, with a group that holds the size in between.
+
+use serde::Deserialize;
+
+use super::situation::workers_for;
+use super::{Decision, Flaw, Policy, Situation, Wake, require, require_length};
+use crate::model::Span;
+
+/// Target tracking scales in only when the metric is below this share of its target.
+const LOW_ALARM: f64 = 0.9;
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AwsBacklog {
+    pub min: u32,
+    pub max: u32,
+    acceptable_delay: Span,
+    /// The mean time that a worker needs for one message.
+    job_time: Span,
+    /// How often the metric is published.
+    period: Span,
+    /// Data points in a row that set off each alarm.
+    scale_out_points: u32,
+    scale_in_points: u32,
+}
+
+pub struct AwsBacklogPolicy {
+    plan: AwsBacklog,
+    desired: Option<u32>,
+    high_points: u32,
+    low_points: u32,
+}
+
+impl Default for AwsBacklog {
+    fn default() -> Self {
+        Self {
+            min: 1,
+            max: u32::MAX,
+            acceptable_delay: Span::secs(60),
+            job_time: Span::secs(5),
+            period: Span::secs(60),
+            scale_out_points: 3,
+            scale_in_points: 15,
+        }
+    }
+}
+
+impl AwsBacklog {
+    pub(super) fn flaw(&self) -> Option<Flaw> {
+        require_length("acceptable_delay", self.acceptable_delay)
+            .or(require_length("job_time", self.job_time))
+            .or(require_length("period", self.period))
+            .or(require(self.scale_out_points > 0, "scale_out_points", "it must be at least 1"))
+            .or(require(self.scale_in_points > 0, "scale_in_points", "it must be at least 1"))
+    }
+
+    pub(super) fn start(&self) -> AwsBacklogPolicy {
+        AwsBacklogPolicy { plan: self.clone(), desired: None, high_points: 0, low_points: 0 }
+    }
+}
+
+impl AwsBacklogPolicy {
+    /// Returns whether another equal data point would change nothing.
+    fn publish(&mut self, situation: &Situation<'_>, desired: u32) -> bool {
+        let (plan, before) = (&self.plan, (self.desired, self.high_points, self.low_points));
+        let target = plan.acceptable_delay.seconds() / plan.job_time.seconds();
+        let in_service = situation.workers.iter().filter(|worker| worker.ready_since.is_some()).count();
+        let backlog = if situation.waiting == 0 { 0.0 } else { situation.waiting as f64 / in_service as f64 };
+        let streak = |breached: bool, points: u32, most: u32| if breached { (points + 1).min(most) } else { 0 };
+        self.high_points = streak(backlog > target, self.high_points, plan.scale_out_points);
+        self.low_points = streak(backlog < target * LOW_ALARM, self.low_points, plan.scale_in_points);
+        let wanted = workers_for(situation.waiting as f64, target).clamp(plan.min, plan.max);
+        if self.high_points == plan.scale_out_points {
+            self.desired = Some(desired.max(wanted));
+        } else if self.low_points == plan.scale_in_points {
+            self.desired = Some(desired.min(wanted));
+        }
+        before == (self.desired, self.high_points, self.low_points)
+    }
+}
+
+impl Policy for AwsBacklogPolicy {
+    fn decide(&mut self, situation: &Situation<'_>) -> (Decision, Wake) {
+        let desired = *self.desired.get_or_insert(situation.size().clamp(self.plan.min, self.plan.max));
+        let settled = situation.beat(self.plan.period).is_some() && self.publish(situation, desired);
+        let wake = Wake::on_beat(settled, situation.next_beat(self.plan.period));
+        (Decision::Size(self.desired.unwrap_or(desired)), wake)
+    }
+}
