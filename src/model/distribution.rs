@@ -63,6 +63,10 @@ impl Distribution {
         Self { curve: Curve::Constant, low: time, high: None }
     }
 
+    pub const fn uniform(low: Span, high: Span) -> Self {
+        Self { curve: Curve::Uniform, low, high: Some(high) }
+    }
+
     /// The least value, and the greatest if there is one.
     pub fn bounds(&self) -> (Span, Option<Span>) {
         (self.low, if self.curve == Curve::Constant { Some(self.low) } else { self.high })
@@ -109,14 +113,14 @@ impl Distribution {
         Span::from_seconds(seconds).clamp(self.low, self.top())
     }
 
-    /// The integral of `y p(y)` over `(from, to]`, in seconds. A truncated normal's curve goes on past its upper
-    /// bound here, as it does in the published rule for speculative backfilling.
+    /// The integral of `y p(y)` over `(from, to]`, in seconds. A truncated normal's curve goes on past its
+    /// bounds here, as it does in the published rule for speculative backfilling.
     pub fn partial_mean(&self, from: Span, to: Span) -> f64 {
         let inside = |time: Span| time.clamp(self.low, self.top());
         match self.curve {
             Curve::Constant if from < self.low && self.low <= to => self.low.seconds(),
             Curve::Constant => 0.0,
-            Curve::Normal { .. } => self.moment_between(from.max(self.low), to.max(self.low)),
+            Curve::Normal { .. } => self.moment_between(from, to),
             _ => self.moment_between(inside(from), inside(to)),
         }
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::cluster::Amounts;
+use super::distribution::Distribution;
 use super::{JobId, Span, Time};
 
 #[derive(Clone, Debug, Default)]
@@ -36,7 +37,39 @@ pub struct TraceJobExtra {
     /// The trace's own id, where that is not a plain number.
     pub label: Option<String>,
     pub later_requests: Vec<Span>,
+    /// What is known of the walltime beforehand.
+    pub distribution: Option<Distribution>,
     pub priority: Option<i64>,
     /// For each of the job's `nodes` tasks.
     pub resources: Amounts,
+}
+
+impl TraceJob {
+    pub fn distribution(&self) -> Option<Distribution> {
+        self.extra.as_ref()?.distribution
+    }
+
+    /// The sum of its requests, up to the first that is long enough.
+    pub fn reserved(&self) -> Span {
+        let later = self.extra.iter().flat_map(|extra| &extra.later_requests);
+        let before = [&self.request].into_iter().chain(later.clone());
+        self.request + later.zip(before).filter(|(_, before)| **before < self.walltime).map(|(next, _)| *next).sum()
+    }
+
+    /// `requests` is not empty.
+    pub fn set_requests(&mut self, requests: &[Span]) {
+        self.request = requests[0];
+        if requests.len() > 1 || self.extra.is_some() {
+            self.extra.get_or_insert_default().later_requests = requests[1..].to_vec();
+        }
+    }
+}
+
+/// Time limits, separated by `;`.
+pub fn parse_requests(text: &str) -> Result<Vec<Span>, String> {
+    let requests: Vec<Span> = text.trim_end_matches(';').split(';').map(str::parse).collect::<Result<_, _>>()?;
+    if requests[0] == Span::ZERO || !requests.is_sorted_by(|earlier, later| earlier < later) {
+        return Err(format!("`{text}` is not a list of requests: they must be above 0 and strictly increasing"));
+    }
+    Ok(requests)
 }

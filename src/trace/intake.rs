@@ -1,0 +1,168 @@
+//! The cleaning that every format shares, and the account of what it dropped or changed.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Options, Purpose};
+use crate::model::trace::{Trace, TraceJob};
+use crate::model::{JobId, Span, Time};
+use crate::render::summary::counted;
+
+const MOST_JOBS: usize = 50_000_000;
+/// Stands for an id that `finish` will choose. A trace's own ids are at most `i64::MAX`.
+pub const UNNUMBERED: JobId = JobId(u64::MAX);
+
+/// Why a record was dropped.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Flaw {
+    TooWide { nodes: u32 },
+    NoWidth,
+    NoRunTime,
+    NoRequest,
+    NoSubmitTime,
+    NotEnded,
+}
+
+pub struct Intake<'a> {
+    pub options: &'a Options,
+    pub trace: Trace,
+    user_indices: FxHashMap<String, u32>,
+    greatest_id: Option<u64>,
+    /// Only needed once ids have failed to ascend.
+    ids: Option<FxHashSet<JobId>>,
+    /// For each flaw, the first job with it and how many there were.
+    dropped: BTreeMap<Flaw, (String, u64)>,
+    cut: u64,
+    unrequested: u64,
+}
+
+impl<'a> Intake<'a> {
+    pub fn new(options: &'a Options) -> Self {
+        Self {
+            options,
+            trace: Trace::default(),
+            user_indices: FxHashMap::default(),
+            greatest_id: None,
+            ids: None,
+            dropped: BTreeMap::new(),
+            cut: 0,
+            unrequested: 0,
+        }
+    }
+
+    pub fn user(&mut self, name: &str) -> u32 {
+        if let Some(&index) = self.user_indices.get(name) {
+            return index;
+        }
+        let index = self.trace.users.len() as u32;
+        self.user_indices.insert(name.to_owned(), index);
+        self.trace.users.push(name.into());
+        index
+    }
+
+    pub fn has_id(&mut self, id: JobId) -> bool {
+        self.greatest_id.is_some_and(|greatest| id.0 <= greatest)
+            && self.ids.get_or_insert_with(|| self.trace.jobs.iter().map(|job| job.id).collect()).contains(&id)
+    }
+
+    pub fn reject(&mut self, flaw: Flaw, name: impl FnOnce() -> String) {
+        self.dropped.entry(flaw).or_insert_with(|| (name(), 0)).1 += 1;
+    }
+
+    /// `extent` is the largest width that the record mentions.
+    pub fn flaw(&self, job: &TraceJob, extent: u32) -> Option<Flaw> {
+        let purpose = self.options.purpose;
+        let takes_nodes = matches!(purpose, Purpose::Batch | Purpose::BatchWithNewRequests);
+        match self.options.nodes.or(self.trace.nodes) {
+            Some(nodes) if takes_nodes && extent > nodes => Some(Flaw::TooWide { nodes }),
+            _ if job.nodes == 0 && purpose != Purpose::RunTimes => Some(Flaw::NoWidth),
+            _ if job.walltime <= Span::ZERO => Some(Flaw::NoRunTime),
+            _ if job.submit < Time::ZERO => Some(Flaw::NoSubmitTime),
+            _ => None,
+        }
+    }
+
+    /// A log's job that overran its limit, by the time that a kill takes, counts as ending at the limit.
+    pub fn cut_to_request(&mut self, job: &mut TraceJob) {
+        if job.request > Span::ZERO && job.walltime > job.request {
+            job.walltime = job.request;
+            self.cut += 1;
+        }
+    }
+
+    pub fn lacks_request(&self, job: &TraceJob) -> bool {
+        job.request == Span::ZERO && self.options.purpose == Purpose::Batch
+    }
+
+    pub fn supply_request(&mut self, job: &mut TraceJob) {
+        if self.lacks_request(job) {
+            job.request = job.walltime;
+            self.unrequested += 1;
+        }
+    }
+
+    pub fn keep(&mut self, job: TraceJob) -> Result<(), String> {
+        if self.trace.jobs.len() == MOST_JOBS {
+            return Err(format!("the trace has more than the limit of {MOST_JOBS} jobs"));
+        }
+        if job.id != UNNUMBERED {
+            self.greatest_id = self.greatest_id.max(Some(job.id.0));
+            if let Some(ids) = &mut self.ids {
+                ids.insert(job.id);
+            }
+        }
+        self.trace.jobs.push(job);
+        Ok(())
+    }
+
+    /// The first id that `finish` will give out.
+    pub fn first_free_id(&self) -> u64 {
+        self.greatest_id.map_or(1, |greatest| greatest + 1)
+    }
+
+    pub fn finish(mut self, origin: &str) -> Result<Trace> {
+        for (id, job) in (self.first_free_id()..).zip(self.trace.jobs.iter_mut().filter(|job| job.id == UNNUMBERED)) {
+            job.id = JobId(id);
+        }
+        let dropped: u64 = self.dropped.values().map(|(_, count)| count).sum();
+        let records = counted(dropped + self.trace.jobs.len() as u64, "record");
+        let mut notes: Vec<String> = Vec::new();
+        for (flaw, (first, count)) in &self.dropped {
+            let which = if *count == 1 { "job" } else { "the first is job" };
+            notes.push(format!("dropped {count} of {records}: {} ({which} {first})", flaw.cause()));
+        }
+        if self.trace.jobs.is_empty() {
+            bail!(
+                "{}",
+                [format!("{origin} has no jobs to use")].into_iter().chain(notes).collect::<Vec<_>>().join("; ")
+            );
+        }
+        if self.cut > 0 {
+            notes.push(format!("cut {} to the requested time, which was shorter", counted(self.cut, "run time")));
+        }
+        if self.unrequested > 0 {
+            notes.push(format!("took the run time as the request of {} without one", counted(self.unrequested, "job")));
+        }
+        self.trace.notes.append(&mut notes);
+        Ok(self.trace)
+    }
+}
+
+pub fn name_of(job: &TraceJob) -> String {
+    job.extra.as_ref().and_then(|extra| extra.label.clone()).unwrap_or_else(|| job.id.to_string())
+}
+
+impl Flaw {
+    fn cause(self) -> String {
+        match self {
+            Self::TooWide { nodes } => format!("wider than the machine's {}", counted(nodes.into(), "node")),
+            Self::NoWidth => "no nodes or processors".into(),
+            Self::NoRunTime => "no run time above 0".into(),
+            Self::NoRequest => "no requested time, which --requests can supply".into(),
+            Self::NoSubmitTime => "no submit time".into(),
+            Self::NotEnded => "still pending or running".into(),
+        }
+    }
+}

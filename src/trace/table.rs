@@ -1,0 +1,226 @@
+//! CSV traces. Columns go by name, and a spreadsheet's title lines, empty rows, tabs and semicolons are fine.
+
+use std::io::{BufRead, Read};
+use std::str::FromStr;
+
+use anyhow::{Context, Result, anyhow};
+use csv::{Position, ReaderBuilder, StringRecord, Terminator, Trim};
+use rustc_hash::FxHashSet;
+
+use super::Purpose;
+use super::intake::{Intake, UNNUMBERED, name_of};
+use super::lines::{Lines, error_at};
+use crate::model::trace::{TraceJob, TraceJobExtra, parse_requests};
+use crate::model::{JobId, Span, Time};
+use crate::spelling::suggestion;
+
+pub const MOST_TITLE_LINES: usize = 30;
+const DELIMITERS: [char; 3] = [',', ';', '\t'];
+const EXPECTED: &str = "a CSV trace starts with the header `id,submit,nodes,walltime,requests`";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Column {
+    Id,
+    Submit,
+    Nodes,
+    Walltime,
+    Requests,
+    Distribution,
+    User,
+    Priority,
+    Resource(&'static str),
+}
+
+/// Each column's own name comes before its other names.
+const NAMES: [(&str, Column); 19] = [
+    ("id", Column::Id),
+    ("jobid", Column::Id),
+    ("submit", Column::Submit),
+    ("nodes", Column::Nodes),
+    ("tasks", Column::Nodes),
+    ("walltime", Column::Walltime),
+    ("runtime", Column::Walltime),
+    ("requests", Column::Requests),
+    ("request", Column::Requests),
+    ("distribution", Column::Distribution),
+    ("user", Column::User),
+    ("priority", Column::Priority),
+    ("cpu", Column::Resource("cpu")),
+    ("cpus", Column::Resource("cpu")),
+    ("memory", Column::Resource("memory")),
+    ("mem", Column::Resource("memory")),
+    ("gpus", Column::Resource("gpus")),
+    ("gpu", Column::Resource("gpus")),
+    ("disk", Column::Resource("disk")),
+];
+
+impl Column {
+    fn named(heading: &str) -> Option<Self> {
+        let letters = heading.chars().filter(|c| c.is_alphanumeric()).collect::<String>().to_lowercase();
+        NAMES.iter().find(|(name, _)| *name == letters).map(|&(_, column)| column)
+    }
+
+    fn name(self) -> &'static str {
+        NAMES.iter().find(|(_, column)| *column == self).map_or("", |(name, _)| name)
+    }
+}
+
+/// The delimiter that makes `line` a header, which names at least two columns, or one beside unknown ones.
+fn delimiter_of(line: &str) -> Option<char> {
+    let known = |delimiter: char| line.split(delimiter).filter_map(Column::named).collect::<Vec<_>>();
+    let is_header = |delimiter: &char| {
+        let columns = known(*delimiter);
+        columns.len() >= 2 || (columns == [Column::Walltime] && line.contains(*delimiter) && !line.starts_with(';'))
+    };
+    DELIMITERS.into_iter().find(is_header)
+}
+
+pub fn is_header(line: &str) -> bool {
+    delimiter_of(line).is_some()
+}
+
+pub fn read(mut lines: Lines<impl BufRead>, intake: &mut Intake) -> Result<()> {
+    let delimiter = find_header(&mut lines)?;
+    let header_line = lines.number();
+    let (text, origin) = lines.into_rest();
+    // With every row ended by one LF, the reader's line count is right at each row's end.
+    let mut builder = ReaderBuilder::new();
+    builder.delimiter(delimiter as u8).terminator(Terminator::Any(b'\n')).flexible(true).trim(Trim::Headers);
+    let mut reader = builder.from_reader(text.chain(&b"\n"[..]));
+    let unreadable = || format!("cannot read {origin}");
+    let headings = reader.headers().with_context(unreadable)?;
+    let columns = columns(headings, intake).map_err(|cause| error_at(origin, header_line, cause))?;
+    let mut labels = FxHashSet::default();
+    let mut row = StringRecord::new();
+    while reader.read_record(&mut row).with_context(unreadable)? {
+        let line = header_line + reader.position().line() - 2;
+        if row.as_slice().contains('\n') {
+            let start = header_line - 1 + row.position().map_or(1, Position::line);
+            return Err(error_at(origin, start, "a quote is not closed on its line"));
+        }
+        if row.as_slice().trim().is_empty() || row[0].starts_with("# ") {
+            continue;
+        }
+        take(&row, line, &columns, &mut labels, intake).map_err(|cause| error_at(origin, line, cause))?;
+    }
+    Ok(())
+}
+
+fn find_header(lines: &mut Lines<impl BufRead>) -> Result<char> {
+    let mut missing = None;
+    for _ in 0..MOST_TITLE_LINES {
+        if !lines.advance()? {
+            break;
+        }
+        if let Some(delimiter) = delimiter_of(&String::from_utf8_lossy(lines.line())) {
+            return Ok(delimiter);
+        }
+        missing.get_or_insert_with(|| lines.error(format!("this is not SWF, CSV or `sacct -P` output; {EXPECTED}")));
+    }
+    Err(missing.unwrap_or_else(|| anyhow!("{}; {EXPECTED}", lines.error("the file is empty"))))
+}
+
+fn columns(headings: &StringRecord, intake: &mut Intake) -> Result<Vec<Option<Column>>, String> {
+    let columns: Vec<_> = headings.iter().map(Column::named).collect();
+    let mut unknown = Vec::new();
+    for (index, (heading, column)) in headings.iter().zip(&columns).enumerate() {
+        match column {
+            Some(known) if columns[..index].contains(column) => {
+                return Err(format!("two columns both mean `{}`", known.name()));
+            }
+            None if !heading.is_empty() => {
+                let hint = suggestion(heading, NAMES.map(|(name, _)| name));
+                unknown.push(format!("ignored the column `{heading}`{hint}"));
+            }
+            _ => {}
+        }
+    }
+    let has_resources = columns.iter().any(|column| matches!(column, Some(Column::Resource(_))));
+    let required: &[Column] = match intake.options.purpose {
+        Purpose::RunTimes => &[Column::Walltime],
+        _ if has_resources => &[Column::Submit, Column::Walltime],
+        _ => &[Column::Submit, Column::Nodes, Column::Walltime],
+    };
+    if let Some(missing) = required.iter().find(|column| !columns.contains(&Some(**column))) {
+        let problem = format!("there is no column `{}`; {EXPECTED}", missing.name());
+        return Err([problem].into_iter().chain(unknown).collect::<Vec<_>>().join("; "));
+    }
+    intake.trace.notes.append(&mut unknown);
+    Ok(columns)
+}
+
+fn take(
+    row: &StringRecord,
+    line: u64,
+    columns: &[Option<Column>],
+    labels: &mut FxHashSet<String>,
+    intake: &mut Intake,
+) -> Result<(), String> {
+    if row.iter().skip(columns.len()).any(|cell| !cell.trim().is_empty()) {
+        let (cells, headings) = (row.len(), columns.len());
+        return Err(format!(
+            "this row has {cells} cells under {headings} headings; quote a cell that holds the delimiter"
+        ));
+    }
+    let mut job = TraceJob {
+        id: UNNUMBERED,
+        submit: Time::ZERO,
+        walltime: Span::ZERO,
+        request: Span::ZERO,
+        nodes: 1,
+        user: None,
+        extra: None,
+    };
+    for (index, column) in columns.iter().enumerate().filter_map(|(index, column)| Some((index, (*column)?))) {
+        let cell = row.get(index).unwrap_or_default().trim();
+        fill(&mut job, column, cell, intake).map_err(|cause| format!("{}: {cause}", column.name()))?;
+    }
+    let label = job.extra.as_ref().and_then(|extra| extra.label.clone());
+    if label.map_or_else(|| intake.has_id(job.id), |label| !labels.insert(label)) {
+        return Err(format!("id: `{}` is also the id of an earlier job", name_of(&job)));
+    }
+    if let Some(flaw) = intake.flaw(&job, job.nodes) {
+        let has_id = columns.contains(&Some(Column::Id));
+        intake.reject(flaw, || if has_id { name_of(&job) } else { format!("on line {line}") });
+        return Ok(());
+    }
+    intake.supply_request(&mut job);
+    intake.keep(job)
+}
+
+fn fill(job: &mut TraceJob, column: Column, cell: &str, intake: &mut Intake) -> Result<(), String> {
+    fn extra(job: &mut TraceJob) -> &mut TraceJobExtra {
+        job.extra.get_or_insert_default()
+    }
+    match column {
+        Column::Id | Column::Submit | Column::Nodes | Column::Walltime if cell.is_empty() => {
+            return Err("the cell is empty".into());
+        }
+        _ if cell.is_empty() => {}
+        Column::Id => match cell.parse::<i64>().ok().and_then(|id| id.try_into().ok()) {
+            Some(id) => job.id = JobId(id),
+            None => extra(job).label = Some(cell.to_owned()),
+        },
+        Column::Submit => job.submit = Time::ZERO + cell.parse()?,
+        Column::Nodes => job.nodes = whole(cell).ok_or_else(|| format!("`{cell}` is not a count of nodes"))?,
+        Column::Walltime => job.walltime = cell.parse()?,
+        Column::Requests => job.set_requests(&parse_requests(cell)?),
+        Column::Distribution => extra(job).distribution = Some(cell.parse()?),
+        Column::User => job.user = Some(intake.user(cell)),
+        Column::Priority | Column::Resource(_) if intake.options.purpose != Purpose::Tasks => {}
+        Column::Priority => {
+            extra(job).priority = Some(whole(cell).ok_or_else(|| format!("`{cell}` is not a whole number"))?);
+        }
+        Column::Resource(name) => {
+            let amount = cell.parse().ok().filter(|amount: &f64| amount.is_finite() && *amount >= 0.0);
+            let amount = amount.ok_or_else(|| format!("`{cell}` is not a plain number of 0 or more"))?;
+            extra(job).resources.insert(name.to_owned(), amount);
+        }
+    }
+    Ok(())
+}
+
+/// Spreadsheets and data frames write 4 as `4.0` or `4.00`. `4.000` is refused, as it may mean 4000.
+fn whole<T: FromStr>(cell: &str) -> Option<T> {
+    cell.strip_suffix(".0").or(cell.strip_suffix(".00")).unwrap_or(cell).parse().ok()
+}
