@@ -3,10 +3,128 @@
 use serde::Serialize;
 
 use super::Ledger;
+use super::ledger::{Attempt, Job, JobState};
+use crate::model::event::Outcome;
+use crate::model::{Span, Time};
 
+/// In the bounded slowdown, a shorter job counts as this long, so that tiny jobs do not rule the mean.
+const SLOWDOWN_BOUND_S: f64 = 10.0;
+
+/// Means over jobs cover those that completed. The field names are the public JSON.
 #[derive(Clone, Debug, Serialize)]
-pub struct Batch {}
+pub struct Batch {
+    pub nodes: u32,
+    pub mean_bounded_slowdown: Option<f64>,
+    /// Completed work over the machine's capacity, from the first submit to the last end.
+    pub utilization: Option<f64>,
+    /// The same with the time of killed attempts counted in.
+    pub occupancy: Option<f64>,
+    /// A job's walltime over the sum of its requests.
+    pub mean_job_utilization: Option<f64>,
+    pub mean_response_s: Option<f64>,
+    pub mean_stretch: Option<f64>,
+    /// Over attempts, each from the submit or the kill before it.
+    pub mean_attempt_wait_s: Option<f64>,
+    /// Attempts that were killed at their time limit.
+    pub failures: u64,
+    /// The last three count from second 0 instead of from the submits, as ScheduleFlow 1.1 does.
+    pub last_end_s: Option<f64>,
+    pub utilization_from_zero: Option<f64>,
+    pub mean_attempt_wait_from_zero_s: Option<f64>,
+}
 
-pub fn measure(_ledger: &Ledger) -> Option<Batch> {
-    None
+#[derive(Default)]
+struct Mean {
+    total: f64,
+    count: u64,
+}
+
+impl Mean {
+    fn add(&mut self, value: f64) {
+        self.total += value;
+        self.count += 1;
+    }
+
+    fn value(&self) -> Option<f64> {
+        (self.count > 0).then(|| self.total / self.count as f64)
+    }
+}
+
+#[derive(Default)]
+struct Tally {
+    slowdown: Mean,
+    job_utilization: Mean,
+    response: Mean,
+    stretch: Mean,
+    wait: Mean,
+    /// The sum of the submit times of the jobs that started.
+    submits_s: f64,
+    useful_node_s: f64,
+    held_node_s: f64,
+    failures: u64,
+    last_end: Option<Time>,
+}
+
+impl Tally {
+    fn add(&mut self, job: &Job, attempts: &[Attempt], nodes: f64) {
+        let (mut waiting_since, mut requested) = (job.submitted, Span::ZERO);
+        for attempt in attempts {
+            self.wait.add((attempt.start - waiting_since).seconds());
+            self.held_node_s += nodes * (attempt.end - attempt.start).seconds();
+            self.failures += u64::from(attempt.outcome == Outcome::Timeout);
+            (waiting_since, requested) = (attempt.end, requested + attempt.request);
+        }
+        let Some(last) = attempts.last() else { return };
+        self.submits_s += job.submitted.seconds();
+        self.last_end = self.last_end.max(Some(last.end));
+        let (run, response) = ((last.end - last.start).seconds(), (last.end - job.submitted).seconds());
+        if job.state == JobState::Completed && run > 0.0 {
+            self.useful_node_s += nodes * run;
+            self.slowdown.add((response / run.max(SLOWDOWN_BOUND_S)).max(1.0));
+            self.response.add(response);
+            self.stretch.add(response / run);
+            if requested > Span::ZERO {
+                self.job_utilization.add(run / requested.seconds());
+            }
+        }
+    }
+}
+
+/// How many nodes' worth of the cluster a job holds. Where tasks share nodes, that goes by their CPUs.
+pub fn nodes_held(ledger: &Ledger, job: &Job) -> f64 {
+    let by_resource = || {
+        let held = &ledger.details.get(&job.id).filter(|detail| !detail.resources.is_empty())?.resources;
+        let cluster = ledger.cluster.as_ref()?;
+        let (name, capacity) = cluster.capacity.get_key_value("cpu").or(cluster.capacity.first_key_value())?;
+        (*capacity > 0.0).then(|| held.get(name).map_or(0.0, |amount| amount / capacity * f64::from(cluster.nodes)))
+    };
+    by_resource().unwrap_or(job.width.into())
+}
+
+/// Absent unless the run had a fixed cluster.
+pub fn measure(ledger: &Ledger) -> Option<Batch> {
+    let nodes = ledger.cluster.as_ref()?.nodes;
+    let (mut tally, mut first_submit) = (Tally::default(), Time::NEVER);
+    for job in &ledger.jobs {
+        tally.add(job, ledger.attempts_of(job), nodes_held(ledger, job));
+        first_submit = first_submit.min(job.submitted);
+    }
+    let share = |node_seconds: f64, since: Time| {
+        let capacity = f64::from(nodes) * (tally.last_end? - since).seconds();
+        (capacity > 0.0).then(|| node_seconds / capacity)
+    };
+    Some(Batch {
+        nodes,
+        mean_bounded_slowdown: tally.slowdown.value(),
+        utilization: share(tally.useful_node_s, first_submit),
+        occupancy: share(tally.held_node_s, first_submit),
+        mean_job_utilization: tally.job_utilization.value(),
+        mean_response_s: tally.response.value(),
+        mean_stretch: tally.stretch.value(),
+        mean_attempt_wait_s: tally.wait.value(),
+        failures: tally.failures,
+        last_end_s: tally.last_end.map(Time::seconds),
+        utilization_from_zero: share(tally.useful_node_s, Time::ZERO),
+        mean_attempt_wait_from_zero_s: Mean { total: tally.wait.total + tally.submits_s, ..tally.wait }.value(),
+    })
 }

@@ -1,1 +1,150 @@
-//! Queue order, backfilling and walltime requests.
+//! Schedulers that give whole nodes to jobs with time limits.
+
+mod backfill;
+mod conservative;
+mod driver;
+pub mod experiment;
+mod journal;
+mod order;
+mod profile;
+mod queue;
+pub mod requests;
+mod reservation;
+mod speculation;
+pub mod strategy;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+use self::backfill::{Backfill, Overtaking};
+use self::conservative::Conservative;
+use self::journal::Journal;
+pub use self::order::Order;
+use crate::model::Time;
+use crate::model::cluster::Cluster;
+use crate::model::event::{Event, EventSink};
+use crate::model::trace::{Trace, TraceJob};
+
+pub const DEFAULT_BATCH_SIZE: usize = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scheduler {
+    Fcfs,
+    Easy,
+    Conservative,
+    Reservation,
+    Speculative,
+    Greedy,
+}
+
+/// How `fcfs`, `easy` and `conservative` take events that fall on one instant.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Simultaneous {
+    /// Arrivals, then ends, with a scheduling pass after each, as pyss does
+    #[default]
+    PerEvent,
+    /// All ends, then all arrivals, then one pass
+    PerInstant,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub scheduler: Scheduler,
+    pub nodes: u32,
+    pub order: Order,
+    pub simultaneous: Simultaneous,
+    /// How many queued jobs `reservation` and `speculative` consider at a time.
+    pub batch_size: usize,
+    /// What a killed job multiplies its request by, once its own list has run out.
+    pub resubmit_factor: Option<f64>,
+}
+
+impl Scheduler {
+    pub fn is_classic(self) -> bool {
+        matches!(self, Self::Fcfs | Self::Easy | Self::Conservative)
+    }
+
+    pub fn plans_batches(self) -> bool {
+        matches!(self, Self::Reservation | Self::Speculative)
+    }
+
+    pub fn default_order(self) -> Order {
+        if self.is_classic() { Order::Arrival } else { Order::LargestArea }
+    }
+}
+
+impl fmt::Display for Scheduler {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(out)
+    }
+}
+
+impl fmt::Display for Settings {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} scheduler, {} nodes, {} order", self.scheduler, self.nodes, self.order)?;
+        if self.scheduler.plans_batches() {
+            write!(out, ", batches of {}", self.batch_size)?;
+        }
+        if self.simultaneous == Simultaneous::PerInstant {
+            write!(out, ", one pass per instant")?;
+        }
+        self.resubmit_factor.map_or(Ok(()), |factor| write!(out, ", resubmit factor {factor}"))
+    }
+}
+
+/// Replays `trace`. Its jobs have distinct ids, positive walltimes and requests, and widths that fit the machine.
+/// `cluster` says more about the machine than its size, such as what its users are entitled to.
+pub fn run(trace: Trace, settings: &Settings, cluster: Option<Cluster>, sink: &mut dyn EventSink) -> Result<()> {
+    let Trace { mut jobs, users, .. } = trace;
+    let Settings { scheduler, nodes, order, simultaneous, .. } = *settings;
+    sink.record(Time::ZERO, Event::ClusterDescribed(Box::new(Cluster { nodes, ..cluster.unwrap_or_default() })));
+    if !scheduler.is_classic() {
+        jobs.sort_unstable_by_key(|job| (job.submit, job.id));
+    } else if !jobs.is_sorted_by_key(|job| job.submit) {
+        jobs.sort_by_key(|job| job.submit);
+    }
+    let arrivals = Arrivals::new(jobs);
+    let mut journal = Journal::new(sink, users, settings);
+    let backfill = |overtaking| Backfill::new(nodes, order, overtaking);
+    match scheduler {
+        Scheduler::Fcfs => driver::run(backfill(Overtaking::Never), simultaneous, arrivals, &mut journal),
+        Scheduler::Easy => driver::run(backfill(Overtaking::Harmless), simultaneous, arrivals, &mut journal),
+        Scheduler::Greedy => {
+            driver::run(backfill(Overtaking::Always), Simultaneous::PerInstant, arrivals, &mut journal)
+        }
+        Scheduler::Conservative => driver::run(Conservative::new(nodes, order), simultaneous, arrivals, &mut journal),
+        Scheduler::Reservation | Scheduler::Speculative => reservation::run(settings, arrivals, &mut journal),
+    }?;
+    journal.finish();
+    Ok(())
+}
+
+/// The jobs still to come, last first. Their memory is given back as the record of the run grows.
+struct Arrivals(Vec<TraceJob>);
+
+impl Arrivals {
+    const SLACK: usize = 1 << 17;
+
+    fn new(mut jobs: Vec<TraceJob>) -> Self {
+        jobs.reverse();
+        Self(jobs)
+    }
+
+    fn next_time(&self) -> Option<Time> {
+        self.0.last().map(|job| job.submit)
+    }
+
+    fn take_due(&mut self, now: Time) -> Option<TraceJob> {
+        if self.0.capacity() - self.0.len() > Self::SLACK {
+            self.0.shrink_to_fit();
+        }
+        self.0.pop_if(|job| job.submit <= now)
+    }
+}
