@@ -1,0 +1,64 @@
+//! `experiment`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, value_parser};
+
+use crate::cli::output;
+use crate::cli::results::write_figure;
+use crate::exit::{Exit, OrExit};
+use crate::render::batch::experiment::{figure, text};
+use crate::render::chart::Format;
+use crate::sched::batch::experiment::{Experiment, MOST_SEEDS};
+use crate::textfile;
+use crate::yaml::Document;
+
+const LARGEST_FILE_MIB: u64 = 1;
+
+#[derive(Args)]
+#[command(
+    after_help = "Example:\n  epumgmt experiment -p plans/experiments/speculative-backfilling.yaml -o results.png"
+)]
+pub struct Arguments {
+    /// The experiment's file
+    #[arg(short, long, value_name = "FILE")]
+    plan: PathBuf,
+    /// How many workloads to draw, in place of the file's `seeds`
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=MOST_SEEDS.into()))]
+    seeds: Option<u32>,
+    /// The first seed
+    #[arg(long, value_name = "S", default_value_t = 0)]
+    seed: u64,
+    /// Where to write the plot: a .png, .svg or .eps file [default: the plan's name with .png, in this folder]
+    #[arg(short, long, value_name = "PATH")]
+    output: Option<PathBuf>,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<()> {
+        let mut experiment = self.read_plan()?;
+        experiment.seeds = self.seeds.unwrap_or(experiment.seeds);
+        let named_after_plan = || PathBuf::from(self.plan.file_name().unwrap_or_default()).with_extension("png");
+        let plot = self.output.clone().unwrap_or_else(named_after_plan);
+        Format::of_path(&plot)?;
+        let findings = experiment.run(self.seed)?;
+        if self.json { output::json(&findings) } else { output::line(text(&findings)) }?;
+        write_figure(&figure(&findings), &plot)?;
+        output::note(format_args!("Wrote {}.", plot.display()));
+        Ok(())
+    }
+
+    fn read_plan(&self) -> Result<Experiment> {
+        let text = textfile::read(&self.plan, LARGEST_FILE_MIB)?;
+        let document = Document::parse(&text, &self.plan.display().to_string()).or_exit(Exit::Usage)?;
+        let experiment: Experiment = document.read(&[]).or_exit(Exit::Usage)?;
+        match experiment.fault() {
+            Some((key, rule)) => Err(Exit::Usage.because(document.error(key, rule))),
+            None => Ok(experiment),
+        }
+    }
+}

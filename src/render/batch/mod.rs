@@ -1,0 +1,46 @@
+//! Tables and figures of batch schedules, request sequences and experiments.
+
+pub mod advice;
+pub mod experiment;
+mod gantt;
+mod usage;
+
+pub use self::gantt::gantt;
+pub use self::usage::utilization;
+use super::chart::Axis;
+use super::summary::{UNKNOWN, counted, number, seconds};
+use super::table::Table;
+use crate::analysis::Ledger;
+use crate::analysis::batch::Batch;
+
+fn percent(ratio: f64) -> String {
+    format!("{}%", number(ratio * 100.0))
+}
+
+pub fn tables(batch: &Batch) -> Vec<Table> {
+    let shown = |value: Option<f64>, show: fn(f64) -> String| value.map_or(UNKNOWN.to_owned(), show);
+    let mut table = Table::new("Schedule", &[]);
+    let mut row = |name: &str, text: String| table.push([name, &text]);
+    let mut used = format!("{} of {}", shown(batch.utilization, percent), counted(batch.nodes.into(), "node"));
+    if batch.occupancy != batch.utilization {
+        used += &format!("; {} with killed attempts", shown(batch.occupancy, percent));
+    }
+    row("Utilization", used);
+    row("Mean bounded slowdown", shown(batch.mean_bounded_slowdown, number));
+    row("Mean stretch", shown(batch.mean_stretch, number));
+    row("Mean response", shown(batch.mean_response_s, seconds));
+    row("Mean wait per attempt", shown(batch.mean_attempt_wait_s, seconds));
+    if let Some(used) = batch.mean_job_utilization {
+        row("Requested time used", format!("{} for the mean job", percent(used)));
+        row("Killed at their limit", counted(batch.failures, "attempt"));
+    }
+    vec![table]
+}
+
+/// A trace's times may be Unix times, so the axis starts at the first submit.
+fn time_axis(ledger: &Ledger) -> Axis {
+    match ledger.first_submit().zip(ledger.last_end()) {
+        Some((first, last)) => Axis::seconds("Time").range(first.seconds()..last.seconds()),
+        None => Axis::seconds("Time"),
+    }
+}

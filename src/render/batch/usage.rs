@@ -1,0 +1,67 @@
+//! How full the cluster and its queue were over time.
+
+use super::time_axis;
+use crate::analysis::Ledger;
+use crate::analysis::batch::nodes_held;
+use crate::analysis::series::{self, Series};
+use crate::model::event::Outcome;
+use crate::render::chart::{Axis, Color, Figure, Layer, Panel};
+
+/// A series counts in whole numbers, so shares of the cluster are counted in billionths.
+const WHOLE: f64 = 1e9;
+/// With more changes than this, single steps would blur into a band, so equal stretches are averaged.
+const MOST_STEPS: usize = 400;
+
+pub fn utilization(ledger: &Ledger) -> Figure {
+    let nodes = f64::from(ledger.cluster.as_ref().map_or(1, |cluster| cluster.nodes.max(1)));
+    let averaged = ledger.attempts.len() > MOST_STEPS;
+    let share = |completed: bool| {
+        let changes = ledger.jobs.iter().flat_map(|job| {
+            let held = (nodes_held(ledger, job) / nodes * WHOLE) as i64;
+            let attempts = ledger.attempts_of(job).iter();
+            let chosen = attempts.filter(move |attempt| (attempt.outcome == Outcome::Completed) == completed);
+            chosen.flat_map(move |attempt| [(attempt.start, held), (attempt.end, -held)])
+        });
+        let series = Series::from_changes(changes);
+        let steps: Vec<_> = series.points().iter().map(|&(at, held)| (at.seconds(), held as f64 / WHOLE)).collect();
+        match ledger.first_submit().zip(ledger.last_end()) {
+            Some((first, last)) if averaged && !steps.is_empty() => averages(&steps, first.seconds(), last.seconds()),
+            _ => steps,
+        }
+    };
+    let label = if averaged { "Nodes in use, averaged" } else { "Nodes in use" };
+    let used = Panel::new(Axis::percent(label).range(0.0..1.0))
+        .when_empty("No jobs ran")
+        .layer(Layer::area("Completed attempts", Color::SKY, share(true)))
+        .layer(Layer::area("Killed attempts", Color::RED, share(false)));
+    let queued = Panel::new(Axis::count("Jobs")).height(140.0).when_empty("No job had to wait").layer(Layer::series(
+        "Queued",
+        Color::ORANGE,
+        &series::queued(ledger),
+    ));
+    Figure::new("Use of the cluster", time_axis(ledger)).panel(used).panel(queued)
+}
+
+/// The mean of `steps`, which end at zero, over each of `MOST_STEPS` equal stretches.
+fn averages(steps: &[(f64, f64)], start: f64, end: f64) -> Vec<(f64, f64)> {
+    let length = (end - start) / MOST_STEPS as f64;
+    let mut means: Vec<_> = (0..MOST_STEPS).map(|index| (start + index as f64 * length, 0.0)).collect();
+    for (&(from, value), &(to, _)) in steps.iter().zip(&steps[1..]) {
+        let overlapped = means.iter_mut().skip(((from - start) / length) as usize).take_while(|(at, _)| *at < to);
+        for (at, mean) in overlapped {
+            *mean += value * (to.min(*at + length) - from.max(*at)) / length;
+        }
+    }
+    means
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn averaging_weighs_each_step_by_its_length() {
+        let means = averages(&[(1.0, 1.0), (4.5, 0.0)], 0.0, 2.0 * MOST_STEPS as f64);
+        assert_eq!(means[..4], [(0.0, 0.5), (2.0, 1.0), (4.0, 0.25), (6.0, 0.0)]);
+    }
+}
