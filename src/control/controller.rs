@@ -223,7 +223,9 @@ impl Memory {
     fn patience(&self, rules: &Rules, heard: Option<Time>) -> (Time, EndCause) {
         match self.ready_since {
             None => (self.first_seen + rules.ready_timeout, EndCause::LaunchFailed),
-            Some(ready) => (heard.map_or(ready, |heard| heard.max(ready)) + rules.missing_after, EndCause::Unresponsive),
+            Some(ready) => {
+                (heard.map_or(ready, |heard| heard.max(ready)) + rules.missing_after, EndCause::Unresponsive)
+            }
         }
     }
 }

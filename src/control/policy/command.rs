@@ -39,7 +39,14 @@ pub struct Answer {
 
 impl Default for CommandPlan {
     fn default() -> Self {
-        Self { min: 0, max: u32::MAX, command: String::new(), keep_running: false, period: None, timeout: Span::secs(5) }
+        Self {
+            min: 0,
+            max: u32::MAX,
+            command: String::new(),
+            keep_running: false,
+            period: None,
+            timeout: Span::secs(5),
+        }
     }
 }
 

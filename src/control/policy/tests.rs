@@ -115,7 +115,12 @@ fn the_hpa_tolerates_a_tenth_and_at_most_doubles() {
 #[test]
 fn the_hpa_scales_down_to_the_highest_recommendation_in_its_window() {
     let mut rig = Rig::new("type: hpa, metric: waiting, target: 1");
-    let sizes: Vec<usize> = [8, 6].into_iter().chain([3; 20]).zip(0..).map(|(waiting, beat)| rig.size(15 * beat, waiting, &[Busy; 8])).collect();
+    let sizes: Vec<usize> = [8, 6]
+        .into_iter()
+        .chain([3; 20])
+        .zip(0..)
+        .map(|(waiting, beat)| rig.size(15 * beat, waiting, &[Busy; 8]))
+        .collect();
     assert_eq!(sizes[..20], [8; 20]);
     assert_eq!(sizes[20..], [6, 3]);
 }

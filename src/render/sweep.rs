@@ -1,0 +1,1 @@
+//! A sweep as a table, CSV and a plot.
