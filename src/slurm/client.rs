@@ -98,7 +98,10 @@ impl Slurm {
             ),
         };
         let invocation = self.prepare(invocation.args(args.iter().copied())).timeout(limit);
-        (invocation.env("SLURM_TIME_FORMAT", "%s").env("SLURM_BITSTR_LEN", "0").env("LC_ALL", "C"), limit)
+        (
+            invocation.env("SLURM_TIME_FORMAT", "%s").env("SLURM_BITSTR_LEN", "0").env("LC_ALL", "C").env("TZ", "UTC"),
+            limit,
+        )
     }
 
     fn check(&self, program: &str, code: Option<i32>, stderr: &str) -> Result<()> {
@@ -111,7 +114,7 @@ impl Slurm {
         Err(Exit::Environment.because(format!("`{program}` on {} {cause}", self.shell)))
     }
 
-    /// What a command that only reads prints, with times in epoch seconds. It waits for its program's turn.
+    /// What a command that only reads prints, with times in epoch seconds. Times in `args` are UTC.
     pub async fn query(&self, program: &str, args: &[&str]) -> Result<String> {
         let _turn = self.turn(program).await;
         let (invocation, _) = self.question(program, args, self.timeout);
@@ -155,7 +158,7 @@ impl Slurm {
     }
 
     pub async fn sdiag(&self) -> Result<Diagnostics> {
-        sdiag::parse(&self.query("sdiag", &[]).await?, &TimeZone::system()).context("cannot read what sdiag printed")
+        sdiag::parse(&self.query("sdiag", &[]).await?, &TimeZone::UTC).context("cannot read what sdiag printed")
     }
 
     /// The CPUs in reservations that are in force now.
@@ -167,6 +170,13 @@ impl Slurm {
             values::count(count.filter(|_| field("State") != Some("INACTIVE"))?)
         };
         Ok(text.lines().filter_map(cpus).map(u64::from).sum())
+    }
+
+    /// A job's script, if accounting stores scripts (`AccountingStoreFlags=job_script`).
+    pub async fn stored_script(&self, job: &JobRef) -> Result<Option<String>> {
+        let text = self.query("sacct", &["--batch-script", &format!("--jobs={job}")]).await?;
+        let script = text.split_once("-\n").map_or("", |(_, script)| script);
+        Ok(script.starts_with("#!").then(|| script.to_owned()))
     }
 
     /// Every attempt that `filters` select, such as `--jobs=7`. A later `--format` adds columns.
@@ -192,7 +202,7 @@ impl Slurm {
         let mut spool = spool.into_std().await;
         spool.rewind()?;
         let input: Box<dyn BufRead + Send> = Box::new(BufReader::with_capacity(1 << 16, spool));
-        Reader::new(input, "sacct's output", TimeZone::system()).or_exit(Exit::Environment)
+        Reader::new(input, "sacct's output", TimeZone::UTC).or_exit(Exit::Environment)
     }
 }
 

@@ -8,8 +8,9 @@ pub mod sacct;
 pub mod sdiag;
 pub mod sinfo;
 pub mod squeue;
-mod values;
+pub mod values;
 
 pub use client::{Slurm, Submitted};
 pub use job::{JobRef, State};
 pub use listing::Listed;
+pub use values::duration;

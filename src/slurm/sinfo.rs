@@ -29,6 +29,13 @@ pub struct Node {
     pub reason: String,
 }
 
+impl Node {
+    /// The controller keeps the last load and free memory of a node that has gone silent or is powered down.
+    pub fn is_reporting(&self) -> bool {
+        !self.flags.contains(['*', '~'])
+    }
+}
+
 /// Reads `sinfo --Node`, and lists each node once, by name, however many partitions it is in.
 pub fn parse(text: &str) -> Result<Listed<Node>> {
     let mut listed = listing::parse(text, "CPUS(A/I/O/T)", "REASON", |row| {

@@ -31,6 +31,7 @@ pub struct Attempt {
     /// CPUs × elapsed time.
     pub cpu_allocated: Option<Span>,
     pub cpu_used: Option<Span>,
+    pub submit_line: String,
     pub steps: Steps,
 }
 

@@ -36,10 +36,11 @@ pub enum Column {
     AllocGres,
     TresUsageInTot,
     TresUsageInAve,
+    SubmitLine,
 }
 
 /// Where a column has two names, the first that the file has is read.
-const NAMES: [(&str, Column); 35] = [
+const NAMES: [(&str, Column); 36] = [
     ("JobID", Column::JobId),
     ("JobIDRaw", Column::JobIdRaw),
     ("JobName", Column::JobName),
@@ -75,6 +76,7 @@ const NAMES: [(&str, Column); 35] = [
     ("AllocGRES", Column::AllocGres),
     ("TRESUsageInTot", Column::TresUsageInTot),
     ("TRESUsageInAve", Column::TresUsageInAve),
+    ("SubmitLine", Column::SubmitLine),
 ];
 
 /// Columns that may hold the delimiter, which sacct does not escape.

@@ -177,6 +177,7 @@ impl<'a> Row<'a> {
             memory: self.memory(nodes, cpus),
             cpu_allocated,
             cpu_used,
+            submit_line: self.text(Column::SubmitLine).to_owned(),
             steps: self.step(""),
         }
     }
