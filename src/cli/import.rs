@@ -1,13 +1,85 @@
 //! Makes a run from logs.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
-use clap::Subcommand;
+use clap::{ArgGroup, Args, Subcommand};
+use jiff::tz::TimeZone;
+
+use super::output;
+use super::results::print_summary;
+use crate::model::RunName;
+use crate::store::{Home, import};
 
 #[derive(Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Make a run from the original epumgmt's files, Torque's logs or Slurm's accounting
+    #[command(after_help = "Examples:\n  epumgmt import -n testrun --legacy var/epumgmt\n  \
+        epumgmt import -n march --torque-log /var/spool/torque/server_logs/202403* --zone America/Denver\n  \
+        sacct -a -X -D -P -S now-7days -o JobID,User,State,ExitCode,Submit,Start,End,NNodes,NodeList |\n    \
+        epumgmt import -n last-week --sacct -")]
+    Import(Options),
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("logs").required(true)))]
+pub struct Options {
+    /// The new run's name; with --legacy, also its name in that folder
+    #[arg(short, long, value_name = "RUN")]
+    name: RunName,
+    /// The original epumgmt's var/epumgmt folder
+    #[arg(long, value_name = "DIR", group = "logs")]
+    legacy: Option<PathBuf>,
+    /// The run's name in the --legacy folder, if -n gives it another
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["torque_log", "torque_accounting", "sacct"])]
+    legacy_name: Option<String>,
+    /// Torque's server logs: files, or folders of them
+    #[arg(long, value_name = "PATH", num_args = 1.., group = "logs")]
+    torque_log: Vec<PathBuf>,
+    /// Torque's accounting logs: files, or folders of them
+    #[arg(long, value_name = "PATH", num_args = 1.., group = "logs")]
+    torque_accounting: Vec<PathBuf>,
+    /// What `sacct -P` printed, or - for standard input
+    #[arg(long, value_name = "FILE", group = "logs")]
+    sacct: Option<PathBuf>,
+    /// The zone of times that name none, such as America/Denver or -07:00 [default: what the logs imply, or this
+    /// machine's]
+    #[arg(long, value_name = "TZ", value_parser = zone, allow_hyphen_values = true)]
+    zone: Option<TimeZone>,
+    /// Print the summary as one JSON document
+    #[arg(long)]
+    json: bool,
+}
+
+/// `UTC-7` is seven hours behind UTC, as people mean it, and not ahead as POSIX has it.
+fn zone(text: &str) -> Result<TimeZone, String> {
+    let offset = text.to_uppercase().replace("UTC", "").replace("GMT", "");
+    let padded = match offset.split_at_checked(1) {
+        Some((sign, rest)) if rest.split(':').next().is_some_and(|hours| hours.len() == 1) => format!("{sign}0{rest}"),
+        _ => offset,
+    };
+    let parser = jiff::fmt::temporal::DateTimeParser::new();
+    let zone =
+        if padded.starts_with(['+', '-']) { parser.parse_time_zone(&padded) } else { parser.parse_time_zone(text) };
+    zone.map_err(|_| "write a zone's name, such as America/Denver or UTC, or an offset, such as -07:00".into())
+}
 
 impl Command {
     pub fn run(self) -> Result<()> {
-        match self {}
+        let Self::Import(options) = self;
+        let (home, name, zone) = (Home::locate()?, &options.name, options.zone.as_ref());
+        home.refuse_taken(name)?;
+        let import = if let Some(dir) = &options.legacy {
+            import::read_legacy(dir, options.legacy_name.as_deref().unwrap_or(name.as_str()), zone)?
+        } else if let Some(file) = &options.sacct {
+            import::read_sacct(file, zone)?
+        } else if options.torque_log.is_empty() {
+            import::read_accounting(&options.torque_accounting, zone)?
+        } else {
+            import::read_server_logs(&options.torque_log, zone)?
+        };
+        print_summary(&import.keep(&home, name)?, options.json)?;
+        output::note(format_args!("Stored the run. For its graphs: epumgmt report -n {name}"));
+        Ok(())
     }
 }

@@ -1,1 +1,9 @@
 //! Torque's commands and logs, shared by the queue and import.
+
+pub mod accounting;
+pub mod clock;
+mod id;
+pub mod record;
+pub mod server_log;
+
+pub use id::TorqueId;

@@ -1,1 +1,66 @@
 //! Makes runs from the logs of other tools.
+
+mod history;
+mod legacy;
+mod lines;
+mod sacct;
+mod torque;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+pub use legacy::read as read_legacy;
+pub use sacct::read as read_sacct;
+pub use torque::{read_accounting, read_server_logs};
+
+use super::{Home, Inputs};
+use crate::analysis::{LedgerBuilder, Summary};
+use crate::model::event::{Event, EventSink};
+use crate::model::run::{RunInfo, Source};
+use crate::model::{RunName, Time};
+
+/// What some logs tell, with times since the Unix epoch.
+#[derive(Default)]
+pub struct Import {
+    setup: &'static str,
+    workload: Option<String>,
+    jobs: Vec<history::JobHistory>,
+    pool_events: Vec<(Time, Event)>,
+    notices: Vec<String>,
+}
+
+impl Import {
+    /// Stores the run, whose second 0 is the earliest event.
+    pub fn keep(mut self, home: &Home, name: &RunName) -> Result<Summary> {
+        let times =
+            self.jobs.iter().filter_map(|job| job.first_trace()).chain(self.pool_events.iter().map(|(at, _)| *at));
+        let origin = times.min().unwrap_or_default();
+        self.notices.push(format!("Second 0 is the earliest event, at {}", Timestamp::from_microsecond(origin.0)?));
+        self.notices.extend(history::gaps(&self.jobs));
+
+        let info = RunInfo::new(Some(name.clone()), Source::Imported, self.setup.to_owned());
+        let mut ledger = LedgerBuilder::with_capacity(self.jobs.len());
+        home.keep(name, &info, Inputs { plan: None, workload: self.workload.as_deref() }, |file| {
+            let mut record = |at: Time, event: Event| {
+                let at = Time::ZERO + (at - origin);
+                ledger.record(at, event.clone());
+                file.record(at, event);
+            };
+            self.notices.into_iter().for_each(|notice| record(origin, Event::Notice(notice)));
+            self.pool_events.into_iter().for_each(|(at, event)| record(at, event));
+            history::replay(self.jobs, origin, record);
+            Ok(())
+        })?;
+        Ok(Summary::of(&info, &ledger.finish()))
+    }
+
+    /// The zone that the user named, or else this machine's with a notice.
+    fn zone(&mut self, named: Option<&TimeZone>) -> TimeZone {
+        named.cloned().unwrap_or_else(|| {
+            let zone = TimeZone::system();
+            let name = zone.iana_name().map_or(String::new(), |name| format!(" ({name})"));
+            self.notices.push(format!("Times without a zone were read in this machine's{name}; --zone names another"));
+            zone
+        })
+    }
+}

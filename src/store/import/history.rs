@@ -1,0 +1,102 @@
+//! One job as any log tells it, and the events that it stands for.
+
+use std::sync::Arc;
+
+use crate::model::event::{AttemptKey, Event, JobDetail, Outcome, Submission};
+use crate::model::{JobId, NodeId, Span, Time};
+use crate::render::summary::counted;
+
+#[derive(Debug, Default)]
+pub(super) struct JobHistory {
+    pub number: u64,
+    /// The whole id, where it is more than the number.
+    pub label: Option<String>,
+    pub submitted: Option<Time>,
+    pub user: Option<Arc<str>>,
+    pub nodes: Option<u32>,
+    pub work: Span,
+    pub attempts: Vec<Attempt>,
+    /// When and why it ended for good without success.
+    pub failure: Option<(Time, String)>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Attempt {
+    pub node: Option<NodeId>,
+    pub start: Option<Time>,
+    pub end: Option<(Time, Outcome)>,
+    pub exit_code: Option<i32>,
+}
+
+impl JobHistory {
+    pub fn first_trace(&self) -> Option<Time> {
+        let attempts = self.attempts.iter().filter_map(|attempt| attempt.start.or(attempt.end.map(|(at, _)| at)));
+        attempts.chain(self.submitted).chain(self.failure.as_ref().map(|(at, _)| *at)).min()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        let completed = |attempt: &Attempt| matches!(attempt.end, Some((_, Outcome::Completed)));
+        self.failure.is_some() || self.attempts.iter().any(completed)
+    }
+
+    /// The latest attempt, if it has not ended.
+    pub fn running(&mut self) -> Option<&mut Attempt> {
+        self.attempts.last_mut().filter(|attempt| attempt.end.is_none())
+    }
+}
+
+/// Notices of what the logs leave out.
+pub(super) fn gaps(jobs: &[JobHistory]) -> impl Iterator<Item = String> {
+    let count = |lacks: fn(&JobHistory) -> bool| jobs.iter().filter(|job| lacks(job)).count() as u64;
+    let gaps = [
+        (count(|job| job.submitted.is_none()), "no submission", "so the waits leave them out"),
+        (
+            count(|job| job.attempts.iter().any(|attempt| attempt.start.is_none())),
+            "an end but no start",
+            "so that attempt is not counted",
+        ),
+        (count(|job| !job.has_ended()), "no end", "and cannot tell whether they ended later or were lost"),
+    ];
+    let gaps = gaps.into_iter().filter(|&(count, ..)| count > 0);
+    gaps.map(|(count, lack, effect)| format!("The logs hold {lack} for {}, {effect}", counted(count, "job")))
+}
+
+/// Jobs keep their numbers if those tell them apart. Otherwise they are counted in order, and keep their ids as
+/// labels; an id that was used again gets `#2`, `#3` and so on.
+pub(super) fn replay(mut jobs: Vec<JobHistory>, origin: Time, mut record: impl FnMut(Time, Event)) {
+    jobs.retain(|job| job.first_trace().is_some());
+    // By length first, so that 4[10] follows 4[9].
+    jobs.sort_by(|a, b| {
+        let order = |job: &JobHistory| (job.number, job.label.as_ref().map(String::len));
+        order(a).cmp(&order(b)).then_with(|| a.label.cmp(&b.label)).then_with(|| a.first_trace().cmp(&b.first_trace()))
+    });
+    let is_numbered = jobs.is_sorted_by(|a, b| a.number < b.number) && jobs.iter().all(|job| job.label.is_none());
+    let uses = jobs.chunk_by(|a, b| (a.number, &a.label) == (b.number, &b.label));
+    for ((job, nth_use), place) in uses.flat_map(|same| same.iter().zip(1u32..)).zip(0..) {
+        let id = JobId(if is_numbered { job.number } else { place });
+        let label = (!is_numbered).then(|| job.label.clone().unwrap_or_else(|| job.number.to_string()));
+        let label = label.map(|label| if nth_use > 1 { format!("{label}#{nth_use}") } else { label });
+        replay_job(job, id, label, origin, &mut record);
+    }
+}
+
+fn replay_job(job: &JobHistory, id: JobId, label: Option<String>, origin: Time, record: &mut impl FnMut(Time, Event)) {
+    let detail = label.map(|label| Box::new(JobDetail { label: Some(label), ..JobDetail::default() }));
+    if let Some(at) = job.submitted {
+        let plain = Submission::new(id, 1, Time::ZERO + (at - origin), job.work);
+        let submission = Submission { width: job.nodes.unwrap_or(1), user: job.user.clone(), detail, ..plain };
+        record(at, Event::JobsSubmitted(submission));
+    }
+    for (attempt, serial) in job.attempts.iter().zip(0..) {
+        let key = || AttemptKey { job: id, node: attempt.node.clone(), serial };
+        if let Some(at) = attempt.start {
+            record(at, Event::JobStarted { attempt: key(), request: None });
+        }
+        if let Some((at, outcome)) = attempt.end {
+            record(at, Event::JobEnded { attempt: key(), outcome, exit_code: attempt.exit_code });
+        }
+    }
+    if let Some((at, cause)) = &job.failure {
+        record(*at, Event::JobFailed { job: id, cause: cause.clone() });
+    }
+}
