@@ -1,12 +1,166 @@
-//! How a cluster was shared between its users.
+//! How a cluster was shared between its users. The field names are the public JSON.
+
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
 use super::Ledger;
+use super::ledger::{Job, JobState};
+use super::series::Series;
+use super::summary::Waits;
+use crate::model::cluster::{Cluster, NO_USER, NODES};
+use crate::model::event::Outcome;
+use crate::model::{Span, Time};
+
+/// A `Series` counts in whole numbers, so shares over time are in these parts of the cluster.
+const PARTS: f64 = 1e12;
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Sharing {}
+pub struct Sharing {
+    /// Of the users' shares over their weights: 1 if all are equal, 1/n if one of n users has everything.
+    pub jain_index: Option<f64>,
+    pub evictions: u64,
+    pub work_lost_s: f64,
+    pub users: BTreeMap<String, UserFigures>,
+}
 
-pub fn measure(_ledger: &Ledger) -> Option<Sharing> {
-    None
+#[derive(Clone, Debug, Serialize)]
+pub struct UserFigures {
+    pub jobs: u64,
+    pub completed: u64,
+    pub wait_s: Waits,
+    /// The user's mean part of the resource that they used most of, while they had jobs queued or running.
+    pub share: Option<f64>,
+    /// The largest part of any resource that is guaranteed.
+    pub guaranteed_share: Option<f64>,
+    pub weight: f64,
+    pub evictions: u64,
+    /// Task-seconds of all attempts.
+    pub work_s: f64,
+    /// Task-seconds of the attempts that were evicted, killed or timed out.
+    pub work_lost_s: f64,
+}
+
+/// The resources that shares are measured in: those that jobs record, or else whole nodes.
+pub struct Resources<'a> {
+    ledger: &'a Ledger,
+    cluster: &'a Cluster,
+    pub names: Vec<&'a str>,
+}
+
+impl<'a> Resources<'a> {
+    /// Absent unless the run was scheduled and its jobs have users.
+    pub fn of(ledger: &'a Ledger) -> Option<Self> {
+        let cluster = ledger.cluster.as_ref().filter(|_| !ledger.users.is_empty())?;
+        let is_used = |name: &&str| ledger.details.values().any(|detail| detail.resources.contains_key(*name));
+        let names: Vec<&str> = cluster.capacity.keys().map(String::as_str).filter(is_used).collect();
+        Some(Self { ledger, cluster, names: if names.is_empty() { vec![NODES] } else { names } })
+    }
+
+    fn part(&self, name: &str, amount: f64) -> f64 {
+        let whole = self.cluster.capacity.get(name).copied().unwrap_or(self.cluster.nodes.into());
+        if whole > 0.0 { amount / whole } else { 0.0 }
+    }
+
+    fn part_held_by(&self, job: &Job, name: &str) -> f64 {
+        if name == NODES {
+            return f64::from(job.width) / f64::from(self.cluster.nodes.max(1));
+        }
+        let amount = self.ledger.details.get(&job.id).and_then(|detail| detail.resources.get(name));
+        self.part(name, amount.copied().unwrap_or(0.0))
+    }
+
+    /// The part of one resource that these jobs hold together, from each second at which it changes.
+    pub fn share_over_time<'j>(&self, name: &str, jobs: impl Iterator<Item = &'j Job>) -> Vec<(f64, f64)> {
+        let held = Series::from_changes(jobs.flat_map(|job| {
+            let parts = (self.part_held_by(job, name) * PARTS) as i64;
+            self.ledger.attempts_of(job).iter().flat_map(move |attempt| [(attempt.start, parts), (attempt.end, -parts)])
+        }));
+        held.points().iter().map(|&(at, parts)| (at.seconds(), parts as f64 / PARTS)).collect()
+    }
+}
+
+#[derive(Clone, Default)]
+struct Tally {
+    jobs: u64,
+    completed: u64,
+    waits: Vec<Span>,
+    evictions: u64,
+    work_s: f64,
+    work_lost_s: f64,
+    /// For each resource, the part held times the seconds for which it was.
+    held: Vec<f64>,
+    /// The time with jobs queued or running.
+    active: Span,
+    active_until: Option<Time>,
+}
+
+impl Tally {
+    /// Jobs must come in order of submission.
+    fn add(&mut self, job: &Job, resources: &Resources) {
+        self.jobs += 1;
+        self.completed += u64::from(job.state == JobState::Completed);
+        self.waits.extend(resources.ledger.wait_of(job));
+        let since = self.active_until.map_or(job.submitted, |until| until.max(job.submitted));
+        self.active += job.settled.max(since) - since;
+        self.active_until = Some(job.settled.max(since));
+        for attempt in resources.ledger.attempts_of(job) {
+            let seconds = (attempt.end - attempt.start).seconds();
+            self.evictions += u64::from(attempt.outcome == Outcome::Evicted);
+            self.work_s += seconds * f64::from(job.width);
+            if matches!(attempt.outcome, Outcome::Evicted | Outcome::Killed | Outcome::Timeout) {
+                self.work_lost_s += seconds * f64::from(job.width);
+            }
+            for (held, name) in self.held.iter_mut().zip(&resources.names) {
+                *held += seconds * resources.part_held_by(job, name);
+            }
+        }
+    }
+
+    fn figures(self, user: &str, resources: &Resources) -> UserFigures {
+        let entitlement = resources.cluster.users.get(user);
+        let guarantees = entitlement.iter().flat_map(|entitlement| &entitlement.guarantee);
+        let most_held = self.held.into_iter().fold(0.0, f64::max);
+        UserFigures {
+            jobs: self.jobs,
+            completed: self.completed,
+            wait_s: Waits::of(self.waits),
+            share: (self.active > Span::ZERO).then(|| most_held / self.active.seconds()),
+            guaranteed_share: guarantees.map(|(name, &amount)| resources.part(name, amount)).reduce(f64::max),
+            weight: entitlement.map_or(1.0, |entitlement| entitlement.weight),
+            evictions: self.evictions,
+            work_s: self.work_s,
+            work_lost_s: self.work_lost_s,
+        }
+    }
+}
+
+pub fn measure(ledger: &Ledger) -> Option<Sharing> {
+    let resources = Resources::of(ledger)?;
+    let mut tallies =
+        vec![Tally { held: vec![0.0; resources.names.len()], ..Tally::default() }; ledger.users.len() + 1];
+    let mut add = |job: &Job| tallies[job.user.map_or(ledger.users.len(), |user| user as usize)].add(job, &resources);
+    // Most traces number their jobs in order of submission, and may be long enough for a sort to matter.
+    if ledger.jobs.is_sorted_by_key(|job| job.submitted) {
+        ledger.jobs.iter().for_each(add);
+    } else {
+        let mut jobs: Vec<&Job> = ledger.jobs.iter().collect();
+        jobs.sort_by_key(|job| job.submitted);
+        jobs.into_iter().for_each(&mut add);
+    }
+    let names = ledger.users.iter().map(|name| &**name).chain([NO_USER]);
+    let owners = names.zip(tallies).filter(|(_, tally)| tally.jobs > 0);
+    let users: BTreeMap<_, _> =
+        owners.map(|(name, tally)| (name.to_owned(), tally.figures(name, &resources))).collect();
+    Some(Sharing {
+        jain_index: jain_index(&Vec::from_iter(users.values().filter_map(|user| Some(user.share? / user.weight)))),
+        evictions: users.values().map(|user| user.evictions).sum(),
+        work_lost_s: users.values().map(|user| user.work_lost_s).sum(),
+        users,
+    })
+}
+
+fn jain_index(values: &[f64]) -> Option<f64> {
+    let (sum, squares): (f64, f64) = (values.iter().sum(), values.iter().map(|value| value * value).sum());
+    (squares > 0.0).then(|| (sum * sum / (values.len() as f64 * squares)).min(1.0))
 }

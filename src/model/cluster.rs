@@ -7,6 +7,11 @@ use serde::{Deserialize, Serialize};
 /// Scalar resources by name, such as `cpu` and `memory`.
 pub type Amounts = BTreeMap<String, f64>;
 
+/// The resource that guarantees and shares count in when jobs take whole nodes.
+pub const NODES: &str = "nodes";
+/// Owns the jobs that name no user.
+pub const NO_USER: &str = "(no user)";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Cluster {
     pub nodes: u32,

@@ -1,13 +1,29 @@
 //! Commands about sharing a cluster between users.
 
+mod cluster_file;
+mod flags;
+mod offers_bench;
+mod pools;
+
 use anyhow::Result;
 use clap::Subcommand;
+pub use flags::ClusterFlags;
 
 #[derive(Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Time the offer allocator while frameworks decline everything, as Mesos's DeclineOffers benchmark does
+    #[command(after_help = "Example:\n  epumgmt offers-bench --agents 2000 --frameworks 200 --plot rounds.png")]
+    OffersBench(offers_bench::Arguments),
+    /// Run one scheduling pass over users' guaranteed pools, and explain each eviction
+    #[command(after_help = "Example:\n  epumgmt pools -f plans/clusters/one-pass.yaml --strategy score")]
+    Pools(pools::Arguments),
+}
 
 impl Command {
     pub fn run(self) -> Result<()> {
-        match self {}
+        match self {
+            Self::OffersBench(arguments) => arguments.run(),
+            Self::Pools(arguments) => arguments.run(),
+        }
     }
 }

@@ -1,1 +1,12 @@
-//! Sharing between users: DRF offers and guaranteed pools.
+//! Sharing a cluster between users: offers under dominant resource fairness, and pools with guarantees.
+
+mod drf;
+pub mod offers;
+pub mod pools;
+mod replay;
+mod setup;
+#[cfg(test)]
+mod tests;
+
+pub use replay::{Sharer, replay};
+pub use setup::{NodeGroup, Setup, User};

@@ -1,1 +1,0 @@
-//! Resources in Mesos's syntax.

@@ -1,1 +1,0 @@
-//! Tables and charts of a shared cluster.

@@ -1,0 +1,16 @@
+//! Tables and figures about sharing a cluster between users.
+
+pub mod offers;
+pub mod pools;
+mod users;
+
+pub use users::{share, tables};
+
+use super::summary::number;
+
+/// Shown where a ratio has no guarantee to be measured against.
+const NO_GUARANTEE: &str = "no guarantee";
+
+fn percent(ratio: f64) -> String {
+    format!("{}%", number(ratio * 100.0))
+}

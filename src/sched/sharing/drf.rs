@@ -1,0 +1,155 @@
+//! Runs jobs on the offer allocator. Each user is a framework in a role of their own.
+//!
+//! A job's tasks start together, which offers spread over several users would seldom allow. So users take turns in the
+//! allocator's order, a job at a time, and only the user whose turn it is listens to offers.
+
+use std::collections::BTreeSet;
+
+use super::Setup;
+use super::offers::{AgentId, Allocator, FrameworkId, Frameworks, Offer};
+use super::replay::{Decisions, Request, Scheduler};
+use crate::model::resources::Resources;
+use crate::model::{Span, Time};
+
+pub struct Drf<'a> {
+    requests: &'a [Request],
+    hold_offers: bool,
+    allocator: Allocator,
+    /// Each agent's resources.
+    sizes: Vec<&'a Resources>,
+    /// By the index of the user's framework.
+    users: Vec<User>,
+    with_waiting_jobs: Frameworks,
+    /// For each job, while it runs.
+    holdings: Vec<Vec<Offer>>,
+}
+
+struct User {
+    role: String,
+    /// By priority, then oldest first, then by id.
+    queue: BTreeSet<(i64, Time, usize)>,
+    unfinished: usize,
+}
+
+/// An agent with something free.
+struct Vacancy {
+    agent: AgentId,
+    /// A user who went earlier is waiting for it, so later users get only their own reservations.
+    held: bool,
+}
+
+impl<'a> Drf<'a> {
+    pub fn new(setup: &'a Setup, names: &[&str], requests: &'a [Request]) -> Self {
+        let mut allocator = Allocator::new(Allocator::DEFAULT_INTERVAL, 0);
+        setup.group_weights.iter().for_each(|(group, &weight)| allocator.set_weight(group, weight));
+        let mut users = Vec::new();
+        for name in names {
+            let role = setup.user(name).role(name);
+            allocator.set_weight(&role, setup.user(name).weight);
+            let framework = allocator.add_framework(name, &role);
+            allocator.suppress(framework);
+            users.push(User { role, queue: BTreeSet::new(), unfinished: 0 });
+        }
+        requests.iter().for_each(|request| users[request.user].unfinished += 1);
+        let groups = setup.nodes.iter();
+        let sizes: Vec<_> =
+            groups.flat_map(|group| std::iter::repeat_n(&group.resources, group.count as usize)).collect();
+        for &size in &sizes {
+            allocator.add_agent(size.clone(), &[]);
+        }
+        let (holdings, with_waiting_jobs) = (vec![Vec::new(); requests.len()], Frameworks::default());
+        Self { requests, hold_offers: setup.hold_offers, allocator, sizes, users, with_waiting_jobs, holdings }
+    }
+
+    /// The first agents whose offers would hold all the tasks, and how many go on each.
+    fn find_room(&self, request: &Request, vacancies: &[Vacancy]) -> Option<Vec<(AgentId, u32)>> {
+        let (mut places, mut missing) = (Vec::new(), request.tasks);
+        for &Vacancy { agent, held } in vacancies {
+            let offer = self.allocator.free(agent).available_to(&self.users[request.user].role);
+            let room = if held { offer.reserved().room_for(&request.task) } else { offer.room_for(&request.task) };
+            if room > 0 && Allocator::is_worth_offering(&offer) {
+                places.push((agent, room.min(missing)));
+                missing = missing.saturating_sub(room);
+                if missing == 0 {
+                    return Some(places);
+                }
+            }
+        }
+        None
+    }
+
+    /// Takes those agents' offers, and declines what the tasks do not need.
+    fn launch(&mut self, now: Time, job: usize, places: &[(AgentId, u32)]) {
+        let Request { user, ref task, .. } = self.requests[job];
+        let (framework, mut offers) = (FrameworkId(user as u32), Vec::with_capacity(places.len()));
+        self.allocator.revive(framework);
+        places.iter().for_each(|&(agent, _)| self.allocator.offer_agent(now, agent, &mut offers));
+        self.allocator.suppress(framework);
+        for (offer, &(_, tasks)) in offers.iter_mut().zip(places) {
+            let used = offer.resources.portion(task, tasks);
+            offer.resources = offer.resources.minus(&used);
+            self.allocator.recover(now, offer, Span::ZERO);
+            offer.resources = used;
+        }
+        self.holdings[job] = offers;
+    }
+
+    /// Keeps every agent that could ever run one of the job's tasks from users with larger shares.
+    fn hold(&self, request: &Request, vacancies: &mut Vec<Vacancy>) {
+        let role = &self.users[request.user].role;
+        vacancies.retain_mut(|Vacancy { agent, held }| {
+            *held |= self.sizes[agent.0].available_to(role).room_for(&request.task) > 0;
+            !*held || self.allocator.free(*agent).reservations().next().is_some()
+        });
+    }
+}
+
+impl Scheduler for Drf<'_> {
+    fn submit(&mut self, job: usize) {
+        let Request { user, priority, submitted, .. } = self.requests[job];
+        self.users[user].queue.insert((priority, submitted, job));
+        self.with_waiting_jobs.insert(FrameworkId(user as u32));
+    }
+
+    fn finish(&mut self, now: Time, job: usize) {
+        for used in std::mem::take(&mut self.holdings[job]) {
+            self.allocator.recover(now, &used, Span::ZERO);
+        }
+        let user = self.requests[job].user;
+        self.users[user].unfinished -= 1;
+        if self.users[user].unfinished == 0 {
+            self.allocator.remove_framework(FrameworkId(user as u32));
+        }
+    }
+
+    fn decide(&mut self, now: Time) -> Decisions {
+        let mut decisions = Decisions::default();
+        if self.with_waiting_jobs.is_empty() {
+            return decisions;
+        }
+        let agents = (0..self.sizes.len()).map(AgentId).filter(|&agent| !self.allocator.free(agent).is_empty());
+        let mut vacancies: Vec<Vacancy> = agents.map(|agent| Vacancy { agent, held: false }).collect();
+        let mut in_line = self.with_waiting_jobs.clone();
+        while !vacancies.is_empty()
+            && let Some(framework) = self.allocator.first_of(&in_line)
+            && let Some(&(_, _, job)) = self.users[framework.index()].queue.first()
+        {
+            let Some(places) = self.find_room(&self.requests[job], &vacancies) else {
+                in_line.remove(framework);
+                if self.hold_offers {
+                    self.hold(&self.requests[job], &mut vacancies);
+                }
+                continue;
+            };
+            self.launch(now, job, &places);
+            decisions.started.push(job);
+            let queue = &mut self.users[framework.index()].queue;
+            queue.pop_first();
+            if queue.is_empty() {
+                in_line.remove(framework);
+                self.with_waiting_jobs.remove(framework);
+            }
+        }
+        decisions
+    }
+}
