@@ -3,6 +3,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::model::Span;
+use crate::model::trace::TraceJob;
 
 const CSV: &str = "id,submit,nodes,walltime,requests\n7,0,2,90,60;120\n8,5,1,30,40\n";
 const SWF: &str = "; MaxNodes: 2\n; MaxProcs: 4\n\
@@ -15,8 +16,8 @@ fn load(text: &str, purpose: Purpose) -> Result<Trace> {
 
 /// Each job as `id submit nodes walltime request`.
 fn rows(trace: &Trace) -> Vec<String> {
-    let row = |job| {
-        let crate::model::trace::TraceJob { submit, nodes, walltime, request, .. } = job;
+    let row = |job: &TraceJob| {
+        let TraceJob { submit, nodes, walltime, request, .. } = job;
         format!("{} {} {nodes} {} {}", intake::name_of(job), submit.seconds(), walltime.seconds(), request.seconds())
     };
     trace.jobs.iter().map(row).collect()
