@@ -8,6 +8,7 @@ use super::intake::{Intake, UNNUMBERED};
 use super::lines::Lines;
 use crate::model::trace::TraceJob;
 use crate::model::{Span, Time};
+use crate::slurm;
 
 pub fn read(mut lines: Lines<impl BufRead>, intake: &mut Intake) -> Result<()> {
     let mut under_heading = false;
@@ -19,7 +20,9 @@ pub fn read(mut lines: Lines<impl BufRead>, intake: &mut Intake) -> Result<()> {
             continue;
         }
         under_heading = true;
-        let walltime: Span = cell.parse().map_err(|cause| lines.error(cause))?;
+        // `1:30` might be hours and minutes or minutes and seconds, so only the full form is read.
+        let on_clock = slurm::duration(cell).filter(|time| cell.matches(':').count() == 2 && *time <= Span::LONGEST);
+        let walltime = on_clock.map_or_else(|| cell.parse(), Ok).map_err(|cause| lines.error(cause))?;
         let job = TraceJob {
             id: UNNUMBERED,
             submit: Time::ZERO,

@@ -11,6 +11,7 @@ use rand_chacha::ChaCha8Rng;
 use crate::analysis::{LedgerBuilder, Summary};
 use crate::cli::output;
 use crate::cli::results::print_summary;
+use crate::cli::sharing::ClusterFlags;
 use crate::exit::Exit;
 use crate::model::distribution::Distribution;
 use crate::model::event::{Event, EventSink};
@@ -22,6 +23,7 @@ use crate::render::table::printable;
 use crate::sched::batch::requests::DEFAULT_STEPS;
 use crate::sched::batch::strategy::{DEFAULT_MARGIN, Strategy, Tuning};
 use crate::sched::batch::{self, DEFAULT_BATCH_SIZE, Order, Scheduler, Settings, Simultaneous};
+use crate::sched::sharing::{self, Sharer};
 use crate::store::{Home, Inputs, Results};
 use crate::trace::{self, Format, Options, Purpose, Width};
 
@@ -46,6 +48,10 @@ enum Choice {
     Speculative,
     /// Starts whatever fits, and holds nothing for a blocked job
     Greedy,
+    /// Offers resources to the user with the least dominant share
+    Drf,
+    /// Guarantees each user a pool, and evicts jobs to honour it
+    Pools,
 }
 
 #[derive(Args)]
@@ -78,6 +84,8 @@ pub struct Arguments {
     limits: Limits,
     #[command(flatten)]
     reading: Reading,
+    #[command(flatten, next_help_heading = "Sharing between users")]
+    cluster: ClusterFlags,
 }
 
 #[derive(Args)]
@@ -131,6 +139,8 @@ impl Arguments {
             Choice::Reservation => self.run_batch(Scheduler::Reservation),
             Choice::Speculative => self.run_batch(Scheduler::Speculative),
             Choice::Greedy => self.run_batch(Scheduler::Greedy),
+            Choice::Drf => self.run_shared(Sharer::Drf),
+            Choice::Pools => self.run_shared(Sharer::Pools),
         }
     }
 
@@ -143,8 +153,11 @@ impl Arguments {
         notice_unused("--batch-size", self.batch_size.is_some() && !scheduler.plans_batches());
         notice_unused("--simultaneous", self.simultaneous.is_some() && !scheduler.is_classic());
         let purpose = if self.limits.requests.is_some() { Purpose::BatchWithNewRequests } else { Purpose::Batch };
-        let mut trace = self.read(purpose, self.nodes)?;
-        let nodes = self.nodes.or(trace.nodes).ok_or_else(|| {
+        // The size decides which records are dropped, so it is needed before the trace's users are known.
+        let given = self.cluster.described(&Trace::default())?.map(|cluster| cluster.nodes).or(self.nodes);
+        let mut trace = self.read(purpose, given)?;
+        let cluster = self.cluster.described(&trace)?;
+        let nodes = given.or(trace.nodes).ok_or_else(|| {
             Exit::Usage.because(format!("{} does not say how large the machine is; give --nodes", self.trace.display()))
         })?;
         self.limits.apply(&mut trace);
@@ -161,7 +174,22 @@ impl Arguments {
         };
         let requests = self.limits.requests.as_ref().map(|strategy| format!(", {strategy} requests"));
         let setup = format!("{settings}{}", requests.unwrap_or_default());
-        self.replay(setup, trace, |trace, sink| batch::run(trace, &settings, None, sink))
+        self.replay(setup, trace, |trace, sink| batch::run(trace, &settings, cluster, sink))
+    }
+
+    fn run_shared(&self, sharer: Sharer) -> Result<()> {
+        notice_unused("--order", self.order.is_some());
+        notice_unused("--simultaneous", self.simultaneous.is_some());
+        notice_unused("--batch-size", self.batch_size.is_some());
+        notice_unused("--requests", self.limits.requests.is_some());
+        notice_unused("--resubmit-factor", self.limits.resubmit_factor.is_some());
+        notice_unused("--distribution", self.limits.distribution.is_some());
+        let trace = self.read(Purpose::Tasks, self.nodes)?;
+        let setup = self.cluster.setup(self.nodes.or(trace.nodes), &trace)?;
+        self.replay(setup.label(sharer), trace, |trace, sink| {
+            sharing::replay(sharer, &trace, &setup, sink);
+            Ok(())
+        })
     }
 
     fn replay(
