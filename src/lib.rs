@@ -3,13 +3,20 @@
 
 mod analysis;
 mod cli;
+mod clock;
 mod control;
+mod detached;
 mod exit;
+mod live;
+mod live_run;
 mod model;
 mod monitor;
 mod plan;
+mod pool;
+mod queue;
 mod remote;
 mod render;
+mod scaler;
 mod sched;
 mod secret;
 mod sim;
@@ -19,6 +26,7 @@ mod store;
 mod textfile;
 mod torque;
 mod trace;
+mod worker;
 mod workload;
 mod yaml;
 

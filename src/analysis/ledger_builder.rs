@@ -1,5 +1,6 @@
 //! Folds events into a ledger. Their order does not matter, so logs need no merging and are never held in memory.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -52,6 +53,13 @@ impl End {
 }
 
 impl EventSink for LedgerBuilder {
+    /// There is nothing to pair up, which spares a long trace two hash look-ups for each attempt.
+    fn record_attempt(&mut self, job: JobId, _serial: u32, time: Range<Time>, request: Span, outcome: Outcome) {
+        let Range { start, end } = time;
+        self.ledger.horizon = self.ledger.horizon.max(end);
+        self.ledger.attempts.push(Attempt { job, start, end, request, node: None, exit_code: None, outcome });
+    }
+
     fn record(&mut self, at: Time, event: Event) {
         if !matches!(event, Event::Notice(_) | Event::ProcessStarted(_)) {
             self.ledger.horizon = self.ledger.horizon.max(at);
@@ -72,6 +80,7 @@ impl EventSink for LedgerBuilder {
                 }
             }
             Event::JobsSubmitted(submission) => self.submit(submission),
+            Event::JobDescribed { job, detail } => drop(self.ledger.details.insert(job, *detail)),
             Event::JobStarted { attempt, request } => self.start(at, &attempt, request.unwrap_or_default()),
             Event::JobEnded { attempt, outcome, exit_code } => {
                 let end = End { at, outcome, exit_code: exit_code.and_then(|code| code.try_into().ok()) };
@@ -100,7 +109,7 @@ impl EventSink for LedgerBuilder {
             Event::NodeWoke { node } => self.change_pause(&node, at, false),
             Event::NodeEnded { node, cause } => {
                 let ended = &mut self.node(&node).ended;
-                *ended = Some(ended.map_or((at, cause), |(other_at, other)| (other_at.min(at), other.min(cause))));
+                *ended = Some(EndCause::merge(*ended, at, cause));
             }
             Event::LaunchRefused { cause, .. } => {
                 *self.ledger.notices.entry(format!("workers could not be launched: {cause}")).or_default() += 1;

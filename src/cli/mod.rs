@@ -53,8 +53,12 @@ pub fn main() -> ExitCode {
     let exit = match std::panic::catch_unwind(parse_and_run) {
         Ok(Ok(())) => return ExitCode::SUCCESS,
         Ok(Err(error)) => {
-            output::note(mask_url_passwords(&format!("error: {error:#}")));
-            Exit::of(&error)
+            let exit = Exit::of(&error);
+            // The summary has given the verdict already.
+            if exit != Exit::Verdict {
+                output::note(mask_url_passwords(&format!("error: {error:#}")));
+            }
+            exit
         }
         Err(_) => Exit::Internal,
     };
@@ -88,7 +92,7 @@ fn start_logging() {
 /// Commands that only compute start no runtime. One thread is enough for the others, which mostly wait.
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let result = runtime.block_on(work);
+    let result = tokio::task::LocalSet::new().block_on(&runtime, work);
     runtime.shutdown_background();
     result
 }

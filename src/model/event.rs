@@ -2,6 +2,7 @@
 //! nothing else. They are stored: add variants and optional fields, but never rename or remove one.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,13 @@ use super::{JobId, NodeId, Span, Time};
 /// Takes events in any order.
 pub trait EventSink {
     fn record(&mut self, at: Time, event: Event);
+
+    /// The start and the end of an attempt that ran on no named worker, for a source that knows both at once.
+    fn record_attempt(&mut self, job: JobId, serial: u32, time: Range<Time>, request: Span, outcome: Outcome) {
+        let attempt = AttemptKey { job, node: None, serial };
+        self.record(time.start, Event::JobStarted { attempt: attempt.clone(), request: Some(request) });
+        self.record(time.end, Event::JobEnded { attempt, outcome, exit_code: None });
+    }
 }
 
 impl EventSink for Vec<(Time, Event)> {
@@ -49,6 +57,11 @@ pub enum Event {
     ReplayEnded(Ending),
 
     JobsSubmitted(Submission),
+    /// Names a job whose submission is not in the logs.
+    JobDescribed {
+        job: JobId,
+        detail: Box<JobDetail>,
+    },
     JobStarted {
         attempt: AttemptKey,
         /// The time limit that a scheduler granted.
@@ -240,6 +253,11 @@ pub enum EndCause {
 }
 
 impl EndCause {
+    /// Adds a report of a worker's end to what was known: the earliest time holds, and the most telling cause.
+    pub fn merge(known: Option<(Time, Self)>, at: Time, cause: Self) -> (Time, Self) {
+        known.map_or((at, cause), |(other_at, other)| (other_at.min(at), other.min(cause)))
+    }
+
     pub fn is_injected_fault(self) -> bool {
         matches!(self, Self::Killed | Self::Reclaimed)
     }

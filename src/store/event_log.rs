@@ -26,10 +26,20 @@ pub struct Record<'a> {
     pub event: Event,
 }
 
-fn create(dir: &Path, source: &str) -> Result<(File, PathBuf)> {
-    let path = dir.join(format!("{source}.jsonl"));
-    let file = File::options().append(true).create_new(true).open(&path);
-    Ok((file.with_context(|| format!("cannot write {}", path.display()))?, path))
+impl<'a> Record<'a> {
+    pub fn new(source: &'a str, seq: u64, at: Time, replay: Option<u32>, event: Event) -> Self {
+        Self { format: FORMAT, source: Cow::Borrowed(source), seq, at, replay, event }
+    }
+
+    pub fn to_line(&self) -> Result<Vec<u8>> {
+        let mut line = serde_json::to_vec(self)?;
+        line.push(b'\n');
+        Ok(line)
+    }
+}
+
+fn create(path: &Path) -> io::Result<File> {
+    File::options().append(true).create_new(true).open(path)
 }
 
 /// A live process's log. Every event reaches the operating system at once, and so survives SIGKILL.
@@ -39,8 +49,10 @@ pub struct EventLog {
     state: Mutex<LogState>,
 }
 
+#[derive(Default)]
 struct LogState {
-    file: File,
+    /// Made for the first event, so that a command that only looks leaves nothing behind.
+    file: Option<File>,
     next_seq: u64,
     /// A failed write may have left half a line, which the next must not join.
     torn: bool,
@@ -48,39 +60,38 @@ struct LogState {
 
 impl EventLog {
     /// `source` must be new to the run.
-    pub fn create(dir: &Path, source: String) -> Result<Self> {
-        let (file, path) = create(dir, &source)?;
-        Ok(Self { source, path, state: Mutex::new(LogState { file, next_seq: 0, torn: false }) })
+    pub fn new(dir: &Path, source: String) -> Self {
+        Self { path: dir.join(format!("{source}.jsonl")), source, state: Mutex::default() }
     }
 
-    /// Returns the line that it wrote.
-    pub fn append(&self, at: Time, replay: Option<u32>, event: Event) -> Result<Vec<u8>> {
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    pub fn append(&self, at: Time, replay: Option<u32>, event: Event) -> Result<()> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        let record =
-            Record { format: FORMAT, source: Cow::Borrowed(&self.source), seq: state.next_seq, at, replay, event };
-        let mut line = serde_json::to_vec(&record)?;
-        line.push(b'\n');
+        let line = Record::new(&self.source, state.next_seq, at, replay, event).to_line()?;
         state.next_seq += 1;
-        self.write(&mut state, &line)?;
-        Ok(line)
+        self.write(&mut state, &line)
     }
 
-    /// Keeps whole lines of other processes' logs as they are.
-    pub fn append_copies(&self, lines: &[u8]) -> Result<()> {
+    /// For whole lines that were numbered elsewhere.
+    pub fn append_lines(&self, lines: &[u8]) -> Result<()> {
         self.write(&mut self.state.lock().unwrap_or_else(PoisonError::into_inner), lines)
     }
 
     fn write(&self, state: &mut LogState, lines: &[u8]) -> Result<()> {
-        let start = if state.torn { &b"\n"[..] } else { &[] };
-        let written = state.file.write_all(start).and_then(|()| state.file.write_all(lines));
+        let mut write = || {
+            let file = match &mut state.file {
+                Some(file) => file,
+                none => none.insert(create(&self.path)?),
+            };
+            file.write_all(if state.torn { b"\n" } else { b"" })?;
+            file.write_all(lines)
+        };
+        let written = write();
         state.torn = written.is_err();
         written.with_context(|| format!("cannot write {}", self.path.display()))
-    }
-
-    /// Makes what was written survive a power cut too.
-    pub fn sync(&self) -> Result<()> {
-        let file = self.state.lock().unwrap_or_else(PoisonError::into_inner).file.try_clone()?;
-        file.sync_data().with_context(|| format!("cannot write {}", self.path.display()))
     }
 }
 
@@ -95,7 +106,8 @@ pub struct EventFile {
 
 impl EventFile {
     pub(super) fn create(dir: &Path, source: &str) -> Result<Self> {
-        let (file, path) = create(dir, source)?;
+        let path = dir.join(format!("{source}.jsonl"));
+        let file = create(&path).with_context(|| format!("cannot write {}", path.display()))?;
         let file = BufWriter::with_capacity(1 << 16, file);
         Ok(Self { source: source.to_owned(), path, file, next_seq: 0, first_error: None })
     }
@@ -111,8 +123,7 @@ impl EventSink for EventFile {
         if self.first_error.is_some() {
             return;
         }
-        let record =
-            Record { format: FORMAT, source: Cow::Borrowed(&self.source), seq: self.next_seq, at, replay: None, event };
+        let record = Record::new(&self.source, self.next_seq, at, None, event);
         self.next_seq += 1;
         let written = serde_json::to_writer(&mut self.file, &record).map_err(io::Error::from);
         self.first_error = written.and_then(|()| self.file.write_all(b"\n")).err();

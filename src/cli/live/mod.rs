@@ -1,13 +1,84 @@
 //! Commands that start, drive and end live runs.
 
+mod execute;
+mod interrupt;
+mod killrun;
+mod launch;
+mod list;
+mod logs;
+mod processes;
+mod progress;
+mod run;
+mod setup;
+mod starter_plan;
+mod status;
+mod steer;
+
 use anyhow::Result;
 use clap::Subcommand;
 
+pub use self::interrupt::Interrupts;
+use super::block_on;
+use crate::analysis::Summary;
+use crate::analysis::checks::Verdict;
+use crate::exit::Exit;
+
 #[derive(Subcommand)]
-pub enum Command {}
+pub enum Command {
+    Run(run::Options),
+    StarterPlan(starter_plan::Options),
+    Launch(launch::Options),
+    ExecuteWorkloadTest(execute::Options),
+    Status(status::Status),
+    Load(status::Load),
+    FindWorkers(status::FindWorkers),
+    Fetchkill(steer::Fetchkill),
+    ReconfigureN(steer::ReconfigureN),
+    Logfetch(logs::Logfetch),
+    TorqueLogfetch(logs::TorqueLogfetch),
+    UpdateEvents(logs::UpdateEvents),
+    FindVersions(logs::FindVersions),
+    Killrun(killrun::Options),
+    List(list::List),
+    Remove(list::Remove),
+    Worker(processes::Worker),
+    WorkProducer(processes::WorkProducer),
+    #[command(hide = true)]
+    Controller(processes::Controller),
+}
 
 impl Command {
     pub fn run(self) -> Result<()> {
-        match self {}
+        block_on(async {
+            match self {
+                Self::Run(options) => options.run().await,
+                Self::StarterPlan(options) => options.run(),
+                Self::Launch(options) => options.run().await,
+                Self::ExecuteWorkloadTest(options) => options.run().await,
+                Self::Status(options) => options.run().await,
+                Self::Load(options) => options.run().await,
+                Self::FindWorkers(options) => options.run().await,
+                Self::Fetchkill(options) => options.run().await,
+                Self::ReconfigureN(options) => options.run().await,
+                Self::Logfetch(options) => options.run().await,
+                Self::TorqueLogfetch(options) => options.run().await,
+                Self::UpdateEvents(options) => options.run().await,
+                Self::FindVersions(options) => options.run().await,
+                Self::Killrun(options) => options.run().await,
+                Self::List(options) => options.run().await,
+                Self::Remove(options) => options.run(),
+                Self::Worker(options) => options.run().await,
+                Self::WorkProducer(options) => options.run().await,
+                Self::Controller(options) => options.run().await,
+            }
+        })
+    }
+}
+
+/// Turns any verdict but `pass` into its exit code.
+pub fn require_pass(summary: &Summary) -> Result<()> {
+    match summary.verdict {
+        Verdict::Pass => Ok(()),
+        other => Err(Exit::Verdict.because(format!("the verdict is {other}"))),
     }
 }

@@ -1,0 +1,163 @@
+//! `logfetch`, `torque-logfetch`, `update-events` and `find-versions`.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use serde_json::json;
+
+use crate::cli::output;
+use crate::cli::selection::RunChoice;
+use crate::exit::{Exit, OrExit};
+use crate::live::Rig;
+use crate::live_run::has_ended;
+use crate::model::event::{Event, Process};
+use crate::model::run::Source;
+use crate::plan::queue::QueueKind;
+use crate::render::summary::counted;
+use crate::render::table::Table;
+use crate::store::RunFolder;
+use crate::store::log_reader::LogReader;
+
+pub fn require_fetched(failures: &[String]) -> Result<()> {
+    match failures {
+        [] => Ok(()),
+        _ => Err(Exit::Execution.because(format!("some logs could not be fetched:\n  {}", failures.join("\n  ")))),
+    }
+}
+
+/// What could not be fetched. A run without machines has all its logs already.
+async fn fetch(folder: &RunFolder) -> Result<Vec<String>> {
+    if folder.manifest.info.source != Source::Live || has_ended(folder) {
+        return Ok(Vec::new());
+    }
+    Ok(Rig::open(folder.clone(), "logfetch").await?.fetch_logs().await)
+}
+
+/// Runs `work`, and says how many events the run had before and has after it.
+async fn count_events(folder: &RunFolder, work: impl Future<Output = Result<Vec<String>>>) -> Result<()> {
+    let (mut reader, mut before, mut added) = (LogReader::new(folder.events_dir()), 0, 0);
+    reader.read_new(|_| before += 1)?;
+    let failures = work.await?;
+    reader.read_new(|_| added += 1)?;
+    output::line(format_args!("{} ({added} new) in {}", counted(before + added, "event"), folder.path().display()))?;
+    if reader.damaged_lines() > 0 {
+        output::note(format_args!("warning: {} skipped", counted(reader.damaged_lines(), "damaged line")));
+    }
+    require_fetched(&failures)
+}
+
+/// Copy what is new in the workers' logs into the run's folder
+#[derive(Args)]
+#[command(after_help = "Example:\n  epumgmt logfetch -n testrun")]
+pub struct Logfetch {
+    #[command(flatten)]
+    run: RunChoice,
+}
+
+impl Logfetch {
+    pub async fn run(self) -> Result<()> {
+        let folder = self.run.open()?;
+        count_events(&folder, fetch(&folder)).await
+    }
+}
+
+/// Copy Torque's server and accounting logs into the run's folder
+#[derive(Args)]
+#[command(after_help = "Example:\n  epumgmt torque-logfetch -n testrun")]
+pub struct TorqueLogfetch {
+    #[command(flatten)]
+    run: RunChoice,
+}
+
+impl TorqueLogfetch {
+    pub async fn run(self) -> Result<()> {
+        let rig = Rig::open(self.run.open()?, "logfetch").await?;
+        match rig.run.plan.queue.kind() {
+            QueueKind::Torque => count_events(&rig.run.folder, async { Ok(rig.fetch_logs().await) }).await,
+            other => {
+                Err(Exit::Input.because(format!("this run's queue is {}, not torque; use logfetch", other.name())))
+            }
+        }
+    }
+}
+
+/// Take in the events that wait in the run's queue, and check its logs
+#[derive(Args)]
+#[command(after_help = "Example:\n  epumgmt update-events -n testrun")]
+pub struct UpdateEvents {
+    #[command(flatten)]
+    run: RunChoice,
+}
+
+impl UpdateEvents {
+    pub async fn run(self) -> Result<()> {
+        let folder = self.run.open()?;
+        let collect = async {
+            if folder.manifest.info.source == Source::Live && !has_ended(&folder) {
+                Rig::open(folder.clone(), "update").await?.queue.collect_events(true).await?;
+            }
+            Ok(Vec::new())
+        };
+        count_events(&folder, collect).await
+    }
+}
+
+/// Report the build that each of a run's processes ran
+#[derive(Args)]
+#[command(after_help = "Example:\n  epumgmt find-versions -n testrun --write-report versions.txt")]
+pub struct FindVersions {
+    #[command(flatten)]
+    run: RunChoice,
+    /// Do not fetch logs first
+    #[arg(long)]
+    no_fetch: bool,
+    /// Also write the report to this file, which must not exist
+    #[arg(long, value_name = "PATH")]
+    write_report: Option<PathBuf>,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+}
+
+impl FindVersions {
+    pub async fn run(self) -> Result<()> {
+        let folder = self.run.open()?;
+        let failures = if self.no_fetch { Vec::new() } else { fetch(&folder).await? };
+        let mut processes = Vec::new();
+        LogReader::new(folder.events_dir()).read_new(|record| {
+            if let Event::ProcessStarted(process) = record.event {
+                processes.push((record.at, *process));
+            }
+        })?;
+        processes.sort();
+        let processes: Vec<Process> = processes.into_iter().map(|(_, process)| process).collect();
+        let report = version_report(&processes);
+        if let Some(path) = &self.write_report {
+            let written = File::create_new(path).and_then(|mut file| writeln!(file, "{report}"));
+            written.with_context(|| format!("cannot write {}", path.display())).or_exit(Exit::Input)?;
+        }
+        if self.json {
+            output::json(&json!({"processes": processes}))?
+        } else {
+            output::line(report)?
+        }
+        require_fetched(&failures)
+    }
+}
+
+fn version_report(processes: &[Process]) -> String {
+    let mut each = Table::new("Processes", &["Role", "Name", "Host", "Version", "Commit"]);
+    let mut counts: BTreeMap<(&str, &str), u64> = BTreeMap::new();
+    for Process { role, name, host, version, commit } in processes {
+        let commit = commit.as_deref().unwrap_or("unknown");
+        each.push([role, name, host, version, commit]);
+        *counts.entry((version, commit)).or_default() += 1;
+    }
+    let mut builds = Table::new("Builds", &["Version", "Commit", "Processes"]);
+    counts.into_iter().for_each(|((version, commit), count)| builds.push([version, commit, &count.to_string()]));
+    format!("{builds}\n{each}")
+}

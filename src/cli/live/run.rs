@@ -1,0 +1,107 @@
+//! `run`: the whole main job in one command.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::execute::{play, prepare};
+use super::killrun::require_nothing_left;
+use super::setup::{Setup, WorkloadFile};
+use super::{Interrupts, require_pass};
+use crate::cli::output;
+use crate::cli::results::{print_summary, write_graphs, write_report};
+use crate::exit::Exit;
+use crate::live::{preflight, teardown};
+use crate::model::RunName;
+use crate::model::event::Ending;
+use crate::plan::PlanFile;
+use crate::render::chart::Format;
+use crate::store::{Home, Results};
+
+const DEMO_PLAN: &str = include_str!("../../../plans/demo.yaml");
+const DEMO_WORKLOAD: &str = include_str!("../../../workloads/demo.def");
+const DEMO_SPEED: &str = "60";
+
+/// Launch, replay, fetch logs, tear down and report; bare, it runs a 20-second demo
+#[derive(Args)]
+#[command(after_help = "Examples:\n  epumgmt run\n  epumgmt run -p plans/local.yaml -f workload.def --speed 60")]
+pub struct Options {
+    /// The run's name [default: run-DATE-TIME]
+    #[arg(short, long, value_name = "RUN")]
+    name: Option<RunName>,
+    /// The workload [default: the demo's, at speed 60]
+    #[arg(short = 'f', long, value_name = "FILE")]
+    workloadfilename: Option<PathBuf>,
+    #[command(flatten)]
+    setup: Setup,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+}
+
+impl Options {
+    pub async fn run(mut self) -> Result<()> {
+        let (plan, file) = self.read_inputs()?;
+        preflight::check(&plan.plan, &file.workload, self.setup.speed(), plan.plan.pool.shared().max_lifetime)?;
+        let (home, mut interrupts) = (Home::locate()?, Interrupts::watch()?);
+        let name = self.name.clone().map_or_else(|| unused_name(&home), Ok)?;
+        let (rig, _lock) = self.setup.create(&home, &name, &plan).await?;
+
+        let ending = match prepare(&rig, &file, true, &mut interrupts).await {
+            Ok(replay) => play(&rig, replay, &file.workload, &mut interrupts).await,
+            Err(error) if rig.run.has_ended() || !rig.run.folder.path().exists() => return Err(error),
+            Err(error) => Err(error),
+        };
+        output::note("Tearing down.");
+        let nothing_left = require_nothing_left(&name, teardown::tear_down(&rig, true).await);
+
+        let passed = self.report(&rig.run.folder);
+        match (ending, nothing_left) {
+            (Err(error), Err(left)) => Err(Exit::of(&left).because(format!("{error:#}\n{left:#}"))),
+            (Err(error), _) | (_, Err(error)) => Err(error),
+            (Ok(Ending::Interrupted), _) => Err(Exit::Interrupted.because("interrupted; the results so far are kept")),
+            (Ok(_), _) => passed,
+        }
+    }
+
+    fn read_inputs(&mut self) -> Result<(PlanFile, WorkloadFile)> {
+        if let Some(path) = &self.workloadfilename {
+            return Ok((self.setup.read_plan()?, WorkloadFile::read(path)?));
+        }
+        output::note("No workload was given (-f), so this is the demo's.");
+        self.setup.speed.get_or_insert(DEMO_SPEED.parse().map_err(anyhow::Error::msg)?);
+        let plan = match (&self.setup.plan, self.setup.workloadtype) {
+            (None, None) => PlanFile::parse(DEMO_PLAN.to_owned(), "the demo's plan")?,
+            _ => self.setup.read_plan()?,
+        };
+        Ok((plan, WorkloadFile::parse(DEMO_WORKLOAD.to_owned(), "the demo's workload")?))
+    }
+
+    fn report(&self, folder: &crate::store::RunFolder) -> Result<()> {
+        let (results, report) = (Results::load(folder, None)?, folder.file("report.html"));
+        let summary = results.summary();
+        print_summary(&summary, self.json)?;
+        write_graphs(&results, &folder.dir("graphs")?, Format::Png)?;
+        write_report(folder, &results, &report)?;
+        let path = format!("Report: {}", report.display());
+        if self.json {
+            output::note(path)
+        } else {
+            output::line(path)?
+        }
+        require_pass(&summary)
+    }
+}
+
+fn unused_name(home: &Home) -> Result<RunName> {
+    let stem = jiff::ZonedDateTime::now().strftime("run-%Y%m%d-%H%M%S").to_string();
+    let mut name: RunName = stem.parse().map_err(anyhow::Error::msg)?;
+    for suffix in 2.. {
+        if home.refuse_taken(&name).is_ok() {
+            break;
+        }
+        name = format!("{stem}-{suffix}").parse().map_err(anyhow::Error::msg)?;
+    }
+    Ok(name)
+}

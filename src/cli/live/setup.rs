@@ -1,0 +1,158 @@
+//! What `run`, `launch` and `execute-workload-test` share: the flags that set a run up, and bringing it up.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+
+use super::Interrupts;
+use crate::cli::output;
+use crate::clock;
+use crate::exit::Exit;
+use crate::live::{DriverLock, Rig, launch, teardown};
+use crate::live_run::has_ended;
+use crate::model::{RunName, Speed};
+use crate::plan::PlanFile;
+use crate::plan::queue::QueueKind;
+use crate::render::summary::counted;
+use crate::store::{Home, RunFolder};
+use crate::workload::{MAX_SIZE_MIB, Workload};
+
+#[derive(Args)]
+pub struct Setup {
+    /// The plan [default: four local workers]
+    #[arg(short, long, value_name = "FILE")]
+    pub plan: Option<PathBuf>,
+    /// The queue of a new run without a plan
+    #[arg(short = 'w', long, value_name = "TYPE", value_parser = parse_queue, ignore_case = true)]
+    pub workloadtype: Option<QueueKind>,
+    /// Run the workload this many times faster; fixed at launch [default: 1]
+    #[arg(long, value_name = "X")]
+    pub speed: Option<Speed>,
+    /// For random victims and boot times [default: 0]
+    #[arg(long, value_name = "S")]
+    pub seed: Option<u64>,
+}
+
+fn parse_queue(text: &str) -> Result<QueueKind, &'static str> {
+    clap::ValueEnum::from_str(text, true).map_err(|_| "the queue types are embedded, amqp, http, torque and slurm")
+}
+
+impl Setup {
+    /// The plan of a new run.
+    pub fn read_plan(&self) -> Result<PlanFile> {
+        let plan = match &self.plan {
+            Some(path) => PlanFile::read(path)?,
+            None => PlanFile::default_for(self.workloadtype.unwrap_or(QueueKind::Embedded))?,
+        };
+        self.refuse_other_queue(plan.plan.queue.kind())?;
+        plan.check_live()?;
+        Ok(plan)
+    }
+
+    fn refuse_other_queue(&self, planned: QueueKind) -> Result<()> {
+        match self.workloadtype.filter(|&asked| asked != planned) {
+            Some(asked) => Err(Exit::Usage.because(format!(
+                "-w {} contradicts the plan, whose queue is {}",
+                asked.name(),
+                planned.name()
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn speed(&self) -> Speed {
+        self.speed.unwrap_or(Speed::REAL)
+    }
+
+    pub async fn create(&self, home: &Home, name: &RunName, plan: &PlanFile) -> Result<(Rig, DriverLock)> {
+        let folder = launch::create(home, name, plan, self.speed(), self.seed.unwrap_or(0))?;
+        let lock = DriverLock::take(&folder)?;
+        let rig =
+            Rig::open(folder.clone(), "driver").await.inspect_err(|_| _ = std::fs::remove_dir_all(folder.path()))?;
+        Ok((rig, lock))
+    }
+
+    /// Takes over a run that exists, provided that the flags ask for nothing else than it was launched with.
+    pub async fn reopen(&self, folder: RunFolder) -> Result<(Rig, DriverLock)> {
+        let name = folder.name().clone();
+        if has_ended(&folder) {
+            let fix = format!("choose another name, or delete it with `epumgmt remove -n {name}`");
+            return Err(Exit::Input.because(format!("run `{name}` has been torn down; {fix}")));
+        }
+        let lock = DriverLock::take(&folder)?;
+        let rig = Rig::open(folder, "driver").await?;
+        let (run, info) = (&rig.run, &rig.run.folder.manifest.info);
+        let fixed = |what: String| {
+            Exit::Usage.because(format!("run `{name}` was launched with {what}, which holds for the whole run"))
+        };
+        self.refuse_other_queue(run.plan.queue.kind())?;
+        if self.speed.is_some_and(|speed| speed != info.speed) {
+            return Err(fixed(format!("--speed {}", info.speed)));
+        }
+        if self.seed.is_some_and(|seed| seed != info.seed) {
+            return Err(fixed(format!("--seed {}", info.seed)));
+        }
+        if let Some(path) = &self.plan
+            && PlanFile::read(path)?.document.root() != PlanFile::read(&run.folder.file("plan.yaml"))?.document.root()
+        {
+            return Err(fixed(format!("another plan than {}", path.display())));
+        }
+        if clock::now() >= run.expires() {
+            return Err(
+                Exit::Input.because(format!("run `{name}` has outlived pool.max_lifetime; end it with killrun"))
+            );
+        }
+        Ok((rig, lock))
+    }
+}
+
+pub struct WorkloadFile {
+    pub text: String,
+    pub workload: Workload,
+}
+
+impl WorkloadFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::parse(crate::textfile::read(path, MAX_SIZE_MIB)?, &path.display().to_string())
+    }
+
+    pub fn parse(text: String, origin: &str) -> Result<Self> {
+        Ok(Self { workload: Workload::parse(&text, origin)?, text })
+    }
+}
+
+/// Returns once the pool is ready. A new run that fails to come up is torn down again.
+pub async fn bring_up(rig: &Rig, is_new: bool, interrupts: &mut Interrupts) -> Result<()> {
+    let (name, info) = (rig.run.folder.name(), &rig.run.folder.manifest.info);
+    if is_new {
+        output::note(format_args!("Launching run `{name}`: {}, speed {}.", info.setup, info.speed));
+    }
+    let ready = interrupts.allow(async {
+        launch::bring_up(rig).await?;
+        launch::wait_until_ready(rig).await
+    });
+    match ready.await {
+        Ok(ready) => {
+            output::note(format_args!("{} ready.", counted(ready as u64, "worker")));
+            Ok(())
+        }
+        Err(error) if is_new => match roll_back(rig).await {
+            Ok(()) => Err(error),
+            Err(left) => Err(Exit::of(&error).because(format!("{error:#}\n{left:#}"))),
+        },
+        Err(error) => Err(error),
+    }
+}
+
+async fn roll_back(rig: &Rig) -> Result<()> {
+    let folder = &rig.run.folder;
+    let teardown = teardown::tear_down(rig, launch::has_had_machines(folder).unwrap_or(true)).await;
+    let was_clean = teardown.as_ref().is_ok_and(|teardown| teardown.queue_removed);
+    super::killrun::require_nothing_left(folder.name(), teardown)?;
+    // With nothing to look back on, the name is free for the next try.
+    if was_clean && !launch::has_had_machines(folder)? {
+        std::fs::remove_dir_all(folder.path())?;
+    }
+    Ok(())
+}

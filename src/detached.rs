@@ -1,0 +1,120 @@
+//! Processes that outlive the command that started them, and that any later command can find and signal safely.
+//!
+//! Each has a file that holds its start time and process id. The file is locked, and is the process's standard input,
+//! so the lock lasts exactly as long as the process or any child that it left. A process id is therefore signalled
+//! only while it cannot have been given to anyone else.
+
+use std::fs::{File, TryLockError};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, getpid, kill_process, kill_process_group, setsid};
+use tokio::process::Command;
+
+use crate::clock;
+use crate::model::Time;
+
+const DEATH_TIMEOUT: Duration = Duration::from_secs(15);
+
+#[derive(Clone, Debug)]
+pub struct Detached {
+    lock: PathBuf,
+}
+
+impl Detached {
+    pub fn at(lock: PathBuf) -> Self {
+        Self { lock }
+    }
+
+    /// Runs `command` in a session of its own, with its output added to `log`. Returns the start time.
+    pub fn start(&self, mut command: Command, log: &Path) -> Result<Time> {
+        let started = clock::now();
+        let mut spawn = || -> io::Result<()> {
+            // Locked before it has its name, so that nobody takes the process for dead.
+            let mut lock = tempfile::Builder::new().prefix(".").tempfile_in(self.lock.parent().unwrap_or(log))?;
+            lock.as_file().lock()?;
+            writeln!(lock, "{}", started.0)?;
+            let lock = lock.persist(&self.lock)?;
+            let log = File::options().create(true).append(true).open(log)?;
+            command.stdin(lock.try_clone()?).stdout(log.try_clone()?).stderr(log);
+            become_leader(&mut command, lock);
+            command.spawn().map(drop)
+        };
+        spawn().with_context(|| format!("cannot start the process of {}", self.lock.display()))?;
+        Ok(started)
+    }
+
+    /// The lock file's lines, while the process lives.
+    fn record(&self) -> Result<Option<Vec<i64>>> {
+        let read = || -> io::Result<Option<Vec<i64>>> {
+            let file = match File::open(&self.lock) {
+                Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+                other => other?,
+            };
+            match file.try_lock_shared() {
+                Ok(()) => Ok(None),
+                Err(TryLockError::WouldBlock) => {
+                    Ok(Some(io::read_to_string(file)?.lines().flat_map(str::parse).collect()))
+                }
+                Err(TryLockError::Error(error)) => Err(error),
+            }
+        };
+        read().with_context(|| format!("cannot read {}", self.lock.display()))
+    }
+
+    /// `None` once the process is gone.
+    pub fn started(&self) -> Result<Option<Time>> {
+        Ok(self.record()?.map(|lines| Time(lines.first().copied().unwrap_or_default())))
+    }
+
+    pub fn is_alive(&self) -> Result<bool> {
+        Ok(self.record()?.is_some())
+    }
+
+    /// SIGTERM goes to the process alone, so that its jobs can finish. Other signals go to its children too.
+    pub fn signal(&self, signal: Signal) -> Result<()> {
+        let pid =
+            self.record()?.and_then(|lines| Pid::from_raw((*lines.get(1)?).try_into().ok().filter(|&pid| pid > 1)?));
+        let send = if signal == Signal::TERM { kill_process } else { kill_process_group };
+        match pid.map(|pid| send(pid, signal)) {
+            None | Some(Ok(()) | Err(Errno::SRCH)) => Ok(()),
+            Some(Err(error)) => {
+                Err(error).with_context(|| format!("cannot signal the process of {}", self.lock.display()))
+            }
+        }
+    }
+
+    /// Sends SIGKILL before it first yields, and returns once nothing of the process is left.
+    pub async fn kill(&self) -> Result<()> {
+        let limit = Instant::now() + DEATH_TIMEOUT;
+        while self.is_alive()? {
+            if Instant::now() > limit {
+                bail!("something that holds {} open survived SIGKILL of its process group", self.lock.display());
+            }
+            self.signal(Signal::KILL)?;
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+        Ok(())
+    }
+}
+
+/// A process group alone would not do: the kernel hangs up a stopped group when its parent dies.
+#[allow(unsafe_code, reason = "the standard library has no stable way to start a session")]
+fn become_leader(command: &mut Command, lock: File) {
+    let prepare = move || {
+        setsid()?;
+        let mut line = io::Cursor::new([0; 16]);
+        writeln!(line, "{}", getpid().as_raw_nonzero())?;
+        (&lock).write_all(&line.get_ref()[..line.position() as usize])
+    };
+    // SAFETY: the closure makes only system calls, and neither allocates nor takes a lock.
+    unsafe { command.pre_exec(prepare) };
+}
+
+/// This program again, for a worker or controller.
+pub fn own_command() -> Result<Command> {
+    Ok(Command::new(std::env::current_exe().context("cannot find the epumgmt binary")?))
+}

@@ -1,0 +1,205 @@
+//! Replays a workload on a live run, and waits for its jobs.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+
+use super::Rig;
+use super::completion::{Completion, CompletionWatch, losses};
+use super::journal::{Facts, Journal};
+use super::performer::Performer;
+use crate::clock::{self, WorkloadClock};
+use crate::control::timeline::{Cue, Timeline};
+use crate::model::event::{EndCause, Ending, Event};
+use crate::model::{NodeId, Span, Time};
+use crate::store::{Replay, RunFolder};
+use crate::workload::{Action, Step, Workload};
+
+const WATCH_PERIOD: Duration = Duration::from_millis(50);
+const ROLL_CALL_PERIOD: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Progress {
+    pub now: Time,
+    pub jobs: u64,
+    pub settled: u64,
+    pub workers: usize,
+    pub controller_down: bool,
+    pub next: Option<Step>,
+}
+
+/// How the run's latest replay ended, if there is one: `None` inside means that its driver died or still runs.
+pub fn latest_replay(folder: &RunFolder) -> Result<Option<(Replay, Option<Ending>)>> {
+    let Some(&replay) = folder.replays()?.last() else { return Ok(None) };
+    Ok(Some((replay, Journal::read(folder, Some(replay.number))?.facts.ending.map(|(_, ending)| ending))))
+}
+
+/// Makes now second 0 of the replay whose workload was stored under `number`.
+pub async fn begin(rig: &Rig, number: u32, workload: &Workload) -> Result<Replay> {
+    let mut warnings = rig.queue.warnings(workload);
+    let queue = rig.queue.observe().await?;
+    if let leftovers @ 1.. = queue.waiting + queue.running {
+        warnings.push(format!("{leftovers} earlier jobs were still in the queue at second 0, and compete for workers"));
+    }
+    // A moment ahead, as second 0 must be on disk before it comes.
+    let replay = Replay { number, origin: clock::now() + Span::millis(100) };
+    rig.run.folder.start_replay(replay)?;
+    for warning in warnings {
+        tracing::warn!("{warning}");
+        rig.run.log.append(replay.origin, Some(number), Event::Notice(warning))?;
+    }
+    Ok(replay)
+}
+
+/// Carries the replay on from wherever it stands. The pool stays up, however the replay ends.
+pub async fn drive(
+    rig: &Rig,
+    replay: Replay,
+    workload: &Workload,
+    interrupted: impl Future<Output = ()>,
+    show: &dyn Fn(&Progress),
+) -> Result<Ending> {
+    let clock = WorkloadClock { origin: replay.origin, speed: rig.run.speed() };
+    let journal = Journal::read(&rig.run.folder, Some(replay.number))?;
+    let driver = Driver {
+        rig,
+        workload,
+        clock,
+        performer: Performer::new(rig, replay.number, clock, &journal.facts),
+        next_step: Cell::new(None),
+        cues_done: Cell::new(false),
+    };
+    let mut timeline = Timeline::new(workload, rig.run.plan.controller.restart_after);
+    if journal.facts.controller.is_some_and(|(_, up)| !up) && rig.controller.is_alive().await? != Some(true) {
+        driver.performer.expect_no_controller().await;
+    }
+    let last_kill =
+        journal.facts.steps.done.iter().filter(|&&step| workload.steps[step as usize].action == Action::KillController);
+    let last_kill = last_kill.max().copied();
+    let deadline = clock.wall_time(rig.run.plan.deadline(workload, clock.speed)).min(rig.run.expires());
+    let living = RefCell::default();
+    let ending = tokio::select! {
+        biased;
+        () = interrupted => Ok(Ending::Interrupted),
+        Err(error) = driver.fire_cues(&mut timeline, last_kill) => Err(error),
+        ending = driver.watch(journal, &living, show) => ending,
+        never = driver.supervise(&living) => never,
+        () = clock::sleep_until(deadline) => Ok(Ending::Deadline),
+    };
+    let recorded = driver.performer.record(Event::ReplayEnded(*ending.as_ref().unwrap_or(&Ending::Failed)));
+    // The pool is left as a later replay would want it: awake, and with a controller.
+    for cue in timeline.sequels().filter(|cue| !matches!(cue, Cue::Reclaim(_)) && !rig.run.has_ended()) {
+        if let Err(error) = driver.performer.perform(clock.now(), cue).await {
+            tracing::warn!("{error:#}");
+        }
+    }
+    ending.and_then(|ending| recorded.map(|()| ending))
+}
+
+struct Driver<'a> {
+    rig: &'a Rig,
+    workload: &'a Workload,
+    clock: WorkloadClock,
+    performer: Performer<'a>,
+    next_step: Cell<Option<Step>>,
+    cues_done: Cell<bool>,
+}
+
+impl Driver<'_> {
+    /// `last_kill` is the last KILL_CONTROLLER that an earlier driver carried out; the outages before it are over.
+    async fn fire_cues(&self, timeline: &mut Timeline<'_>, mut last_kill: Option<u32>) -> Result<()> {
+        let mut under_way = FuturesUnordered::new();
+        loop {
+            self.next_step.set(timeline.upcoming_step().copied());
+            let next_at = timeline.next_at();
+            tokio::select! {
+                biased;
+                Some(performed) = under_way.next() => performed?,
+                () = clock::sleep_until(self.clock.wall_time(next_at.unwrap_or_default())), if next_at.is_some() => {
+                    match timeline.pop_due(Time::NEVER) {
+                        Some((_, Cue::RestartController)) if last_kill.is_some() => {}
+                        Some((_, Cue::Step(step, _))) if last_kill == Some(step) => last_kill = None,
+                        Some((planned, cue)) => under_way.push(self.performer.perform(planned, cue)),
+                        None => {}
+                    }
+                }
+                else => break,
+            }
+        }
+        self.cues_done.set(true);
+        Ok(())
+    }
+
+    async fn watch(
+        &self,
+        mut journal: Journal,
+        living: &RefCell<Vec<NodeId>>,
+        show: &dyn Fn(&Progress),
+    ) -> Result<Ending> {
+        let (mut completion, jobs) = (CompletionWatch::default(), self.workload.job_count());
+        while !self.rig.run.has_ended() {
+            // The queue is asked before the logs are read: a job leaves it only after its end was logged.
+            let cues_done = self.cues_done.get();
+            let queue = if cues_done { self.rig.queue.observe().await.ok() } else { None };
+            if let Err(error) = self.rig.queue.collect_events(false).await {
+                tracing::debug!("{error:#}");
+            }
+            journal = journal.caught_up().await?;
+            living.replace(journal.facts.living_nodes().cloned().collect());
+            show(&self.progress(jobs, &journal.facts));
+            match cues_done.then(|| completion.judge(clock::now(), self.workload, &journal.facts, queue.as_ref())) {
+                Some(Completion::Done) => return Ok(Ending::Finished),
+                Some(Completion::JobsMissing) => {
+                    self.rig.fetch_logs().await.iter().try_for_each(|failure| self.rig.run.notice(failure))?;
+                    journal = journal.caught_up().await?;
+                    losses(self.workload, &journal.facts)
+                        .into_iter()
+                        .try_for_each(|lost| self.performer.record(lost))?;
+                    return Ok(Ending::Finished);
+                }
+                Some(Completion::Waiting) | None => tokio::time::sleep(WATCH_PERIOD).await,
+            }
+        }
+        Ok(Ending::Interrupted)
+    }
+
+    fn progress(&self, jobs: u64, facts: &Facts) -> Progress {
+        Progress {
+            now: self.clock.now().max(Time::ZERO),
+            jobs,
+            settled: facts.settled.len() as u64,
+            workers: facts.living_nodes().count(),
+            controller_down: facts.controller.is_some_and(|(_, up)| !up),
+            next: self.next_step.get(),
+        }
+    }
+
+    /// Notices what died with nobody there to log it: the controller, or workers while there was no controller.
+    async fn supervise(&self, living: &RefCell<Vec<NodeId>>) -> Result<Ending> {
+        let period = ROLL_CALL_PERIOD.max(self.rig.pool.poll_period() * 5);
+        let mut missing: BTreeMap<NodeId, Time> = BTreeMap::new();
+        loop {
+            tokio::time::sleep(period).await;
+            if let Err(error) = self.performer.revive_controller().await.and(self.rig.controller.fetch_logs().await) {
+                tracing::warn!("cannot reach the controller: {error:#}");
+            }
+            let expected = living.borrow().clone();
+            let (asked, Ok(machines)) = (clock::now(), self.rig.pool.list().await) else { continue };
+            let absent = expected.iter().filter(|&node| machines.iter().all(|machine| machine.id != *node));
+            let was_missing = std::mem::take(&mut missing);
+            for node in absent {
+                // Absent twice, since a worker's log can arrive before its first heartbeat.
+                match was_missing.get(node) {
+                    Some(&since) => {
+                        self.rig.run.record_at(since, Event::NodeEnded { node: node.clone(), cause: EndCause::Gone })?
+                    }
+                    None => _ = missing.insert(node.clone(), asked),
+                }
+            }
+        }
+    }
+}

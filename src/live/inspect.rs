@@ -1,0 +1,90 @@
+//! What a live run looks like right now.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::journal::Journal;
+use super::{Rig, orders};
+use crate::model::event::EndCause;
+use crate::model::{NodeId, RunName, Time};
+
+#[derive(Debug, Serialize)]
+pub struct Status {
+    pub run: RunName,
+    pub setup: String,
+    pub torn_down: bool,
+    /// `running`, `down`, `stopped` or `external`.
+    pub controller: &'static str,
+    pub policy: &'static str,
+    /// The size that `reconfigure-n` asked for.
+    pub target: Option<u32>,
+    pub jobs_waiting: Option<u64>,
+    pub jobs_running: Option<u64>,
+    pub workers: Vec<WorkerStatus>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct WorkerStatus {
+    pub id: NodeId,
+    /// `booting`, `running`, `draining` or `ended`.
+    pub state: &'static str,
+    pub host: Option<String>,
+    pub jobs: Option<u32>,
+    pub started: Option<Timestamp>,
+    pub ended: Option<Timestamp>,
+    pub cause: Option<EndCause>,
+}
+
+/// With `ask`, the queue and the pool are asked; otherwise only the logs speak.
+pub async fn status(rig: &Rig, ask: bool) -> Result<Status> {
+    let (run, torn_down) = (&rig.run, rig.run.has_ended());
+    let (mut queue, mut machines) = (None, None);
+    if ask && !torn_down {
+        let observed = rig.queue.collect_events(true).await.and(rig.queue.observe().await);
+        queue = observed.inspect_err(|error| tracing::warn!("cannot ask the queue: {error:#}")).ok();
+    }
+    let mut facts = Journal::read(&run.folder, None)?.facts;
+    if ask && (rig.owns_pool() || queue.is_some()) {
+        for machine in &*machines.insert(rig.pool.list().await?) {
+            let node = facts.nodes.entry(machine.id.clone()).or_default();
+            node.started = node.started.or(Some(machine.started));
+            node.host = node.host.take().or(machine.host.clone());
+        }
+    }
+    let timestamp = |at: Time| Timestamp::from_microsecond(at.0).ok();
+    let mut workers: Vec<WorkerStatus> = (facts.nodes.into_iter())
+        .map(|(id, node)| {
+            let beat =
+                queue.iter().flat_map(|queue| &queue.workers).map(|worker| &worker.beat).find(|beat| beat.node == id);
+            let listed = machines.as_ref().map(|machines| machines.iter().any(|machine| machine.id == id));
+            let state = match listed.unwrap_or(node.ended.is_none()) {
+                false => "ended",
+                true if node.draining => "draining",
+                true if node.ready.is_some() || beat.is_some() => "running",
+                true => "booting",
+            };
+            let (started, ended) = (node.started.and_then(timestamp), node.ended.and_then(|(at, _)| timestamp(at)));
+            let (jobs, cause) = (beat.map(|beat| beat.busy), node.ended.map(|(_, cause)| cause));
+            WorkerStatus { id, state, host: node.host, jobs, started, ended, cause }
+        })
+        .collect();
+    workers.sort_by_key(|worker| worker.started);
+    let alive = if torn_down { Some(false) } else { rig.controller.is_alive().await? };
+    Ok(Status {
+        run: run.folder.name().clone(),
+        setup: run.folder.manifest.info.setup.clone(),
+        torn_down,
+        controller: match alive {
+            _ if !rig.owns_pool() => "external",
+            Some(true) => "running",
+            _ if torn_down => "stopped",
+            _ => "down",
+        },
+        policy: run.plan.controller.policy.name(),
+        target: orders::target(&run.folder)?,
+        jobs_waiting: queue.as_ref().map(|queue| queue.waiting),
+        jobs_running: queue.as_ref().map(|queue| queue.running),
+        workers,
+    })
+}

@@ -1,0 +1,136 @@
+//! Follows a run's event logs while they grow, keeping just enough to steer by.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::model::event::{AttemptKey, EndCause, Ending, Event, Outcome};
+use crate::model::{JobId, NodeId, Time};
+use crate::store::RunFolder;
+use crate::store::log_reader::LogReader;
+
+#[derive(Clone, Debug, Default)]
+pub struct NodeRecord {
+    pub host: Option<String>,
+    pub started: Option<Time>,
+    pub ready: Option<Time>,
+    pub draining: bool,
+    pub ended: Option<(Time, EndCause)>,
+}
+
+/// How far earlier drivers got with the replay's steps.
+#[derive(Debug, Default)]
+pub struct StepRecords {
+    pub issued: FxHashSet<u32>,
+    pub done: FxHashSet<u32>,
+    pub victims: FxHashMap<u32, Vec<NodeId>>,
+}
+
+#[derive(Debug, Default)]
+pub struct Facts {
+    /// Times are on the real clock.
+    pub nodes: BTreeMap<NodeId, NodeRecord>,
+    pub steps: StepRecords,
+    pub settled: FxHashSet<JobId>,
+    /// Starts less ends, as either may be read first.
+    attempts: FxHashMap<(JobId, Option<NodeId>, u32), i8>,
+    pub ending: Option<(Time, Ending)>,
+    /// The latest refusal's time and cause, and whether it was a shortage.
+    pub refusal: Option<(Time, String, bool)>,
+    pub latest_notice: Option<(Time, String)>,
+    /// When the controller last went down or came up, and whether it is up.
+    pub controller: Option<(Time, bool)>,
+    pub job_events: u64,
+}
+
+pub struct Journal {
+    reader: LogReader,
+    replay: Option<u32>,
+    pub facts: Facts,
+}
+
+impl Journal {
+    /// Without a replay it follows only the pool.
+    pub fn read(folder: &RunFolder, replay: Option<u32>) -> Result<Self> {
+        let mut journal = Self { reader: LogReader::new(folder.events_dir()), replay, facts: Facts::default() };
+        journal.catch_up()?;
+        Ok(journal)
+    }
+
+    pub fn catch_up(&mut self) -> Result<()> {
+        self.reader.read_new(|record| {
+            if record.replay.is_none() || record.replay == self.replay {
+                self.facts.learn(record.at, record.event);
+            }
+        })
+    }
+
+    /// On another thread, so that a flood of events delays no step.
+    pub async fn caught_up(mut self) -> Result<Self> {
+        tokio::task::spawn_blocking(move || self.catch_up().map(|()| self)).await?
+    }
+}
+
+impl Facts {
+    fn learn(&mut self, at: Time, event: Event) {
+        match event {
+            Event::StepIssued { step, .. } => _ = self.steps.issued.insert(step),
+            Event::StepDone { step } => _ = self.steps.done.insert(step),
+            Event::VictimsChosen { step, nodes } => _ = self.steps.victims.insert(step, nodes),
+            Event::ReplayEnded(ending) if self.ending.is_none_or(|(earlier, _)| earlier <= at) => {
+                self.ending = Some((at, ending))
+            }
+            Event::JobStarted { attempt, .. } => self.count_attempt(attempt, 1),
+            Event::JobEnded { attempt, outcome, .. } => {
+                if matches!(outcome, Outcome::Completed | Outcome::Failed) {
+                    self.settled.insert(attempt.job);
+                }
+                self.count_attempt(attempt, -1);
+            }
+            Event::JobFailed { job, .. } => _ = self.settled.insert(job),
+            Event::JobsLost { first, count } => self.settled.extend((first.0..first.0 + count).map(JobId)),
+            Event::NodeStarted { node, host } => {
+                let node = self.nodes.entry(node).or_default();
+                node.started = Some(node.started.map_or(at, |other| other.min(at)));
+                node.host = node.host.take().max(host);
+            }
+            Event::NodeReady { node } => self.nodes.entry(node).or_default().ready = Some(at),
+            Event::NodeDraining { node } => self.nodes.entry(node).or_default().draining = true,
+            Event::NodeEnded { node, cause } => {
+                let ended = &mut self.nodes.entry(node).or_default().ended;
+                *ended = Some(EndCause::merge(*ended, at, cause));
+            }
+            Event::LaunchRefused { cause, shortage } => {
+                self.refusal = self.refusal.take().max(Some((at, cause, shortage)))
+            }
+            Event::Notice(text) => self.latest_notice = self.latest_notice.take().max(Some((at, text))),
+            Event::ControllerStarted => self.controller = self.controller.max(Some((at, true))),
+            Event::ControllerKilled => self.controller = self.controller.max(Some((at, false))),
+            _ => {}
+        }
+    }
+
+    fn count_attempt(&mut self, attempt: AttemptKey, change: i8) {
+        self.job_events += 1;
+        let key = (attempt.job, attempt.node, attempt.serial);
+        if self.attempts.remove(&key) != Some(-change) {
+            self.attempts.insert(key, change);
+        }
+    }
+
+    pub fn living_nodes(&self) -> impl Iterator<Item = &NodeId> {
+        self.nodes.iter().filter(|(_, node)| node.ended.is_none()).map(|(id, _)| id)
+    }
+
+    /// Attempts that have not ended, on workers that have not either.
+    pub fn running_attempts(&self) -> usize {
+        let has_ended = |node: &NodeId| self.nodes.get(node).is_some_and(|node| node.ended.is_some());
+        self.attempts.iter().filter(|&((_, node, _), &open)| open > 0 && !node.as_ref().is_some_and(has_ended)).count()
+    }
+
+    /// Jobs that are known to have reached the queue, because they came out of it.
+    pub fn jobs_seen(&self) -> FxHashSet<JobId> {
+        self.settled.iter().copied().chain(self.attempts.keys().map(|&(job, ..)| job)).collect()
+    }
+}

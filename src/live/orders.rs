@@ -1,0 +1,57 @@
+//! What others ask of the controller. Orders are files, so they outlive it.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::Rig;
+use crate::clock;
+use crate::control::policy::PolicyPlan;
+use crate::exit::Exit;
+use crate::model::Time;
+use crate::store::{RunFolder, document};
+
+pub const TARGET_FILE: &str = "target.json";
+pub const CAPACITY_FILE: &str = "capacity.json";
+
+#[derive(Serialize, Deserialize)]
+struct Target {
+    n: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Capacity {
+    withheld_until: Time,
+}
+
+pub fn target(folder: &RunFolder) -> Result<Option<u32>> {
+    Ok(document::read::<Target>(&folder.file(TARGET_FILE))?.map(|target| target.n))
+}
+
+pub async fn set_target(rig: &Rig, n: u32) -> Result<()> {
+    let (policy, max_nodes) = (&rig.run.plan.controller.policy, rig.run.plan.pool.shared().max_nodes);
+    if !matches!(policy, PolicyPlan::PreserveN(_)) {
+        return Err(
+            Exit::Input.because(format!("only the preserve-n policy has an n; this run's is {}", policy.name()))
+        );
+    }
+    if n > max_nodes {
+        return Err(Exit::Input.because(format!("{n} is above the plan's pool.max_nodes, {max_nodes}")));
+    }
+    document::write(&rig.run.folder.file(TARGET_FILE), &Target { n })?;
+    rig.controller.deliver_orders().await
+}
+
+fn withheld_until(folder: &RunFolder) -> Result<Time> {
+    Ok(document::read::<Capacity>(&folder.file(CAPACITY_FILE))?.map_or(Time::ZERO, |order| order.withheld_until))
+}
+
+pub fn capacity_is_withheld(folder: &RunFolder) -> Result<bool> {
+    Ok(clock::now() < withheld_until(folder)?)
+}
+
+/// `until` is on the real clock.
+pub async fn withhold_capacity(rig: &Rig, until: Time) -> Result<()> {
+    let folder = &rig.run.folder;
+    document::write(&folder.file(CAPACITY_FILE), &Capacity { withheld_until: until.max(withheld_until(folder)?) })?;
+    rig.controller.deliver_orders().await
+}

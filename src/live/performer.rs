@@ -1,0 +1,185 @@
+//! Carries out the cues of a replay. Many may be under way at once, so that a slow one delays no other.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use futures_util::future::try_join_all;
+use rustc_hash::{FxHashMap, FxHashSet};
+use tokio::sync::Mutex;
+
+use super::journal::Facts;
+use super::{Rig, orders};
+use crate::clock::{self, WorkloadClock};
+use crate::control::timeline::Cue;
+use crate::control::victims;
+use crate::model::event::{EndCause, Event, Submission};
+use crate::model::{JobId, NodeId, Time};
+use crate::pool::WorkerSignal;
+use crate::queue::{Batch, JobMessage};
+use crate::secret::mask_url_passwords;
+use crate::workload::{Action, Victims};
+
+pub struct Performer<'a> {
+    rig: &'a Rig,
+    replay: u32,
+    clock: WorkloadClock,
+    issued_before: FxHashSet<u32>,
+    done_before: FxHashSet<u32>,
+    seen_before: Rc<FxHashSet<JobId>>,
+    victims: RefCell<FxHashMap<u32, Vec<NodeId>>>,
+    /// Workers that a step is ending, which a later step must not count as its own victims.
+    doomed: Mutex<FxHashSet<NodeId>>,
+    /// False during an outage that the workload asked for.
+    controller_wanted: Mutex<bool>,
+}
+
+impl<'a> Performer<'a> {
+    /// `past` is what earlier drivers of this replay did.
+    pub fn new(rig: &'a Rig, replay: u32, clock: WorkloadClock, past: &Facts) -> Self {
+        Self {
+            rig,
+            replay,
+            clock,
+            issued_before: past.steps.issued.clone(),
+            done_before: past.steps.done.clone(),
+            seen_before: Rc::new(past.jobs_seen()),
+            victims: RefCell::new(past.steps.victims.clone()),
+            doomed: Mutex::default(),
+            controller_wanted: Mutex::new(true),
+        }
+    }
+
+    pub fn record(&self, event: Event) -> Result<()> {
+        self.rig.run.log.append(clock::now(), Some(self.replay), event)
+    }
+
+    /// A fault that could not be injected fails the verdict. Anything else that fails ends the replay.
+    pub async fn perform(&self, planned: Time, cue: Cue) -> Result<()> {
+        let (step, result) = match cue {
+            Cue::Step(step, _) if self.done_before.contains(&step) => return Ok(()),
+            Cue::Step(step, action) => {
+                let lag = clock::now() - self.clock.wall_time(planned);
+                self.record(Event::StepIssued { step, kind: action.kind(), planned, lag })?;
+                (step, self.act(step, planned, action).await)
+            }
+            Cue::RestartController => return self.restart_controller().await,
+            Cue::Reclaim(step) => (step, self.rig.kill(&self.victims_of(step), EndCause::Reclaimed).await),
+            Cue::Wake(step) => (step, self.wake(step).await),
+        };
+        let Err(error) = result else {
+            return if matches!(cue, Cue::Step(..)) { self.record(Event::StepDone { step }) } else { Ok(()) };
+        };
+        let cause = mask_url_passwords(&format!("{error:#}"));
+        self.record(Event::StepFailed { step, cause: cause.clone() })?;
+        if matches!(cue, Cue::Step(_, Action::Submit { .. })) {
+            return Err(error.context(format!("the SUBMIT at second {} failed", planned.seconds())));
+        }
+        tracing::warn!("the fault at second {} failed: {cause}", planned.seconds());
+        Ok(())
+    }
+
+    async fn act(&self, step: u32, planned: Time, action: Action) -> Result<()> {
+        match action {
+            Action::Submit { count, sleep, first } => {
+                self.record(Event::JobsSubmitted(Submission::new(first, count.into(), planned, sleep)))?;
+                let (run, real_sleep) = (self.rig.run.folder.manifest.id.clone(), self.clock.speed.to_real(sleep));
+                let first = JobMessage { run, replay: self.replay, job: first, sleep: real_sleep, work: sleep };
+                let resumed = self.issued_before.contains(&step).then(|| self.seen_before.clone());
+                if count == 0 { Ok(()) } else { self.rig.queue.submit(&Batch { step, first, count, resumed }).await }
+            }
+            Action::Kill { count, victims } => {
+                self.rig.kill(&self.choose(step, victims, count, true).await?, EndCause::Killed).await
+            }
+            Action::KillController => self.kill_controller().await,
+            Action::Reclaim { count, victims, .. } => {
+                self.signal(&self.choose(step, victims, count, true).await?, WorkerSignal::Drain).await
+            }
+            Action::Pause { count, victims, .. } => {
+                let nodes = self.choose(step, victims, count, false).await?;
+                let _still = self.rig.queue.hold_still().await?;
+                self.signal(&nodes, WorkerSignal::Pause).await?;
+                nodes.into_iter().try_for_each(|node| self.rig.run.record(Event::NodePaused { node }))
+            }
+            Action::NoCapacity { length } => {
+                self.rig.run.log.append(
+                    self.clock.wall_time(planned),
+                    Some(self.replay),
+                    Event::CapacityWithheld { length },
+                )?;
+                orders::withhold_capacity(self.rig, self.clock.wall_time(planned + length)).await
+            }
+        }
+    }
+
+    /// A step that an earlier driver began keeps its victims.
+    async fn choose(&self, step: u32, rule: Victims, count: u32, fatal: bool) -> Result<Vec<NodeId>> {
+        let mut doomed = self.doomed.lock().await;
+        if !self.victims.borrow().contains_key(&step) {
+            let machines = self.rig.pool.list().await.context("cannot list the workers")?;
+            let living = machines.into_iter().map(|machine| machine.id).filter(|node| !doomed.contains(node)).collect();
+            let workers = match rule {
+                Victims::Busiest | Victims::Idle => self.rig.queue.observe().await?.workers,
+                Victims::Oldest | Victims::Newest | Victims::Random => Vec::new(),
+            };
+            let loads: FxHashMap<NodeId, u32> =
+                workers.into_iter().map(|worker| (worker.beat.node, worker.beat.busy)).collect();
+            let busy = |node: &NodeId| loads.get(node).copied().unwrap_or(0);
+            let nodes = victims::choose(living, busy, rule, count, self.rig.run.folder.manifest.info.seed, step);
+            self.record(Event::VictimsChosen { step, nodes: nodes.clone() })?;
+            self.victims.borrow_mut().insert(step, nodes);
+        }
+        let nodes = self.victims_of(step);
+        doomed.extend(nodes.iter().filter(|_| fatal).cloned());
+        Ok(nodes)
+    }
+
+    fn victims_of(&self, step: u32) -> Vec<NodeId> {
+        self.victims.borrow().get(&step).cloned().unwrap_or_default()
+    }
+
+    async fn signal(&self, nodes: &[NodeId], signal: WorkerSignal) -> Result<()> {
+        try_join_all(nodes.iter().map(|node| self.rig.pool.signal(node, signal))).await.map(drop)
+    }
+
+    async fn wake(&self, step: u32) -> Result<()> {
+        let nodes = self.victims_of(step);
+        self.signal(&nodes, WorkerSignal::Wake).await?;
+        nodes.into_iter().try_for_each(|node| self.rig.run.record(Event::NodeWoke { node }))
+    }
+
+    async fn kill_controller(&self) -> Result<()> {
+        let mut wanted = self.controller_wanted.lock().await;
+        if !*wanted {
+            return Ok(());
+        }
+        let at = clock::now();
+        self.rig.controller.kill().await?;
+        *wanted = false;
+        self.rig.run.record_at(at, Event::ControllerKilled)
+    }
+
+    async fn restart_controller(&self) -> Result<()> {
+        let mut wanted = self.controller_wanted.lock().await;
+        if !std::mem::replace(&mut *wanted, true) {
+            self.rig.controller.start().await.context("cannot restart the controller")?;
+        }
+        Ok(())
+    }
+
+    /// Takes up an outage that an earlier driver began and did not end.
+    pub async fn expect_no_controller(&self) {
+        *self.controller_wanted.lock().await = false;
+    }
+
+    /// Restarts a controller that died of something other than the workload.
+    pub async fn revive_controller(&self) -> Result<()> {
+        let wanted = self.controller_wanted.lock().await;
+        if *wanted && self.rig.controller.is_alive().await? == Some(false) && !self.rig.run.has_ended() {
+            self.rig.run.record(Event::ControllerCrashed)?;
+            self.rig.run.notice("the controller died unexpectedly, and was restarted")?;
+            self.rig.controller.start().await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,82 @@
+//! A live run with its queue, pool and controller at hand.
+
+use std::fs::{File, TryLockError};
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use futures_util::future::join_all;
+
+use super::supervisor::{self, Supervisor};
+use crate::clock;
+use crate::exit::Exit;
+use crate::live_run::LiveRun;
+use crate::model::NodeId;
+use crate::model::event::{EndCause, Event};
+use crate::plan::pool::PoolPlan;
+use crate::pool::{self, Pool};
+use crate::queue::{self, Queue};
+use crate::store::RunFolder;
+
+pub struct Rig {
+    pub run: Rc<LiveRun>,
+    pub queue: Rc<dyn Queue>,
+    pub pool: Rc<dyn Pool>,
+    pub controller: Box<dyn Supervisor>,
+}
+
+impl Rig {
+    pub async fn open(folder: RunFolder, role: &str) -> Result<Self> {
+        let run = Rc::new(LiveRun::open(folder, role)?);
+        let queue = queue::open(&run)?;
+        Ok(Self { pool: pool::open(&run, &queue).await?, controller: supervisor::open(&run)?, queue, run })
+    }
+
+    pub fn owns_pool(&self) -> bool {
+        !matches!(self.run.plan.pool, PoolPlan::External(_))
+    }
+
+    /// Records a worker as ended only once it is, though at the time of the signal.
+    pub async fn kill(&self, nodes: &[NodeId], cause: EndCause) -> Result<()> {
+        let at = clock::now();
+        let killed = self.pool.kill(nodes).await;
+        let survivors = if killed.is_ok() { Vec::new() } else { self.pool.list().await? };
+        let dead: Vec<&NodeId> =
+            nodes.iter().filter(|&node| survivors.iter().all(|machine| machine.id != *node)).collect();
+        for &node in &dead {
+            self.run.record_at(at, Event::NodeEnded { node: node.clone(), cause })?;
+        }
+        for released in join_all(dead.into_iter().map(|node| self.queue.node_gone(node))).await {
+            if let Err(error) = released {
+                tracing::warn!("the queue was not told of a dead worker: {error:#}");
+            }
+        }
+        killed
+    }
+
+    /// Brings every log that can be had into the run's folder. Returns what could not be fetched, and why.
+    pub async fn fetch_logs(&self) -> Vec<String> {
+        let (from_queue, from_pool) = tokio::join!(self.queue.collect_events(true), self.pool.fetch_logs());
+        let mut failures = from_pool.unwrap_or_else(|error| vec![format!("{error:#}")]);
+        failures.extend(from_queue.err().map(|error| format!("{error:#}")));
+        failures.extend(self.controller.fetch_logs().await.err().map(|error| format!("{error:#}")));
+        failures
+    }
+}
+
+/// Held by the one process that may launch a run or replay a workload on it.
+pub struct DriverLock {
+    _file: File,
+}
+
+impl DriverLock {
+    pub fn take(folder: &RunFolder) -> Result<Self> {
+        let path = folder.file("driver.lock");
+        let file = File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Self { _file: file }),
+            Err(TryLockError::WouldBlock) => Err(Exit::Execution
+                .because(format!("another epumgmt is driving run `{}`; wait for it, or interrupt it", folder.name()))),
+            Err(TryLockError::Error(error)) => Err(error).with_context(|| format!("cannot lock {}", path.display())),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Starts and kills a run's controller, wherever that is.
+
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+
+use crate::control::policy::PolicyPlan;
+use crate::detached::{Detached, own_command};
+use crate::live_run::LiveRun;
+use crate::model::event::Event;
+use crate::pool::run_plan_command;
+
+#[async_trait(?Send)]
+pub trait Supervisor {
+    /// `None` where that cannot be seen.
+    async fn is_alive(&self) -> Result<Option<bool>>;
+
+    /// Does nothing if it is known to be running.
+    async fn start(&self) -> Result<()>;
+
+    /// Returns once it is dead.
+    async fn kill(&self) -> Result<()>;
+
+    /// Called after a file of `orders` has changed in the run's folder.
+    async fn deliver_orders(&self) -> Result<()> {
+        Ok(())
+    }
+
+    async fn fetch_logs(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub fn open(run: &Rc<LiveRun>) -> Result<Box<dyn Supervisor>> {
+    Ok(match run.plan.controller.policy {
+        PolicyPlan::External(_) => Box::new(OutsideScaler(run.clone())),
+        _ => Box::new(BesideDriver { process: Detached::at(run.folder.file("controller.lock")), run: run.clone() }),
+    })
+}
+
+struct BesideDriver {
+    run: Rc<LiveRun>,
+    process: Detached,
+}
+
+#[async_trait(?Send)]
+impl Supervisor for BesideDriver {
+    async fn is_alive(&self) -> Result<Option<bool>> {
+        self.process.is_alive().map(Some)
+    }
+
+    async fn start(&self) -> Result<()> {
+        if self.process.is_alive()? || self.run.has_ended() {
+            return Ok(());
+        }
+        let mut command = own_command()?;
+        command.arg("controller").arg(self.run.folder.path()).current_dir(&self.run.surroundings.working_dir);
+        self.process.start(command, &self.run.folder.dir("logs")?.join("controller.log")).map(drop)
+    }
+
+    async fn kill(&self) -> Result<()> {
+        self.process.kill().await
+    }
+}
+
+struct OutsideScaler(Rc<LiveRun>);
+
+#[async_trait(?Send)]
+impl Supervisor for OutsideScaler {
+    async fn is_alive(&self) -> Result<Option<bool>> {
+        Ok(None)
+    }
+
+    async fn start(&self) -> Result<()> {
+        let command = self.0.plan.controller.restart.as_ref().context("the plan has no controller.restart command")?;
+        run_plan_command(&self.0, "controller.restart", command, &[]).await?;
+        self.0.record(Event::ControllerStarted)
+    }
+
+    async fn kill(&self) -> Result<()> {
+        let command = self.0.plan.controller.kill.as_ref().context("the plan has no controller.kill command")?;
+        run_plan_command(&self.0, "controller.kill", command, &[]).await.map(drop)
+    }
+}

@@ -1,0 +1,133 @@
+//! A live run as one of its processes sees it: the folder, the plan, and that process's event log.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::clock;
+use crate::exit::Exit;
+use crate::model::event::{Event, Process};
+use crate::model::run::Source;
+use crate::model::{Speed, Time};
+use crate::plan::{Plan, PlanFile};
+use crate::secret::{SecretUrl, mask_url_passwords};
+use crate::store::event_log::EventLog;
+use crate::store::{RunFolder, document};
+
+const SURROUNDINGS: &str = "launch.json";
+const ENDED: &str = "ended.json";
+
+/// What the launching command's environment contributed, kept so that later commands need not have the same.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Surroundings {
+    /// The plan's commands run here, and its relative paths start here.
+    pub working_dir: PathBuf,
+    pub amqp_url: Option<SecretUrl>,
+}
+
+impl Surroundings {
+    pub fn current() -> Result<Self> {
+        let amqp_url = std::env::var("AMQP_URL").ok().filter(|url| !url.is_empty()).map(SecretUrl::from);
+        Ok(Self { working_dir: std::env::current_dir().context("cannot find the current folder")?, amqp_url })
+    }
+
+    pub fn store(&self, folder: &RunFolder) -> Result<()> {
+        document::write(&folder.file(SURROUNDINGS), self)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Ended {
+    at: Time,
+}
+
+pub struct LiveRun {
+    pub folder: RunFolder,
+    pub plan: Plan,
+    pub surroundings: Surroundings,
+    pub log: EventLog,
+}
+
+impl LiveRun {
+    /// `role` starts the name of this process's event log.
+    pub fn open(folder: RunFolder, role: &str) -> Result<Self> {
+        let source = folder.manifest.info.source;
+        if source != Source::Live {
+            return Err(Exit::Input.because(format!("run `{}` is {source}, and has no workers", folder.name())));
+        }
+        let plan = PlanFile::read(&folder.file("plan.yaml"))?.plan;
+        let surroundings =
+            document::read(&folder.file(SURROUNDINGS))?.with_context(|| format!("{SURROUNDINGS} is missing"))?;
+        let log = EventLog::new(&folder.events_dir(), unique(role));
+        Ok(Self { folder, plan, surroundings, log })
+    }
+
+    pub fn speed(&self) -> Speed {
+        self.folder.manifest.info.speed
+    }
+
+    pub fn launched(&self) -> Time {
+        Time(self.folder.manifest.created.as_microsecond())
+    }
+
+    /// When every worker and the controller end themselves.
+    pub fn expires(&self) -> Time {
+        self.launched() + self.plan.pool.shared().max_lifetime
+    }
+
+    /// Where a path in the plan points.
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        self.surroundings.working_dir.join(path)
+    }
+
+    /// Records an event of the pool, which belongs to no one replay.
+    pub fn record(&self, event: Event) -> Result<()> {
+        self.record_at(clock::now(), event)
+    }
+
+    pub fn record_at(&self, at: Time, event: Event) -> Result<()> {
+        self.log.append(at, None, event)
+    }
+
+    /// Tells the user now, and keeps the text for the summary and report.
+    pub fn notice(&self, text: &str) -> Result<()> {
+        let text = mask_url_passwords(text);
+        tracing::warn!("{text}");
+        self.record(Event::Notice(text))
+    }
+
+    /// From now on nothing is started for this run.
+    pub fn mark_ended(&self) -> Result<()> {
+        document::write(&self.folder.file(ENDED), &Ended { at: clock::now() })
+    }
+
+    pub fn has_ended(&self) -> bool {
+        has_ended(&self.folder)
+    }
+}
+
+/// Whether teardown has begun.
+pub fn has_ended(folder: &RunFolder) -> bool {
+    folder.file(ENDED).exists()
+}
+
+/// `name` with a suffix that no other process will choose.
+pub fn unique(name: &str) -> String {
+    format!("{name}-{}", &uuid::Uuid::new_v4().simple().to_string()[..8])
+}
+
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// The event that tells `find-versions` which build this process is.
+pub fn introduction(role: &str, name: &str) -> Event {
+    Event::ProcessStarted(Box::new(Process {
+        role: role.to_owned(),
+        name: name.to_owned(),
+        host: host_name(),
+        version: env!("CARGO_PKG_VERSION").to_owned(),
+        commit: option_env!("EPUMGMT_COMMIT").map(str::to_owned),
+    }))
+}

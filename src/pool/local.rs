@@ -1,0 +1,116 @@
+//! Workers as processes on this machine.
+
+use std::cell::{Cell, RefCell};
+use std::fs;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use futures_util::future::join_all;
+use rustc_hash::FxHashSet;
+use rustix::process::Signal;
+
+use super::{Grant, Machine, Pool, WorkerSignal};
+use crate::detached::{Detached, own_command};
+use crate::live_run::{LiveRun, host_name};
+use crate::model::{NodeId, random};
+use crate::worker::SETTINGS_FILE;
+
+pub struct LocalPool {
+    run: Rc<LiveRun>,
+    locks: PathBuf,
+    /// Workers are numbered from 1, and a number is never used again.
+    last_number: Cell<u32>,
+    dead: RefCell<FxHashSet<u32>>,
+}
+
+fn node_id(number: u32) -> NodeId {
+    NodeId::new(format!("w{number}"))
+}
+
+impl LocalPool {
+    pub fn new(run: Rc<LiveRun>) -> Result<Self> {
+        Ok(Self { locks: run.folder.dir("nodes")?, run, last_number: Cell::new(0), dead: RefCell::default() })
+    }
+
+    fn process(&self, node: &NodeId) -> Detached {
+        Detached::at(self.locks.join(format!("{node}.lock")))
+    }
+
+    fn start_worker(&self) -> Result<Machine> {
+        let number = self.last_number.get() + 1;
+        self.last_number.set(number);
+        let (id, folder) = (node_id(number), &self.run.folder);
+        let boot = self.run.plan.pool.shared().boot.sample(&mut random::stream(
+            folder.manifest.info.seed,
+            "boot",
+            number.into(),
+        ));
+        let mut command = own_command()?;
+        command.arg("worker").arg("--settings").arg(folder.file(SETTINGS_FILE)).arg("--dir").arg(folder.path());
+        command.args(["--node", id.as_str(), "--boot", &self.run.speed().to_real(boot).to_string()]);
+        command.current_dir(&self.run.surroundings.working_dir);
+        let started = self.process(&id).start(command, &folder.dir("logs")?.join(format!("{id}.log")))?;
+        Ok(Machine { id, host: Some(host_name()), started })
+    }
+}
+
+#[async_trait(?Send)]
+impl Pool for LocalPool {
+    fn poll_period(&self) -> Duration {
+        Duration::from_millis(5)
+    }
+
+    async fn list(&self) -> Result<Vec<Machine>> {
+        let number =
+            |entry: fs::DirEntry| entry.file_name().to_str()?.strip_prefix('w')?.strip_suffix(".lock")?.parse().ok();
+        let mut numbers: Vec<u32> = fs::read_dir(&self.locks)?.flatten().filter_map(number).collect();
+        numbers.sort_unstable();
+        self.last_number.update(|last| last.max(numbers.last().copied().unwrap_or(0)));
+        let (mut dead, mut machines, host) = (self.dead.borrow_mut(), Vec::new(), host_name());
+        numbers.retain(|number| !dead.contains(number));
+        for number in numbers {
+            let id = node_id(number);
+            match self.process(&id).started()? {
+                Some(started) => machines.push(Machine { id, host: Some(host.clone()), started }),
+                None => _ = dead.insert(number),
+            }
+        }
+        Ok(machines)
+    }
+
+    async fn launch(&self, count: u32) -> Result<Grant> {
+        let mut grant = Grant::default();
+        for _ in 0..count {
+            match self.start_worker() {
+                Ok(machine) => grant.machines.push(machine),
+                Err(error) if grant.machines.is_empty() => return Err(error),
+                Err(error) => return Ok(Grant { shortage: Some(format!("{error:#}")), ..grant }),
+            }
+        }
+        Ok(grant)
+    }
+
+    async fn signal(&self, node: &NodeId, signal: WorkerSignal) -> Result<()> {
+        self.process(node).signal(match signal {
+            WorkerSignal::Drain => Signal::TERM,
+            WorkerSignal::Pause => Signal::STOP,
+            WorkerSignal::Wake => Signal::CONT,
+        })
+    }
+
+    async fn kill(&self, nodes: &[NodeId]) -> Result<()> {
+        let processes: Vec<Detached> = nodes.iter().map(|node| self.process(node)).collect();
+        join_all(processes.iter().map(Detached::kill)).await.into_iter().collect()
+    }
+
+    async fn release_all(&self) -> Result<Option<Vec<String>>> {
+        let living: Vec<NodeId> = self.list().await?.into_iter().map(|machine| machine.id).collect();
+        if let Err(error) = self.kill(&living).await {
+            tracing::warn!("{error:#}");
+        }
+        Ok(Some(self.list().await?.iter().map(|machine| format!("worker {}", machine.id)).collect()))
+    }
+}

@@ -1,0 +1,209 @@
+//! Jobs, events and heartbeats through an AMQP 0-9-1 broker such as RabbitMQ.
+
+mod broadcast;
+mod broker;
+mod collector;
+mod intake;
+mod outbox;
+mod publisher;
+mod roster;
+mod topology;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use async_trait::async_trait;
+use tokio::sync::Mutex;
+
+pub use self::broker::{Broker, DEFAULT_URL};
+use self::broker::{Link, promptly};
+use self::collector::Collector;
+pub use self::intake::AmqpIntake;
+pub use self::publisher::{NoSuchQueue, Publisher, Tally};
+use self::roster::Roster;
+use super::{Batch, Queue, QueueState, WorkSource, WorkerState};
+use crate::clock;
+use crate::exit::Exit;
+use crate::live_run::{LiveRun, host_name};
+use crate::model::{JobId, NodeId, Span};
+use crate::plan::pool::PoolPlan;
+use crate::plan::queue::BrokerPlan;
+use crate::secret::SecretUrl;
+use crate::store::document;
+use crate::workload::Workload;
+
+/// How long a new listener waits for every consumer to answer its roll call.
+const ROLL_CALL: Span = Span::secs(2);
+/// An outside worker that has no consumer and is silent for this long is gone.
+const VANISHED: Span = Span::secs(6);
+/// Smaller differences between clocks cannot be told from the time that a heartbeat travels.
+const CLOCK_TOLERANCE: Span = Span::millis(20);
+
+pub fn read_authorities(path: &Path) -> Result<String> {
+    let pem = crate::textfile::read(path, 4)?;
+    if !pem.contains("BEGIN CERTIFICATE") {
+        return Err(Exit::Input.because(format!("{} holds no PEM certificate", path.display())));
+    }
+    Ok(pem)
+}
+
+pub struct AmqpQueue {
+    run: Rc<LiveRun>,
+    plan: BrokerPlan,
+    broker: Broker,
+    /// For questions and declarations, one at a time: a refused one closes the channel.
+    desk: Mutex<Link>,
+    publisher: Publisher,
+    roster: Roster,
+    collector: Mutex<Collector>,
+    stored_clocks: RefCell<BTreeMap<NodeId, Span>>,
+}
+
+impl AmqpQueue {
+    pub fn new(run: Rc<LiveRun>, plan: &BrokerPlan) -> Result<Self> {
+        // The id keeps apart runs of the same name on a shared broker.
+        let name = format!("{}-{}-jobs", run.folder.name(), run.folder.manifest.id);
+        Self::named(run, plan, plan.url.clone(), name)
+    }
+
+    /// `default_name` is for a plan that names no queue.
+    pub fn named(run: Rc<LiveRun>, plan: &BrokerPlan, url: Option<SecretUrl>, default_name: String) -> Result<Self> {
+        // The run keeps a copy, so that it can be torn down after the file has moved.
+        let kept = run.folder.file("ca.pem");
+        if let Some(path) = plan.ca_file.as_ref().filter(|_| !kept.exists()) {
+            document::write_bytes(&kept, read_authorities(&run.resolve(path))?.as_bytes())?;
+        }
+        let broker = Broker {
+            url: url.or_else(|| run.surroundings.amqp_url.clone()).unwrap_or_else(|| DEFAULT_URL.to_owned().into()),
+            authorities: plan.ca_file.as_ref().map(|_| read_authorities(&kept)).transpose()?,
+            heartbeat: plan.heartbeat,
+            queue: plan.name.clone().unwrap_or(default_name),
+        };
+        Ok(Self {
+            desk: Mutex::new(Link::new(&broker)),
+            publisher: Publisher::new(&broker),
+            roster: Roster::new(&broker),
+            collector: Mutex::new(Collector::new(&run, &broker)),
+            stored_clocks: RefCell::default(),
+            plan: plan.clone(),
+            broker,
+            run,
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.broker.queue
+    }
+
+    fn has_outside_workers(&self) -> bool {
+        matches!(self.run.plan.pool, PoolPlan::External(_))
+    }
+
+    fn state(&self, waiting: u32, consumers: u32) -> QueueState {
+        let (now, mut heard) = (clock::now(), self.roster.heard.borrow_mut());
+        let is_current = |worker: &&WorkerState| now - worker.heard <= self.run.plan.controller.heartbeat.times(2.5);
+        let current = || heard.workers.values().filter(is_current);
+        // A consumer that says nothing may hold jobs that the broker does not count as waiting.
+        let complete = current().filter(|worker| !worker.beat.draining).count() >= consumers as usize;
+        let running = current().map(|worker| u64::from(worker.beat.busy)).sum();
+        let since = heard.listening_since;
+        if complete && self.has_outside_workers() {
+            heard.workers.retain(|_, worker| now - worker.heard.max(since) < VANISHED);
+        }
+        let workers =
+            heard.workers.values().map(|worker| WorkerState { heard: worker.heard.max(since), ..worker.clone() });
+        QueueState { waiting: waiting.into(), running, workers: workers.collect(), complete }
+    }
+
+    /// Nobody can log in to an outside worker to read its clock, so its heartbeats have to tell.
+    fn store_clock_offsets(&self) -> Result<()> {
+        let (heard, mut stored, here) = (self.roster.heard.borrow(), self.stored_clocks.borrow_mut(), host_name());
+        let elsewhere =
+            heard.workers.values().map(|worker| &worker.beat).filter(|beat| beat.host.as_ref() != Some(&here));
+        let changed: Vec<(NodeId, Span)> = (elsewhere.map(|beat| (beat.node.clone(), heard.clocks_ahead[&beat.node])))
+            .filter(|(node, ahead)| {
+                (*ahead - stored.get(node).copied().unwrap_or_default()).0.abs() > CLOCK_TOLERANCE.0
+            })
+            .collect();
+        if !changed.is_empty() {
+            self.run.folder.add_clock_offsets(changed.iter().map(|(node, ahead)| (node.to_string(), *ahead)))?;
+            stored.extend(changed);
+        }
+        Ok(())
+    }
+}
+
+#[async_trait(?Send)]
+impl Queue for AmqpQueue {
+    async fn prepare(&self) -> Result<()> {
+        topology::make_missing(&self.run, &*self.desk.lock().await, &self.broker, self.plan.kind).await?;
+        // Now, so that the first jobs do not wait for it.
+        self.publisher.connect().await
+    }
+
+    fn work_source(&self) -> Result<WorkSource> {
+        Ok(WorkSource::Amqp(self.broker.clone()))
+    }
+
+    fn warnings(&self, workload: &Workload) -> Vec<String> {
+        let (longest, limit) = (self.run.speed().to_real(workload.longest_job()), self.plan.consumer_timeout);
+        let warning = format!(
+            "the longest job takes {longest}, but RabbitMQ takes back any that runs longer than its consumer_timeout, \
+             taken to be {limit}; raise it on the broker and say so in queue.consumer_timeout, or such jobs will fail"
+        );
+        (longest > limit).then_some(warning).into_iter().collect()
+    }
+
+    async fn submit(&self, batch: &Batch) -> Result<()> {
+        let jobs: Vec<JobId> =
+            batch.ids().filter(|job| !batch.resumed.as_ref().is_some_and(|seen| seen.contains(job))).collect();
+        let mut tally = Tally { confirmed: 0, repeated: if batch.resumed.is_some() { jobs.len() } else { 0 } };
+        let mut published = self.publisher.publish(self.name(), &batch.first, &jobs, &mut tally).await;
+        if published.as_ref().is_err_and(|error| error.is::<NoSuchQueue>()) {
+            self.prepare().await?;
+            published = self.publisher.publish(self.name(), &batch.first, &jobs, &mut tally).await;
+        }
+        if tally.repeated > 0 {
+            self.run
+                .notice(&format!("{} jobs were in doubt and were sent again, so they may run twice", tally.repeated))?;
+        }
+        published
+    }
+
+    async fn observe(&self) -> Result<QueueState> {
+        promptly(self.roster.ensure_listening()).await?;
+        loop {
+            let found = self.desk.lock().await.look_up(self.name()).await?;
+            let Some(queue) = found else {
+                self.prepare().await?;
+                bail!("queue `{}` was missing from the broker", self.name());
+            };
+            let state = self.state(queue.message_count(), queue.consumer_count());
+            if state.complete || clock::now() - self.roster.heard.borrow().listening_since > ROLL_CALL {
+                return Ok(state);
+            }
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    }
+
+    async fn collect_events(&self, thorough: bool) -> Result<()> {
+        if self.has_outside_workers() {
+            self.store_clock_offsets()?;
+        }
+        self.collector.lock().await.collect(&self.run, thorough).await
+    }
+
+    /// The broker has seen the connection close, or will at its next heartbeat.
+    async fn node_gone(&self, node: &NodeId) -> Result<()> {
+        self.roster.heard.borrow_mut().bury(node);
+        Ok(())
+    }
+
+    async fn remove(&self) -> Result<()> {
+        topology::remove_made(&self.run, &*self.desk.lock().await, &self.broker).await
+    }
+}

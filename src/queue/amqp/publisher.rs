@@ -1,0 +1,102 @@
+//! Publishes jobs as persistent messages, with many confirms outstanding.
+
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Result, bail};
+use futures_util::{StreamExt, stream};
+use lapin::options::BasicPublishOptions;
+use lapin::{BasicProperties, Channel, Confirmation};
+use tokio::time::{Duration, Instant};
+
+use super::broker::{Broker, Link};
+use crate::model::JobId;
+use crate::queue::{JobMessage, message, retry_delay};
+
+const IN_FLIGHT: usize = 2000;
+/// How long a broker may stay away before a submit fails.
+const PATIENCE: Duration = Duration::from_secs(120);
+const PERSISTENT: u8 = 2;
+
+pub fn persistent() -> BasicProperties {
+    BasicProperties::default().with_delivery_mode(PERSISTENT)
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the broker has no queue `{0}`")]
+pub struct NoSuchQueue(String);
+
+#[derive(Debug, Default)]
+pub struct Tally {
+    /// This many of the first jobs are safely with the broker.
+    pub confirmed: usize,
+    /// Jobs that were published again because their confirm never came.
+    pub repeated: usize,
+}
+
+pub struct Publisher {
+    link: Link,
+    /// Fair, so that batches are published in the order of their calls.
+    turn: tokio::sync::Mutex<()>,
+}
+
+impl Publisher {
+    pub fn new(broker: &Broker) -> Self {
+        Self { link: Link::new(broker), turn: tokio::sync::Mutex::default() }
+    }
+
+    pub async fn connect(&self) -> Result<()> {
+        self.link.channel().await.map(drop)
+    }
+
+    /// Publishes `like` once for each of `jobs` past those that `tally` has confirmed, riding out a broker's restart.
+    pub async fn publish(&self, queue: &str, like: &JobMessage, jobs: &[JobId], tally: &mut Tally) -> Result<()> {
+        let turn = Mutex::new(Some(self.turn.lock().await));
+        let (mut failures, mut last_progress) = (0, Instant::now());
+        loop {
+            let (before, mut sent) = (tally.confirmed, 0);
+            let result = async {
+                let channel = self.link.channel().await?;
+                let publishes = stream::iter(before..jobs.len()).map(|index| {
+                    sent += 1;
+                    if index + 1 == jobs.len() {
+                        // The next batch need not wait for this one's confirms.
+                        turn.lock().unwrap_or_else(PoisonError::into_inner).take();
+                    }
+                    publish_one(&channel, queue, JobMessage { job: jobs[index], ..like.clone() })
+                });
+                let mut confirms = publishes.buffered(IN_FLIGHT);
+                while let Some(confirm) = confirms.next().await {
+                    confirm?;
+                    tally.confirmed += 1;
+                    tokio::task::consume_budget().await;
+                }
+                anyhow::Ok(())
+            };
+            let Err(error) = result.await else { return Ok(()) };
+            if tally.confirmed > before {
+                (failures, last_progress) = (0, Instant::now());
+            }
+            if error.is::<NoSuchQueue>() || last_progress.elapsed() > PATIENCE {
+                return Err(error);
+            }
+            tally.repeated += before + sent - tally.confirmed;
+            if failures == 0 {
+                tracing::warn!("publishing failed, and will be tried again: {error:#}");
+            }
+            tokio::time::sleep(retry_delay(failures).duration()).await;
+            failures += 1;
+        }
+    }
+}
+
+async fn publish_one(channel: &Channel, queue: &str, job: JobMessage) -> Result<()> {
+    // The broker confirms a message that it could route nowhere too, unless told to return it.
+    let options = BasicPublishOptions { mandatory: true, ..BasicPublishOptions::default() };
+    match channel.basic_publish("".into(), queue.into(), options, &message::encode(&job)?, persistent()).await?.await? {
+        Confirmation::Ack(None) => Ok(()),
+        Confirmation::Ack(Some(_)) => Err(NoSuchQueue(queue.to_owned()).into()),
+        Confirmation::Nack(_) | Confirmation::NotRequested => {
+            bail!("the broker refused a job; is queue `{queue}` full?")
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! What travels through a queue. Both kinds are sent with a `format` number.
+
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{FORMAT, JobId, NodeId, Span, Time};
+use crate::store::document::Versioned;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JobMessage {
+    /// The id of the run that sent it, as a queue may serve one run after another.
+    pub run: String,
+    pub replay: u32,
+    pub job: JobId,
+    /// Real time.
+    pub sleep: Span,
+    /// The workload's own figure, which a job command is told.
+    pub work: Span,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Heartbeat {
+    pub node: NodeId,
+    /// What an external pool's commands call the worker. Unlike `node`, it may be used again.
+    pub name: String,
+    pub host: Option<String>,
+    pub pid: Option<u32>,
+    /// On the worker's clock.
+    pub started: Time,
+    pub sent: Time,
+    pub busy: u32,
+    pub draining: bool,
+}
+
+pub fn encode(message: &impl Serialize) -> Result<Vec<u8>> {
+    Ok(serde_json::to_vec(&Versioned::new(message))?)
+}
+
+/// `None` for anything that is not such a message in a format that this release knows.
+pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Option<T> {
+    #[derive(Deserialize)]
+    struct Envelope<T> {
+        format: u32,
+        #[serde(flatten)]
+        message: T,
+    }
+    let Envelope { format, message } = serde_json::from_slice(body).ok()?;
+    (format <= FORMAT).then_some(message)
+}

@@ -1,0 +1,200 @@
+//! The worker process: it takes jobs from a queue, runs them, and logs what it did.
+
+mod job;
+mod settings;
+
+use std::collections::{BTreeMap, VecDeque};
+
+use anyhow::Result;
+use futures_util::future::{AbortHandle, Abortable, LocalBoxFuture};
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::time::MissedTickBehavior;
+
+use self::job::Ended;
+pub use self::settings::{Identity, SETTINGS_FILE, Settings};
+use crate::clock;
+use crate::live_run::{host_name, introduction};
+use crate::model::Time;
+use crate::model::event::{AttemptKey, EndCause, Event};
+use crate::queue::{Arrival, Heartbeat, Intake, JobMessage};
+use crate::store::event_log::{EventLog, Record};
+
+/// SIGTERM and SIGINT, which both mean "drain".
+struct DrainRequests([Signal; 2]);
+
+impl DrainRequests {
+    async fn next(&mut self) {
+        let [terminate, interrupt] = &mut self.0;
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+    }
+}
+
+pub async fn run(settings: &Settings, identity: &Identity) -> Result<()> {
+    let started = clock::now();
+    let mut requests = DrainRequests([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
+    let mut log = None;
+    if let Some(events) = identity.dir.as_ref().map(|dir| dir.join("events")) {
+        std::fs::create_dir_all(&events)?;
+        log = Some(EventLog::new(&events, identity.node.to_string()));
+    }
+    let boot = async {
+        clock::sleep_until(started + identity.boot).await;
+        settings.source.open(&identity.node, settings.slots, identity.dir.as_deref()).await
+    };
+    let intake = tokio::select! {
+        intake = boot => intake?,
+        () = requests.next() => return Ok(()),
+        () = clock::sleep_until(settings.expires) => return Ok(()),
+    };
+    let mut worker = Worker {
+        settings,
+        identity,
+        intake: &*intake,
+        log,
+        started,
+        events_sent: 0,
+        attempts_made: 0,
+        held: VecDeque::new(),
+        running: BTreeMap::new(),
+        attempts: FuturesUnordered::new(),
+        draining: false,
+    };
+    let cause = tokio::select! {
+        drained = worker.serve(&mut requests) => drained.map(|()| EndCause::ScaledIn)?,
+        () = clock::sleep_until(settings.expires) => EndCause::Lifetime,
+    };
+    worker.attempts.clear();
+    worker.record(clock::now(), None, Event::NodeEnded { node: identity.node.clone(), cause })?;
+    intake.leave().await
+}
+
+struct Running {
+    message: JobMessage,
+    key: AttemptKey,
+    abort: AbortHandle,
+}
+
+struct Worker<'a> {
+    settings: &'a Settings,
+    identity: &'a Identity,
+    intake: &'a dyn Intake,
+    log: Option<EventLog>,
+    started: Time,
+    events_sent: u64,
+    attempts_made: u32,
+    /// Delivered while every slot was taken, which happens after a lost connection or lease.
+    held: VecDeque<(u64, JobMessage)>,
+    running: BTreeMap<u64, Running>,
+    attempts: FuturesUnordered<Abortable<LocalBoxFuture<'a, (u64, Result<Ended>)>>>,
+    draining: bool,
+}
+
+impl Worker<'_> {
+    /// Returns once the worker has drained.
+    async fn serve(&mut self, requests: &mut DrainRequests) -> Result<()> {
+        let (node, intake) = (self.identity.node.clone(), self.intake);
+        self.record(self.started, None, introduction("worker", node.as_str()))?;
+        self.record(self.started, None, Event::NodeStarted { node: node.clone(), host: Some(host_name()) })?;
+        self.record(clock::now(), None, Event::NodeReady { node: node.clone() })?;
+        let mut heartbeats = tokio::time::interval(self.settings.heartbeat.duration());
+        heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut drained = intake.drained();
+        loop {
+            let load = self.load();
+            tokio::select! {
+                biased;
+                () = requests.next(), if !self.draining => {
+                    self.draining = true;
+                    self.record(clock::now(), None, Event::NodeDraining { node: node.clone() })?;
+                    intake.stop_taking().await?;
+                    self.beat(true).await?;
+                }
+                _ = heartbeats.tick() => self.beat(true).await?,
+                Some(attempt) = self.attempts.next() => {
+                    if let Ok((ticket, ended)) = attempt {
+                        self.end(ticket, ended?)?;
+                        intake.finish(ticket).await?;
+                    }
+                }
+                arrival = intake.next() => self.receive(arrival?).await?,
+                result = &mut drained, if self.draining && load == 0 => return result,
+            }
+            self.start_held_jobs()?;
+            if self.load() != load {
+                self.beat(false).await?;
+            }
+        }
+    }
+
+    fn load(&self) -> u32 {
+        (self.running.len() + self.held.len()) as u32
+    }
+
+    async fn receive(&mut self, arrival: Arrival) -> Result<()> {
+        match arrival {
+            Arrival::Job { ticket, message } => self.held.push_back((ticket, message)),
+            Arrival::Revoked { ticket, outcome } => self.end(ticket, Ended { outcome, exit_code: None })?,
+            Arrival::Hopeless { ticket, message, cause } => {
+                self.record(clock::now(), Some(&message), Event::JobFailed { job: message.job, cause })?;
+                self.intake.finish(ticket).await?;
+            }
+            Arrival::Disconnected => self.held.clear(),
+            Arrival::Notice(text) => {
+                tracing::warn!("{text}");
+                self.record(clock::now(), None, Event::Notice(text))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn start_held_jobs(&mut self) -> Result<()> {
+        while self.running.len() < self.settings.slots as usize
+            && let Some((ticket, message)) = self.held.pop_front()
+        {
+            self.attempts_made += 1;
+            let (settings, identity, serial) = (self.settings, self.identity, self.attempts_made);
+            let key = AttemptKey { job: message.job, node: Some(identity.node.clone()), serial };
+            self.record(clock::now(), Some(&message), Event::JobStarted { attempt: key.clone(), request: None })?;
+            let (abort, registration) = AbortHandle::new_pair();
+            self.running.insert(ticket, Running { message: message.clone(), key, abort });
+            let attempt =
+                async move { (ticket, job::attempt(settings.command.as_deref(), identity, &message, serial).await) };
+            self.attempts.push(Abortable::new(attempt.boxed_local(), registration));
+        }
+        Ok(())
+    }
+
+    /// The end is logged before the queue is told, so a kill in between repeats a job rather than hiding one.
+    fn end(&mut self, ticket: u64, Ended { outcome, exit_code }: Ended) -> Result<()> {
+        let Some(Running { message, key, abort }) = self.running.remove(&ticket) else { return Ok(()) };
+        abort.abort();
+        self.record(clock::now(), Some(&message), Event::JobEnded { attempt: key, outcome, exit_code })
+    }
+
+    fn record(&mut self, at: Time, job: Option<&JobMessage>, event: Event) -> Result<()> {
+        let line = Record::new(self.identity.node.as_str(), self.events_sent, at, job.map(|job| job.replay), event)
+            .to_line()?;
+        self.events_sent += 1;
+        if let Some(log) = &self.log {
+            log.append_lines(&line)?;
+        }
+        self.intake.report(line, job.map(|job| job.run.as_str()));
+        Ok(())
+    }
+
+    async fn beat(&self, routine: bool) -> Result<()> {
+        let beat = Heartbeat {
+            node: self.identity.node.clone(),
+            name: self.identity.name.clone(),
+            host: Some(host_name()),
+            pid: Some(std::process::id()),
+            started: self.started,
+            sent: clock::now(),
+            busy: self.load(),
+            draining: self.draining,
+        };
+        self.intake.beat(&beat, routine).await
+    }
+}
