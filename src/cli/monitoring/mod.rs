@@ -1,13 +1,26 @@
 //! Commands that watch a production Slurm cluster.
 
+mod cluster;
+mod marks;
+mod monitor;
+mod server;
+mod site;
+mod whitespace;
+
 use anyhow::Result;
 use clap::Subcommand;
 
 #[derive(Subcommand)]
-pub enum Command {}
+pub enum Command {
+    Monitor(monitor::Arguments),
+    Whitespace(whitespace::Arguments),
+}
 
 impl Command {
     pub fn run(self) -> Result<()> {
-        match self {}
+        match self {
+            Self::Monitor(arguments) => arguments.run(),
+            Self::Whitespace(arguments) => arguments.run(),
+        }
     }
 }

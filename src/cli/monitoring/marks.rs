@@ -1,0 +1,43 @@
+//! `monitor mark`, `unmark` and `changes`.
+
+use anyhow::Result;
+use jiff::tz::TimeZone;
+use serde::Serialize;
+
+use crate::cli::output;
+use crate::exit::Exit;
+use crate::model::Span;
+use crate::monitor::changes::{self, Change};
+use crate::monitor::history::History;
+use crate::monitor::period;
+use crate::render::monitor as render;
+
+pub fn mark(history: &History, text: &str, at: &str, zone: &TimeZone) -> Result<()> {
+    if text.trim().is_empty() {
+        return Err(Exit::Usage.because("say what changed, as in `epumgmt monitor mark \"upgraded Slurm\"`"));
+    }
+    let at = period::moment(at, period::now(), zone)?;
+    let id = history.add_mark(at, text.trim())?;
+    output::line(format_args!("Mark {id} is at {}.", render::date(at, zone)))
+}
+
+pub fn unmark(history: &History, id: i64) -> Result<()> {
+    if history.remove_mark(id)? {
+        return output::line(format_args!("Mark {id} is removed."));
+    }
+    Err(Exit::Input.because(format!("there is no mark {id}; `epumgmt monitor changes` lists them")))
+}
+
+pub fn changes(history: &History, window: Span, json: bool, zone: &TimeZone) -> Result<()> {
+    #[derive(Serialize)]
+    struct Document {
+        window_s: Span,
+        changes: Vec<Change>,
+    }
+    let changes = changes::compare(history, window)?;
+    if json {
+        return output::json(&Document { window_s: window, changes });
+    }
+    let tables: Vec<String> = changes.iter().map(|change| render::changes::table(change, zone).to_string()).collect();
+    output::line(if tables.is_empty() { render::changes::NONE_YET.to_owned() } else { tables.join("\n\n") })
+}

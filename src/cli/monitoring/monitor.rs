@@ -1,0 +1,230 @@
+//! `monitor`: sample a cluster once, or keep sampling it and serve the pages.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::{ArgGroup, Args, Subcommand};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::cluster::{Cluster, SavedListings, at_least_a_second, read_saved};
+use super::site::{Contents, Site};
+use super::{marks, server};
+use crate::cli::{block_on, output};
+use crate::exit::Exit;
+use crate::model::Span;
+use crate::monitor::changes::USUAL_WINDOW;
+use crate::monitor::history::History;
+use crate::monitor::period;
+use crate::monitor::probe::Prober;
+use crate::monitor::sample::{JobCounts, NodeUsage, Sample};
+use crate::monitor::sampler::{Newest, Sampler};
+use crate::render::monitor as render;
+use crate::slurm::sdiag;
+
+/// Watch a Slurm cluster: scheduler diagnostics, jobs, cores and probe jobs, on a web page and for Prometheus
+#[derive(Args)]
+#[command(
+    group = ArgGroup::new("saved").args(["sdiag", "squeue", "sinfo"]).multiple(true).conflicts_with_all(["probe", "record"]),
+    after_help = "Examples:
+  epumgmt monitor --probe batch,debug         # sample every 2 minutes; serve http://127.0.0.1:9341/
+  epumgmt monitor --ssh head --once           # look once
+  epumgmt monitor --sdiag sdiag.txt --json    # read saved output
+  epumgmt monitor mark \"upgraded Slurm\""
+)]
+pub struct Arguments {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Print one sample and exit
+    #[arg(long)]
+    once: bool,
+    /// Add that one sample to the history, as from cron; give the same --interval as cron's
+    #[arg(long, requires = "once")]
+    record: bool,
+    /// Print one sample as JSON
+    #[arg(long)]
+    json: bool,
+    /// Print one sample as Prometheus metrics
+    #[arg(long, conflicts_with = "json")]
+    metrics: bool,
+    /// Time between samples
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = at_least_a_second)]
+    interval: Span,
+    /// Submit a tiny job to these partitions at each sample, and time it
+    #[arg(long, value_name = "PARTITION", value_delimiter = ',', value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    probe: Vec<String>,
+    /// A further option for the probes' sbatch, such as --probe-option=--account=ops; may be repeated
+    #[arg(long, value_name = "OPTION", allow_hyphen_values = true, requires = "probe")]
+    probe_option: Vec<String>,
+    /// Where to serve the pages, which ask for no password
+    #[arg(long, value_name = "ADDRESS:PORT", default_value = "127.0.0.1:9341")]
+    listen: SocketAddr,
+    #[command(flatten)]
+    contents: Contents,
+    /// The history's file [default: monitor/HOST.sqlite under EPUMGMT_HOME]
+    #[arg(long, value_name = "FILE", global = true)]
+    history: Option<PathBuf>,
+    /// Read diagnostics from saved text or JSON of sdiag, and ask no cluster
+    #[arg(long, value_name = "FILE", conflicts_with = "ssh")]
+    sdiag: Option<PathBuf>,
+    #[command(flatten)]
+    listings: SavedListings,
+    #[command(flatten)]
+    cluster: Cluster,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Mark a change: it gets a line on every plot and a before-and-after table
+    #[command(after_help = "Example:\n  epumgmt monitor mark \"bf_window=2880\" --at \"2024-03-01 08:00\"")]
+    Mark {
+        /// What changed
+        text: String,
+        /// When: a date and time, or a duration such as 2h, meaning so long ago
+        #[arg(long, value_name = "TIME", default_value = "now")]
+        at: String,
+    },
+    /// Remove a mark
+    #[command(after_help = "Example:\n  epumgmt monitor unmark 3")]
+    Unmark {
+        /// The number that `monitor changes` shows
+        mark: i64,
+    },
+    /// Compare the cluster before and after each marked change
+    #[command(after_help = "Example:\n  epumgmt monitor changes --window 7d")]
+    Changes {
+        /// How much to compare on each side
+        #[arg(long, value_name = "DURATION", default_value_t = USUAL_WINDOW, value_parser = at_least_a_second)]
+        window: Span,
+        /// Print one JSON document
+        #[arg(long)]
+        json: bool,
+    },
+    /// Write the web pages as static files
+    #[command(after_help = "Example:\n  epumgmt monitor pages /var/www/html/slurm")]
+    Pages {
+        /// The folder, which is made if need be
+        folder: PathBuf,
+        /// When the plots end
+        #[arg(long, value_name = "TIME", default_value = "now")]
+        until: String,
+        #[command(flatten)]
+        contents: Contents,
+    },
+}
+
+/// Resolves when the process is asked to end. It listens from the call on, not from the first poll.
+fn stop_request() -> Result<impl Future<Output = ()>> {
+    let [interrupt, terminate, hangup] =
+        [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
+    let (mut interrupt, mut terminate, mut hangup) = (interrupt?, terminate?, hangup?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}
+
+async fn cancel_probes(prober: Option<Prober>) -> Result<()> {
+    match prober {
+        Some(mut prober) => prober.cancel().await,
+        None => Ok(()),
+    }
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<()> {
+        let zone = self.cluster.zone();
+        let history = || History::open(&self.history_path()?);
+        match &self.action {
+            Some(Action::Mark { text, at }) => marks::mark(&history()?, text, at, &zone),
+            Some(Action::Unmark { mark }) => marks::unmark(&history()?, *mark),
+            Some(Action::Changes { window, json }) => marks::changes(&history()?, *window, *json, &zone),
+            Some(Action::Pages { folder, until, contents }) => {
+                block_on(self.site(*contents)?.write(folder, period::moment(until, period::now(), &zone)?))?;
+                output::line(folder.join("index.html").display())
+            }
+            None => match self.saved_sample()? {
+                Some(sample) => self.print(&sample),
+                None if self.once || self.json || self.metrics => block_on(self.look_once()),
+                None => block_on(self.watch()),
+            },
+        }
+    }
+
+    fn history_path(&self) -> Result<PathBuf> {
+        self.history.clone().map_or_else(|| self.cluster.usual_history(), Ok)
+    }
+
+    fn site(&self, contents: Contents) -> Result<Site> {
+        Ok(Site { history: self.history_path()?, slurm: self.cluster.slurm(), zone: self.cluster.zone(), contents })
+    }
+
+    fn saved_sample(&self) -> Result<Option<Sample>> {
+        let zone = self.cluster.zone();
+        let sdiag = self.sdiag.as_ref().map(|path| read_saved(path, "sdiag", |text| sdiag::parse(text, &zone)));
+        let sample = Sample {
+            sdiag: sdiag.transpose()?,
+            jobs: self.listings.jobs(&zone)?.as_deref().map(JobCounts::of),
+            nodes: self.listings.nodes()?.as_deref().map(NodeUsage::of),
+            ..Sample::default()
+        };
+        Ok((sample.sdiag.is_some() || sample.jobs.is_some() || sample.nodes.is_some()).then_some(sample))
+    }
+
+    fn print(&self, sample: &Sample) -> Result<()> {
+        if self.json {
+            output::json(sample)
+        } else if self.metrics {
+            output::line(render::metrics::text(sample)?.trim_end())
+        } else {
+            let tables: Vec<String> = render::sample::tables(sample).iter().map(ToString::to_string).collect();
+            output::line(tables.join("\n\n"))
+        }
+    }
+
+    async fn look_once(&self) -> Result<()> {
+        let history = self.record.then(|| History::claim(&self.history_path()?)).transpose()?;
+        let sampler =
+            Sampler { slurm: self.cluster.slurm(), interval: self.interval, history, newest: Newest::default() };
+        let (stop, mut prober) = (stop_request()?, sampler.prober(self.probe.clone(), self.probe_option.clone())?);
+        let outcome = tokio::select! {
+            () = sampler.once(prober.as_mut()) => Ok(()),
+            () = stop => Err(Exit::Interrupted.because("interrupted")),
+        };
+        let cancelled = cancel_probes(prober).await;
+        outcome?;
+        let sample = sampler.newest.get();
+        self.print(&sample)?;
+        if sample.queries.values().all(|query| query.error.is_some()) {
+            let hint = "run this where Slurm's commands work, or give --ssh HOST or --sdiag FILE";
+            return Err(Exit::Environment.because(format!("Slurm answered no query; {hint}")));
+        }
+        cancelled
+    }
+
+    async fn watch(&self) -> Result<()> {
+        let (site, newest) = (self.site(self.contents)?, Newest::default());
+        let history = Some(History::claim(&site.history)?);
+        let listener = TcpListener::bind(self.listen).await;
+        let listener =
+            listener.with_context(|| format!("cannot listen on {}; choose another --listen", self.listen))?;
+        let sampler = Sampler { slurm: site.slurm.clone(), interval: self.interval, history, newest: newest.clone() };
+        let (stop, mut prober) = (stop_request()?, sampler.prober(self.probe.clone(), self.probe_option.clone())?);
+        output::note(format_args!("Sampling every {} into {}", self.interval, site.history.display()));
+        output::note(format_args!("Serving http://{}/", listener.local_addr()?));
+        if !self.listen.ip().is_loopback() {
+            output::note("warning: anyone who can reach this address can read user names and job scripts");
+        }
+        let outcome = tokio::select! {
+            () = sampler.watch(prober.as_mut()) => Ok(()),
+            served = server::serve(listener, site, newest) => served,
+            () = stop => Ok(()),
+        };
+        let cancelled = cancel_probes(prober).await;
+        outcome.and(cancelled)
+    }
+}

@@ -1,0 +1,115 @@
+//! Makes any of the monitor's pages, for the server and for a folder alike.
+
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use jiff::tz::TimeZone;
+
+use crate::model::Time;
+use crate::monitor::history::History;
+use crate::monitor::period::{self, Period};
+use crate::monitor::whitespace::{Selection, live};
+use crate::render::monitor::pages::{self, Frame, Page};
+use crate::slurm::{Slurm, State};
+
+#[derive(Args, Clone, Copy)]
+pub struct Contents {
+    /// Leave out the whitespace reports, and never run sacct
+    #[arg(long)]
+    no_whitespace: bool,
+    /// Leave users' job scripts out of the whitespace reports
+    #[arg(long)]
+    no_scripts: bool,
+}
+
+pub struct Site {
+    pub history: PathBuf,
+    pub slurm: Slurm,
+    pub zone: TimeZone,
+    pub contents: Contents,
+}
+
+pub struct Made {
+    pub html: String,
+    /// Why the page holds no report.
+    pub failure: Option<anyhow::Error>,
+}
+
+pub fn needs_accounting(page: Page) -> bool {
+    matches!(page, Page::WhitespaceYesterday | Page::WhitespaceToday)
+}
+
+impl Site {
+    pub fn pages(&self) -> Vec<Page> {
+        Page::all().filter(|page| !(self.contents.no_whitespace && needs_accounting(*page))).collect()
+    }
+
+    /// Plots end at `until`.
+    pub async fn make(&self, page: Page, until: Time) -> Result<Made> {
+        let frame = Frame { pages: self.pages(), current: page, zone: self.zone.clone() };
+        let path = self.history.clone();
+        // Drawing takes long enough to make a sample late, so it has a thread of its own.
+        let drawn = match page {
+            Page::Plots(length) => {
+                tokio::task::spawn_blocking(move || pages::plots(&frame, &History::open(&path)?, length, until))
+            }
+            Page::Changes => tokio::task::spawn_blocking(move || pages::changes(&frame, &History::open(&path)?)),
+            Page::WhitespaceYesterday => return self.whitespace(&frame, Period::yesterday(&self.zone)?).await,
+            Page::WhitespaceToday => {
+                let now = period::now();
+                let today = Period { since: Some(period::moment("today", now, &self.zone)?), until: Some(now) };
+                return self.whitespace(&frame, today).await;
+            }
+        };
+        Ok(Made { html: drawn.await??, failure: None })
+    }
+
+    async fn whitespace(&self, frame: &Frame, period: Period) -> Result<Made> {
+        let selection = Selection {
+            period,
+            states: vec![State::Completed],
+            users: Vec::new(),
+            partitions: Vec::new(),
+            top: Selection::USUAL_TOP,
+            keep_details: true,
+        };
+        Ok(match live::report(&self.slurm, selection, !self.contents.no_scripts).await {
+            Ok(report) => Made { html: pages::whitespace(frame, &report)?, failure: None },
+            Err(error) => Made { html: pages::no_whitespace(frame, &error)?, failure: Some(error) },
+        })
+    }
+
+    /// Writes every page. A report that cannot be made fails the command, after the rest is written.
+    pub async fn write(&self, folder: &Path, until: Time) -> Result<()> {
+        let mut failure = None;
+        for page in self.pages() {
+            let made = self.make(page, until).await?;
+            publish(&folder.join(page.file()), &made.html)?;
+            if page == Page::INDEX {
+                publish(&folder.join("index.html"), &made.html)?;
+            }
+            failure = failure.or(made.failure);
+        }
+        failure.map_or(Ok(()), |error| Err(error.context("the plots are written, but not the whitespace report")))
+    }
+}
+
+/// Replaces the file in one step, so that a web server never sends half of it. The umask decides who may read it.
+pub fn publish(path: &Path, text: &str) -> Result<()> {
+    let write = || -> io::Result<()> {
+        if fs::symlink_metadata(path).is_ok_and(|target| !target.is_file()) {
+            return fs::write(path, text);
+        }
+        let folder = path.parent().unwrap_or(path);
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        file.write_all(text.as_bytes())?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,135 @@
+//! `whitespace`: who asked for more than they used.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use jiff::tz::TimeZone;
+
+use super::cluster::{Cluster, SavedListings};
+use super::site::publish;
+use crate::cli::{block_on, output};
+use crate::exit::Exit;
+use crate::monitor::period::Period;
+use crate::monitor::whitespace::{self, Report, Selection, live};
+use crate::render::monitor::pages::{self, Frame, Page};
+use crate::render::monitor::whitespace::{self as render, CsvTable};
+use crate::render::summary::counted;
+use crate::slurm::State;
+use crate::slurm::sacct::Reader;
+use crate::spelling::suggestion;
+
+/// Rank the jobs, users and nodes of a Slurm cluster by the CPU time that they were given and did not use
+#[derive(Args)]
+#[command(after_help = "Examples:
+  epumgmt whitespace                                  # yesterday's completed jobs
+  epumgmt whitespace --since 7d --state all --html week.html
+  sacct -a -D -P -S 2024-03-01 -E 2024-04-01 \\
+    -o JobID,User,State,End,AllocCPUS,NNodes,NTasks,Elapsed,Timelimit,TotalCPU,ReqMem,MaxRSS,JobName > march.txt
+  epumgmt whitespace --sacct march.txt --top all --csv")]
+pub struct Arguments {
+    /// Read saved output of sacct -P or -p, and ask no cluster; - is standard input
+    #[arg(long, value_name = "FILE", conflicts_with = "ssh")]
+    sacct: Option<PathBuf>,
+    /// Jobs that ended at or after this: a date, a date and time, today, or 7d for 7 days ago
+    /// [default: yesterday, or all of a file]
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+    /// Jobs that ended before this
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
+    /// Jobs in these states, or all
+    #[arg(long, value_delimiter = ',', default_value = "completed")]
+    state: Vec<String>,
+    /// Only these users' jobs
+    #[arg(long, value_delimiter = ',')]
+    user: Vec<String>,
+    /// Only jobs in these partitions
+    #[arg(long, value_delimiter = ',')]
+    partition: Vec<String>,
+    /// How many rows each table has
+    #[arg(long, value_name = "N|all", default_value_t = Selection::USUAL_TOP, value_parser = top)]
+    top: usize,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+    /// Print one table as CSV
+    #[arg(long, value_name = "TABLE", num_args = 0..=1, default_missing_value = "jobs", conflicts_with = "json")]
+    csv: Option<CsvTable>,
+    /// Also write a page, in which each job links to its details
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Do not fetch users' job scripts
+    #[arg(long)]
+    no_scripts: bool,
+    #[command(flatten)]
+    listings: SavedListings,
+    #[command(flatten)]
+    cluster: Cluster,
+}
+
+fn top(text: &str) -> Result<usize, &'static str> {
+    let top = if text.eq_ignore_ascii_case("all") { Some(usize::MAX) } else { text.parse().ok() };
+    top.filter(|top| *top > 0).ok_or("write a number from 1 up, or all")
+}
+
+impl Arguments {
+    fn selection(&self, zone: &TimeZone) -> Result<Selection> {
+        let period = match (&self.sacct, &self.since, &self.until) {
+            (None, None, None) => Period::yesterday(zone)?,
+            (None, None, Some(_)) => return Err(Exit::Usage.because("--until needs --since, unless --sacct is given")),
+            (_, since, until) => Period::parse(since.as_deref(), until.as_deref(), zone)?,
+        };
+        let all_states = self.state.iter().any(|state| state.eq_ignore_ascii_case("all"));
+        Ok(Selection {
+            period,
+            states: self.state.iter().filter(|_| !all_states).map(|state| State::parse(state.trim())).collect(),
+            users: self.user.clone(),
+            partitions: self.partition.clone(),
+            top: self.top,
+            keep_details: self.html.is_some(),
+        })
+    }
+
+    pub fn run(self) -> Result<()> {
+        let zone = self.cluster.zone();
+        let selection = self.selection(&zone)?;
+        let mut report = match &self.sacct {
+            Some(path) => whitespace::rank(Reader::open(path, zone.clone())?, selection)?,
+            None => block_on(live::report(&self.cluster.slurm(), selection, !self.no_scripts))?,
+        };
+        if let Some(nodes) = self.listings.nodes()? {
+            let jobs = self.listings.jobs(&zone)?.unwrap_or_default();
+            report.nodes = Some(whitespace::idle_nodes(&nodes, &jobs, self.top));
+            if nodes.iter().all(|node| node.load.is_none()) {
+                report.warnings.push("no node has a load; add CPUsLoad to sinfo's --Format".to_owned());
+            }
+        }
+        for state in report.selection.states.iter().filter(|state| matches!(state, State::Other(_))) {
+            let hint = suggestion(state.as_str(), State::names());
+            report.warnings.push(format!("`{state}` is not one of Slurm's usual states{hint}"));
+        }
+        report.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
+        if report.jobs.is_empty() && report.left_out > 0 {
+            let jobs = counted(report.left_out, "job");
+            output::note(format_args!("The selection leaves out {jobs}; try --state all, or other times."));
+        }
+        if let Some(path) = &self.html {
+            let frame = Frame { pages: Vec::new(), current: Page::WhitespaceYesterday, zone: zone.clone() };
+            publish(path, &pages::whitespace(&frame, &report)?)?;
+        }
+        match self.csv {
+            Some(table) => output::write(|out| render::write_csv(out, &report, table)),
+            None if self.json => output::json(&report),
+            None => print_tables(&report, &zone),
+        }
+    }
+}
+
+fn print_tables(report: &Report, zone: &TimeZone) -> Result<()> {
+    let tables = [render::jobs, render::users, render::idle_gpus, render::nodes].map(|table| table(report));
+    output::write(|out| {
+        writeln!(out, "{}", render::heading(report, zone))?;
+        tables.iter().filter(|table| !table.rows.is_empty()).try_for_each(|table| writeln!(out, "\n{table}"))
+    })
+}

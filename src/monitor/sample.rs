@@ -1,0 +1,105 @@
+//! What one look at the cluster finds. A part that could not be sampled is absent, never zero.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::probe::Probe;
+use crate::slurm::State;
+use crate::slurm::sdiag::Diagnostics;
+use crate::slurm::sinfo::Node;
+use crate::slurm::squeue::QueuedJob;
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Sample {
+    pub sdiag: Option<Diagnostics>,
+    pub jobs: Option<JobCounts>,
+    pub nodes: Option<NodeUsage>,
+    pub reserved_cores: Option<u64>,
+    pub probes: Vec<Probe>,
+    /// The latest query of each kind.
+    pub queries: BTreeMap<&'static str, Query>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Query {
+    /// Epoch seconds.
+    pub at: f64,
+    pub seconds: f64,
+    pub error: Option<String>,
+}
+
+/// Each task of an array counts as a job.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct JobCounts {
+    pub running: u64,
+    pub pending: u64,
+    /// Most jobs first.
+    pub users: Vec<UserJobs>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct UserJobs {
+    pub user: String,
+    pub running: u64,
+    pub pending: u64,
+}
+
+impl JobCounts {
+    pub fn of(jobs: &[QueuedJob]) -> Self {
+        let mut by_user = BTreeMap::<&str, (u64, u64)>::new();
+        for job in jobs {
+            match job.state {
+                State::Running => by_user.entry(&job.user).or_default().0 += job.id.tasks(),
+                State::Pending => by_user.entry(&job.user).or_default().1 += job.id.tasks(),
+                _ => {}
+            }
+        }
+        let user = |(user, (running, pending)): (&str, _)| UserJobs { user: user.to_owned(), running, pending };
+        let mut users: Vec<UserJobs> = by_user.into_iter().map(user).collect();
+        users.sort_by_key(|user| Reverse(user.running + user.pending));
+        Self {
+            running: users.iter().map(|user| user.running).sum(),
+            pending: users.iter().map(|user| user.pending).sum(),
+            users,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct NodeUsage {
+    pub states: BTreeMap<String, u64>,
+    pub cores: Resource,
+    pub memory_bytes: Resource,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Resource {
+    pub total: Option<f64>,
+    pub allocated: Option<f64>,
+    pub used: Option<f64>,
+}
+
+impl NodeUsage {
+    pub fn of(nodes: &[Node]) -> Self {
+        let sum = |figure: fn(&Node) -> Option<f64>| nodes.iter().filter_map(figure).reduce(|a, b| a + b);
+        let mut states = BTreeMap::new();
+        nodes.iter().for_each(|node| *states.entry(node.state.clone()).or_default() += 1);
+        Self {
+            states,
+            cores: Resource {
+                total: sum(|node| Some(node.cpus.into())),
+                allocated: sum(|node| Some(node.cpus_allocated.into())),
+                used: sum(|node| Some(node.load.filter(|_| node.is_reporting())?.min(node.cpus.into()))),
+            },
+            memory_bytes: Resource {
+                total: sum(|node| Some(node.memory? as f64)),
+                allocated: sum(|node| Some(node.memory_allocated? as f64)),
+                used: sum(|node| {
+                    Some(node.memory?.saturating_sub(node.memory_free.filter(|_| node.is_reporting())?) as f64)
+                }),
+            },
+        }
+    }
+}

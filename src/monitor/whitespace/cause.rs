@@ -1,0 +1,66 @@
+//! Names why a job wasted its cores, where the figures make it plain.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+use super::script;
+use crate::slurm::sacct::Attempt;
+
+/// A job that keeps fewer cores than this busy did next to nothing.
+pub const IDLE_CORES: f64 = 0.05;
+/// A job that uses this share of its cores needs no explaining.
+const EFFICIENT: f64 = 0.75;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    Idle,
+    OneCore { cpus: u32 },
+    OneNode { nodes: u32 },
+    FewTasks { cpus: u32, tasks: u32 },
+    FewRanks { cpus: u32, ranks: u32 },
+}
+
+/// Whether the busy cores are about what `processes` busy processes would give.
+fn explains(processes: u32, busy_cores: f64) -> bool {
+    (0.7..=1.05).contains(&(busy_cores / f64::from(processes)))
+}
+
+pub fn in_accounting(attempt: &Attempt, efficiency: f64) -> Option<Cause> {
+    let cpus = attempt.cpus.filter(|_| efficiency < EFFICIENT)?;
+    let busy_cores = efficiency * f64::from(cpus);
+    let tasks = attempt.steps.most_tasks.filter(|&tasks| tasks < cpus && explains(tasks, busy_cores));
+    let nodes = attempt.nodes.filter(|&nodes| nodes > 1 && explains(cpus / nodes, busy_cores));
+    if busy_cores < IDLE_CORES {
+        Some(Cause::Idle)
+    } else if cpus > 1 && busy_cores <= 1.05 {
+        Some(Cause::OneCore { cpus })
+    } else {
+        tasks.map(|tasks| Cause::FewTasks { cpus, tasks }).or(nodes.map(|nodes| Cause::OneNode { nodes }))
+    }
+}
+
+/// More busy cores than ranks mean threads or several launches at once, and then the ranks explain nothing.
+pub fn in_script(text: &str, cpus: Option<u32>, efficiency: Option<f64>) -> Option<Cause> {
+    let (cpus, efficiency, ranks) = (cpus?, efficiency?, script::most_ranks(text)?);
+    let is_plain = ranks < cpus && efficiency < EFFICIENT && efficiency * f64::from(cpus) <= f64::from(ranks) * 1.05;
+    is_plain.then_some(Cause::FewRanks { cpus, ranks })
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Idle => write!(out, "almost no CPU use"),
+            Self::OneCore { cpus } => write!(out, "{cpus} cores asked for, one used"),
+            Self::OneNode { nodes } => write!(out, "{nodes} nodes asked for, one node's cores used"),
+            Self::FewTasks { cpus, tasks } => write!(out, "{cpus} cores asked for, {tasks} tasks started"),
+            Self::FewRanks { cpus, ranks } => write!(out, "{cpus} cores asked for, but mpirun -np {ranks}"),
+        }
+    }
+}
+
+impl Serialize for Cause {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

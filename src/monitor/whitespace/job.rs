@@ -1,0 +1,113 @@
+//! The efficiencies of one attempt.
+
+use serde::Serialize;
+
+use super::cause::{self, Cause};
+use super::ratio;
+use super::script::Script;
+use crate::model::Span;
+use crate::slurm::sacct::Attempt;
+use crate::slurm::{JobRef, State};
+
+#[derive(Debug, Serialize)]
+pub struct Job {
+    pub id: JobRef,
+    pub user: Option<Box<str>>,
+    pub name: Option<Box<str>>,
+    pub state: Option<State>,
+    /// More than 1 for the waiting tasks of an array.
+    pub tasks: u64,
+    pub cpus: Option<u32>,
+    pub cpu_efficiency: Option<f64>,
+    pub memory_efficiency: Option<f64>,
+    pub time_efficiency: Option<f64>,
+    pub allocated_cpu_s: Option<f64>,
+    pub wasted_cpu_s: Option<f64>,
+    pub cause: Option<Cause>,
+    pub script: Option<Box<Script>>,
+    /// Kept only for pages, since it triples the memory that a long list takes.
+    #[serde(skip)]
+    pub details: Option<Box<Attempt>>,
+}
+
+/// Slurm adds a step's CPU time when the step ends, and loses it when the node dies.
+pub fn cpu_used(attempt: &Attempt) -> Option<Span> {
+    match &attempt.state {
+        Some(State::Running | State::Suspended | State::Completing) => None,
+        Some(State::NodeFail) => attempt.cpu_used.filter(|used| *used > Span::ZERO),
+        _ => attempt.cpu_used,
+    }
+}
+
+pub fn wasted(attempt: &Attempt) -> Option<Span> {
+    Some((attempt.cpu_allocated? - cpu_used(attempt)?).max(Span::ZERO))
+}
+
+fn cpu_efficiency(attempt: &Attempt) -> Option<f64> {
+    ratio(cpu_used(attempt).map(Span::seconds), attempt.cpu_allocated.map(Span::seconds))
+}
+
+fn text(cell: &str) -> Option<Box<str>> {
+    (!cell.is_empty()).then(|| cell.into())
+}
+
+impl Job {
+    pub(super) fn of(attempt: Attempt, keep_details: bool) -> Self {
+        let cpu_efficiency = cpu_efficiency(&attempt);
+        let bytes = |bytes: Option<u64>| Some(bytes? as f64);
+        Self {
+            id: attempt.id.clone(),
+            user: text(&attempt.user),
+            name: text(&attempt.name),
+            state: attempt.state.clone(),
+            tasks: attempt.id.tasks(),
+            cpus: attempt.cpus,
+            cpu_efficiency,
+            memory_efficiency: ratio(bytes(attempt.steps.peak_memory), bytes(attempt.memory)),
+            time_efficiency: ratio(attempt.elapsed.map(Span::seconds), attempt.time_limit.map(Span::seconds)),
+            allocated_cpu_s: attempt.cpu_allocated.map(Span::seconds),
+            wasted_cpu_s: wasted(&attempt).map(Span::seconds),
+            cause: cause::in_script(&attempt.submit_line, attempt.cpus, cpu_efficiency)
+                .or_else(|| cause::in_accounting(&attempt, cpu_efficiency?)),
+            script: None,
+            details: keep_details.then(|| Box::new(attempt)),
+        }
+    }
+
+    pub(super) fn add_script(&mut self, script: &str) {
+        self.cause = cause::in_script(script, self.cpus, self.cpu_efficiency).or(self.cause);
+        self.script = Some(Box::new(Script::preview(script)));
+    }
+
+    pub(super) fn forget_usage(&mut self) {
+        (self.cpu_efficiency, self.wasted_cpu_s, self.cause) = (None, None, None);
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct IdleGpus {
+    #[serde(flatten)]
+    pub job: Job,
+    pub gpus: u32,
+    /// GPUs × elapsed time.
+    pub gpu_s: f64,
+    /// Without it, the job is listed because its CPUs were idle: nothing can have been feeding the GPUs.
+    pub gpu_utilization: Option<f64>,
+}
+
+impl IdleGpus {
+    pub(super) fn of(attempt: &Attempt, keep_details: bool) -> Option<Self> {
+        let gpus = attempt.gpus.filter(|gpus| *gpus > 0)?;
+        let elapsed = attempt.elapsed.filter(|elapsed| *elapsed > Span::ZERO)?.seconds();
+        let is_idle = match attempt.steps.gpu_percent {
+            Some(percent) => percent == 0,
+            None => cpu_used(attempt)?.seconds() / elapsed < cause::IDLE_CORES,
+        };
+        is_idle.then(|| Self {
+            job: Job::of(attempt.clone(), keep_details),
+            gpus,
+            gpu_s: f64::from(gpus) * elapsed,
+            gpu_utilization: attempt.steps.gpu_percent.map(|percent| f64::from(percent) / 100.0),
+        })
+    }
+}
