@@ -11,4 +11,5 @@ pub mod monitor;
 pub mod report;
 pub mod sharing;
 pub mod summary;
+pub mod sweep;
 pub mod table;

@@ -1,5 +1,6 @@
 //! A summary as tables and text for people.
 
+use super::batch;
 use super::table::{Table, printable};
 use crate::analysis::Summary;
 use crate::analysis::checks::{Check, Verdict};
@@ -87,7 +88,8 @@ fn overview(summary: &Summary) -> Table {
 
 /// Every figure of the summary, without its checks.
 pub fn tables(summary: &Summary) -> Vec<Table> {
-    vec![overview(summary)]
+    let sections = [Some(vec![overview(summary)]), summary.batch.as_ref().map(batch::tables)];
+    sections.into_iter().flatten().flatten().collect()
 }
 
 /// A check's value and limit, with enough digits to tell them apart.

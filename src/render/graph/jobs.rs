@@ -11,15 +11,18 @@ pub(super) const NO_JOBS: &str = "No job was submitted";
 
 pub(super) fn stacked_vms(ledger: &Ledger) -> Figure {
     let given_up = ledger.jobs.iter().filter(|job| matches!(job.state, JobState::Failed | JobState::Lost));
-    let jobs = Panel::new(Axis::count("Jobs")).right_axis(Axis::count("Running jobs")).height(260.0).layers([
+    let jobs = Panel::new(Axis::count("Jobs")).layers([
         Layer::series("Submitted", Color::BLACK, &series::submitted(ledger)),
         Layer::series("Completed", Color::GREEN, &series::completed(ledger)),
         Layer::series("Failed or lost", Color::PURPLE, &Series::cumulative(given_up.map(|job| job.settled))),
-        Layer::series("Queued", Color::ORANGE, &series::queued(ledger)),
-        Layer::series("Running", Color::BLUE, &series::running(ledger)).dashed().on_right(),
+        Layer::series("Queued", Color::ORANGE, &series::queued(ledger)).dashed(),
     ]);
-    let figure = Figure::new("Jobs and instances", time_axis(ledger));
-    figure.panel(jobs.layers(faults(ledger)).when_empty(NO_JOBS)).panel(pool::workers(ledger))
+    let running = Panel::new(Axis::count("Running jobs")).height(110.0);
+    let running = running.layer(Layer::series("", Color::SKY, &series::running(ledger)));
+    let figure = Figure::new("Jobs and instances", time_axis(ledger))
+        .panel(jobs.layers(faults(ledger)).when_empty(NO_JOBS))
+        .panel(running.layers(faults(ledger)).when_empty("No job ran"));
+    pool::over_workers(figure, ledger)
 }
 
 pub(super) fn rate(ledger: &Ledger) -> Figure {
@@ -41,7 +44,7 @@ pub(super) fn rate(ledger: &Ledger) -> Figure {
     let completions = Layer::rects(format!("Completed, in bins of {}", Span::from_seconds(bin)), Color::GREEN, bars);
     let rate = Panel::new(Axis::number("Jobs per second")).height(260.0).layer(completions).layers(faults(ledger));
     let figure = Figure::new("Job rate and instances", time_axis(ledger));
-    figure.panel(rate.when_empty("No job completed")).panel(pool::workers(ledger))
+    pool::over_workers(figure.panel(rate.when_empty("No job completed")), ledger)
 }
 
 pub(super) fn time_to_start(ledger: &Ledger) -> Figure {

@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use clap::ValueEnum;
 
+use super::batch;
 use super::chart::{Axis, Color, Figure, Layer};
 use super::summary::heading;
 use crate::analysis::Ledger;
@@ -29,6 +30,10 @@ pub enum Graph {
     Controller,
     /// Every attempt, on the worker that ran it
     Timeline,
+    /// A schedule's attempts on the cluster's nodes
+    Gantt,
+    /// How much of a scheduled cluster was in use
+    Utilization,
 }
 
 impl Graph {
@@ -37,7 +42,18 @@ impl Graph {
         Self::value_variants().iter().copied().filter(|graph| match graph {
             Self::StackedVms | Self::JobTts | Self::JobRate | Self::NodeInfo | Self::Controller => true,
             Self::Timeline => !ledger.nodes.is_empty(),
+            Self::Gantt | Self::Utilization => ledger.cluster.is_some(),
         })
+    }
+
+    /// What a report shows, the most telling first. A schedule has neither workers nor a controller.
+    pub fn reported(ledger: &Ledger) -> Vec<Self> {
+        let mut graphs: Vec<Self> = Self::all_of(ledger).collect();
+        if ledger.cluster.is_some() {
+            graphs.retain(|graph| !matches!(graph, Self::NodeInfo | Self::Controller));
+            graphs.sort_by_key(|graph| matches!(graph, Self::StackedVms | Self::JobTts | Self::JobRate));
+        }
+        graphs
     }
 
     pub fn draw(self, info: &RunInfo, ledger: &Ledger) -> Figure {
@@ -48,6 +64,8 @@ impl Graph {
             Self::NodeInfo => pool::boot_times(ledger),
             Self::Controller => pool::controller(ledger),
             Self::Timeline => timeline::attempts(ledger),
+            Self::Gantt => batch::gantt(ledger),
+            Self::Utilization => batch::utilization(ledger),
         };
         figure.subtitle(heading(info.name.as_ref(), info.source, info.speed, info.seed, &info.setup))
     }
@@ -75,11 +93,15 @@ pub fn time_axis(ledger: &Ledger) -> Axis {
 
 /// Marks what was done to the pool, behind a panel's data.
 pub fn faults(ledger: &Ledger) -> Vec<Layer> {
+    let kills = Layer::markers("Worker kill", Color::RED, kill_groups(ledger).into_iter().map(|(at, _)| at));
+    lasting_faults(ledger).into_iter().chain([kills]).collect()
+}
+
+fn lasting_faults(ledger: &Ledger) -> [Layer; 2] {
     let outages = ledger.outages.iter().map(|outage| seconds(&(outage.start..outage.end)));
-    vec![
+    [
         Layer::bands("No capacity", Color::YELLOW, ledger.shortages.iter().map(seconds)),
         Layer::bands("Controller down", Color::GREY, outages),
-        Layer::markers("Worker kill", Color::RED, kill_groups(ledger).into_iter().map(|(at, _)| at)),
     ]
 }
 

@@ -7,13 +7,18 @@ use crate::analysis::{Ledger, series};
 use crate::model::{Span, Time};
 use crate::render::chart::{Axis, Color, Figure, Layer, Panel};
 
-pub(super) fn workers(ledger: &Ledger) -> Panel {
-    Panel::new(Axis::count("Workers"))
-        .height(150.0)
+/// Adds a panel of the workers, unless the run is a schedule on a fixed cluster.
+pub(super) fn over_workers(figure: Figure, ledger: &Ledger) -> Figure {
+    if ledger.cluster.is_some() {
+        return figure;
+    }
+    let workers = Panel::new(Axis::count("Workers"))
+        .height(130.0)
         .layer(Layer::series("Running workers", Color::BLUE, &series::workers(ledger)))
         .layer(Layer::stems("Workers killed in one second", Color::RED, kill_groups(ledger)))
         .layers(faults(ledger))
-        .when_empty("This run has no record of workers starting or ending")
+        .when_empty("This run has no record of workers starting or ending");
+    figure.panel(workers)
 }
 
 pub(super) fn boot_times(ledger: &Ledger) -> Figure {

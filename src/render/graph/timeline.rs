@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use super::{faults, seconds, time_axis};
+use super::{lasting_faults, seconds, time_axis};
 use crate::analysis::Ledger;
 use crate::analysis::ledger::{Attempt, Node};
 use crate::model::Time;
@@ -49,7 +49,7 @@ pub(super) fn attempts(ledger: &Ledger) -> Figure {
         .layer(phase("Paused", Color::GREY, &|node| node.pauses.clone()))
         .layer(Layer::captions(captions.map(|(attempt, bar)| (bar.clone(), ledger.label_of(attempt.job)))))
         .layer(Layer::crosses("Worker killed", Color::BLACK, kills))
-        .layers(faults(ledger));
+        .layers(lasting_faults(ledger));
     Figure::new("Attempts by worker", time_axis(ledger)).panel(panel.when_empty("No worker started and no job ran"))
 }
 
