@@ -66,6 +66,8 @@ struct Memory {
     first_seen: Time,
     ready_since: Option<Time>,
     idle_since: Option<Time>,
+    /// Kept because a queue forgets a worker whose lease has run out.
+    heard: Option<Time>,
     leaving: bool,
 }
 
@@ -108,8 +110,9 @@ impl Controller {
             let idle = memory.ready_since.is_some() && node.busy == 0;
             memory.idle_since = idle.then(|| memory.idle_since.unwrap_or(now));
             memory.leaving |= node.draining;
+            memory.heard = node.heard.or(memory.heard);
             if node.heard != Some(now) {
-                let (limit, cause) = memory.patience(&self.rules, node.heard);
+                let (limit, cause) = memory.patience(&self.rules);
                 if now > limit {
                     orders.push(Order::Terminate(node.id.clone(), cause));
                     continue;
@@ -181,8 +184,14 @@ impl Controller {
         let mut others: BTreeMap<NodeId, Memory> =
             self.nodes.drain(same..).map(|memory| (memory.id.clone(), memory)).collect();
         self.nodes.extend(seen.nodes[same..].iter().map(|node| {
-            let fresh =
-                || Memory { id: node.id.clone(), first_seen: now, ready_since: None, idle_since: None, leaving: false };
+            let fresh = || Memory {
+                id: node.id.clone(),
+                first_seen: now,
+                ready_since: None,
+                idle_since: None,
+                heard: None,
+                leaving: false,
+            };
             others.remove(&node.id).unwrap_or_else(fresh)
         }));
         let came_up = |(memory, node): (&Memory, &Sighting)| memory.ready_since.is_none() && node.heard.is_some();
@@ -220,11 +229,11 @@ impl Controller {
 impl Memory {
     /// Until when the worker may stay silent, and what is then wrong with it. Timers run from when this controller
     /// first saw it, so an outage condemns nobody.
-    fn patience(&self, rules: &Rules, heard: Option<Time>) -> (Time, EndCause) {
+    fn patience(&self, rules: &Rules) -> (Time, EndCause) {
         match self.ready_since {
             None => (self.first_seen + rules.ready_timeout, EndCause::LaunchFailed),
             Some(ready) => {
-                (heard.map_or(ready, |heard| heard.max(ready)) + rules.missing_after, EndCause::Unresponsive)
+                (self.heard.map_or(ready, |heard| heard.max(ready)) + rules.missing_after, EndCause::Unresponsive)
             }
         }
     }
@@ -271,6 +280,16 @@ mod tests {
         let unresponsive = Order::Terminate(NodeId::new("a"), EndCause::Unresponsive);
         assert_eq!(controller.step(at(121), &pool), [unresponsive, Order::Launch(1)]);
         assert!(controller.step(at(301), &pool).contains(&Order::Terminate(NodeId::new("b"), EndCause::LaunchFailed)));
+    }
+
+    #[test]
+    fn a_worker_that_the_queue_forgot_is_timed_from_its_last_heartbeat() {
+        let mut controller = controller(ScaleIn::Drain);
+        for second in [0, 500] {
+            controller.step(at(second), &seen(1, &[("a", Some(second), 1)]));
+        }
+        assert_eq!(controller.step(at(620), &seen(1, &[("a", None, 0)])), []);
+        assert_eq!(controller.step(at(621), &seen(1, &[("a", None, 0)])).len(), 2);
     }
 
     #[test]
