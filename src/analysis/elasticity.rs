@@ -1,13 +1,261 @@
 //! How closely supply followed demand, and what faults cost.
 
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+use std::ops::Range;
+
 use serde::Serialize;
 
 use super::Ledger;
+use super::ledger::{JobState, Node};
+use super::series::Series;
+use crate::model::event::{EndCause, Outcome, StepKind};
 use crate::model::run::RunInfo;
+use crate::model::{Span, Time};
 
-#[derive(Clone, Debug, Serialize)]
-pub struct Elasticity {}
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Elasticity {
+    /// Workers too few, and too many, on average over the whole run.
+    pub under_accuracy: f64,
+    pub over_accuracy: f64,
+    pub under_timeshare: f64,
+    pub over_timeshare: f64,
+    /// How many more steps of one worker the supply took than the demand.
+    pub jitter_per_min: f64,
+    /// Attempts that ended with their worker, and how long they had run.
+    pub killed_attempts: u64,
+    pub wasted_work_s: f64,
+    /// Over the faults that the pool recovered from.
+    pub mean_recovery_s: Option<f64>,
+    pub max_recovery_s: Option<f64>,
+    pub faults: Vec<Fault>,
+}
 
-pub fn measure(_info: &RunInfo, _ledger: &Ledger) -> Option<Elasticity> {
-    None
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Fault {
+    pub kind: StepKind,
+    pub at_s: f64,
+    pub workers: u32,
+    /// Absent if the run ended first.
+    pub recovery_s: Option<f64>,
+}
+
+/// A stretch of time in which neither changes.
+#[derive(Clone, Copy)]
+pub struct Balance {
+    pub from: Time,
+    pub until: Time,
+    /// Workers that are ready and not paused.
+    pub supply: i64,
+    /// Workers that would give every waiting and running job a slot.
+    pub demand: i64,
+}
+
+/// The pool has recovered at the first time from `at` at which it meets demand or is back at `level`.
+struct Setback {
+    /// Setbacks with the same key are one fault.
+    key: (u8, Time),
+    kind: StepKind,
+    at: Time,
+    level: i64,
+    recovered: Option<Time>,
+}
+
+pub struct Provisioning {
+    period: Range<Time>,
+    supply: Series,
+    /// When slots were asked for and when they were no longer, each in order.
+    arrivals: Vec<(Time, u32)>,
+    departures: Vec<(Time, u32)>,
+    slots: u64,
+}
+
+impl Provisioning {
+    /// Absent for a run without jobs, or one that does not say when its workers were up.
+    pub fn of(info: &RunInfo, ledger: &Ledger) -> Option<Self> {
+        let up = |node: &Node| node.ready.or(node.started.filter(|_| !info.source.is_replay()));
+        if ledger.cluster.is_some() || !ledger.nodes.iter().any(|node| up(node).is_some()) {
+            return None;
+        }
+        let supply =
+            Series::overlapping(ledger.nodes.iter().filter_map(|node| Some((up(node)?, node))).flat_map(awake));
+        let mut arrivals: Vec<_> = ledger.jobs.iter().map(|job| (job.submitted, job.width)).collect();
+        let mut departures = Vec::with_capacity(arrivals.len());
+        let settled = ledger.jobs.iter().filter(|job| job.state != JobState::Unfinished);
+        departures.extend(settled.map(|job| (job.settled.max(job.submitted), job.width)));
+        arrivals.sort_unstable_by_key(|&(at, _)| at);
+        departures.sort_unstable_by_key(|&(at, _)| at);
+        let start = if info.source.is_replay() { Time::ZERO } else { arrivals.first()?.0 };
+        let end = if departures.len() < arrivals.len() { ledger.end() } else { departures.last()?.0 };
+        (start < end).then(|| Self {
+            period: start..end,
+            supply,
+            arrivals,
+            departures,
+            slots: info.slots.max(1).into(),
+        })
+    }
+
+    /// From the start of the measured period on. The last stretch never ends.
+    pub fn balances(&self) -> impl Iterator<Item = Balance> {
+        let (mut supplies, mut arrivals, mut departures) =
+            (self.supply.points(), self.arrivals.as_slice(), self.departures.as_slice());
+        let (mut from, mut supply, mut jobs) = (self.period.start, 0, 0_u64);
+        std::iter::from_fn(move || {
+            if from == Time::NEVER {
+                return None;
+            }
+            let until = (consume(&mut supplies, from, |level| supply = level))
+                .min(consume(&mut arrivals, from, |width| jobs += u64::from(width)))
+                .min(consume(&mut departures, from, |width| jobs -= u64::from(width)));
+            let demand = if self.slots == 1 { jobs } else { jobs.div_ceil(self.slots) } as i64;
+            Some(Balance { from: std::mem::replace(&mut from, until), until, supply, demand })
+        })
+    }
+}
+
+/// Takes the points up to `now` off the front, and returns the time of the next.
+fn consume<T: Copy>(points: &mut &[(Time, T)], now: Time, mut take: impl FnMut(T)) -> Time {
+    while let Some((&(at, value), later)) = points.split_first() {
+        if at > now {
+            return at;
+        }
+        take(value);
+        *points = later;
+    }
+    Time::NEVER
+}
+
+fn awake((up, node): (Time, &Node)) -> impl Iterator<Item = Range<Time>> {
+    let end = node.ended.map_or(Time::NEVER, |(at, _)| at);
+    let starts = [up].into_iter().chain(node.pauses.iter().map(move |pause| pause.end.max(up)));
+    starts.zip(node.pauses.iter().map(|pause| pause.start).chain([end])).map(|(start, end)| start..end)
+}
+
+pub fn measure(info: &RunInfo, ledger: &Ledger) -> Option<Elasticity> {
+    let provisioning = Provisioning::of(info, ledger)?;
+    let faults = faults(ledger, &provisioning);
+    let recoveries: Vec<f64> = faults.iter().filter_map(|fault| fault.recovery_s).collect();
+    let killed = || ledger.attempts.iter().filter(|attempt| attempt.outcome == Outcome::Killed);
+    Some(Elasticity {
+        killed_attempts: killed().count() as u64,
+        wasted_work_s: killed().map(|attempt| attempt.end - attempt.start).sum::<Span>().seconds(),
+        mean_recovery_s: (!recoveries.is_empty()).then(|| recoveries.iter().sum::<f64>() / recoveries.len() as f64),
+        max_recovery_s: recoveries.into_iter().reduce(f64::max),
+        faults,
+        ..accuracy(provisioning.balances(), provisioning.period.clone())
+    })
+}
+
+/// The SPEC Research Group's metrics, as BUNGEE computes them.
+fn accuracy(balances: impl Iterator<Item = Balance>, period: Range<Time>) -> Elasticity {
+    let (mut sums, mut steps, mut before) = (Elasticity::default(), 0, None);
+    for Balance { from, until, supply, demand } in balances.take_while(|balance| balance.from < period.end) {
+        let length = (until.min(period.end) - from).0 as f64;
+        sums.under_accuracy += (demand - supply).max(0) as f64 * length;
+        sums.over_accuracy += (supply - demand).max(0) as f64 * length;
+        sums.under_timeshare += if supply < demand { length } else { 0.0 };
+        sums.over_timeshare += if supply > demand { length } else { 0.0 };
+        let (last_supply, last_demand) = before.replace((supply, demand)).unwrap_or((supply, demand));
+        steps += (supply - last_supply).abs() - (demand - last_demand).abs();
+    }
+    let length = period.end - period.start;
+    for sum in [&mut sums.under_accuracy, &mut sums.over_accuracy, &mut sums.under_timeshare, &mut sums.over_timeshare]
+    {
+        *sum /= length.0 as f64;
+    }
+    Elasticity { jitter_per_min: steps as f64 * 60.0 / length.seconds(), ..sums }
+}
+
+/// In time order.
+fn setbacks(ledger: &Ledger, supply: &Series) -> Vec<Setback> {
+    let faults = ledger.steps.iter().filter(|step| step.kind != StepKind::Submit);
+    let mut steps: Vec<(u8, Time)> = faults.map(|step| (step.kind as u8, step.planned)).collect();
+    steps.sort_unstable();
+    // A live fault strikes a moment after its step was planned, and `fetchkill` has no step.
+    let setback = |kind: StepKind, struck: Time, at: Time, level_at: Time| {
+        let own = (kind as u8, struck);
+        let step = steps[..steps.partition_point(|&step| step <= own)].last().filter(|step| step.0 == own.0);
+        Setback { key: step.copied().unwrap_or(own), kind, at, level: supply.at(level_at - Span(1)), recovered: None }
+    };
+    let mut setbacks = Vec::new();
+    for node in &ledger.nodes {
+        setbacks
+            .extend(node.pauses.iter().map(|pause| setback(StepKind::Pause, pause.start, pause.start, pause.start)));
+        setbacks.extend(node.ended.and_then(|(at, cause)| match cause {
+            EndCause::Killed => Some(setback(StepKind::Kill, at, at, at)),
+            EndCause::Reclaimed => {
+                let warned = node.draining.unwrap_or(at);
+                Some(setback(StepKind::Reclaim, warned, at, warned))
+            }
+            _ => None,
+        }));
+    }
+    setbacks
+        .extend(ledger.shortages.iter().map(|time| setback(StepKind::NoCapacity, time.start, time.end, time.start)));
+    setbacks.sort_by_key(|setback| setback.at);
+    setbacks
+}
+
+fn find_recoveries(setbacks: &mut [Setback], mut balances: impl Iterator<Item = Balance>) {
+    let (mut next, mut open) = (0, BinaryHeap::new());
+    while (next < setbacks.len() || !open.is_empty())
+        && let Some(Balance { from, until, supply, demand }) = balances.next()
+    {
+        while let Some(setback) = setbacks.get(next).filter(|setback| setback.at < until) {
+            open.push(Reverse((setback.level, next)));
+            next += 1;
+        }
+        while let Some(&Reverse((_, index))) = open.peek().filter(|Reverse((level, _))| supply >= demand.min(*level)) {
+            setbacks[index].recovered = Some(from.max(setbacks[index].at));
+            open.pop();
+        }
+    }
+}
+
+/// In time order. A fault that struck several workers has recovered when it has for the last of them.
+fn faults(ledger: &Ledger, provisioning: &Provisioning) -> Vec<Fault> {
+    let mut setbacks = setbacks(ledger, &provisioning.supply);
+    find_recoveries(&mut setbacks, provisioning.balances());
+    let mut by_step = BTreeMap::new();
+    for Setback { key, kind, at, recovered, .. } in setbacks {
+        let fault =
+            by_step.entry(key).or_insert(Fault { kind, at_s: key.1.seconds(), workers: 0, recovery_s: Some(0.0) });
+        fault.workers += u32::from(kind != StepKind::NoCapacity);
+        fault.recovery_s = fault.recovery_s.zip(recovered).map(|(longest, end)| longest.max((end - at).seconds()));
+    }
+    let controller_kills = ledger.controller_kills.iter().map(|&at| {
+        let outage = ledger.outages[..ledger.outages.partition_point(|outage| outage.start <= at)].last();
+        let recovery_s = outage.filter(|outage| outage.recovered).map(|outage| (outage.end - at).seconds().max(0.0));
+        Fault { kind: StepKind::KillController, at_s: at.seconds(), workers: 0, recovery_s }
+    });
+    let mut faults: Vec<Fault> = by_step.into_values().chain(controller_kills).collect();
+    faults.sort_by(|a, b| a.at_s.total_cmp(&b.at_s));
+    faults
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_metrics_of_the_worked_example() {
+        let minute = |count: i64| Time::ZERO + Span::secs(60 * count);
+        let steps = [(2, 2), (4, 2), (4, 6), (2, 3)].into_iter().zip(0..);
+        let balances = steps.map(|((demand, supply), step)| Balance {
+            from: minute(step),
+            until: minute(step + 1),
+            supply,
+            demand,
+        });
+        let expected = Elasticity {
+            under_accuracy: 0.5,
+            over_accuracy: 0.75,
+            under_timeshare: 0.25,
+            over_timeshare: 0.5,
+            jitter_per_min: 0.75,
+            ..Elasticity::default()
+        };
+        assert_eq!(accuracy(balances, minute(0)..minute(4)), expected);
+    }
 }
