@@ -10,6 +10,7 @@ pub struct Lists {
     pub kill_controller: Vec<Span>,
     pub kill_seconds: Vec<Span>,
     pub kill_counts: Vec<u32>,
+    pub victims: Victims,
     pub submit_seconds: Vec<Span>,
     pub submit_counts: Vec<u32>,
     pub submit_sleep: Vec<Span>,
@@ -34,7 +35,7 @@ impl Lists {
         let mut steps: Vec<Step> =
             self.kill_controller.iter().map(|&second| step(second, Action::KillController)).collect();
         for (&second, &count) in self.kill_seconds.iter().zip(&self.kill_counts) {
-            steps.push(step(second, Action::Kill { count, victims: Victims::Oldest }));
+            steps.push(step(second, Action::Kill { count, victims: self.victims }));
         }
         let mut first = self.first_id;
         for ((&second, &count), &sleep) in self.submit_seconds.iter().zip(&self.submit_counts).zip(&self.submit_sleep) {

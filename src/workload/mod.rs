@@ -1,5 +1,7 @@
 //! What is to happen in a replay, and when.
 
+pub mod arrivals;
+pub mod generator;
 pub mod lists;
 mod parse;
 

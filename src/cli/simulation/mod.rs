@@ -1,19 +1,26 @@
 //! Commands that make workloads and run them in virtual time.
 
 mod generate;
+mod inputs;
+mod simulate;
+mod sweep;
 
 use anyhow::Result;
 use clap::Subcommand;
 
 #[derive(Subcommand)]
 pub enum Command {
-    GenerateWorkloadDefinition(generate::Arguments),
+    GenerateWorkloadDefinition(Box<generate::Arguments>),
+    Simulate(simulate::Arguments),
+    Sweep(sweep::Arguments),
 }
 
 impl Command {
     pub fn run(self) -> Result<()> {
         match self {
-            Self::GenerateWorkloadDefinition(arguments) => generate::run(arguments),
+            Self::GenerateWorkloadDefinition(arguments) => generate::run(*arguments),
+            Self::Simulate(arguments) => simulate::run(arguments),
+            Self::Sweep(arguments) => sweep::run(arguments),
         }
     }
 }

@@ -1,0 +1,131 @@
+//! The plan, workload and calibration that `simulate` and `sweep` both take.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::{Args, Parser};
+
+use super::generate::{Flags, Recipe};
+use crate::cli::output;
+use crate::exit::Exit;
+use crate::model::{RunName, Speed};
+use crate::plan::PlanFile;
+use crate::plan::queue::QueueKind;
+use crate::render::summary::counted;
+use crate::render::table::Table;
+use crate::sim::calibration::Calibration;
+use crate::sim::settings::{self, Assignment};
+use crate::store::{Home, Results};
+use crate::workload::{MAX_SIZE_MIB, Workload};
+use crate::{remote, textfile};
+
+#[derive(Args)]
+pub struct Inputs {
+    /// The plan [default: four workers of one slot, which boot at once]
+    #[arg(short, long, value_name = "PLAN")]
+    plan: Option<PathBuf>,
+    /// The workload file
+    #[arg(
+        short = 'f',
+        long,
+        alias = "workloadfilename",
+        value_name = "WORKLOAD",
+        required_unless_present = "generate"
+    )]
+    workload: Option<PathBuf>,
+    /// Draw the workload from the seed, with these flags of generate-workload-definition
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, conflicts_with = "workload")]
+    generate: Option<String>,
+    /// Replace the plan's delays by those that this stored run had
+    #[arg(long, value_name = "RUN")]
+    calibrate: Option<RunName>,
+}
+
+#[derive(Parser)]
+#[command(name = "--generate", no_binary_name = true, disable_help_flag = true)]
+struct Generate {
+    #[command(flatten)]
+    flags: Flags,
+}
+
+pub enum Load {
+    File(String, Workload),
+    Drawn(Box<Recipe>),
+}
+
+impl Load {
+    pub fn workload(&self, seed: u64) -> Result<Cow<'_, Workload>> {
+        match self {
+            Self::File(_, workload) => Ok(Cow::Borrowed(workload)),
+            Self::Drawn(recipe) => Ok(Cow::Owned(recipe.workload(seed)?.1)),
+        }
+    }
+
+    pub fn into_file(self, seed: u64) -> Result<(String, Workload)> {
+        match self {
+            Self::File(text, workload) => Ok((text, workload)),
+            Self::Drawn(recipe) => recipe.workload(seed),
+        }
+    }
+}
+
+impl Inputs {
+    /// Its `document` is calibrated. Its `text` and `plan` are as the user wrote them.
+    pub fn plan(&self) -> Result<PlanFile> {
+        let mut file =
+            self.plan.as_deref().map_or_else(|| PlanFile::default_for(QueueKind::Embedded), PlanFile::read)?;
+        if let Some(run) = &self.calibrate {
+            file.document = settings::assign(&file.document, &calibrate(run)?)?;
+        }
+        Ok(file)
+    }
+
+    pub fn is_calibrated(&self) -> bool {
+        self.calibrate.is_some()
+    }
+
+    pub fn load(&self) -> Result<Load> {
+        if let Some(path) = &self.workload {
+            let text = textfile::read(path, MAX_SIZE_MIB)?;
+            return Workload::parse(&text, &path.display().to_string()).map(|workload| Load::File(text, workload));
+        }
+        let refuse =
+            |cause: &str| Exit::Usage.because(format!("in --generate: {}", cause.trim_start_matches("error: ")));
+        let words = self.generate.as_deref().and_then(shlex::split).ok_or_else(|| refuse("a quote is not closed"))?;
+        let parsed = Generate::try_parse_from(words).map_err(|error| refuse(error.to_string().trim_end()))?;
+        Ok(Load::Drawn(Box::new(parsed.flags.recipe()?)))
+    }
+
+    /// The `simulate` command for these inputs, as a shell takes it.
+    pub fn command_line(&self, assignments: &[Assignment], seed: u64) -> String {
+        let path = |path: Option<&Path>| path.map(|path| path.display().to_string());
+        let inputs = [
+            ("-p", path(self.plan.as_deref())),
+            ("-f", path(self.workload.as_deref())),
+            ("--generate", self.generate.clone()),
+            ("--calibrate", self.calibrate.as_ref().map(RunName::to_string)),
+        ];
+        let settings = assignments.iter().map(|assignment| ("--set", Some(assignment.to_string())));
+        let flags = (inputs.into_iter().chain(settings))
+            .filter_map(|(flag, value)| Some(format!(" {flag} {}", remote::quote(&value?).ok()?)));
+        format!("epumgmt simulate{} --seed {seed}", flags.collect::<String>())
+    }
+}
+
+fn calibrate(run: &RunName) -> Result<Vec<Assignment>> {
+    let Results { info, ledger, .. } = Results::load(&Home::locate()?.open(run)?, None)?;
+    let Calibration { measured, unmeasured } = Calibration::of(&ledger, info.slots);
+    if measured.is_empty() {
+        return Err(Exit::Input.because(format!("run `{run}` shows no delays: it has no workers' or jobs' times")));
+    }
+    let speed =
+        if info.speed == Speed::REAL { String::new() } else { format!(", for a run at its speed of {}", info.speed) };
+    let mut table = Table::new(&format!("Delays from run `{run}`{speed}"), &[]);
+    for (assignment, samples) in &measured {
+        table.push([assignment.key.clone(), assignment.value_text(), counted(*samples as u64, "sample")]);
+    }
+    unmeasured.into_iter().for_each(|key| table.push([key, "as in the plan", "no samples"]));
+    output::note(format_args!("{table}\n"));
+    Ok(measured.into_iter().map(|(assignment, _)| assignment).collect())
+}

@@ -1,0 +1,122 @@
+//! Carries out the timeline's cues on simulated workers.
+
+use super::agenda::Happening;
+use super::replay::Replay;
+use super::workers::Stage;
+use crate::control::timeline::Cue;
+use crate::control::victims;
+use crate::model::event::{EndCause, Event, EventSink, Submission};
+use crate::model::{Span, Time};
+use crate::plan::queue::QueuePlan;
+use crate::workload::{Action, Victims};
+
+/// For how long the queue leaves a silent worker its jobs. A batch system does so until the worker is replaced.
+fn lease(queue: &QueuePlan) -> Option<Span> {
+    match queue {
+        QueuePlan::Embedded(queue) => Some(queue.lease),
+        // A broker closes a connection that misses two heartbeats.
+        QueuePlan::Amqp(queue) | QueuePlan::Http(queue) => {
+            Some(queue.heartbeat + queue.heartbeat).filter(|&lease| lease > Span::ZERO)
+        }
+        QueuePlan::Torque(_) | QueuePlan::Slurm(_) => None,
+    }
+}
+
+impl<S: EventSink> Replay<'_, S> {
+    pub(super) fn perform(&mut self, planned: Time, cue: Cue) {
+        match cue {
+            Cue::Step(step, action) => {
+                self.record(Event::StepIssued { step, kind: action.kind(), planned, lag: Span::ZERO });
+                self.act(step, planned, action);
+                self.record(Event::StepDone { step });
+            }
+            Cue::RestartController => self.start_controller(),
+            Cue::Reclaim(step) => {
+                for index in self.victims.remove(&step).unwrap_or_default() {
+                    self.end_worker(index, EndCause::Reclaimed);
+                }
+            }
+            Cue::Wake(step) => {
+                self.victims.remove(&step).unwrap_or_default().into_iter().for_each(|index| self.wake(index));
+            }
+        }
+    }
+
+    fn act(&mut self, step: u32, planned: Time, action: Action) {
+        match action {
+            Action::Submit { count, sleep, first } => {
+                self.record(Event::JobsSubmitted(Submission::new(first, count.into(), planned, sleep)));
+                self.backlog.submit(first, count, sleep);
+                self.load_changed = true;
+            }
+            Action::Kill { count, victims } => {
+                for index in self.choose(step, victims, count) {
+                    self.end_worker(index, EndCause::Killed);
+                }
+            }
+            Action::KillController => {
+                if self.supervisor.take().is_some() {
+                    self.record(Event::ControllerKilled);
+                }
+            }
+            Action::Reclaim { count, victims, .. } => {
+                let chosen = self.choose(step, victims, count);
+                for &index in &chosen {
+                    self.worker(index).doomed = true;
+                    self.drain_worker(index);
+                }
+                self.victims.insert(step, chosen);
+            }
+            Action::Pause { count, victims, .. } => {
+                let chosen = self.choose(step, victims, count);
+                chosen.iter().for_each(|&index| self.pause(index));
+                self.victims.insert(step, chosen);
+            }
+            Action::NoCapacity { length } => {
+                self.no_capacity_until = self.no_capacity_until.max(self.now + length);
+                self.record(Event::CapacityWithheld { length });
+            }
+        }
+    }
+
+    fn choose(&mut self, step: u32, rule: Victims, count: u32) -> Vec<u32> {
+        let living = self.fleet.living().filter(|(_, worker)| !worker.doomed).collect();
+        let chosen = victims::choose(living, |(_, worker)| worker.leases, rule, count, self.scenario.seed, step);
+        let (indices, nodes) = chosen.into_iter().map(|(index, worker)| (index, worker.id.clone())).unzip();
+        self.record(Event::VictimsChosen { step, nodes });
+        indices
+    }
+
+    fn pause(&mut self, index: u32) {
+        let (now, worker) = (self.now, self.worker(index));
+        if worker.paused_since.is_none() {
+            worker.paused_since = Some(now);
+            self.announce(index, |node| Event::NodePaused { node });
+            if let Some(lease) = lease(&self.scenario.plan.queue) {
+                self.agenda.plan(now + lease, Happening::LeaseEnds(index));
+            }
+        }
+    }
+
+    pub(super) fn end_lease(&mut self, index: u32) {
+        let worker = &self.fleet.all[index as usize];
+        let expiry = worker.paused_since.zip(lease(&self.scenario.plan.queue)).map(|(since, lease)| since + lease);
+        if expiry == Some(self.now) && worker.stage != Stage::Ended {
+            self.revoke_leases(index, true);
+        }
+    }
+
+    /// Its clock has run on, so whatever fell due meanwhile happens at once.
+    fn wake(&mut self, index: u32) {
+        let worker = self.worker(index);
+        if worker.stage == Stage::Ended || worker.paused_since.take().is_none() {
+            return;
+        }
+        let slots = worker.slots.len() as u32;
+        self.announce(index, |node| Event::NodeWoke { node });
+        self.leave_if_drained(index);
+        self.ready_worker(index);
+        (0..slots).for_each(|slot| self.advance_slot(index, slot));
+        self.offer(index);
+    }
+}

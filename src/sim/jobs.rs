@@ -1,0 +1,111 @@
+//! A simulated job's way from the queue through a worker's slot, and back if the worker fails.
+
+use std::cmp::Reverse;
+
+use super::agenda::Happening;
+use super::backlog::Job;
+use super::replay::Replay;
+use crate::model::event::{AttemptKey, Event, EventSink, Outcome};
+use crate::model::{Span, Time};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Holding {
+    job: Job,
+    started: bool,
+    /// When it starts or, if it has, when it ends.
+    due: Time,
+    /// False once the queue has taken the job back.
+    leased: bool,
+}
+
+impl<S: EventSink> Replay<'_, S> {
+    /// Puts the worker in line for a job, if it can take one.
+    pub(super) fn offer(&mut self, index: u32) {
+        let worker = &mut self.fleet.all[index as usize];
+        if !worker.awaits_turn && !worker.draining && worker.jobs() < self.rules.slots {
+            worker.awaits_turn = true;
+            self.turns.push(Reverse((worker.last_delivery, index)));
+        }
+    }
+
+    /// Gives waiting jobs to the free workers that have gone longest without one.
+    pub(super) fn dispatch(&mut self) {
+        while self.backlog.waiting() > 0
+            && let Some(Reverse((_, index))) = self.turns.pop()
+        {
+            let worker = &mut self.fleet.all[index as usize];
+            worker.awaits_turn = false;
+            if worker.is_responsive()
+                && !worker.draining
+                && let Some(job) = self.backlog.take()
+            {
+                self.deliver(index, job);
+            }
+        }
+    }
+
+    fn deliver(&mut self, index: u32, job: Job) {
+        let delay = self.delays.dispatch.draw();
+        let worker = &mut self.fleet.all[index as usize];
+        let slot = worker.vacant_slots.pop().unwrap_or_else(|| {
+            worker.slots.push(None);
+            worker.slots.len() as u32 - 1
+        });
+        worker.slots[slot as usize] = Some(Holding { job, started: false, due: self.now + delay, leased: true });
+        worker.leases += 1;
+        self.deliveries += 1;
+        worker.last_delivery = self.deliveries;
+        self.held += 1;
+        self.load_changed = true;
+        self.offer(index);
+        if delay == Span::ZERO {
+            self.advance_slot(index, slot);
+        } else {
+            self.agenda.plan(self.now + delay, Happening::Slot(index, slot));
+        }
+    }
+
+    /// Starts or ends the job in this slot, if that is due and the worker is awake.
+    pub(super) fn advance_slot(&mut self, index: u32, slot: u32) {
+        let worker = &mut self.fleet.all[index as usize];
+        if !worker.is_responsive() {
+            return;
+        }
+        let place = &mut worker.slots[slot as usize];
+        let Some(holding) = place.as_mut().filter(|holding| holding.due <= self.now) else { return };
+        let Holding { job, leased, .. } = *holding;
+        let attempt = AttemptKey { job: job.id, node: Some(worker.id.clone()), serial: job.returns };
+        if !std::mem::replace(&mut holding.started, true) {
+            holding.due = self.now + job.sleep + self.delays.overhead.draw();
+            self.agenda.plan(holding.due, Happening::Slot(index, slot));
+            return self.record(Event::JobStarted { attempt, request: None });
+        }
+        *place = None;
+        worker.vacant_slots.push(slot);
+        worker.leases -= u32::from(leased);
+        self.held -= 1;
+        self.load_changed = true;
+        self.backlog.complete(job, leased);
+        self.record(Event::JobEnded { attempt, outcome: Outcome::Completed, exit_code: None });
+        self.offer(index);
+        self.leave_if_drained(index);
+    }
+
+    /// The queue takes back the worker's jobs. One that is only paused goes on with them when it wakes.
+    pub(super) fn revoke_leases(&mut self, index: u32, may_wake: bool) {
+        let worker = &mut self.fleet.all[index as usize];
+        for holding in worker.slots.iter_mut().flatten().filter(|holding| holding.leased) {
+            holding.leased = false;
+            holding.job.copied |= may_wake;
+            self.backlog.take_back(holding.job);
+        }
+        worker.leases = 0;
+        self.load_changed = true;
+    }
+
+    pub(super) fn redeliver(&mut self, index: u32) {
+        self.revoke_leases(index, false);
+        let worker = self.worker(index);
+        (worker.slots, worker.vacant_slots) = (Vec::new(), Vec::new());
+    }
+}

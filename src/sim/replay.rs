@@ -1,0 +1,174 @@
+//! The simulation's state and its loop.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use anyhow::{Result, ensure};
+
+use super::Scenario;
+use super::agenda::{Agenda, Delays, Happening};
+use super::backlog::Backlog;
+use super::supervision::Supervisor;
+use super::workers::Fleet;
+use crate::control::controller::Rules;
+use crate::control::timeline::Timeline;
+use crate::model::event::{EndCause, Ending, Event, EventSink};
+use crate::model::{Speed, Time};
+
+/// A run may launch this many workers more than it has jobs. One that needs more is in a loop.
+const SPARE_LAUNCHES: u64 = 1_000_000;
+/// The pool has this many times its `ready_timeout` to reach its initial size.
+const WARM_UP_TIMEOUTS: f64 = 10.0;
+
+/// Its clock starts with the first controller. Events are recorded relative to second 0, which comes later.
+pub struct Replay<'a, S> {
+    pub(super) scenario: Scenario<'a>,
+    pub(super) rules: Rules,
+    pub(super) now: Time,
+    pub(super) agenda: Agenda,
+    pub(super) delays: Delays,
+    pub(super) backlog: Backlog,
+    pub(super) fleet: Fleet,
+    /// Workers that may have a free slot, by when they were last given a job.
+    pub(super) turns: BinaryHeap<Reverse<(u64, u32)>>,
+    pub(super) deliveries: u64,
+    /// Jobs that living workers hold.
+    pub(super) held: u64,
+    /// Absent during an outage.
+    pub(super) supervisor: Option<Supervisor>,
+    /// What has changed since the controller's last tick.
+    pub(super) load_changed: bool,
+    pub(super) pool_changed: bool,
+    /// Of RECLAIM and PAUSE steps that are under way.
+    pub(super) victims: BTreeMap<u32, Vec<u32>>,
+    pub(super) no_capacity_until: Time,
+    /// Takes the ticks that the controller does not ask for too, to show that they change nothing.
+    pub(super) every_tick: bool,
+    origin: Option<Time>,
+    before_origin: Vec<(Time, Event)>,
+    sink: &'a mut S,
+}
+
+impl<'a, S: EventSink> Replay<'a, S> {
+    pub fn new(scenario: Scenario<'a>, sink: &'a mut S) -> Self {
+        Self {
+            scenario,
+            rules: scenario.plan.rules(Speed::REAL),
+            now: Time::ZERO,
+            agenda: Agenda::default(),
+            delays: Delays::new(scenario.plan, scenario.seed),
+            backlog: Backlog::default(),
+            fleet: Fleet::default(),
+            turns: BinaryHeap::new(),
+            deliveries: 0,
+            held: 0,
+            supervisor: None,
+            load_changed: false,
+            pool_changed: false,
+            victims: BTreeMap::new(),
+            no_capacity_until: Time::ZERO,
+            every_tick: false,
+            origin: None,
+            before_origin: Vec::new(),
+            sink,
+        }
+    }
+
+    pub fn run(mut self) -> Result<()> {
+        let origin = self.warm_up()?;
+        self.origin = Some(origin);
+        for (at, event) in std::mem::take(&mut self.before_origin) {
+            self.sink.record(Time::ZERO + (at - origin), event);
+        }
+        if self.scenario.plan.job.command.is_some() {
+            self.record(Event::Notice("job.command is not run; each job takes its sleep, and succeeds".into()));
+        }
+        let ending = self.play(origin)?;
+        self.record(Event::ReplayEnded(ending));
+        if self.supervisor.take().is_some() {
+            self.record(Event::ControllerStopped);
+        }
+        for index in self.fleet.living().map(|(index, _)| index).collect::<Vec<_>>() {
+            self.end_worker(index, EndCause::Teardown);
+        }
+        self.record(Event::TornDown { leaked: Some(Vec::new()) });
+        Ok(())
+    }
+
+    pub(super) fn record(&mut self, event: Event) {
+        match self.origin {
+            Some(origin) => self.sink.record(Time::ZERO + (self.now - origin), event),
+            None => self.before_origin.push((self.now, event)),
+        }
+    }
+
+    /// Returns second 0.
+    fn warm_up(&mut self) -> Result<Time> {
+        let wanted = self.scenario.plan.controller.policy.initial_size();
+        let limit = Time::ZERO + self.rules.ready_timeout.times(WARM_UP_TIMEOUTS);
+        self.start_controller();
+        while self.fleet.ready < wanted {
+            ensure!(
+                self.advance_to(limit, 0)?,
+                "only {} of {wanted} workers became ready before second 0; raise pool.ready_timeout",
+                self.fleet.ready
+            );
+        }
+        Ok(self.now)
+    }
+
+    fn play(&mut self, origin: Time) -> Result<Ending> {
+        let Scenario { plan, workload, .. } = self.scenario;
+        let (deadline, jobs) = (plan.deadline(workload, Speed::REAL), workload.job_count());
+        let mut timeline = Timeline::new(workload, plan.controller.restart_after);
+        loop {
+            let next_cue = timeline.next_at();
+            let until = next_cue.map_or(deadline, |at| at.min(deadline));
+            loop {
+                if next_cue.is_none() && self.held == 0 && self.backlog.all_completed() {
+                    return Ok(Ending::Finished);
+                }
+                if !self.advance_to(origin + (until - Time::ZERO), jobs)? {
+                    break;
+                }
+            }
+            let Some((planned, cue)) = timeline.pop_due(until) else { return Ok(Ending::Deadline) };
+            self.perform(planned, cue);
+            self.dispatch();
+        }
+    }
+
+    /// Does the next thing that is due by `limit`, or else moves the clock there and returns false.
+    ///
+    /// At one instant the controller's tick comes first, then what happens to workers and jobs, then the workload's
+    /// cues. Live, second 0 and every job's end come a moment after a tick, and not a moment before.
+    fn advance_to(&mut self, limit: Time, jobs: u64) -> Result<bool> {
+        let (tick, happening) = (self.next_tick(), self.agenda.next_at());
+        self.now = tick.min(happening).min(limit);
+        if tick == self.now {
+            self.tick();
+            ensure!(
+                self.fleet.all.len() as u64 <= SPARE_LAUNCHES + jobs,
+                "the simulation launched over {SPARE_LAUNCHES} workers more than it has jobs, so the policy is in a \
+                 loop; set a shorter `deadline` to see it"
+            );
+        } else if let Some(happening) = (happening == self.now).then(|| self.agenda.pop()).flatten() {
+            self.happen(happening);
+        } else {
+            return Ok(false);
+        }
+        self.dispatch();
+        Ok(true)
+    }
+
+    fn happen(&mut self, happening: Happening) {
+        match happening {
+            Happening::Started(index) => self.start_worker(index),
+            Happening::Ready(index) => self.ready_worker(index),
+            Happening::Slot(index, slot) => self.advance_slot(index, slot),
+            Happening::LeaseEnds(index) => self.end_lease(index),
+            Happening::Redelivery(index) => self.redeliver(index),
+            Happening::Drained(index) => self.end_worker(index, EndCause::ScaledIn),
+        }
+    }
+}

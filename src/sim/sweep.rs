@@ -1,0 +1,195 @@
+//! Simulates every setting of a grid with every seed, and finds the cheapest that passes.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use anyhow::Result;
+use rayon::prelude::*;
+use serde::{Serialize, Serializer};
+
+use super::Scenario;
+use super::settings::{Assignment, describe, plan_with};
+use crate::analysis::Summary;
+use crate::analysis::checks::Verdict;
+use crate::analysis::confidence::Estimate;
+use crate::exit::Exit;
+use crate::plan::Plan;
+use crate::workload::Workload;
+use crate::yaml::Document;
+
+type Figure = fn(&Summary) -> Option<f64>;
+
+/// What is kept of each simulation, by its name in the JSON and CSV.
+pub const FIGURES: [(&str, Figure); 10] = [
+    ("cost", |summary| summary.cost),
+    ("node_seconds", |summary| summary.nodes.node_seconds),
+    ("mean_wait_s", |summary| summary.wait_s.mean),
+    ("p95_wait_s", |summary| summary.wait_s.p95),
+    ("max_wait_s", |summary| summary.wait_s.max),
+    ("makespan_s", |summary| summary.makespan_s),
+    ("peak_nodes", |summary| summary.nodes.peak.map(|peak| peak as f64)),
+    ("unfinished", |summary| Some(summary.jobs.unfinished as f64)),
+    ("duplicated", |summary| Some(summary.jobs.duplicated as f64)),
+    ("wasted_work_s", |summary| summary.elasticity.as_ref().map(|elasticity| elasticity.wasted_work_s)),
+];
+pub const WAIT: &str = "p95_wait_s";
+
+pub struct Experiment<'a> {
+    pub document: &'a Document,
+    pub seeds: Range<u64>,
+    pub workload: &'a (dyn Fn(u64) -> Result<Cow<'a, Workload>> + Sync),
+    /// The command line that repeats one simulation.
+    pub replay: &'a (dyn Fn(&[Assignment], u64) -> String + Sync),
+    /// Told how many more simulations are done with.
+    pub progress: &'a (dyn Fn(u64) + Sync),
+}
+
+#[derive(Debug, Serialize)]
+pub struct Sweep {
+    pub first_seed: u64,
+    pub seeds: u64,
+    /// `cost`, or `node_seconds` if a setting has no price.
+    pub ranked_by: &'static str,
+    /// An index into `settings`.
+    pub cheapest: Option<usize>,
+    pub settings: Vec<Setting>,
+    /// Why each combination that makes no valid plan was left out.
+    pub skipped: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Setting {
+    #[serde(serialize_with = "as_map")]
+    pub values: Vec<Assignment>,
+    /// The worst of its seeds'.
+    pub verdict: Verdict,
+    pub passed: u64,
+    /// No other setting is both cheaper and quicker.
+    pub pareto: bool,
+    /// Absent where a seed could not give the figure.
+    #[serde(flatten)]
+    pub figures: BTreeMap<&'static str, Option<Estimate>>,
+    /// For each check, the number of seeds that did not pass it.
+    pub failed_checks: BTreeMap<&'static str, u64>,
+    pub failing_seed: Option<u64>,
+    /// Repeats the failing seed, or else the first.
+    pub replay: String,
+    /// Those of the seed that `replay` repeats.
+    pub notes: Vec<String>,
+}
+
+fn as_map<S: Serializer>(values: &[Assignment], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(values.iter().map(|assignment| (&assignment.key, &assignment.value)))
+}
+
+struct Trial {
+    seed: u64,
+    verdict: Verdict,
+    failed_checks: Vec<&'static str>,
+    figures: [Option<f64>; FIGURES.len()],
+    notes: Vec<String>,
+}
+
+impl Experiment<'_> {
+    /// The result does not depend on the number of threads.
+    pub fn run(&self, grid: Vec<Vec<Assignment>>) -> Result<Sweep> {
+        let seeds = self.seeds.end - self.seeds.start;
+        let attempt = |values: Vec<Assignment>| match plan_with(self.document, &values) {
+            Ok(plan) => self.setting(&plan, values).map(Ok),
+            Err(refusal) => {
+                (self.progress)(seeds);
+                Ok(Err(format!("{refusal:#}")))
+            }
+        };
+        let (mut settings, mut skipped) = (Vec::new(), Vec::new());
+        for outcome in grid.into_par_iter().map(attempt).collect::<Result<Vec<_>>>()? {
+            outcome.map_or_else(|refusal| skipped.push(refusal), |setting| settings.push(setting));
+        }
+        if settings.is_empty() {
+            return Err(Exit::Usage.because(skipped.first().map_or("a key has no values", String::as_str)));
+        }
+        let priced = settings.iter().all(|setting| setting.mean("cost").is_some());
+        let ranked_by = if priced { "cost" } else { "node_seconds" };
+        let mut sweep = Sweep { first_seed: self.seeds.start, seeds, ranked_by, cheapest: None, settings, skipped };
+        sweep.rank();
+        Ok(sweep)
+    }
+
+    fn setting(&self, plan: &Plan, values: Vec<Assignment>) -> Result<Setting> {
+        let trial = |seed| {
+            let context = |error: anyhow::Error| error.context(format!("seed {seed} with {}", describe(&values)));
+            self.trial(plan, seed).map_err(context)
+        };
+        let trials: Vec<Trial> = self.seeds.clone().into_par_iter().map(trial).collect::<Result<_>>()?;
+        let estimate = |index: usize| {
+            Estimate::of(&trials.iter().map(|trial| trial.figures[index]).collect::<Option<Vec<f64>>>()?)
+        };
+        let mut failed_checks = BTreeMap::new();
+        for &name in trials.iter().flat_map(|trial| &trial.failed_checks) {
+            *failed_checks.entry(name).or_default() += 1;
+        }
+        let failing = trials.iter().find(|trial| trial.verdict != Verdict::Pass);
+        let example = failing.unwrap_or(&trials[0]);
+        Ok(Setting {
+            verdict: trials.iter().map(|trial| trial.verdict).max().unwrap_or(Verdict::Unknown),
+            passed: trials.iter().filter(|trial| trial.verdict == Verdict::Pass).count() as u64,
+            pareto: false,
+            figures: FIGURES.iter().enumerate().map(|(index, &(name, _))| (name, estimate(index))).collect(),
+            failed_checks,
+            failing_seed: failing.map(|trial| trial.seed),
+            replay: (self.replay)(&values, example.seed),
+            notes: example.notes.clone(),
+            values,
+        })
+    }
+
+    fn trial(&self, plan: &Plan, seed: u64) -> Result<Trial> {
+        let summary = Scenario { plan, workload: &*(self.workload)(seed)?, seed }.summary()?;
+        (self.progress)(1);
+        let failed = summary.checks.iter().filter(|check| check.verdict != Verdict::Pass);
+        Ok(Trial {
+            seed,
+            verdict: summary.verdict,
+            failed_checks: failed.map(|check| check.name).collect(),
+            figures: FIGURES.map(|(_, figure)| figure(&summary)),
+            notes: summary.notes,
+        })
+    }
+}
+
+impl Setting {
+    pub fn estimate(&self, figure: &str) -> Option<Estimate> {
+        *self.figures.get(figure)?
+    }
+
+    pub fn mean(&self, figure: &str) -> Option<f64> {
+        self.estimate(figure).map(|estimate| estimate.mean)
+    }
+}
+
+impl Sweep {
+    /// Indices into `settings`: cheapest first, then quickest, then in the grid's order.
+    pub fn by_cost(&self) -> Vec<usize> {
+        let mean = |index: usize, figure| self.settings[index].mean(figure).unwrap_or(f64::INFINITY);
+        let compare = |a, b, figure| mean(a, figure).total_cmp(&mean(b, figure));
+        let mut order: Vec<usize> = (0..self.settings.len()).collect();
+        order.sort_by(|&a, &b| compare(a, b, self.ranked_by).then_with(|| compare(a, b, WAIT)));
+        order
+    }
+
+    fn rank(&mut self) {
+        let order = self.by_cost();
+        self.cheapest = order.iter().copied().find(|&index| self.settings[index].verdict == Verdict::Pass);
+        let mut best: Option<(f64, f64)> = None;
+        for index in order {
+            let setting = &mut self.settings[index];
+            // Jobs that never start have no wait, which would flatter a pool that leaves them undone.
+            let point = setting.mean(self.ranked_by).zip(setting.mean(WAIT));
+            let Some(point) = point.filter(|_| setting.mean("unfinished") == Some(0.0)) else { continue };
+            if best.is_none_or(|best| point.1 < best.1 || point == best) {
+                (setting.pareto, best) = (true, Some(point));
+            }
+        }
+    }
+}

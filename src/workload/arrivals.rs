@@ -1,0 +1,146 @@
+//! Random instants: when jobs arrive and when faults strike.
+
+use std::f64::consts::TAU;
+use std::str::FromStr;
+
+use rand::{Rng, RngExt};
+
+use crate::model::{Span, Time};
+use crate::spelling::suggestion;
+
+const DAY: Span = Span::secs(86_400);
+const DEFAULT_PEAK: Span = Span::secs(14 * 3600);
+
+const FORMS: [(&str, &str); 4] = [
+    ("poisson", "poisson:RATE"),
+    ("ramp", "ramp:FROM_RATE:TO_RATE"),
+    ("burst", "burst:COUNT:EVERY[:OVER]"),
+    ("daily", "daily:LOW_RATE:HIGH_RATE[:PEAK]"),
+];
+
+/// Events a second, written `2/s`, `30/h` or `1/10m`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rate(f64);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Arrivals {
+    Poisson(Rate),
+    Ramp {
+        from: Rate,
+        to: Rate,
+    },
+    /// From second 0 on. The jobs of a burst are spread evenly at random over `over`.
+    Burst {
+        count: u32,
+        every: Span,
+        over: Span,
+    },
+    /// A cosine that is highest at `peak` after second 0, and on each later day.
+    Daily {
+        low: Rate,
+        high: Rate,
+        peak: Span,
+    },
+}
+
+impl Arrivals {
+    /// About how many steps `instants` takes, which is at most twice what it usually gives.
+    pub fn most(&self, duration: Span) -> f64 {
+        match *self {
+            Self::Burst { count, every, .. } => f64::from(count) * (duration.seconds() / every.seconds()).ceil(),
+            _ => self.highest_rate() * duration.seconds(),
+        }
+    }
+
+    /// Before `duration`, in whole milliseconds.
+    pub fn instants(&self, duration: Span, rng: &mut impl Rng) -> Vec<Time> {
+        let mut seconds = Vec::new();
+        if let Self::Burst { count, every, over } = *self {
+            for start in (0..duration.0).step_by(every.0 as usize).map(Span) {
+                seconds.extend((0..count).map(|_| start.seconds() + over.seconds() * rng.random::<f64>()));
+            }
+        } else if self.highest_rate() > 0.0 {
+            // Lewis and Shedler's thinning: draw at the highest rate, and keep each by the rate at its time.
+            let (highest, mut second) = (self.highest_rate(), 0.0);
+            while second < duration.seconds() {
+                second -= (1.0 - rng.random::<f64>()).ln() / highest;
+                if rng.random::<f64>() * highest < self.rate_at(second, duration) {
+                    seconds.push(second);
+                }
+            }
+        }
+        let instants = seconds.into_iter().map(|second| whole_millis(Span::from_seconds(second)));
+        instants.filter(|&at| at < duration).map(|at| Time::ZERO + at).collect()
+    }
+
+    fn highest_rate(&self) -> f64 {
+        match *self {
+            Self::Poisson(rate) => rate.0,
+            Self::Ramp { from: a, to: b } | Self::Daily { low: a, high: b, .. } => a.0.max(b.0),
+            Self::Burst { .. } => f64::INFINITY,
+        }
+    }
+
+    fn rate_at(&self, second: f64, duration: Span) -> f64 {
+        let between = |a: Rate, b: Rate, share: f64| a.0 + (b.0 - a.0) * share;
+        match *self {
+            Self::Ramp { from, to } => between(from, to, second / duration.seconds()),
+            Self::Daily { low, high, peak } => {
+                between(low, high, (1.0 + (TAU * (second - peak.seconds()) / DAY.seconds()).cos()) / 2.0)
+            }
+            Self::Poisson(_) | Self::Burst { .. } => self.highest_rate(),
+        }
+    }
+
+    fn from_parts(family: &str, parts: &[&str]) -> Result<Self, String> {
+        let optional = |rest: &[&str], default| rest.first().map_or(Ok(default), |text| text.parse());
+        Ok(match (family, parts) {
+            ("poisson", [rate]) => Self::Poisson(rate.parse()?),
+            ("ramp", [from, to]) => Self::Ramp { from: from.parse()?, to: to.parse()? },
+            ("daily", [low, high, rest @ ..]) if rest.len() <= 1 => {
+                Self::Daily { low: low.parse()?, high: high.parse()?, peak: optional(rest, DEFAULT_PEAK)? }
+            }
+            ("burst", [count, every, rest @ ..]) if rest.len() <= 1 => Self::Burst {
+                count: count.parse().ok().filter(|&count| count > 0).ok_or("COUNT is a whole number above 0")?,
+                every: Some(every.parse()?).filter(|&every| every > Span::ZERO).ok_or("EVERY must be above 0")?,
+                over: optional(rest, Span::ZERO)?,
+            },
+            _ => {
+                return Err(match FORMS.iter().find(|(name, _)| *name == family) {
+                    Some((_, form)) => format!("write {form}"),
+                    None => {
+                        let hint = suggestion(family, FORMS.map(|(name, _)| name));
+                        format!("the forms are {}{hint}", FORMS.map(|(_, form)| form).join(", "))
+                    }
+                });
+            }
+        })
+    }
+}
+
+/// Keeps generated files short, and the same wherever the last digit of a logarithm differs.
+pub fn whole_millis(span: Span) -> Span {
+    Span::millis(span.0.saturating_add(500) / 1000)
+}
+
+impl FromStr for Arrivals {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parts: Vec<&str> = text.split(':').map(str::trim).collect();
+        Self::from_parts(&parts[0].to_lowercase(), &parts[1..])
+    }
+}
+
+impl FromStr for Rate {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (count, per) = text.split_once('/').unwrap_or((text, if text.trim() == "0" { "s" } else { "" }));
+        let per = per.parse::<Span>().or_else(|_| format!("1{per}").parse()).ok().filter(|_| !per.trim().is_empty());
+        let rate = count.trim().parse::<f64>().ok().zip(per).map(|(count, per)| count / per.seconds());
+        let rate = rate.filter(|rate| rate.is_finite() && *rate >= 0.0);
+        rate.map(Self)
+            .ok_or_else(|| format!("`{text}` is not a rate: write a count and a time, as in 2/s, 30/h or 1/10m"))
+    }
+}

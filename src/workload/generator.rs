@@ -1,0 +1,74 @@
+//! Workloads drawn from arrival processes, job time distributions, fault rates and traces.
+
+use anyhow::{Result, ensure};
+
+use super::arrivals::{Arrivals, Rate, whole_millis};
+use super::{Action, MAX_JOBS, Step};
+use crate::model::distribution::Distribution;
+use crate::model::trace::Trace;
+use crate::model::{JobId, Span, Time, random};
+
+#[derive(Clone, Debug, Default)]
+pub struct Generator {
+    pub duration: Span,
+    pub arrivals: Vec<Arrivals>,
+    pub job_time: Distribution,
+    /// Jobs that are the same for every seed: when each batch comes, its size and its jobs' time.
+    pub recorded: Vec<(Time, u32, Span)>,
+    /// Each strikes at random, at its rate.
+    pub faults: Vec<(Rate, Action)>,
+    pub first_id: u64,
+}
+
+impl Generator {
+    /// Adds the trace's jobs from its first submission on, up to `duration` or else to its last. With `each_task`, a
+    /// job on several nodes becomes one job for each.
+    pub fn replay(&mut self, trace: &Trace, duration: Option<Span>, each_task: bool) {
+        let first = trace.jobs.iter().map(|job| job.submit).min().unwrap_or_default();
+        for job in trace.jobs.iter().filter(|job| duration.is_none_or(|duration| job.submit - first < duration)) {
+            self.duration = self.duration.max(job.submit - first);
+            self.recorded.push((
+                Time::ZERO + (job.submit - first),
+                if each_task { job.nodes } else { 1 },
+                job.walltime,
+            ));
+        }
+    }
+
+    /// In time order. Each process and each kind of fault has a random stream of its own.
+    pub fn steps(&self, seed: u64) -> Result<Vec<Step>> {
+        let faults = || self.faults.iter().map(|&(rate, action)| (Arrivals::Poisson(rate), action));
+        let processes = self.arrivals.iter().copied().chain(faults().map(|(process, _)| process));
+        let most: f64 = processes.map(|process| process.most(self.duration)).sum();
+        ensure!(
+            most <= MAX_JOBS as f64,
+            "at their highest, these rates give {most:.0} events in {}; the limit is {MAX_JOBS}",
+            self.duration
+        );
+        let mut batches = self.recorded.clone();
+        for (index, process) in (0..).zip(&self.arrivals) {
+            let mut job_times = random::stream(seed, "job times", index);
+            let instants = process.instants(self.duration, &mut random::stream(seed, "arrivals", index));
+            batches.extend(instants.into_iter().map(|at| (at, 1, whole_millis(self.job_time.sample(&mut job_times)))));
+        }
+        let mut steps = submissions(batches, self.first_id);
+        for (process, action) in faults() {
+            let instants = process.instants(self.duration, &mut random::stream(seed, "faults", action.kind() as u64));
+            steps.extend(instants.into_iter().map(|at| Step { at, action }));
+        }
+        steps.sort_by_key(|step| step.at);
+        Ok(steps)
+    }
+}
+
+/// Numbers the jobs in time order. Equal jobs of one instant share a line.
+fn submissions(mut batches: Vec<(Time, u32, Span)>, mut next_id: u64) -> Vec<Step> {
+    batches.sort_by_key(|&(at, ..)| at);
+    let step = |equals: &[(Time, u32, Span)]| {
+        let ((at, _, sleep), first) = (equals[0], JobId(next_id));
+        let count = equals.iter().fold(0_u32, |count, batch| count.saturating_add(batch.1));
+        next_id = next_id.saturating_add(count.into());
+        Step { at, action: Action::Submit { count, sleep, first } }
+    };
+    batches.chunk_by(|a, b| (a.0, a.2) == (b.0, b.2)).map(step).collect()
+}
