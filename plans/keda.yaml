@@ -1,0 +1,12 @@
+# KEDA on a RabbitMQ queue, as it is often first set up: it sees only ready messages, and a pod that is scaled away
+# is killed. Long jobs never finish. docs/walkthrough.md finds out why, and what to do.
+pool:
+  boot: 20s
+  price_per_hour: 0.096
+controller:
+  scale_in: kill
+  policy:
+    type: keda
+    metric: waiting
+    target: 5
+    max: 20
