@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::Ledger;
-use super::ledger::JobState;
+use super::ledger::{Job, JobState};
 use crate::model::Time;
+use crate::model::event::Outcome;
 
 /// A step function that is zero before its first point. Each point's value holds until the next point.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -63,11 +64,20 @@ pub fn completed(ledger: &Ledger) -> Series {
     Series::cumulative(ledger.jobs.iter().filter(|job| job.state == JobState::Completed).map(|job| job.settled))
 }
 
+/// The last attempt of an unfinished job goes on beyond the record, unless it is known to have ended.
+fn runs<'a>(ledger: &'a Ledger, job: &Job) -> impl Iterator<Item = Range<Time>> + use<'a> {
+    let (attempts, is_open) = (ledger.attempts_of(job), job.state == JobState::Unfinished);
+    attempts.iter().zip(1..).map(move |(attempt, nth)| {
+        let goes_on = is_open && nth == attempts.len() && attempt.outcome == Outcome::Unknown;
+        attempt.start..if goes_on { Time::NEVER } else { attempt.end }
+    })
+}
+
 /// Jobs that wait for a first attempt, or for another.
 pub fn queued(ledger: &Ledger) -> Series {
     Series::overlapping(ledger.jobs.iter().flat_map(|job| {
         let settled = if job.state == JobState::Unfinished { Time::NEVER } else { job.settled };
-        let attempts = ledger.attempts_of(job).iter().map(|attempt| (attempt.start, attempt.end));
+        let attempts = runs(ledger, job).map(|run| (run.start, run.end));
         attempts.chain([(settled, settled)]).scan(job.submitted, move |free_since, (start, end)| {
             let wait = *free_since..start.min(settled);
             *free_since = end.max(*free_since);
@@ -77,7 +87,7 @@ pub fn queued(ledger: &Ledger) -> Series {
 }
 
 pub fn running(ledger: &Ledger) -> Series {
-    Series::overlapping(ledger.attempts.iter().map(|attempt| attempt.start..attempt.end))
+    Series::overlapping(ledger.jobs.iter().flat_map(|job| runs(ledger, job)))
 }
 
 /// Started workers that are alive, whether booting, ready or draining.
