@@ -52,7 +52,7 @@ pub struct Options {
 }
 
 /// `UTC-7` is seven hours behind UTC, as people mean it, and not ahead as POSIX has it.
-fn zone(text: &str) -> Result<TimeZone, String> {
+pub(super) fn zone(text: &str) -> Result<TimeZone, String> {
     let offset = text.to_uppercase().replace("UTC", "").replace("GMT", "");
     let padded = match offset.split_at_checked(1) {
         Some((sign, rest)) if rest.split(':').next().is_some_and(|hours| hours.len() == 1) => format!("{sign}0{rest}"),

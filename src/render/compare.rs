@@ -1,20 +1,27 @@
 //! Runs side by side: their figures in columns, and their graphs overlaid.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use askama::Template;
 use serde_json::Value;
 
 use super::chart::{Axis, Color, Figure, Layer, Panel};
-use super::graph::time_range;
+use super::graph::{Graph, time_range};
 use super::summary::{heading, number};
 use super::table::Table;
 use crate::analysis::series::{self, Series};
 use crate::analysis::{Ledger, Summary};
+use crate::model::run::RunInfo;
 
 const ABSENT: &str = "-";
+/// A trace may have hundreds of users; the table shows a few figures of those who ran the most work.
+const MOST_USERS: usize = 10;
+const USER_FIGURES: [&str; 4] = ["/wait_s/mean", "/wait_s/p95", "/share", "/work_lost_s"];
 
 pub struct Entry {
     pub label: String,
+    pub info: RunInfo,
     pub summary: Summary,
     pub ledger: Ledger,
 }
@@ -27,29 +34,62 @@ struct Page {
     table: Table,
     notes: Vec<String>,
     graphs: Vec<String>,
+    /// Graphs that cannot be overlaid, a run at a time.
+    own_graphs: Vec<String>,
 }
 
 /// The summary's parts that hold figures, in the order of the table.
 const SECTIONS: [&str; 10] =
     ["jobs", "wait_s", "makespan_s", "cost", "nodes", "controller", "lag_ms", "elasticity", "batch", "sharing"];
 
-/// Each number under its path in the summary's JSON. Lists count only where their items have names.
+/// Each number under its path in the summary's JSON. Lists are left out.
 fn flatten(path: String, value: &Value, figures: &mut Vec<(String, f64)>) {
     match value {
         Value::Number(figure) => figures.extend(figure.as_f64().map(|figure| (path, figure))),
         Value::Object(fields) => {
-            let mut fields: Vec<_> = fields.iter().collect();
+            let mut fields: Vec<_> = fields.iter().filter(|(name, _)| *name != "users").collect();
             let order = ["submitted", "started", "completed", "launched", "mean", "p50", "p95", "p99"];
             fields.sort_by_key(|(name, _)| order.iter().position(|first| first == name).unwrap_or(order.len()));
             fields.into_iter().for_each(|(name, field)| flatten(format!("{path}.{name}"), field, figures));
         }
-        Value::Array(items) => items.iter().for_each(|item| {
-            if let Some(name) = item["user"].as_str().or(item["name"].as_str()) {
-                flatten(format!("{path}.{name}"), item, figures);
-            }
-        }),
         _ => {}
     }
+}
+
+fn busiest_users(entries: &[Entry]) -> Vec<&str> {
+    let sharings = entries.iter().filter_map(|entry| entry.summary.sharing.as_ref());
+    let mut work: BTreeMap<&str, f64> = BTreeMap::new();
+    sharings.flat_map(|sharing| &sharing.users).for_each(|(name, user)| *work.entry(name).or_default() += user.work_s);
+    let mut users: Vec<&str> = work.keys().copied().collect();
+    users.sort_by(|a, b| work[b].total_cmp(&work[a]));
+    users.truncate(MOST_USERS);
+    users
+}
+
+/// Every figure that some run has, with its value in each run.
+fn figures_by_path(entries: &[Entry]) -> Result<Vec<(String, Vec<Option<f64>>)>> {
+    let documents = entries.iter().map(|entry| serde_json::to_value(&entry.summary)).collect::<Result<Vec<_>, _>>()?;
+    let mut rows: Vec<(String, Vec<Option<f64>>)> = Vec::new();
+    for section in SECTIONS {
+        for (column, document) in documents.iter().enumerate() {
+            let mut figures = Vec::new();
+            flatten(section.to_owned(), &document[section], &mut figures);
+            for (path, figure) in figures {
+                let place = rows.iter().position(|(known, _)| *known == path).unwrap_or_else(|| {
+                    rows.push((path, vec![None; entries.len()]));
+                    rows.len() - 1
+                });
+                rows[place].1[column] = Some(figure);
+            }
+        }
+    }
+    for user in busiest_users(entries) {
+        rows.extend(USER_FIGURES.map(|figure| {
+            let values = documents.iter().map(|document| document["sharing"]["users"][user].pointer(figure)?.as_f64());
+            (format!("sharing.users.{user}{}", figure.replace('/', ".")), values.collect())
+        }));
+    }
+    Ok(rows)
 }
 
 /// "12 (+20%)", where the first run has the figure too.
@@ -69,22 +109,8 @@ pub fn table(entries: &[Entry]) -> Result<Table> {
     let summaries = || entries.iter().map(|entry| &entry.summary);
     let mut push = |name: &str, cells: Vec<String>| table.push([name.to_owned()].into_iter().chain(cells));
     push("source", summaries().map(|summary| summary.source.to_string()).collect());
-    let documents = summaries().map(serde_json::to_value).collect::<Result<Vec<_>, _>>()?;
-    for section in SECTIONS {
-        let mut rows: Vec<(String, Vec<Option<f64>>)> = Vec::new();
-        let mut places = rustc_hash::FxHashMap::default();
-        for (column, document) in documents.iter().enumerate() {
-            let mut figures = Vec::new();
-            flatten(section.to_owned(), &document[section], &mut figures);
-            for (path, figure) in figures {
-                let place = *places.entry(path).or_insert_with_key(|path: &String| {
-                    rows.push((path.clone(), vec![None; entries.len()]));
-                    rows.len() - 1
-                });
-                rows[place].1[column] = Some(figure);
-            }
-        }
-        rows.iter().for_each(|(path, row)| push(path, row.iter().map(|&figure| against(row[0], figure)).collect()));
+    for (path, values) in figures_by_path(entries)? {
+        push(&path, values.iter().map(|&figure| against(values[0], figure)).collect());
     }
     let mut checks: Vec<&str> = summaries().flat_map(|summary| &summary.checks).map(|check| check.name).collect();
     checks.sort_unstable();
@@ -126,11 +152,12 @@ fn over_time(entries: &[Entry]) -> Figure {
         });
         Panel::new(Axis::count(label)).height(130.0).layers(layers).when_empty("None of the runs records any")
     };
-    Figure::new("Runs over time", Axis::seconds("Time").range(range))
+    let figure = Figure::new("Runs over time", Axis::seconds("Time").range(range))
         .panel(panel("Completed jobs", series::completed))
         .panel(panel("Queued jobs", series::queued))
-        .panel(panel("Running jobs", series::running))
-        .panel(panel("Workers", series::workers))
+        .panel(panel("Running jobs", series::running));
+    let has_workers = entries.iter().any(|entry| entry.summary.nodes.peak > Some(0));
+    if has_workers { figure.panel(panel("Workers", series::workers)) } else { figure }
 }
 
 /// A curve stops short of 100% by the jobs that never started, or whose wait is not known.
@@ -157,7 +184,15 @@ pub fn page(entries: &[Entry]) -> Result<String> {
     let headings = entries.iter().map(|Entry { summary, .. }| {
         heading(summary.run.as_ref(), summary.source, summary.speed, summary.seed, &summary.setup)
     });
+    let own_graphs = entries.iter().flat_map(|entry| {
+        let graphs = Graph::all_of(&entry.ledger).filter(|graph| matches!(graph, Graph::Utilization | Graph::Share));
+        graphs.map(move |graph| (graph, entry))
+    });
+    let mut own_graphs: Vec<_> = own_graphs.collect();
+    own_graphs.sort_by_key(|&(graph, _)| graph as u8);
+    let own_graphs = own_graphs.into_iter().map(|(graph, entry)| graph.draw(&entry.info, &entry.ledger).svg());
     let page = Page {
+        own_graphs: own_graphs.collect::<Result<_>>()?,
         title: entries.iter().map(|entry| entry.label.as_str()).collect::<Vec<_>>().join(", "),
         headings: headings.collect(),
         table: table(entries)?,

@@ -1,7 +1,7 @@
 //! A summary as tables and text for people.
 
-use super::batch;
 use super::table::{Table, printable};
+use super::{batch, sharing};
 use crate::analysis::Summary;
 use crate::analysis::checks::{Check, Verdict};
 use crate::model::run::Source;
@@ -88,7 +88,11 @@ fn overview(summary: &Summary) -> Table {
 
 /// Every figure of the summary, without its checks.
 pub fn tables(summary: &Summary) -> Vec<Table> {
-    let sections = [Some(vec![overview(summary)]), summary.batch.as_ref().map(batch::tables)];
+    let sections = [
+        Some(vec![overview(summary)]),
+        summary.batch.as_ref().map(batch::tables),
+        summary.sharing.as_ref().map(sharing::tables),
+    ];
     sections.into_iter().flatten().flatten().collect()
 }
 

@@ -67,7 +67,7 @@ impl Options {
         let home = Home::locate()?;
         let load = |wanted: Wanted| {
             let results = Results::load(&home.open(&wanted.run)?, wanted.replay)?;
-            Ok(Entry { label: wanted.label, summary: results.summary(), ledger: results.ledger })
+            Ok(Entry { label: wanted.label, summary: results.summary(), info: results.info, ledger: results.ledger })
         };
         let entries: Vec<Entry> = self.runs.into_iter().map(load).collect::<Result<_>>()?;
         if self.json {

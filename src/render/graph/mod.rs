@@ -9,10 +9,11 @@ use std::ops::Range;
 
 use clap::ValueEnum;
 
-use super::batch;
 use super::chart::{Axis, Color, Figure, Layer};
 use super::summary::heading;
+use super::{batch, sharing};
 use crate::analysis::Ledger;
+use crate::analysis::sharing::Resources;
 use crate::model::Time;
 use crate::model::run::RunInfo;
 
@@ -34,6 +35,8 @@ pub enum Graph {
     Gantt,
     /// How much of a scheduled cluster was in use
     Utilization,
+    /// Each user's share of a scheduled cluster
+    Share,
 }
 
 impl Graph {
@@ -43,6 +46,7 @@ impl Graph {
             Self::StackedVms | Self::JobTts | Self::JobRate | Self::NodeInfo | Self::Controller => true,
             Self::Timeline => !ledger.nodes.is_empty(),
             Self::Gantt | Self::Utilization => ledger.cluster.is_some(),
+            Self::Share => Resources::of(ledger).is_some(),
         })
     }
 
@@ -66,6 +70,7 @@ impl Graph {
             Self::Timeline => timeline::attempts(ledger),
             Self::Gantt => batch::gantt(ledger),
             Self::Utilization => batch::utilization(ledger),
+            Self::Share => sharing::share(ledger),
         };
         figure.subtitle(heading(info.name.as_ref(), info.source, info.speed, info.seed, &info.setup))
     }

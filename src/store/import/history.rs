@@ -55,7 +55,7 @@ pub(super) fn gaps(jobs: &[JobHistory]) -> impl Iterator<Item = String> {
             "an end but no start",
             "so that attempt is not counted",
         ),
-        (count(|job| !job.has_ended()), "no end", "and cannot tell whether they ended later or were lost"),
+        (count(|job| !job.has_ended()), "no end", "which may have ended later or been lost"),
     ];
     let gaps = gaps.into_iter().filter(|&(count, ..)| count > 0);
     gaps.map(|(count, lack, effect)| format!("The logs hold {lack} for {}, {effect}", counted(count, "job")))
@@ -86,6 +86,8 @@ fn replay_job(job: &JobHistory, id: JobId, label: Option<String>, origin: Time, 
         let plain = Submission::new(id, 1, Time::ZERO + (at - origin), job.work);
         let submission = Submission { width: job.nodes.unwrap_or(1), user: job.user.clone(), detail, ..plain };
         record(at, Event::JobsSubmitted(submission));
+    } else if let Some(detail) = detail {
+        record(origin, Event::JobDescribed { job: id, detail });
     }
     for (attempt, serial) in job.attempts.iter().zip(0..) {
         let key = || AttemptKey { job: id, node: attempt.node.clone(), serial };

@@ -1,0 +1,53 @@
+use super::{labels, store, with_demo};
+use crate::sandbox::{Sandbox, shipped};
+
+fn row(table: &str, name: &str) -> String {
+    let mut rows = table.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
+    rows.find(|cells| cells.first() == Some(&name)).unwrap_or_else(|| panic!("no {name} in {table}"))[1..].join(" ")
+}
+
+#[test]
+fn columns_show_each_change_from_the_first_run() {
+    let sandbox = with_demo();
+    store(&sandbox, "slow", ["1|u1|COMPLETED|0|10|200"]);
+    store(&sandbox, "fast", ["1|u1|FAILED|0|5|190"]);
+    let table = sandbox.ok("compare slow fast demo-amqp:1").says("demo-amqp:1: The original's logs cannot").stdout;
+    assert_eq!(row(&table, "wait_s.max"), "10 5 (-50%) 45 (+350%)");
+    assert_eq!(row(&table, "makespan_s"), "200 190 (-5.0%) 135 (-32%)");
+    assert_eq!(row(&table, "nodes.killed"), "- - 1");
+    assert_eq!(row(&table, "checks.max_failed"), "pass fail pass");
+    assert_eq!(row(table.lines().last().unwrap(), "verdict"), "pass fail pass");
+
+    let json = sandbox.ok("compare slow fast --json").json();
+    let mut summary = sandbox.ok("summary -n fast --json").json();
+    assert_eq!(Some(json["format"].clone()), summary.as_object_mut().unwrap().remove("format"));
+    assert_eq!(json["runs"][1], summary);
+}
+
+#[test]
+fn schedules_are_compared_by_their_batch_figures_and_overlaid() {
+    let sandbox = Sandbox::new();
+    let trace = shipped("workloads/small-cluster.swf");
+    for scheduler in ["fcfs", "easy"] {
+        sandbox.ok(&format!("schedule -n {scheduler} -f '{trace}' --scheduler {scheduler}"));
+    }
+    let table = sandbox.ok("compare fcfs easy -o both.html --graphs figures -t svg").stdout;
+    assert!(row(&table, "batch.mean_bounded_slowdown").contains("(-"), "{table}");
+    assert!(sandbox.read("both.html").contains("batch.utilization"));
+    for file in ["both.html", "figures/compare-over-time-0.svg", "figures/compare-waits-0.svg"] {
+        let text = sandbox.read(file);
+        assert!(labels(&text).contains(&"fcfs") && labels(&text).contains(&"easy"), "{file}");
+    }
+    sandbox.ok("report -n easy -o easy.html");
+    let report = sandbox.read("easy.html");
+    assert!(report.find("id=\"gantt\"").unwrap() < report.find("id=\"stacked-vms\"").unwrap());
+}
+
+#[test]
+fn it_takes_two_runs_that_exist() {
+    let sandbox = with_demo();
+    sandbox.run("compare demo-amqp").exits(2);
+    sandbox.run("compare demo-amqp other").exits(1).says("no run `other`");
+    sandbox.run("compare demo-amqp demo-amqp:x").exits(2).says("RUN:N");
+    sandbox.run("compare demo-amqp demo-amqp -o both.png").exits(2).says("--graphs");
+}

@@ -1,0 +1,139 @@
+use std::fs;
+use std::process::Command;
+
+use resvg::tiny_skia::Pixmap;
+
+use super::{labels, store, with_demo};
+use crate::sandbox::{Ran, Sandbox};
+
+const FIVE: [&str; 5] = ["stacked-vms", "job-tts", "job-rate", "node-info", "controller"];
+
+#[track_caller]
+fn assert_shows(sandbox: &Sandbox, file: &str, wanted: &[&str]) {
+    let svg = sandbox.read(file);
+    let labels = labels(&svg);
+    assert!(wanted.iter().all(|label| labels.contains(label)), "{file} should show {wanted:?}: {labels:?}");
+}
+
+#[test]
+fn every_graph_has_units_a_legend_and_the_faults() {
+    let sandbox = with_demo();
+    let written = sandbox.ok("generate-graph -t svg").says("Using the latest run").stdout;
+    assert!(written.starts_with(&FIVE.map(|graph| format!("./demo-amqp-{graph}-0.svg\n")).concat()), "{written}");
+    let shows = |graph: &str, wanted: &[&str]| assert_shows(&sandbox, &format!("demo-amqp-{graph}-0.svg"), wanted);
+    for graph in ["stacked-vms", "job-rate", "controller"] {
+        shows(graph, &["Time (s)", "Worker kill", "Controller down"]);
+    }
+    shows("stacked-vms", &["Submitted", "Completed", "Queued", "Running jobs", "Running workers"]);
+    shows("job-rate", &["Jobs per second", "Completed, in bins of 2s"]);
+    shows("job-tts", &["Time from submission (s)", "Job id", "Last start of a job that ran again"]);
+    shows("node-info", &["Time from request (s)", "Machine started", "Ready for jobs"]);
+    shows("timeline", &["i-0000a001", "i-0000a004", "Killed"]);
+    // The last job ends at 235 s and the outage at 275 s.
+    shows("controller", &["Running controllers", "Controller killed", "250"]);
+}
+
+#[test]
+fn a_name_takes_the_first_unused_number_in_either_spelling_of_the_command() {
+    let sandbox = with_demo();
+    sandbox.write("demo-amqp-job-tts-1.eps", "mine");
+    sandbox.ok("-a generate-graph -n demo-amqp -r job-tts -t eps -w amqp").says("demo-amqp-job-tts-0.eps");
+    sandbox.ok("generate-graph --graphname JOB-TTS --graphtype EPS --workloadtype torque").says("job-tts-2.eps");
+    assert_eq!(sandbox.read("demo-amqp-job-tts-1.eps"), "mine");
+    let eps = sandbox.read("demo-amqp-job-tts-0.eps");
+    assert_eq!(eps, sandbox.read("demo-amqp-job-tts-2.eps"));
+    assert!(eps.starts_with("%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 540 "));
+    assert!(!eps.contains("image") && !eps.contains("font"));
+}
+
+#[test]
+fn the_output_is_a_file_for_one_graph_and_a_folder_otherwise() {
+    let sandbox = with_demo();
+    sandbox.ok("generate-graph -r job-tts -o 'paper/my waits.png'");
+    assert_eq!(Pixmap::load_png(sandbox.path("paper/my waits.png")).unwrap().width(), 1800);
+    sandbox.ok("generate-graph -r job-tts -t svg -o paper").says("paper/demo-amqp-job-tts-0.svg");
+    sandbox.ok("generate-graph -t eps -o new").says("new/demo-amqp-controller-0.eps");
+    sandbox.run("generate-graph -o one.png").exits(2).says("choose it with -r");
+    sandbox.run("generate-graph -r job-tts -t svg -o one.png").exits(2).says("contradicts");
+    sandbox.run("generate-graph -r job-tts -o one.pdf").exits(2).says(".png, .svg or .eps");
+    sandbox.run("generate-graph -r job-tts -o 'paper/my waits.png/x.svg'").exits(3).says("cannot write");
+    sandbox.run("generate-graph -r stacked").exits(2).says("stacked-vms");
+    sandbox.run("generate-graph -w condor").exits(2).says("torque");
+    sandbox.run("generate-graph -n demo-amq").exits(1).says("did you mean `demo-amqp`");
+}
+
+#[test]
+fn a_graph_without_data_says_so() {
+    let sandbox = Sandbox::new();
+    sandbox.write("old/runlogs/idle/epucontrollerkill_logs/log", "EPU_CONTROLLER_START 2011-07-07 18:01:40\n");
+    sandbox.ok("import -n idle --legacy old");
+    store(&sandbox, "one", ["7|u1|COMPLETED|0|0|0"]);
+    for run in ["idle", "one"] {
+        assert_eq!(sandbox.ok(&format!("generate-graph -n {run} -t svg")).stdout.lines().count(), FIVE.len());
+    }
+    assert_shows(&sandbox, "idle-stacked-vms-0.svg", &["No job was submitted"]);
+    assert_shows(&sandbox, "idle-job-tts-0.svg", &["No job was submitted"]);
+    assert_shows(&sandbox, "idle-job-rate-0.svg", &["No job completed"]);
+    assert_shows(&sandbox, "one-job-tts-0.svg", &["First start", "7"]);
+    assert_shows(&sandbox, "one-node-info-0.svg", &["This run has no record of workers being requested"]);
+    assert_shows(&sandbox, "one-controller-0.svg", &["This run has no record of a controller"]);
+    let help = sandbox.ok("generate-graph --help").stdout;
+    let named = help.lines().filter_map(|line| Some(line.trim().strip_prefix("- ")?.split_once(':')?.0));
+    let others: Vec<&str> = named.filter(|graph| !FIVE.contains(graph)).collect();
+    assert!(others.contains(&"timeline"), "{help}");
+    for graph in others {
+        sandbox.ok(&format!("generate-graph -n idle -t svg -r {graph}"));
+    }
+}
+
+#[test]
+fn a_job_that_never_started_is_not_drawn_as_a_wait_of_zero() {
+    let sandbox = Sandbox::new();
+    store(&sandbox, "stuck", ["1|u1|PENDING|0||", "2|u1|PENDING|5||"]);
+    sandbox.ok("generate-graph -r job-tts -o stuck.svg");
+    assert_shows(&sandbox, "stuck.svg", &["Never started (2)"]);
+    assert!(!labels(&sandbox.read("stuck.svg")).contains(&"First start"));
+}
+
+#[test]
+fn many_jobs_over_years_make_small_pictures() {
+    let sandbox = Sandbox::new();
+    let row = |job: u64| {
+        let (submit, wait) = (job * 5000, job * job % 7919);
+        format!("{job}|u1|COMPLETED|{submit}|{}|{}", submit + wait, submit + wait + job * 31 % 20_000)
+    };
+    store(&sandbox, "many", (0..20_000).map(row));
+    for file in sandbox.ok("generate-graph -t svg").stdout.lines() {
+        assert!(sandbox.read(file).len() < 400_000, "{file}");
+    }
+    assert_shows(&sandbox, "many-stacked-vms-0.svg", &["Time (days)", "20,000"]);
+}
+
+/// How much of each of 12 by 8 parts of a picture is inked.
+fn ink(picture: &Pixmap) -> Vec<f64> {
+    let (width, height) = (picture.width() as usize, picture.height() as usize);
+    let mut parts = vec![0.0; 12 * 8];
+    for (index, pixel) in picture.pixels().iter().enumerate() {
+        let darkness = 1.0 - f64::from(pixel.red().min(pixel.green()).min(pixel.blue())) / 255.0;
+        parts[index / width * 8 / height * 12 + index % width * 12 / width] +=
+            darkness * 96.0 / (width * height) as f64;
+    }
+    parts
+}
+
+#[test]
+#[ignore = "needs Ghostscript; run scripts/test"]
+fn ghostscript_draws_the_eps_as_the_png_looks() {
+    let sandbox = with_demo();
+    for graph in FIVE {
+        sandbox.ok(&format!("generate-graph -r {graph} -o g.eps"));
+        sandbox.ok(&format!("generate-graph -r {graph} -o g.png"));
+        let mut gs = Command::new("gs");
+        gs.args("-q -dSAFER -dEPSCrop -sDEVICE=png16m -r240 -dGraphicsAlphaBits=4 -o gs.png g.eps".split(' '));
+        assert_eq!(Ran::from(gs.current_dir(sandbox.path("")).output().unwrap()).exits(0).stdout, "");
+        let load = |name: &str| Pixmap::decode_png(&fs::read(sandbox.path(name)).unwrap()).unwrap();
+        let (ours, theirs) = (ink(&load("g.png")), ink(&load("gs.png")));
+        let difference: f64 = ours.iter().zip(&theirs).map(|(ours, theirs)| (ours - theirs).abs()).sum();
+        assert!(difference < 0.3 * ours.iter().sum::<f64>(), "{graph}: {ours:.3?} {theirs:.3?}");
+    }
+}

@@ -1,0 +1,63 @@
+use std::process::Command;
+
+use super::{labels, store, with_demo};
+use crate::sandbox::{Ran, Sandbox};
+
+const MARKUP: &str = "<script>document.title='x'</script>";
+
+/// The demo, with a plan and a workload that hold a password and markup.
+fn report_with_users_text() -> Sandbox {
+    let sandbox = with_demo();
+    let plan = format!("# {MARKUP}\nqueue:\n  type: amqp\n  url: amqp://u1:s3cret@127.0.0.1/\n");
+    sandbox.write("home/runs/demo-amqp/plan.yaml", plan);
+    sandbox.write("home/runs/demo-amqp/replays/1/workload.def", format!("# </pre>{MARKUP}\nSUBMIT 0 6 30 0\n"));
+    assert_eq!(sandbox.ok("report").stdout, "demo-amqp-report.html\n");
+    sandbox
+}
+
+#[test]
+fn the_verdict_comes_first_and_the_inputs_last() {
+    let page = report_with_users_text().read("demo-amqp-report.html");
+    let parts = ["Verdict: pass", "max_lost", "id=\"stacked-vms\"", "id=\"timeline\"", "type: amqp", "SUBMIT 0 6 30 0"];
+    let places = parts.map(|part| page.find(part).unwrap_or_else(|| panic!("no {part}")));
+    assert!(places.is_sorted(), "{places:?}");
+    assert!(page.contains("cannot tell cost") && labels(&page).contains(&"i-0000a004"));
+}
+
+#[test]
+fn the_page_loads_nothing_and_holds_no_password_or_markup_of_the_users() {
+    let page = report_with_users_text().read("demo-amqp-report.html");
+    for unwanted in ["s3cret", "<script", "src=", "href=", "url(", "@import"] {
+        assert!(!page.contains(unwanted), "{unwanted}");
+    }
+}
+
+#[test]
+fn a_failure_names_its_jobs_and_a_huge_workload_is_abridged() {
+    let sandbox = Sandbox::new();
+    store(&sandbox, "bad", ["1|u1|COMPLETED|0|1|2", "2|u1|TIMEOUT|0|1|9"]);
+    let workload: String = (0..100_000).map(|job| format!("SUBMIT {job} 1 1 {job}\n")).collect();
+    sandbox.write("home/runs/bad/replays/1/workload.def", workload);
+    sandbox.ok("report -n bad -o out/page.html");
+    let page = sandbox.read("out/page.html");
+    for wanted in ["Verdict: fail", "job 2: TIMEOUT", "SUBMIT 0 1 1 0", "99780 lines left out", "SUBMIT 99999 "] {
+        assert!(page.contains(wanted), "{wanted}");
+    }
+    assert!(page.len() < 1_000_000);
+}
+
+#[test]
+#[ignore = "needs Chromium; run scripts/test"]
+fn chromium_shows_the_graphs_and_keeps_users_text_as_text() {
+    let sandbox = report_with_users_text();
+    let mut chromium = Command::new("chromium");
+    chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync", "--dump-dom"]);
+    chromium.args(["--disable-background-networking", "--disable-component-update"]);
+    chromium.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
+    chromium.arg(format!("--user-data-dir={}", sandbox.path("chromium").display()));
+    chromium.arg(format!("file://{}", sandbox.path("demo-amqp-report.html").display()));
+    let dom = Ran::from(chromium.output().unwrap()).exits(0).stdout;
+    assert!(dom.contains("<title>demo-amqp: pass - epumgmt</title>"));
+    assert_eq!(dom.matches("&lt;script&gt;").count(), 2);
+    assert_eq!(dom.matches("</svg>").count(), sandbox.ok("generate-graph -t svg").stdout.lines().count());
+}
