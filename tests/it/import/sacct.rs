@@ -34,12 +34,13 @@ fn a_node_failure_and_then_success_is_one_job_with_two_attempts() {
 #[test]
 fn steps_and_epoch_times_change_nothing() {
     let sandbox = Sandbox::new();
-    let [plain, allocations, epoch] = ["sacct", "sacct-X", "sacct-epoch"].map(|name| {
-        sandbox.ok(&format!("import -n {name} --sacct '{}' --zone UTC", recording(name))).says("--duplicates");
+    let [plain, allocations, dated, epoch] = ["sacct", "sacct-X", "sacct-duplicates", "sacct-epoch"].map(|name| {
+        sandbox.ok(&format!("import -n {name} --sacct '{}' --zone UTC", recording(name)));
         exported(&sandbox, name, "jobs", "job state submit_s start_s end_s")
     });
     assert_eq!(plain, allocations);
-    assert_eq!(plain[..10], epoch[..10]);
+    assert_eq!(dated, epoch);
+    sandbox.ok("summary -n sacct").says("only with --duplicates");
 }
 
 #[test]

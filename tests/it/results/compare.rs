@@ -33,7 +33,9 @@ fn schedules_are_compared_by_their_batch_figures_and_overlaid() {
     }
     let table = sandbox.ok("compare fcfs easy -o both.html --graphs figures -t svg").stdout;
     assert!(row(&table, "batch.mean_bounded_slowdown").contains("(-"), "{table}");
+    assert!(table.contains("sharing.jain_index") && table.contains("sharing.users."), "{table}");
     assert!(sandbox.read("both.html").contains("batch.utilization"));
+    assert_eq!(sandbox.read("both.html").matches("<title>Use of the cluster").count(), 2);
     for file in ["both.html", "figures/compare-over-time-0.svg", "figures/compare-waits-0.svg"] {
         let text = sandbox.read(file);
         assert!(labels(&text).contains(&"fcfs") && labels(&text).contains(&"easy"), "{file}");
