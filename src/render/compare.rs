@@ -185,7 +185,8 @@ pub fn page(entries: &[Entry]) -> Result<String> {
         heading(summary.run.as_ref(), summary.source, summary.speed, summary.seed, &summary.setup)
     });
     let own_graphs = entries.iter().flat_map(|entry| {
-        let graphs = Graph::all_of(&entry.ledger).filter(|graph| matches!(graph, Graph::Utilization | Graph::Share));
+        let graphs = Graph::all_of(&entry.info, &entry.ledger)
+            .filter(|graph| matches!(graph, Graph::SupplyDemand | Graph::Utilization | Graph::Share));
         graphs.map(move |graph| (graph, entry))
     });
     let mut own_graphs: Vec<_> = own_graphs.collect();

@@ -38,7 +38,7 @@ struct Page<'a> {
 
 pub fn page(info: &RunInfo, ledger: &Ledger, origin: &Origin<'_>) -> Result<String> {
     let summary = Summary::of(info, ledger);
-    let graphs = Graph::reported(ledger).into_iter().map(|graph| Ok((graph, graph.draw(info, ledger).svg()?)));
+    let graphs = Graph::reported(info, ledger).into_iter().map(|graph| Ok((graph, graph.draw(info, ledger).svg()?)));
     let page = Page {
         heading: summary::heading(info.name.as_ref(), info.source, info.speed, info.seed, &info.setup),
         reason: summary::reason(&summary),

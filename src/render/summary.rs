@@ -1,7 +1,7 @@
 //! A summary as tables and text for people.
 
 use super::table::{Table, printable};
-use super::{batch, sharing};
+use super::{batch, elasticity, sharing};
 use crate::analysis::Summary;
 use crate::analysis::checks::{Check, Verdict};
 use crate::model::run::Source;
@@ -90,6 +90,7 @@ fn overview(summary: &Summary) -> Table {
 pub fn tables(summary: &Summary) -> Vec<Table> {
     let sections = [
         Some(vec![overview(summary)]),
+        summary.elasticity.as_ref().map(elasticity::tables),
         summary.batch.as_ref().map(batch::tables),
         summary.sharing.as_ref().map(sharing::tables),
     ];

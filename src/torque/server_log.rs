@@ -106,7 +106,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
         #[test]
         fn damage_before_the_status_never_turns_a_failure_into_success(at in 0..55usize, junk in "\\PC{0,6}") {
             let line = format!("{}{junk}{}", &EXITED[..at], &EXITED[at + 1..]);

@@ -46,7 +46,7 @@ pub(super) fn write_graph(results: &Results, graph: Graph, folder: &Path, format
 
 /// Writes every graph that applies to the run, and returns their paths.
 pub fn write_graphs(results: &Results, folder: &Path, format: Format) -> Result<Vec<PathBuf>> {
-    Graph::all_of(&results.ledger).map(|graph| write_graph(results, graph, folder, format)).collect()
+    Graph::all_of(&results.info, &results.ledger).map(|graph| write_graph(results, graph, folder, format)).collect()
 }
 
 pub fn write_report(folder: &RunFolder, results: &Results, path: &Path) -> Result<()> {

@@ -70,7 +70,7 @@ fn awkward() -> impl Strategy<Value = f64> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn thinning_a_line_keeps_each_columns_extremes(heights in prop::collection::vec(0.0..300.0, 1..3000)) {

@@ -11,8 +11,9 @@ use clap::ValueEnum;
 
 use super::chart::{Axis, Color, Figure, Layer};
 use super::summary::heading;
-use super::{batch, sharing};
+use super::{batch, elasticity, sharing};
 use crate::analysis::Ledger;
+use crate::analysis::elasticity::Provisioning;
 use crate::analysis::sharing::Resources;
 use crate::model::Time;
 use crate::model::run::RunInfo;
@@ -31,6 +32,8 @@ pub enum Graph {
     Controller,
     /// Every attempt, on the worker that ran it
     Timeline,
+    /// Workers that were ready, against those that the jobs needed
+    SupplyDemand,
     /// A schedule's attempts on the cluster's nodes
     Gantt,
     /// How much of a scheduled cluster was in use
@@ -41,18 +44,19 @@ pub enum Graph {
 
 impl Graph {
     /// The five that every run has, and the others that this one has data for.
-    pub fn all_of(ledger: &Ledger) -> impl Iterator<Item = Self> {
+    pub fn all_of(info: &RunInfo, ledger: &Ledger) -> impl Iterator<Item = Self> {
         Self::value_variants().iter().copied().filter(|graph| match graph {
             Self::StackedVms | Self::JobTts | Self::JobRate | Self::NodeInfo | Self::Controller => true,
             Self::Timeline => !ledger.nodes.is_empty(),
+            Self::SupplyDemand => Provisioning::of(info, ledger).is_some(),
             Self::Gantt | Self::Utilization => ledger.cluster.is_some(),
             Self::Share => Resources::of(ledger).is_some(),
         })
     }
 
     /// What a report shows, the most telling first. A schedule has neither workers nor a controller.
-    pub fn reported(ledger: &Ledger) -> Vec<Self> {
-        let mut graphs: Vec<Self> = Self::all_of(ledger).collect();
+    pub fn reported(info: &RunInfo, ledger: &Ledger) -> Vec<Self> {
+        let mut graphs: Vec<Self> = Self::all_of(info, ledger).collect();
         if ledger.cluster.is_some() {
             graphs.retain(|graph| !matches!(graph, Self::NodeInfo | Self::Controller));
             graphs.sort_by_key(|graph| matches!(graph, Self::StackedVms | Self::JobTts | Self::JobRate));
@@ -68,6 +72,7 @@ impl Graph {
             Self::NodeInfo => pool::boot_times(ledger),
             Self::Controller => pool::controller(ledger),
             Self::Timeline => timeline::attempts(ledger),
+            Self::SupplyDemand => elasticity::supply_demand(info, ledger),
             Self::Gantt => batch::gantt(ledger),
             Self::Utilization => batch::utilization(ledger),
             Self::Share => sharing::share(ledger),

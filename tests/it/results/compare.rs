@@ -46,6 +46,21 @@ fn schedules_are_compared_by_their_batch_figures_and_overlaid() {
 }
 
 #[test]
+fn pools_are_compared_by_their_elasticity() {
+    let sandbox = Sandbox::new();
+    sandbox.write("workload.def", "SUBMIT 0 8 100 0\nKILL 50 1\n");
+    for workers in [2, 8] {
+        sandbox.write("plan.yaml", format!("controller: {{policy: {{type: preserve-n, n: {workers}}}}}\n"));
+        sandbox.ok(&format!("simulate -n n{workers} -p plan.yaml -f workload.def"));
+    }
+    let table = sandbox.ok("compare n2 n8 -o both.html").stdout;
+    assert_eq!(row(&table, "nodes.peak"), "2 8 (+300%)");
+    assert_eq!(row(&table, "elasticity.wasted_work_s"), "50 50");
+    assert!(labels(&sandbox.read("both.html")).contains(&"Workers"));
+    sandbox.ok("generate-graph -n n2 -t svg").says("n2-supply-demand-0.svg");
+}
+
+#[test]
 fn it_takes_two_runs_that_exist() {
     let sandbox = with_demo();
     sandbox.run("compare demo-amqp").exits(2);
