@@ -1,11 +1,14 @@
 //! Slurm and Torque as queues.
 
+mod keeper;
+
 use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
+pub use self::keeper::keep_node;
 use super::{Intake, Queue};
 use crate::live_run::LiveRun;
 use crate::model::NodeId;

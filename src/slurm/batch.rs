@@ -1,0 +1,1 @@
+//! What a batch queue asks of Slurm.

@@ -1,0 +1,1 @@
+//! Runs Torque's commands, here or on a head node.
