@@ -1,0 +1,106 @@
+"""Confirmed, persistent submits to RabbitMQ, beside pika with 500 in flight on the same broker."""
+
+import json
+import os
+import statistics
+import subprocess
+import time
+from pathlib import Path
+from typing import Any
+
+from benchmarks.harness import ROOT, Bench
+
+JOBS = 100_000
+ROUNDS = 3
+PIKA_IN_FLIGHT = 500
+PYTHON_WITH_PIKA = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "epumgmt/moto/bin/python"
+
+
+def publish_with_pika() -> None:
+    """Prints how many seconds the messages took from the first publish to the last confirm."""
+    import pika
+
+    unconfirmed: dict[int, None] = {}
+    sent, start = 0, 0.0
+    persistent = pika.BasicProperties(delivery_mode=2)
+
+    def fill(channel: Any) -> None:
+        nonlocal sent, start
+        start = start or time.perf_counter()
+        while sent < JOBS and len(unconfirmed) < PIKA_IN_FLIGHT:
+            body = f'{{"format":1,"run":"0123456789ab","replay":1,"job":{sent},"sleep":0.0,"work":0.0}}'
+            channel.basic_publish("", "pika", body, persistent, mandatory=True)
+            sent += 1
+            unconfirmed[sent] = None
+        if not unconfirmed:
+            print(time.perf_counter() - start)
+            channel.queue_delete("pika", callback=lambda _: connection.ioloop.stop())
+
+    def confirmed(channel: Any, ack: Any) -> None:
+        for tag in [tag for tag in unconfirmed if tag <= ack.delivery_tag] if ack.multiple else [ack.delivery_tag]:
+            del unconfirmed[tag]
+        fill(channel)
+
+    def prepare(channel: Any) -> None:
+        channel.confirm_delivery(lambda frame: confirmed(channel, frame.method))
+        channel.queue_declare("pika", durable=True, callback=lambda _: fill(channel))
+
+    parameters = pika.URLParameters(os.environ["AMQP_URL"])
+    connection = pika.SelectConnection(parameters, lambda opened: opened.channel(on_open_callback=prepare))
+    connection.ioloop.start()
+
+
+def cpu_seconds(pid: int | str) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def step_times(events: Path) -> dict[str, float]:
+    lines = (line for log in events.glob("driver-*") for line in log.read_text().split("\n")[:-1])
+    return {kind: record["at"] / 1e6 for record in map(json.loads, lines) for kind in record["event"]}
+
+
+def submit(bench: Bench, broker: Path, name: str, jobs: int) -> dict[str, float]:
+    """One SUBMIT to a pool without workers, stopped as soon as it is confirmed."""
+    (bench.folder / "workload.def").write_text(f"SUBMIT 0 {jobs} 0 0\n")
+    broker_pid = (broker / "rabbit.pid").read_text().strip()
+    broker_before = cpu_seconds(broker_pid)
+    command = [str(bench.binary), "execute-workload-test", "-n", name, "-p", "plan.yaml"]
+    driver = subprocess.Popen(command, cwd=bench.folder, env=bench.env, stderr=subprocess.DEVNULL)
+    try:
+        while "step_done" not in (times := step_times(bench.folder / "home/runs" / name / "events")):
+            if driver.poll() is not None:
+                raise RuntimeError(f"the driver exited with {driver.returncode}")
+            time.sleep(0.2)
+        peak_kib = Path(f"/proc/{driver.pid}/status").read_text().split("VmHWM:")[1].split()[0]
+        return {
+            "rate": jobs / (times["step_done"] - times["step_issued"]),
+            "driver_cpu_s": cpu_seconds(driver.pid),
+            "broker_cpu_s": cpu_seconds(broker_pid) - broker_before,
+            "peak_mb": int(peak_kib) * 1024 / 1e6,
+        }
+    finally:
+        driver.kill()
+        driver.wait()
+        bench.epumgmt(f"killrun -n {name}")
+
+
+def run(bench: Bench) -> None:
+    (bench.folder / "plan.yaml").write_text("queue: {type: amqp}\ncontroller: {policy: {n: 0}}\n")
+    with bench.service("rabbit", 25800) as broker:
+        bench.env["PYTHONPATH"] = str(ROOT / "scripts")
+        theirs, ours = [], []
+        for number in range(ROUNDS):
+            theirs.append(JOBS / float(bench.measure([str(PYTHON_WITH_PIKA), "-m", __name__]).stdout))
+            ours.append(submit(bench, broker, f"r{number}", JOBS))
+        median = sorted(ours, key=lambda figures: figures["rate"])[ROUNDS // 2]
+        bench.report("pika", statistics.median(theirs), "messages/s")
+        bench.report("epumgmt", median["rate"], "messages/s")
+        bench.report("epumgmt against pika", median["rate"] / statistics.median(theirs), "times", at_least=1.5)
+        bench.report("CPU of the driver", median["driver_cpu_s"], "s")
+        bench.report("CPU of the broker", median["broker_cpu_s"], "s")
+        bench.report("a million jobs, driver", submit(bench, broker, "m", 1_000_000)["peak_mb"], "MB", at_most=300)
+
+
+if __name__ == "__main__":
+    publish_with_pika()
