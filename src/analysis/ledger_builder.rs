@@ -241,7 +241,9 @@ impl LedgerBuilder {
                 End { at: cutoff, outcome: Outcome::Unknown, exit_code: None }.close(attempt);
             }
         }
-        attempts.sort_unstable_by_key(|attempt| (attempt.job, attempt.start, attempt.end));
+        let order = |attempt: &Attempt| (attempt.job, attempt.start, attempt.end, attempt.outcome as u8);
+        let name = |attempt: &Attempt| attempt.node.map(|index| &nodes[index as usize].id);
+        attempts.sort_unstable_by(|a, b| order(a).cmp(&order(b)).then_with(|| name(a).cmp(&name(b))));
     }
 
     fn settle_jobs(&mut self) {

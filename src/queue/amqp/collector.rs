@@ -18,64 +18,79 @@ const PREFETCH: u16 = 5000;
 /// Handled between two chances for the workload's steps to fire.
 const CHUNK: usize = 100;
 
-pub struct Collector {
+/// Acks cover everything before them on a channel, so a subscription that failed is never used again.
+struct Subscription {
     link: Link,
-    queue: String,
-    consumer: Option<(Channel, Consumer)>,
+    channel: Channel,
+    events: Consumer,
+}
+
+pub struct Collector {
+    broker: Broker,
+    subscription: Option<Subscription>,
     copies: EventLog,
 }
 
 impl Collector {
     pub fn new(run: &LiveRun, broker: &Broker) -> Self {
         let copies = EventLog::new(&run.folder.events_dir(), unique("broker"));
-        Self { link: Link::new(broker), queue: broker.events_queue(), consumer: None, copies }
+        Self { broker: broker.clone(), subscription: None, copies }
     }
 
+    /// Loses nothing if it is cancelled.
     pub async fn collect(&mut self, run: &LiveRun, thorough: bool) -> Result<()> {
-        let (channel, mut consumer) = match self.consumer.take().filter(|(channel, _)| channel.status().connected()) {
-            Some(open) => open,
-            None => promptly(self.subscribe()).await?,
+        self.subscription.take_if(|subscription| !subscription.channel.status().connected());
+        let subscription = match &mut self.subscription {
+            Some(subscription) => subscription,
+            none => none.insert(promptly(Subscription::open(&self.broker)).await?),
         };
+        let collected = subscription.copy(run, &self.broker, &self.copies, thorough).await;
+        collected.inspect_err(|_| self.subscription = None)
+    }
+}
+
+impl Subscription {
+    async fn open(broker: &Broker) -> Result<Self> {
+        let (link, options) = (Link::new(broker), BasicConsumeOptions::default());
+        let channel = link.channel().await?;
+        channel.basic_qos(PREFETCH, BasicQosOptions::default()).await?;
+        let events =
+            channel.basic_consume(broker.events_queue().into(), "".into(), options, FieldTable::default()).await?;
+        Ok(Self { link, channel, events })
+    }
+
+    async fn copy(&mut self, run: &LiveRun, broker: &Broker, copies: &EventLog, thorough: bool) -> Result<()> {
         loop {
             // Whatever the broker delivered before this answer is in the consumer by the time it comes.
-            let undelivered = if thorough { self.link.look_up(&self.queue).await? } else { None };
+            let undelivered = if thorough { self.link.look_up(&broker.events_queue()).await? } else { None };
             for _ in 0..=usize::from(PREFETCH) / CHUNK {
-                let arrived = std::iter::from_fn(|| consumer.next().now_or_never()).take(CHUNK);
+                let arrived = std::iter::from_fn(|| self.events.next().now_or_never()).take(CHUNK);
                 let arrived = arrived.map(|next| Ok(next.context("the queue of events is gone")??));
                 let arrived: Vec<Delivery> = arrived.collect::<Result<_>>()?;
                 let Some(last) = arrived.last() else { break };
-                self.keep(run, &arrived)?;
+                copies.append_lines(&lines_of_run(run, &arrived)?)?;
                 last.ack(BasicAckOptions { multiple: true }).await?;
             }
             if undelivered.is_none_or(|queue| queue.message_count() == 0) {
-                self.consumer = Some((channel, consumer));
                 return Ok(());
             }
             tokio::time::sleep(Duration::from_millis(2)).await;
         }
     }
+}
 
-    async fn subscribe(&self) -> Result<(Channel, Consumer)> {
-        let (channel, options) = (self.link.channel().await?, BasicConsumeOptions::default());
-        channel.basic_qos(PREFETCH, BasicQosOptions::default()).await?;
-        let consumer =
-            channel.basic_consume(self.queue.as_str().into(), "".into(), options, FieldTable::default()).await?;
-        Ok((channel, consumer))
-    }
-
-    fn keep(&self, run: &LiveRun, deliveries: &[Delivery]) -> Result<()> {
-        let (mut lines, mut left_out) = (Vec::new(), false);
-        for delivery in deliveries {
-            let job_run = delivery.properties.correlation_id().as_ref();
-            let is_ours = job_run.is_none_or(|id| id.as_str() == run.folder.manifest.id);
-            match serde_json::from_slice::<Record<'_>>(&delivery.data) {
-                Ok(record) if is_ours && record.format <= FORMAT => lines.extend(record.to_line()?),
-                _ => left_out = true,
-            }
+fn lines_of_run(run: &LiveRun, deliveries: &[Delivery]) -> Result<Vec<u8>> {
+    let (mut lines, mut left_out) = (Vec::new(), false);
+    for delivery in deliveries {
+        let job_run = delivery.properties.correlation_id().as_ref();
+        let is_ours = job_run.is_none_or(|id| id.as_str() == run.folder.manifest.id);
+        match serde_json::from_slice::<Record<'_>>(&delivery.data) {
+            Ok(record) if is_ours && record.format <= FORMAT => lines.extend(record.to_line()?),
+            _ => left_out = true,
         }
-        if left_out {
-            run.notice("workers sent events that are unreadable or of another run's jobs, and those were left out")?;
-        }
-        self.copies.append_lines(&lines)
     }
+    if left_out {
+        run.notice("workers sent events that are unreadable or of another run's jobs, and those were left out")?;
+    }
+    Ok(lines)
 }
