@@ -2,6 +2,7 @@
 
 mod import;
 mod live;
+mod manual;
 mod monitoring;
 mod original;
 mod output;
@@ -46,6 +47,8 @@ enum Command {
     Sharing(sharing::Command),
     #[command(flatten)]
     Monitoring(monitoring::Command),
+    #[command(flatten)]
+    Manual(manual::Command),
 }
 
 pub fn main() -> ExitCode {
@@ -66,7 +69,7 @@ pub fn main() -> ExitCode {
 }
 
 fn parse_and_run() -> Result<()> {
-    let grammar = original::accept_flags(Arguments::command());
+    let grammar = manual::group_commands(original::accept_flags(Arguments::command()));
     let words = original::action_first(&grammar, std::env::args_os().collect());
     let matches = grammar.get_matches_from(words);
     original::ignored_flags(&matches).iter().for_each(output::note);
@@ -78,6 +81,7 @@ fn parse_and_run() -> Result<()> {
         Command::Scheduling(command) => command.run(),
         Command::Sharing(command) => command.run(),
         Command::Monitoring(command) => command.run(),
+        Command::Manual(command) => command.run(Arguments::command()),
     }
 }
 

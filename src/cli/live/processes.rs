@@ -63,7 +63,7 @@ fn restart_with_url_in_environment(url: &SecretUrl) -> anyhow::Error {
     }
 }
 
-/// Take jobs from an AMQP queue until SIGTERM, then finish those in hand
+/// Be a worker for an outside autoscaler; SIGTERM drains it
 #[derive(Args)]
 #[command(after_help = "Example:\n  AMQP_URL=amqp://broker epumgmt worker --queue epumgmt-jobs")]
 pub struct Worker {
@@ -130,7 +130,7 @@ impl Worker {
     }
 }
 
-/// Serve the HTTP route through which the `http` queue submits jobs
+/// Serve the route through which the http queue submits jobs
 #[derive(Args)]
 #[command(after_help = "Example:\n  AMQP_URL=amqp://broker epumgmt work-producer --listen 127.0.0.1:8001")]
 pub struct WorkProducer {

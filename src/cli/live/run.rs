@@ -23,7 +23,7 @@ const DEMO_PLAN: &str = include_str!("../../../plans/demo.yaml");
 const DEMO_WORKLOAD: &str = include_str!("../../../workloads/demo.def");
 const DEMO_SPEED: &str = "60";
 
-/// Launch, replay, fetch logs, tear down and report; bare, it runs a 20-second demo
+/// Launch, replay, tear down and report; bare, it runs a demo
 #[derive(Args)]
 #[command(after_help = "Examples:\n  epumgmt run\n  epumgmt run -p plans/local.yaml -f workload.def --speed 60")]
 pub struct Options {
