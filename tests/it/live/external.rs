@@ -1,0 +1,120 @@
+use rustix::process::Signal;
+
+use super::amqp::on_broker;
+use super::*;
+use crate::sandbox::{BINARY, provided, shipped, wait_until};
+
+const OBSERVER: &str =
+    "queue: {type: amqp, name: QUEUE}\npool: {type: external}\ncontroller: {policy: {type: external}}\n";
+
+/// Ends the scaler and its workers, which are not the run's to end.
+struct OutsideScaler<'a>(&'a Sandbox);
+
+impl Drop for OutsideScaler<'_> {
+    fn drop(&mut self) {
+        while let [(pid, _), ..] = self.0.processes()[..] {
+            _ = rustix::process::kill_process(rustix::process::Pid::from_raw(pid).unwrap(), Signal::KILL);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs RabbitMQ; run scripts/test"]
+fn an_outside_scaler_is_tested_through_the_plans_commands() {
+    let script = shipped("tests/fixtures/external/scaler.sh");
+    let plan = format!(
+        "queue: {{type: amqp, name: QUEUE}}\n\
+         pool:\n  type: external\n  list: '{script} list'\n  kill: '{script} kill \"$1\"'\n\
+         controller:\n  policy: {{type: external, min: 2}}\n  restart_after: 3s\n  kill: '{script} stop'\n  \
+         restart: '{script} start {BINARY} QUEUE'\n"
+    );
+    let (sandbox, queue) = on_broker(&plan, "SUBMIT 0 2 6 0\nKILL_CONTROLLER 1 1\nKILL 2 1");
+    let _scaler = OutsideScaler(&sandbox);
+    let template = sandbox.command("");
+    let mut start = std::process::Command::new(&script);
+    start.args(["start", BINARY, &queue]).current_dir(sandbox.path("")).stdout(std::process::Stdio::null());
+    assert!(
+        start.envs(template.get_envs().filter_map(|(name, value)| Some((name, value?)))).status().unwrap().success()
+    );
+
+    let summary = sandbox.ok("run -n t -p plan.yaml -f workload.def --json").json();
+    assert_eq!(
+        [&summary["jobs"]["completed"], &summary["jobs"]["attempts"], &summary["controller"]["kills"]],
+        [2, 3, 1]
+    );
+    assert_eq!([&summary["nodes"]["launched"], &summary["nodes"]["killed"]], [3, 1]);
+    assert_eq!(summary["nodes"]["leaked"], Value::Null);
+    assert!(summary["controller"]["down_s"].as_f64().unwrap() > 2.0);
+    // The dead worker had no disk, yet its attempt is known.
+    assert!(attempts(&sandbox).iter().any(|row| row["node"].starts_with("pod_0") && row["outcome"] == "killed"));
+    assert!(!sandbox.path("injected").exists());
+    assert_eq!(sandbox.processes().iter().filter(|(_, line)| line.contains("worker --queue")).count(), 2);
+}
+
+#[test]
+#[ignore = "needs RabbitMQ; run scripts/test"]
+fn a_standalone_worker_drains_on_sigterm_and_one_that_vanishes_is_noticed() {
+    let (sandbox, queue) = on_broker(OBSERVER, "SUBMIT 0 3 0 0");
+    let gated = format!("worker --queue {queue} --command 'until [ -e gate ]; do sleep 0.05; done'");
+    let (drained, vanished) =
+        (sandbox.start(&format!("{gated} --name a")), sandbox.start(&format!("{gated} --name b")));
+    let driver = sandbox.start("execute-workload-test -n t -p plan.yaml --json");
+    sandbox.wait_for_events("t", "job_started", 2);
+    drained.signal(Signal::TERM);
+    vanished.signal(Signal::KILL);
+    sandbox.wait_for_events("t", "node_draining", 1);
+    sandbox.write("gate", "");
+    drained.finish().exits(0);
+    let has_ended = |cause: &str| sandbox.events("t", "node_ended").iter().any(|end| end["cause"] == cause);
+    wait_until("both ends", || has_ended("scaled_in") && has_ended("gone"));
+    assert_eq!(sandbox.events("t", "job_ended").len(), 1);
+
+    let _third = sandbox.start(&format!("worker --queue {queue} --slots 2"));
+    let summary = driver.finish().exits(0).json();
+    assert_eq!([&summary["jobs"]["completed"], &summary["jobs"]["attempts"], &summary["nodes"]["killed"]], [3, 4, 0]);
+}
+
+#[test]
+#[ignore = "needs RabbitMQ; run scripts/test"]
+fn a_kill_command_that_fails_kills_nobody_and_fails_the_verdict() {
+    let plan = OBSERVER
+        .replace("pool: {type: external", "pool: {kill: 'echo forbidden >&2; exit 1', type: external")
+        .replace("external}}", "external, min: 1}}");
+    let (sandbox, queue) = on_broker(&plan, "SUBMIT 0 1 0 0\nKILL 0 1");
+    let _worker = sandbox.start(&format!("worker --queue {queue}"));
+    let summary = sandbox.run("execute-workload-test -n t -p plan.yaml --json").exits(6).json();
+    assert_eq!(summary["nodes"]["killed"], 0);
+    assert!(check(&summary, "failed_steps")["detail"].as_str().unwrap().contains("forbidden"));
+}
+
+#[test]
+#[ignore = "needs RabbitMQ; run scripts/test"]
+fn the_kubernetes_plan_calls_kubectl_as_documented() {
+    let plan =
+        std::fs::read_to_string(shipped("plans/external.yaml")).unwrap().replace("name: epumgmt-jobs", "name: QUEUE");
+    let (sandbox, _) = on_broker(&plan, "KILL 0 1\nKILL_CONTROLLER 30 1");
+    sandbox.write("bin/kubectl", "#!/bin/sh\necho \"$*\" >>calls\n[ $1 != get ] || printf 'old\\nnew\\n'\n");
+    std::fs::set_permissions(sandbox.path("bin/kubectl"), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let path = format!("{}:{}", sandbox.path("bin").display(), provided("PATH"));
+    let sandbox = sandbox.with_env("PATH", path);
+    sandbox.ok("execute-workload-test -n t -p plan.yaml --speed 60");
+    let calls = sandbox.read("calls");
+    for call in
+        ["delete pod old --grace-period=0 --force\n", "keda-operator --replicas=0\n", "keda-operator --replicas=1\n"]
+    {
+        assert_eq!(calls.matches(call).count(), 1, "{calls}");
+    }
+}
+
+#[test]
+fn faults_that_the_plan_cannot_inject_are_refused_up_front() {
+    for (workload, message) in [
+        ("KILL 1 1", "pool.kill"),
+        ("KILL_CONTROLLER 1 1", "controller.restart"),
+        ("PAUSE 1 1 1", "a pool that epumgmt owns"),
+    ] {
+        let sandbox = scenario(OBSERVER, workload);
+        sandbox.run("execute-workload-test -n t -p plan.yaml").exits(2).says(message);
+        assert!(!sandbox.run_dir("t").exists());
+    }
+}
