@@ -48,7 +48,8 @@ impl Partition {
         };
         let since_submit = |at: Option<Time>| Some((at? - job.submit?).max(Span::ZERO).seconds());
         let longer = |a: Option<f64>, b: Option<f64>| a.into_iter().chain(b).reduce(f64::max);
-        let is_waiting = job.state == State::Pending;
+        // A job that has been given a node which is still booting has not started.
+        let is_waiting = matches!(job.state, State::Pending | State::Configuring);
         let never_ran = job.state == State::Cancelled && job.node_list.is_empty();
         let wait = since_submit(if is_waiting { Some(now) } else { job.start }).filter(|_| !never_ran);
         if !is_waiting {
@@ -60,7 +61,8 @@ impl Partition {
         }
         self.unrecorded.0 = longer(self.unrecorded.0, wait);
         self.shown.pending_s = longer(self.last_wait, wait);
-        self.shown.waiting_for = is_waiting.then(|| job.reason.clone());
+        let reason = if job.state == State::Pending { &job.reason } else { job.state.as_str() };
+        self.shown.waiting_for = is_waiting.then(|| reason.to_owned());
         self.outstanding = (!job.state.has_ended()).then(|| job.id.clone());
     }
 }

@@ -108,7 +108,7 @@ impl Slurm {
         let cause = match code {
             Some(0) => return Ok(()),
             Some(TIMED_OUT) => "gave no answer in time".to_owned(),
-            Some(code) => format!("exited with {code}: {}", stderr.trim()),
+            Some(code) => format!("exited with {code}: {}", stderr.trim().replace('\n', "; ")),
             None => "was ended by a signal".to_owned(),
         };
         Err(Exit::Environment.because(format!("`{program}` on {} {cause}", self.shell)))

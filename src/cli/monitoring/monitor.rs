@@ -1,5 +1,6 @@
 //! `monitor`: sample a cluster once, or keep sampling it and serve the pages.
 
+use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
@@ -119,11 +120,13 @@ fn stop_request() -> Result<impl Future<Output = ()>> {
     let [interrupt, terminate, hangup] =
         [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
     let (mut interrupt, mut terminate, mut hangup) = (interrupt?, terminate?, hangup?);
+    // Under `nohup` there is no terminal, and a hangup must change nothing.
+    let on_terminal = std::io::stderr().is_terminal();
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
-            _ = hangup.recv() => {}
+            _ = hangup.recv(), if on_terminal => {}
         }
     })
 }

@@ -33,7 +33,7 @@ pub fn in_accounting(attempt: &Attempt, efficiency: f64) -> Option<Cause> {
     let nodes = attempt.nodes.filter(|&nodes| nodes > 1 && explains(cpus / nodes, busy_cores));
     if busy_cores < IDLE_CORES {
         Some(Cause::Idle)
-    } else if cpus > 1 && busy_cores <= 1.05 {
+    } else if cpus > 1 && busy_cores <= 1.05 && attempt.steps.most_tasks <= Some(1) {
         Some(Cause::OneCore { cpus })
     } else {
         tasks.map(|tasks| Cause::FewTasks { cpus, tasks }).or(nodes.map(|nodes| Cause::OneNode { nodes }))

@@ -10,8 +10,3 @@ mod tests;
 pub use attempt::Attempt;
 pub use header::Column;
 pub use reader::Reader;
-
-/// Whether this line is the header of sacct's output.
-pub fn is_header(line: &str) -> bool {
-    header::Header::parse(line).is_some()
-}

@@ -1,1 +1,143 @@
+use jiff::tz::TimeZone;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
+use super::{Attempt, Reader};
+use crate::model::{Span, Time};
+use crate::slurm::{State, sdiag, sinfo, squeue};
+
+fn read_in(text: &str, zone: TimeZone) -> (Vec<Attempt>, Vec<String>) {
+    let mut reader = Reader::new(text.as_bytes(), "file", zone).unwrap();
+    (reader.by_ref().map(Result::unwrap).collect(), reader.warnings())
+}
+
+fn read(text: &str) -> Vec<Attempt> {
+    let (attempts, warnings) = read_in(text, TimeZone::UTC);
+    assert_eq!(warnings, [""; 0]);
+    attempts
+}
+
+#[test]
+fn each_attempt_of_a_requeued_job_keeps_its_own_steps() {
+    let attempts = read(include_str!("../../../tests/fixtures/slurm-22.05/sacct-duplicates.txt"));
+    let [first, second] = attempts.iter().filter(|attempt| attempt.id.as_str() == "15").collect::<Vec<_>>()[..] else {
+        panic!("job 15 ran twice");
+    };
+    assert_eq!((&first.state, first.steps.peak_memory), (&Some(State::NodeFail), None));
+    assert_eq!((&second.state, second.steps.peak_memory), (&Some(State::Completed), Some(1612 << 10)));
+    assert_eq!((&*first.node_list, &*second.node_list), ("n1", "n2"));
+    assert_eq!(second.start.unwrap() - second.submit.unwrap(), Span::secs(121));
+}
+
+#[test]
+fn local_times_agree_with_epoch_times() {
+    let local = read(include_str!("../../../tests/fixtures/slurm-22.05/sacct.txt"));
+    let epoch = read(include_str!("../../../tests/fixtures/slurm-22.05/sacct-epoch.txt"));
+    assert_eq!(local[0].submit, Some(Time::from_seconds(1_798_210_815.0)));
+    for attempt in &local[..10] {
+        let twin = epoch.iter().find(|twin| twin.id == attempt.id).unwrap();
+        assert_eq!((attempt.submit, attempt.start, attempt.end), (twin.submit, twin.start, twin.end));
+    }
+}
+
+#[test]
+fn the_hour_that_repeats_is_settled_by_order_and_elapsed_time() {
+    let text = "JobID|Submit|Start|End|Elapsed
+        1|2024-10-27T02:50:00|2024-10-27T02:10:00|2024-10-27T02:20:00|00:10:00
+        2|2024-10-27T01:50:00|2024-10-27T02:30:00|2024-10-27T02:30:00|01:00:00
+        3|2024-10-27T01:50:00|2024-10-27T02:30:00|2024-10-27T03:10:00|00:40:00";
+    let (attempts, _) = read_in(text, TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap());
+    let minutes = |from: Option<Time>, to: Option<Time>| (to.unwrap() - from.unwrap()).seconds() / 60.0;
+    let spans: Vec<_> = attempts.iter().map(|it| (minutes(it.submit, it.start), minutes(it.start, it.end))).collect();
+    assert_eq!(spans, [(20.0, 10.0), (40.0, 60.0), (100.0, 40.0)]);
+}
+
+#[test]
+fn memory_requests_are_per_node_per_cpu_or_whole() {
+    let attempts = read("JobID|NNodes|AllocCPUS|ReqMem\n1|2|8|4Gn\n2|2|8|4Gc\n3|2|8|4G\n4|2|8|0n\n5|2|8|0?\n6|2|8|0.5G");
+    let gib: Vec<_> = attempts.iter().map(|attempt| Some(attempt.memory? as f64 / f64::from(1 << 30))).collect();
+    assert_eq!(gib, [Some(8.0), Some(32.0), Some(4.0), None, None, Some(0.5)]);
+}
+
+#[test]
+fn raw_columns_and_resource_lists_stand_in_for_the_usual_ones() {
+    let header = "JobIDRaw|ElapsedRaw|TimelimitRaw|AllocTRES|UserCPU|SystemCPU|ExitCode";
+    let attempt = &read(&format!("{header}\n7|90|5|cpu=4,gres/gpu:a100=2,mem=1G,node=1|01:00|00:30.500|1:9"))[0];
+    assert_eq!((attempt.elapsed, attempt.time_limit), (Some(Span::secs(90)), Some(Span::secs(300))));
+    assert_eq!((attempt.cpus, attempt.gpus, attempt.nodes, attempt.memory), (Some(4), Some(2), Some(1), Some(1 << 30)));
+    assert_eq!((attempt.cpu_allocated, attempt.cpu_used), (Some(Span::secs(360)), Some(Span::millis(90_500))));
+    assert_eq!(attempt.exit, Some((1, 9)));
+}
+
+#[test]
+fn surplus_pipes_go_to_the_column_that_explains_them() {
+    let attempts = read("JobID|JobName|State|Constraints|AllocCPUS\n1|a|b|FAILED||2\n2|c|FAILED|intel|amd|4");
+    let seen: Vec<_> = attempts.iter().map(|attempt| (&*attempt.name, attempt.cpus)).collect();
+    assert_eq!(seen, [("a|b", Some(2)), ("c", Some(4))]);
+}
+
+#[test]
+fn heterogeneous_components_and_joined_files_stay_apart() {
+    let attempts = read("JobID|MaxRSS\n8+0|\n8+0.0|1K\n8+1|\n8+1.0|2K\nmaxrss|jobid\n4K|9.0\n|9");
+    let seen: Vec<_> = attempts.iter().map(|attempt| (attempt.id.as_str(), attempt.steps.peak_memory)).collect();
+    assert_eq!(seen, [("8+0", Some(1024)), ("8+1", Some(2048)), ("9", Some(4096))]);
+}
+
+#[test]
+fn faults_are_counted_by_kind_with_the_first_one_named() {
+    let text = "JobID|State|Elapsed\n1|SOME_NEW_STATE|soon\n2.0|FAILED|00:01\nx|FAILED|00:01\n3|FAI";
+    let (attempts, warnings) = read_in(text, TimeZone::UTC);
+    assert_eq!((attempts.len(), &attempts[0].state), (1, &Some(State::Other("SOME_NEW_STATE".into()))));
+    assert_eq!(
+        warnings,
+        [
+            "file: 2 unreadable lines skipped (the first at line 4: `x` is not a job id)",
+            "file: 1 unreadable cell taken as unknown (line 2: Elapsed is `soon`)",
+            "file: 1 step skipped for want of a job's own row nearby (line 3: job 2)",
+        ]
+    );
+}
+
+const RECORDINGS: [&str; 5] = [
+    include_str!("../../../tests/fixtures/slurm-22.05/sacct-while-running.txt"),
+    include_str!("../../../tests/fixtures/slurm-22.05/sdiag-under-load.txt"),
+    include_str!("../../../tests/fixtures/slurm-22.05/squeue.txt"),
+    include_str!("../../../tests/fixtures/slurm-22.05/squeue-format.txt"),
+    include_str!("../../../tests/fixtures/slurm-22.05/sinfo-nodes.txt"),
+];
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(9), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn any_order_of_columns_reads_any_name(
+        order in Just(vec![0, 1, 2, 3, 4]).prop_shuffle(),
+        name in "[a-zé|,;<=][a-zé|,;<=\" ]{0,10}[a-z|]",
+        seconds in 0..90_000_000_i64,
+        end in "\\|?",
+    ) {
+        let elapsed = format!("{}-{:02}:{:02}:{:02}", seconds / 86_400, seconds / 3600 % 24, seconds / 60 % 60, seconds % 60);
+        let line = |cells: [&str; 5]| order.iter().map(|&place| cells[place]).collect::<Vec<_>>().join("|") + &end;
+        let header = line(["jobid", "JOBNAME", "State", "Elapsed", "ncpus"]);
+        let attempts = read(&format!("{header}\r\n{}\r\n", line(["7_3", &name, "TIMEOUT", &elapsed, "6"])));
+        prop_assert_eq!(&attempts[0].name, &name);
+        prop_assert_eq!(attempts[0].cpu_allocated, Some(Span::secs(seconds * 6)));
+    }
+
+    #[test]
+    fn no_damage_makes_a_parser_panic_or_invent_rows(
+        recording in 0..RECORDINGS.len(),
+        edits in prop::collection::vec((any::<prop::sample::Index>(), "[|\"\n\t:._\\[é09 -]{0,3}|9{20}"), 1..30),
+    ) {
+        let mut pieces: Vec<String> = RECORDINGS[recording].chars().map(String::from).collect();
+        edits.into_iter().for_each(|(place, text)| *place.get_mut(&mut pieces) = text);
+        let text = pieces.concat();
+        let rows = [
+            Reader::new(text.as_bytes(), "file", TimeZone::UTC).map(Iterator::count),
+            squeue::parse(&text, &TimeZone::UTC).map(|listed| listed.rows.len()),
+            sinfo::parse(&text).map(|listed| listed.rows.len()),
+            sdiag::parse(&text, &TimeZone::UTC).map(|found| found.rpcs_by_type.len()),
+        ];
+        prop_assert!(rows.into_iter().flatten().all(|rows| rows < text.lines().count()));
+    }
+}
