@@ -54,7 +54,8 @@ fn the_hour_that_repeats_is_settled_by_order_and_elapsed_time() {
 
 #[test]
 fn memory_requests_are_per_node_per_cpu_or_whole() {
-    let attempts = read("JobID|NNodes|AllocCPUS|ReqMem\n1|2|8|4Gn\n2|2|8|4Gc\n3|2|8|4G\n4|2|8|0n\n5|2|8|0?\n6|2|8|0.5G");
+    let attempts =
+        read("JobID|NNodes|AllocCPUS|ReqMem\n1|2|8|4Gn\n2|2|8|4Gc\n3|2|8|4G\n4|2|8|0n\n5|2|8|0?\n6|2|8|0.5G");
     let gib: Vec<_> = attempts.iter().map(|attempt| Some(attempt.memory? as f64 / f64::from(1 << 30))).collect();
     assert_eq!(gib, [Some(8.0), Some(32.0), Some(4.0), None, None, Some(0.5)]);
 }

@@ -19,14 +19,17 @@ fn monitor(option: &str, saved: &str) -> crate::sandbox::Ran {
 
 #[test]
 fn a_pipe_in_a_name_shifts_no_column() {
-    let job = only_job("JobID|JobName|AllocCPUS|State|Elapsed|TotalCPU\n11|sort a | uniq|2|COMPLETED|00:10:00|00:15:00");
+    let job =
+        only_job("JobID|JobName|AllocCPUS|State|Elapsed|TotalCPU\n11|sort a | uniq|2|COMPLETED|00:10:00|00:15:00");
     assert_eq!(json!([job["name"], job["cpus"], job["cpu_efficiency"]]), json!(["sort a | uniq", 2, 0.75]));
 }
 
 #[test]
 fn a_limit_that_is_a_word_gives_no_time_efficiency() {
     for limit in ["UNLIMITED", "Partition_Limit", "INVALID"] {
-        let found = report(&format!("JobID|AllocCPUS|State|Elapsed|Timelimit|TotalCPU\n12|4|COMPLETED|01:00:00|{limit}|02:00:00"));
+        let found = report(&format!(
+            "JobID|AllocCPUS|State|Elapsed|Timelimit|TotalCPU\n12|4|COMPLETED|01:00:00|{limit}|02:00:00"
+        ));
         let job = &found["jobs"][0];
         assert_eq!(json!([job["cpu_efficiency"], job["time_efficiency"], found["warnings"]]), json!([0.5, null, []]));
     }
@@ -34,8 +37,12 @@ fn a_limit_that_is_a_word_gives_no_time_efficiency() {
 
 #[test]
 fn the_peaks_of_successive_steps_do_not_add_up() {
-    let job = only_job("JobID|State|ReqMem|MaxRSS|NTasks\n14|COMPLETED|8G||\n14.0|COMPLETED||6G|1\n14.1|COMPLETED||4G|1");
-    assert_eq!(json!([job["memory_efficiency"], job["cpu_efficiency"], job["wasted_cpu_s"]]), json!([0.75, null, null]));
+    let job =
+        only_job("JobID|State|ReqMem|MaxRSS|NTasks\n14|COMPLETED|8G||\n14.0|COMPLETED||6G|1\n14.1|COMPLETED||4G|1");
+    assert_eq!(
+        json!([job["memory_efficiency"], job["cpu_efficiency"], job["wasted_cpu_s"]]),
+        json!([0.75, null, null])
+    );
 }
 
 #[test]

@@ -68,7 +68,8 @@ fn a_failed_sample_is_a_gap_and_a_reset_is_no_negative_rate() {
 
 #[test]
 fn a_stalled_query_is_not_repeated_and_holds_up_no_other() {
-    let sandbox = cluster("echo called >>sdiag.log; while [ -e stall ]; do sleep 0.1; done; echo Server thread count: 3");
+    let sandbox =
+        cluster("echo called >>sdiag.log; while [ -e stall ]; do sleep 0.1; done; echo Server thread count: 3");
     sandbox.write("stall", "");
     let monitor = Monitor::start(&sandbox, "--timeout 1h");
     wait_until("four samples of jobs", || samples(&sandbox, "jobs.running").len() >= 4);

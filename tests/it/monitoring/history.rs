@@ -42,13 +42,16 @@ fn static_pages_draw_a_mark_on_every_plot_of_every_length() {
     }
     assert_eq!(sandbox.read("www/hour.html").matches("aria-label=\"upgraded Slurm\"").count(), 15);
     let changes = sandbox.read("www/changes.html");
-    assert!(changes.contains("Probe wait in debug") && changes.contains("script&#62;x") && !changes.contains("<script"));
+    assert!(
+        changes.contains("Probe wait in debug") && changes.contains("script&#62;x") && !changes.contains("<script")
+    );
 }
 
 #[test]
 fn another_mark_cuts_a_side_short_until_it_is_removed() {
     let sandbox = with_first_format();
-    let samples_before = || sandbox.ok("monitor changes --json").json()["changes"][0]["measures"][0]["before"]["samples"].clone();
+    let samples_before =
+        || sandbox.ok("monitor changes --json").json()["changes"][0]["measures"][0]["before"]["samples"].clone();
     sandbox.ok("monitor mark earlier --at 2026-12-25T17:16:12Z").says("Mark 2");
     assert_eq!(samples_before(), 2);
     sandbox.ok("monitor unmark 2");
@@ -59,7 +62,10 @@ fn another_mark_cuts_a_side_short_until_it_is_removed() {
 #[test]
 fn other_files_are_refused_and_left_alone() {
     let sandbox = with_first_format().with_env("PATH", "/nonexistent");
-    Connection::open(sandbox.path("home/monitor/local.sqlite")).unwrap().pragma_update(None, "user_version", 99).unwrap();
+    Connection::open(sandbox.path("home/monitor/local.sqlite"))
+        .unwrap()
+        .pragma_update(None, "user_version", 99)
+        .unwrap();
     sandbox.run("monitor changes").exits(1).says("format 99").says("upgrade");
     Connection::open(sandbox.path("other.db")).unwrap().execute_batch("CREATE TABLE theirs (x)").unwrap();
     sandbox.run("monitor --once --record --history other.db").exits(1).says("not a monitor's history");

@@ -47,8 +47,11 @@ fn an_idle_job_outranks_a_busy_one_here_over_ssh_and_in_a_browser() {
             idle() { touch idling; until [ -e spun ]; do sleep 1; done; }
             idle mpirun -np 1 "</pre><img src=x>"'"#;
     slurm.bash(jobs).exits(0);
-    let finished = |report: &Value| report["jobs"][1]["cpu_efficiency"].as_f64() > Some(0.0) && report["jobs"][0]["memory_efficiency"].is_number();
-    let report = wait_for("both jobs to end", || Some(sandbox.ok("whitespace --since 1h --json").json()).filter(finished));
+    let finished = |report: &Value| {
+        report["jobs"][1]["cpu_efficiency"].as_f64() > Some(0.0) && report["jobs"][0]["memory_efficiency"].is_number()
+    };
+    let report =
+        wait_for("both jobs to end", || Some(sandbox.ok("whitespace --since 1h --json").json()).filter(finished));
     let (idle, busy) = (&report["jobs"][0], &report["jobs"][1]);
     assert_eq!(column(&report["jobs"], "name"), json!(["<script>alert(1)</script>", "busy"]));
     assert!(idle["cpu_efficiency"].as_f64().unwrap() * 10.0 < busy["cpu_efficiency"].as_f64().unwrap(), "{report}");
@@ -60,11 +63,13 @@ fn an_idle_job_outranks_a_busy_one_here_over_ssh_and_in_a_browser() {
     slurm.bash("scontrol create reservation starttime=now duration=60 users=$(id -un) nodes=n3").exits(0);
     let sshd = Service::start("sshd", &[]);
     let (config, slurm_conf) = (sshd.dir.join("ssh_config"), slurm.variable("SLURM_CONF"));
-    let (elsewhere, ssh) = (Sandbox::new(), format!("--ssh node --ssh-option=-F{} --env SLURM_CONF={slurm_conf}", config.display()));
+    let (elsewhere, ssh) =
+        (Sandbox::new(), format!("--ssh node --ssh-option=-F{} --env SLURM_CONF={slurm_conf}", config.display()));
     let remote = elsewhere.ok(&format!("whitespace --since 1h --json {ssh}")).json();
     assert_eq!(column(&remote["jobs"], "script"), column(&report["jobs"], "script"));
     let sample = elsewhere.ok(&format!("monitor --once --json {ssh}")).json();
-    let seen = json!([sample["sdiag"]["jobs"]["submitted"], sample["nodes"]["cores"]["total"], sample["reserved_cores"]]);
+    let seen =
+        json!([sample["sdiag"]["jobs"]["submitted"], sample["nodes"]["cores"]["total"], sample["reserved_cores"]]);
     assert_eq!(seen, json!([2, 6.0, 2]));
 
     // In this zone it is about noon, so "today" holds both jobs whenever the test runs.

@@ -18,7 +18,10 @@ fn pick(value: &Value, pointers: &str) -> Value {
 #[test]
 fn sdiag_labels_belong_to_their_sections() {
     let sdiag = &monitor("--sdiag", &recording("sdiag-under-load.txt"))["sdiag"];
-    assert_eq!(pick(sdiag, "/server_threads /agent_queue /window_s /jobs/submitted /jobs/started"), json!([3, 0, 261, 81, 25]));
+    assert_eq!(
+        pick(sdiag, "/server_threads /agent_queue /window_s /jobs/submitted /jobs/started"),
+        json!([3, 0, 261, 81, 25])
+    );
     let scheduler = "/cycles /last_cycle_us /mean_cycle_us /mean_depth /last_queue_length";
     assert_eq!(pick(&sdiag["main"], scheduler), json!([265, 11979, 134, 0, 39]));
     assert_eq!(pick(&sdiag["backfill"], scheduler), json!([6, 8555, 2966, 10, 38]));
@@ -59,7 +62,8 @@ fn a_node_in_two_partitions_counts_once() {
 fn metrics_escape_labels_and_leave_out_what_is_unknown() {
     let sandbox = Sandbox::new();
     sandbox.write("squeue", "JOBID|USER|STATE\n1|a\"} 9\\<script>|RUNNING\n");
-    let metrics = sandbox.ok(&format!("monitor --metrics --squeue squeue --sdiag '{}'", recording("sdiag-idle.txt"))).stdout;
+    let metrics =
+        sandbox.ok(&format!("monitor --metrics --squeue squeue --sdiag '{}'", recording("sdiag-idle.txt"))).stdout;
     assert_eq!(metric(&metrics, r#"slurm_user_jobs{user="a\"} 9\\<script>",state="running"}"#), Some(1.0));
     assert_eq!(metric(&metrics, r#"slurm_scheduler_cycles_total{scheduler="backfill"}"#), Some(0.0));
     assert!(!metrics.contains(r#"scheduler="backfill",statistic="mean""#) && !metrics.contains("slurm_cores"));
@@ -72,7 +76,11 @@ fn every_recording_of_sacct_reads_without_a_warning() {
         let text = fs::read_to_string(recording(file)).unwrap();
         let allocations = text.lines().skip(1).filter(|line| !line.split('|').next().unwrap().contains('.')).count();
         let report = super::report(&text);
-        assert_eq!((report["jobs"].as_array().unwrap().len(), &report["warnings"]), (allocations, &json!([])), "{file}");
+        assert_eq!(
+            (report["jobs"].as_array().unwrap().len(), &report["warnings"]),
+            (allocations, &json!([])),
+            "{file}"
+        );
         assert!(column(&report["jobs"], "name").as_array().unwrap().contains(&json!("name|with pipe")), "{file}");
     }
 }
@@ -87,7 +95,12 @@ fn public_data_of_sacct_gives_the_expected_efficiencies() {
         let cells: Vec<&str> = line.split('\t').collect();
         let report = super::report(&fs::read_to_string(format!("{folder}/{}", cells[0])).unwrap());
         let job = report["jobs"].as_array().unwrap().iter().find(|job| job["id"] == cells[1]).unwrap();
-        let fields = [("cpu_efficiency", 100.0), ("memory_efficiency", 100.0), ("time_efficiency", 100.0), ("wasted_cpu_s", 1.0)];
+        let fields = [
+            ("cpu_efficiency", 100.0),
+            ("memory_efficiency", 100.0),
+            ("time_efficiency", 100.0),
+            ("wasted_cpu_s", 1.0),
+        ];
         for ((field, scale), wanted) in fields.into_iter().zip(&cells[2..]) {
             let found = job[field].as_f64().map_or("none".to_owned(), |value| format!("{:.3}", value * scale));
             assert_eq!(found, *wanted, "{field} of {line}");

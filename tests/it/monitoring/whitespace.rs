@@ -52,7 +52,9 @@ fn the_top_of_a_long_file_is_the_start_of_the_whole_ranking() {
 fn a_file_reads_the_same_however_it_was_saved() {
     let each_line = |change: &dyn Fn(&str) -> String| DAYS.lines().map(|line| change(line) + "\n").collect::<String>();
     let spreadsheet = |delimiter: &str| {
-        each_line(&|line| line.split('|').map(|cell| format!("\"{}\"", cell.replace('"', "\"\""))).collect::<Vec<_>>().join(delimiter))
+        each_line(&|line| {
+            line.split('|').map(|cell| format!("\"{}\"", cell.replace('"', "\"\""))).collect::<Vec<_>>().join(delimiter)
+        })
     };
     let (header, rows) = DAYS.split_once('\n').unwrap();
     let texts = [
