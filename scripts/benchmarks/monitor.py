@@ -73,7 +73,15 @@ def fill_history(path: Path, until: int) -> None:
                 holds = step or 120
                 samples = holds // 120
                 points = (
-                    (step, series, at * MICROS, holds * MICROS, samples, rng.uniform(0, 900) * samples, rng.uniform(900, 999))
+                    (
+                        step,
+                        series,
+                        at * MICROS,
+                        holds * MICROS,
+                        samples,
+                        rng.uniform(0, 900) * samples,
+                        rng.uniform(900, 999),
+                    )
                     for at in range(until - reach, until, holds)
                 )
                 db.executemany("INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?)", points)
