@@ -1,4 +1,4 @@
-//! The tables that `squeue` and `sinfo` print: a header, then rows that are delimited by `|` or aligned with spaces.
+//! The tables that `squeue` and `sinfo` print: a header, then rows that are delimited or aligned with spaces.
 
 use std::borrow::Cow;
 
@@ -20,7 +20,7 @@ impl Cells<'_> {
     /// The cell under the first of these headings that the table has, or nothing.
     pub fn get(&self, headings: &[&str]) -> &str {
         let place = headings.iter().find_map(|heading| self.names.iter().position(|name| name == heading));
-        place.and_then(|place| self.cells.get(place)).map_or("", |cell| cell.trim())
+        place.and_then(|place| self.cells.get(place)).map_or("", |cell| cell.trim_matches([' ', '"']))
     }
 }
 
@@ -38,27 +38,40 @@ fn column_starts(header: &str) -> Vec<usize> {
     }
 }
 
-fn by_width<'a>(line: &'a str, starts: &[usize]) -> Vec<Cow<'a, str>> {
+/// A format's widths may be too narrow or mixed in alignment, so a row is read by its words where those fit better.
+fn by_width<'a>(line: &'a str, starts: &[usize], flush_left: bool) -> Option<Vec<Cow<'a, str>>> {
     let edge = |column: usize| starts.get(column).map_or(line.len(), |&start| start.min(line.len()));
-    (0..starts.len()).map(|column| String::from_utf8_lossy(&line.as_bytes()[edge(column)..edge(column + 1)])).collect()
+    let cell = |column| String::from_utf8_lossy(&line.as_bytes()[edge(column)..edge(column + 1)]);
+    let cells: Vec<Cow<str>> = (0..starts.len()).map(cell).collect();
+    if flush_left && cells.iter().all(|cell| !cell.starts_with(' ') || cell.trim().is_empty()) {
+        return Some(cells);
+    }
+    let words: Vec<Cow<str>> = line.split_whitespace().map(Cow::Borrowed).collect();
+    if words.len() == starts.len() { Some(words) } else { (!flush_left).then_some(cells) }
 }
 
-fn by_pipes(line: &str, width: usize, free_text: usize) -> Option<Vec<Cow<'_, str>>> {
-    let mut left = line.splitn(free_text + 1, '|');
+fn by_delimiter(line: &str, delimiter: char, width: usize, free_text: usize) -> Option<Vec<Cow<'_, str>>> {
+    let mut left = line.splitn(free_text + 1, delimiter);
     let mut cells: Vec<&str> = left.by_ref().take(free_text).collect();
-    cells.extend(left.next()?.rsplitn(width - free_text, '|'));
+    cells.extend(left.next()?.rsplitn(width - free_text, delimiter));
     cells[free_text..].reverse();
     (cells.len() == width).then(|| cells.into_iter().map(Cow::Borrowed).collect())
 }
 
-/// Reads the table whose header has the heading `key`. Pipes beyond the header's belong to the `free_text` column.
+/// `None` if the columns are aligned with spaces.
+fn delimiter(header: &str) -> Option<char> {
+    let is_aligned = header.starts_with(' ') || header.contains("  ");
+    ['|', '\t', ';', ','].into_iter().find(|c| header.contains(*c)).or((!is_aligned).then_some(' '))
+}
+
+/// Reads the table whose header has the heading `key`. Surplus delimiters belong to the `free_text` column.
 pub fn parse<T>(text: &str, key: &str, free_text: &str, read: impl Fn(&Cells) -> Option<T>) -> Result<Listed<T>> {
     let mut listed = Listed { rows: Vec::new(), bad_lines: Vec::new() };
     let headings = |line: &str| -> Vec<String> {
         let upper = line.to_uppercase();
-        match upper.contains('|') {
-            true => upper.split('|').map(|name| name.trim().to_owned()).collect(),
-            false => upper.split_whitespace().map(str::to_owned).collect(),
+        match delimiter(line) {
+            Some(delimiter) => upper.split(delimiter).map(|name| name.trim_matches([' ', '"']).to_owned()).collect(),
+            None => upper.split_whitespace().map(str::to_owned).collect(),
         }
     };
     let mut lines = (1..).zip(text.lines()).filter(|(_, line)| line.contains(char::is_alphanumeric)).peekable();
@@ -68,12 +81,12 @@ pub fn parse<T>(text: &str, key: &str, free_text: &str, read: impl Fn(&Cells) ->
     let Some((_, header)) = lines.find(|(_, line)| headings(line).iter().any(|name| name == key)) else {
         bail!("there is no header line with a {key} column");
     };
-    let (names, starts) = (headings(header), (!header.contains('|')).then(|| column_starts(header)));
+    let (names, delimiter, starts) = (headings(header), delimiter(header), column_starts(header));
     let free_text = names.iter().position(|name| name == free_text).unwrap_or(names.len() - 1);
     for (number, line) in lines.filter(|(_, line)| *line != header) {
-        let cells = match &starts {
-            Some(starts) => Some(by_width(line, starts)),
-            None => by_pipes(line, names.len(), free_text),
+        let cells = match delimiter {
+            Some(delimiter) => by_delimiter(line, delimiter, names.len(), free_text),
+            None => by_width(line, &starts, !header.starts_with(' ')),
         };
         match cells.and_then(|cells| read(&Cells { names: &names, cells })) {
             Some(row) => listed.rows.push(row),

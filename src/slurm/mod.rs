@@ -1,5 +1,6 @@
 //! Slurm's commands and their output, shared by the batch queue, the importers and the monitor.
 
+pub mod batch;
 mod client;
 pub mod hostlist;
 mod job;

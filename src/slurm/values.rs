@@ -84,7 +84,7 @@ pub struct Reading {
     pub later: Time,
 }
 
-/// Epoch seconds, or a date that starts with its year. `zone` applies to one without an offset.
+/// Epoch seconds, or a date in which day and month cannot be confused. `zone` applies to one without an offset.
 pub fn instant(text: &str, zone: &TimeZone) -> Option<Reading> {
     let time = |at: Timestamp| Time(at.as_microsecond());
     let exact = |at: Timestamp| Reading { earlier: time(at), later: time(at) };
@@ -97,7 +97,14 @@ pub fn instant(text: &str, zone: &TimeZone) -> Option<Reading> {
         return Some(exact(at));
     }
     let other_spellings = || {
-        let patterns = ["%Y/%m/%d %H:%M:%S", "%Y/%m/%dT%H:%M:%S", "%Y/%m/%d %H:%M", "%a %b %e %H:%M:%S %Y"];
+        let patterns = [
+            "%Y/%m/%d %H:%M:%S",
+            "%Y/%m/%dT%H:%M:%S",
+            "%Y/%m/%d %H:%M",
+            "%d.%m.%Y %H:%M:%S",
+            "%d %b %Y %H:%M:%S",
+            "%a %b %e %H:%M:%S %Y",
+        ];
         patterns.iter().find_map(|pattern| DateTime::strptime(pattern, text).ok().filter(|at| at.year() >= 1970))
     };
     let local = zone.to_ambiguous_timestamp(text.parse().ok().or_else(other_spellings)?);
@@ -138,7 +145,14 @@ mod tests {
     #[test]
     fn instants_take_the_zone_only_when_they_have_none() {
         let zone = TimeZone::fixed(jiff::tz::offset(1));
-        for text in ["1709276400", "2024-03-01T08:00:00", "2024-03-01 08:00", "2024-03-01T07:00:00Z"] {
+        for text in [
+            "1709276400",
+            "2024-03-01T08:00:00",
+            "2024-03-01 08:00",
+            "01.03.2024 08:00:00",
+            "1 Mar 2024 08:00:00",
+            "2024-03-01T07:00:00Z",
+        ] {
             assert_eq!(instant(text, &zone).unwrap().earlier, Time::from_seconds(1_709_276_400.0), "{text}");
         }
         assert_eq!(instant("01/03/2024 08:00", &zone), None);

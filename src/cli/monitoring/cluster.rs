@@ -80,7 +80,7 @@ pub struct SavedListings {
 }
 
 pub fn read_saved<T>(path: &Path, program: &str, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-    let parsed = parse(&textfile::read(path, 1024)?);
+    let parsed = parse(&textfile::read(path, 1024)?.replace("\r\n", "\n").replace('\r', "\n"));
     parsed.with_context(|| format!("cannot read {} as {program} output", path.display())).or_exit(Exit::Input)
 }
 

@@ -13,8 +13,8 @@ const PROBE_WAIT: &str = r#"slurm_probe_pending_seconds{partition="debug"}"#;
 const PROBE_TURNAROUND: &str = r#"slurm_probe_turnaround_seconds{partition="debug"}"#;
 const SDIAG_UP: &str = r#"slurm_query_success{query="sdiag"}"#;
 
-fn cluster() -> (Service, Sandbox) {
-    let slurm = Service::start("slurm", &[]);
+fn cluster(settings: &[(&str, &str)]) -> (Service, Sandbox) {
+    let slurm = Service::start("slurm", settings);
     let sandbox = Sandbox::new().with_env("SLURM_CONF", slurm.variable("SLURM_CONF"));
     (slurm, sandbox)
 }
@@ -37,7 +37,7 @@ fn in_browser(sandbox: &Sandbox, url: &str) -> String {
 #[test]
 #[ignore = "needs Slurm, sshd and Chromium; run scripts/test"]
 fn an_idle_job_outranks_a_busy_one_here_over_ssh_and_in_a_browser() {
-    let (slurm, sandbox) = cluster();
+    let (slurm, sandbox) = cluster(&[("STORE_SCRIPTS", "1")]);
     // The idle job waits for the busy one, so on any machine it holds more cores for longer.
     let jobs = r#"
         sbatch -w n1 -J busy --wrap '
@@ -80,12 +80,16 @@ fn an_idle_job_outranks_a_busy_one_here_over_ssh_and_in_a_browser() {
     assert!(page.contains("&lt;script&gt;alert(1)") && page.contains("&lt;/pre&gt;&lt;img src=x&gt;"), "{page}");
     assert!(!page.contains("<script") && !page.contains("<img"));
     assert_eq!(in_browser(&sandbox, &format!("http://{}/hour.html", monitor.address)).matches("<svg").count(), 15);
+
+    slurm.bash("stop slurmctld").exits(0);
+    let from_accounting = sandbox.ok("whitespace --since 1h --json").says("nodes are left out").json();
+    assert_eq!(column(&from_accounting["jobs"], "script"), column(&report["jobs"], "script"));
 }
 
 #[test]
 #[ignore = "needs Slurm; run scripts/test"]
 fn probes_time_a_full_partition_through_restarts_of_the_monitor_and_the_controller() {
-    let (slurm, sandbox) = cluster();
+    let (slurm, sandbox) = cluster(&[]);
     let monitor = Monitor::start(&sandbox, "--probe debug");
     monitor.wait_for_metric(PROBE_TURNAROUND, |_| true);
     let when_free = monitor.wait_for_metric(PROBE_WAIT, |wait| wait < 5.0);
@@ -119,6 +123,11 @@ fn probes_time_a_full_partition_through_restarts_of_the_monitor_and_the_controll
     assert!(samples(&sandbox, "server_threads").iter().all(|threads| *threads >= 1.0));
     let rates = samples(&sandbox, "main.cycles_per_minute");
     assert!(!rates.is_empty() && rates.iter().all(|rate| *rate >= 0.0));
+
+    wait_until("the controller's copy of the cancelled job's script", || {
+        let cancelled = sandbox.ok("whitespace --since 1h --state cancelled --json").json();
+        cancelled["jobs"][0]["script"]["last_command"] == "sleep 290"
+    });
 
     fill();
     wait_until("another waiting probe", || !outstanding_probes(&slurm).is_empty());

@@ -51,6 +51,22 @@ fn both_layouts_of_squeue_count_array_tasks_by_user() {
 }
 
 #[test]
+fn squeue_reads_in_the_formats_that_people_type() {
+    let sandbox = Sandbox::new();
+    let formats = [
+        "JOBID NAME USER STATE\n1234567 two words physics RUNNING\n",
+        "jobid,name,user,state\r1234567,a,b,physics,RUNNING\r",
+        "JOBID\tUSER\tST\r\n1234567\tphysics\tR\r\n",
+        "JOBID           USER ST\n1234567      physics  R\n",
+    ];
+    for saved in formats {
+        sandbox.write("squeue", saved);
+        let users = &sandbox.ok("monitor --squeue squeue --json").json()["jobs"]["users"];
+        assert_eq!(*users, json!([{"user": "physics", "running": 1, "pending": 0}]), "{saved}");
+    }
+}
+
+#[test]
 fn a_node_in_two_partitions_counts_once() {
     let cores = |allocated| json!({"total": 6.0, "allocated": allocated, "used": null});
     assert_eq!(monitor("--sinfo", &recording("sinfo-nodes.txt"))["nodes"]["cores"], cores(6.0));
