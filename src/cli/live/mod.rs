@@ -6,6 +6,7 @@ mod killrun;
 mod launch;
 mod list;
 mod logs;
+mod node_keeper;
 mod processes;
 mod progress;
 mod run;
@@ -45,6 +46,8 @@ pub enum Command {
     WorkProducer(processes::WorkProducer),
     #[command(hide = true)]
     Controller(processes::Controller),
+    #[command(hide = true)]
+    NodeKeeper(node_keeper::Options),
 }
 
 impl Command {
@@ -70,6 +73,7 @@ impl Command {
                 Self::Worker(options) => options.run().await,
                 Self::WorkProducer(options) => options.run().await,
                 Self::Controller(options) => options.run().await,
+                Self::NodeKeeper(options) => options.run(),
             }
         })
     }
