@@ -53,6 +53,13 @@ impl End {
 }
 
 impl EventSink for LedgerBuilder {
+    /// Spares a long trace an event and a shared name for each job.
+    fn record_job(&mut self, job: JobId, planned: Time, work: Span, width: u32, user: Option<&Arc<str>>) {
+        let user = user.map(|name| self.user_index(name));
+        self.ledger.horizon = self.ledger.horizon.max(planned);
+        self.ledger.jobs.push(Job { work, width, user, submit_known: true, ..unsubmitted(job, planned) });
+    }
+
     /// There is nothing to pair up, which spares a long trace two hash look-ups for each attempt.
     fn record_attempt(&mut self, job: JobId, _serial: u32, time: Range<Time>, request: Span, outcome: Outcome) {
         let Range { start, end } = time;
@@ -176,14 +183,19 @@ impl LedgerBuilder {
         (attempt.job, attempt.node.as_ref().map(|node| self.node_index(node)), attempt.serial)
     }
 
+    fn user_index(&mut self, name: &Arc<str>) -> u32 {
+        if let Some(&index) = self.user_indices.get(name) {
+            return index;
+        }
+        let index = self.ledger.users.len() as u32;
+        self.user_indices.insert(name.clone(), index);
+        self.ledger.users.push(name.clone());
+        index
+    }
+
     fn submit(&mut self, submission: Submission) {
         let Submission { first, count, planned, work, width, user, detail } = submission;
-        let user = user.map(|name| {
-            *self.user_indices.entry(name).or_insert_with_key(|name| {
-                self.ledger.users.push(name.clone());
-                self.ledger.users.len() as u32 - 1
-            })
-        });
+        let user = user.map(|name| self.user_index(&name));
         for id in (0..count).map(|offset| JobId(first.0 + offset)) {
             self.ledger.jobs.push(Job { work, width, user, submit_known: true, ..unsubmitted(id, planned) });
             if let Some(detail) = &detail {
@@ -227,8 +239,7 @@ impl LedgerBuilder {
     fn close_attempts(&mut self) {
         let cutoff = self.cutoff();
         let Ledger { attempts, nodes, horizon, .. } = &mut self.ledger;
-        attempts.retain(|attempt| attempt.start <= cutoff);
-        for attempt in attempts.iter_mut() {
+        attempts.retain_mut(|attempt| {
             if attempt.end == Time::NEVER {
                 let (at, outcome) = match attempt.node.and_then(|index| nodes[index as usize].ended) {
                     Some((at, EndCause::Teardown)) => (at, Outcome::Unknown),
@@ -240,7 +251,8 @@ impl LedgerBuilder {
             if attempt.end > cutoff {
                 End { at: cutoff, outcome: Outcome::Unknown, exit_code: None }.close(attempt);
             }
-        }
+            attempt.start <= cutoff
+        });
         let order = |attempt: &Attempt| (attempt.job, attempt.start, attempt.end, attempt.outcome as u8);
         let name = |attempt: &Attempt| attempt.node.map(|index| &nodes[index as usize].id);
         attempts.sort_unstable_by(|a, b| order(a).cmp(&order(b)).then_with(|| name(a).cmp(&name(b))));
@@ -258,6 +270,7 @@ impl LedgerBuilder {
         verdicts.sort_unstable_by_key(|&(job, at, _)| (job, at));
 
         let Ledger { jobs, attempts, horizon, .. } = &mut self.ledger;
+        sort_by_id(jobs);
         add_unsubmitted(jobs, attempts.iter().map(|attempt| (attempt.job, attempt.start)));
         add_unsubmitted(jobs, verdicts.iter().map(|&(job, at, _)| (job, at)));
         let (mut next_attempt, mut later_verdicts) = (0, verdicts.as_slice());
@@ -288,6 +301,9 @@ impl LedgerBuilder {
     }
 
     fn order_nodes(&mut self) {
+        if self.ledger.nodes.is_empty() {
+            return;
+        }
         let mut nodes: Vec<(usize, Node)> = self.ledger.nodes.drain(..).enumerate().collect();
         nodes.sort_by_cached_key(|(_, node)| {
             let first_seen = node.requested.or(node.started).or(node.ready).unwrap_or(Time::NEVER);
@@ -356,15 +372,16 @@ fn unsubmitted(id: JobId, first_trace: Time) -> Job {
     }
 }
 
-/// Leaves `jobs` sorted, with one entry for each id in it or in `traces`, which come sorted.
+/// Keeps the earliest submission of each job.
+fn sort_by_id(jobs: &mut Vec<Job>) {
+    if !jobs.is_sorted_by(|a, b| a.id < b.id) {
+        jobs.sort_unstable_by_key(|job| (job.id, job.submitted));
+        jobs.dedup_by_key(|job| job.id);
+    }
+}
+
+/// Adds an entry for each id in `traces` that `jobs` lacks. Both come sorted, and `jobs` stays so.
 fn add_unsubmitted(jobs: &mut Vec<Job>, traces: impl Iterator<Item = (JobId, Time)>) {
-    let tidy = |jobs: &mut Vec<Job>| {
-        if !jobs.is_sorted_by(|a, b| a.id < b.id) {
-            jobs.sort_unstable_by_key(|job| (job.id, job.submitted));
-            jobs.dedup_by_key(|job| job.id);
-        }
-    };
-    tidy(jobs);
     let (submitted, mut next) = (jobs.len(), 0);
     for (id, at) in traces {
         next += jobs[next..submitted].iter().take_while(|job| job.id < id).count();
@@ -373,7 +390,7 @@ fn add_unsubmitted(jobs: &mut Vec<Job>, traces: impl Iterator<Item = (JobId, Tim
         }
     }
     if jobs.len() > submitted {
-        tidy(jobs);
+        sort_by_id(jobs);
     }
 }
 

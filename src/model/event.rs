@@ -14,6 +14,12 @@ use super::{JobId, NodeId, Span, Time};
 pub trait EventSink {
     fn record(&mut self, at: Time, event: Event);
 
+    /// The submission of one job without details, at its planned time.
+    fn record_job(&mut self, job: JobId, planned: Time, work: Span, width: u32, user: Option<&Arc<str>>) {
+        let submission = Submission { width, user: user.cloned(), ..Submission::new(job, 1, planned, work) };
+        self.record(planned, Event::JobsSubmitted(submission));
+    }
+
     /// The start and the end of an attempt that ran on no named worker, for a source that knows both at once.
     fn record_attempt(&mut self, job: JobId, serial: u32, time: Range<Time>, request: Span, outcome: Outcome) {
         let attempt = AttemptKey { job, node: None, serial };
