@@ -144,7 +144,13 @@ impl Axis {
 
     fn category_scale(&self, names: &[String], direction: Direction, length: f64) -> Scale {
         let (first, last) = (-0.5, names.len().max(1) as f64 - 0.5);
-        let (ends, room) = if direction == Direction::Up { ((last, first), 13.0) } else { ((first, last), 40.0) };
+        let (ends, room) = match direction {
+            Direction::Up => ((last, first), 13.0),
+            Direction::Across { .. } => {
+                let longest = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
+                ((first, last), (longest as f64 * 8.0 + 8.0).clamp(40.0, 110.0))
+            }
+        };
         let stride = (names.len() as f64 * room / length).ceil().max(1.0) as usize;
         let ticks = names.iter().enumerate().step_by(stride).map(|(index, name)| (index as f64, name.clone()));
         Scale { label: self.label.clone(), ends, ticks: ticks.collect(), has_grid: false }

@@ -24,7 +24,8 @@ pub struct Panel {
     pub(super) when_empty: String,
 }
 
-/// Layers are drawn in order, over the bands and markers. One with an empty label or no data has no legend entry.
+/// Bands are drawn first, then areas, rectangles, markers and the rest, each kind in order. A layer with an empty
+/// label or no data has no legend entry.
 #[derive(Clone, Debug)]
 pub struct Layer {
     pub(super) label: String,

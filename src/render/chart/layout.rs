@@ -108,7 +108,9 @@ impl<'a> Fitted<'a> {
             let extent = if layer.on_right && panel.right.is_some() { &mut right } else { &mut left };
             layer.mark.corners(|(_, y)| extent.include(y));
         }
-        let right = panel.right.as_ref().map(|axis| axis.scale(right, Direction::Up, panel.height));
+        let uses_right = panel.layers.iter().any(|layer| layer.on_right && !layer.mark.is_empty());
+        let right =
+            panel.right.as_ref().filter(|_| uses_right).map(|axis| axis.scale(right, Direction::Up, panel.height));
         Self { panel, left: panel.y.scale(left, Direction::Up, panel.height), right, stack }
     }
 }
@@ -134,8 +136,9 @@ impl Placed<'_> {
             canvas.line(&[(plot.across(*value), down.end), (plot.across(*value), down.end + 4.0)], Color::GREY, 0.8)?;
         }
         plot.stack(canvas, stack)?;
+        paint(canvas, |mark| matches!(mark, Mark::Rects(_)))?;
         paint(canvas, |mark| matches!(mark, Mark::Markers(_)))?;
-        paint(canvas, |mark| !matches!(mark, Mark::Bands(_) | Mark::Markers(_)))?;
+        paint(canvas, |mark| !matches!(mark, Mark::Bands(_) | Mark::Rects(_) | Mark::Markers(_)))?;
 
         self.y_axis(canvas, &plot, across.start, -1.0)?;
         if let Some(plot) = &right_plot {

@@ -11,17 +11,19 @@ pub(super) const NO_JOBS: &str = "No job was submitted";
 
 pub(super) fn stacked_vms(ledger: &Ledger) -> Figure {
     let given_up = ledger.jobs.iter().filter(|job| matches!(job.state, JobState::Failed | JobState::Lost));
-    let jobs = Panel::new(Axis::count("Jobs")).layers([
+    let totals = Panel::new(Axis::count("Jobs so far")).height(170.0).layers([
         Layer::series("Submitted", Color::BLACK, &series::submitted(ledger)),
         Layer::series("Completed", Color::GREEN, &series::completed(ledger)),
         Layer::series("Failed or lost", Color::PURPLE, &Series::cumulative(given_up.map(|job| job.settled))),
-        Layer::series("Queued", Color::ORANGE, &series::queued(ledger)).dashed(),
     ]);
-    let running = Panel::new(Axis::count("Running jobs")).height(110.0);
-    let running = running.layer(Layer::series("", Color::SKY, &series::running(ledger)));
+    // Each has a scale of its own, or the totals of a long run would flatten it.
+    let level = |label: &str, color: Color, count: Series| {
+        Panel::new(Axis::count(label)).height(100.0).layer(Layer::series("", color, &count)).layers(faults(ledger))
+    };
     let figure = Figure::new("Jobs and instances", time_axis(ledger))
-        .panel(jobs.layers(faults(ledger)).when_empty(NO_JOBS))
-        .panel(running.layers(faults(ledger)).when_empty("No job ran"));
+        .panel(totals.layers(faults(ledger)).when_empty(NO_JOBS))
+        .panel(level("Queued jobs", Color::ORANGE, series::queued(ledger)).when_empty("No job had to wait"))
+        .panel(level("Running jobs", Color::SKY, series::running(ledger)).when_empty("No job ran"));
     pool::over_workers(figure, ledger)
 }
 
@@ -29,7 +31,8 @@ pub(super) fn rate(ledger: &Ledger) -> Figure {
     const MOST_BINS: f64 = 150.0;
     let time = time_range(ledger);
     let rough = (time.end - time.start) / MOST_BINS;
-    let round = [0.01, 0.1, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, 3600.0, 10_800.0, 21_600.0];
+    let round =
+        [0.01, 0.1, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, 3600.0, 7200.0, 10_800.0, 21_600.0];
     let bin = round.into_iter().find(|&bin| bin >= rough).unwrap_or((rough / 86_400.0).ceil() * 86_400.0);
     let first_bin = (time.start / bin).floor();
     let mut counts = vec![0.0; MOST_BINS as usize + 2];
@@ -50,10 +53,11 @@ pub(super) fn rate(ledger: &Ledger) -> Figure {
 pub(super) fn time_to_start(ledger: &Ledger) -> Figure {
     // Beyond this, neighbouring ids are no longer distinct as coordinates.
     const LARGEST_ID: u64 = 1 << 36;
+    const MOST_NAMED: usize = 10_000;
     let is_numbered = ledger.details.values().all(|detail| detail.label.is_none())
         && ledger.jobs.last().is_none_or(|job| job.id.0 < LARGEST_ID);
     let jobs = || {
-        ledger.jobs.iter().zip(1u64..).map(move |(job, place)| (if is_numbered { job.id.0 } else { place } as f64, job))
+        ledger.jobs.iter().zip(0u64..).map(move |(job, place)| (if is_numbered { job.id.0 } else { place } as f64, job))
     };
     let waits = jobs().filter_map(|(x, job)| Some((x, ledger.wait_of(job)?.seconds())));
     let restarts = jobs().filter_map(|(x, job)| match ledger.attempts_of(job) {
@@ -72,6 +76,10 @@ pub(super) fn time_to_start(ledger: &Ledger) -> Figure {
         on_top("Never started", Color::RED, &never_started),
         on_top("Wait not in the logs", Color::GREY, &|job| !never_started(job) && ledger.wait_of(job).is_none()),
     ]);
-    let x = Axis::count(if is_numbered { "Job id" } else { "Job, in order of id" }).tight();
+    let x = match ledger.jobs.len() {
+        _ if is_numbered => Axis::count("Job id").tight(),
+        ..=MOST_NAMED => Axis::categories("Job id", ledger.jobs.iter().map(|job| ledger.label_of(job.id))),
+        _ => Axis::count("Job, counted in order of id"),
+    };
     Figure::new("Job time to start", x).panel(panel)
 }

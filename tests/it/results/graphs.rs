@@ -24,7 +24,7 @@ fn every_graph_has_units_a_legend_and_the_faults() {
     for graph in ["stacked-vms", "job-rate", "controller"] {
         shows(graph, &["Time (s)", "Worker kill", "Controller down"]);
     }
-    shows("stacked-vms", &["Submitted", "Completed", "Queued", "Running jobs", "Running workers"]);
+    shows("stacked-vms", &["Submitted", "Completed", "Queued jobs", "Running jobs", "Running workers"]);
     shows("job-rate", &["Jobs per second", "Completed, in bins of 2s"]);
     shows("job-tts", &["Time from submission (s)", "Job id", "Last start of a job that ran again"]);
     shows("node-info", &["Time from request (s)", "Machine started", "Ready for jobs"]);
@@ -89,9 +89,9 @@ fn a_graph_without_data_says_so() {
 #[test]
 fn a_job_that_never_started_is_not_drawn_as_a_wait_of_zero() {
     let sandbox = Sandbox::new();
-    store(&sandbox, "stuck", ["1|u1|PENDING|0||", "2|u1|PENDING|5||"]);
+    store(&sandbox, "stuck", ["1|u1|PENDING|0||", "2_7|u1|PENDING|5||"]);
     sandbox.ok("generate-graph -r job-tts -o stuck.svg");
-    assert_shows(&sandbox, "stuck.svg", &["Never started (2)"]);
+    assert_shows(&sandbox, "stuck.svg", &["Never started (2)", "2_7"]);
     assert!(!labels(&sandbox.read("stuck.svg")).contains(&"First start"));
 }
 
