@@ -1,6 +1,6 @@
 //! A history that is only run times, one on each line, perhaps under a heading.
 
-use std::io::BufRead;
+use std::io::Read;
 
 use anyhow::Result;
 
@@ -10,7 +10,7 @@ use crate::model::trace::TraceJob;
 use crate::model::{Span, Time};
 use crate::slurm;
 
-pub fn read(mut lines: Lines<impl BufRead>, intake: &mut Intake) -> Result<()> {
+pub fn read(mut lines: Lines<impl Read>, intake: &mut Intake) -> Result<()> {
     let mut under_heading = false;
     while lines.advance()? {
         let line = String::from_utf8_lossy(lines.line());

@@ -34,6 +34,7 @@ pub struct Intake<'a> {
     ids: Option<FxHashSet<JobId>>,
     /// For each flaw, the first job with it and how many there were.
     dropped: BTreeMap<Flaw, (String, u64)>,
+    unnumbered: usize,
     cut: u64,
     unrequested: u64,
 }
@@ -47,6 +48,7 @@ impl<'a> Intake<'a> {
             greatest_id: None,
             ids: None,
             dropped: BTreeMap::new(),
+            unnumbered: 0,
             cut: 0,
             unrequested: 0,
         }
@@ -62,6 +64,7 @@ impl<'a> Intake<'a> {
         index
     }
 
+    #[inline]
     pub fn has_id(&mut self, id: JobId) -> bool {
         self.greatest_id.is_some_and(|greatest| id.0 <= greatest)
             && self.ids.get_or_insert_with(|| self.trace.jobs.iter().map(|job| job.id).collect()).contains(&id)
@@ -72,6 +75,7 @@ impl<'a> Intake<'a> {
     }
 
     /// `extent` is the largest width that the record mentions.
+    #[inline]
     pub fn flaw(&self, job: &TraceJob, extent: u32) -> Option<Flaw> {
         let purpose = self.options.purpose;
         let takes_nodes = matches!(purpose, Purpose::Batch | Purpose::BatchWithNewRequests);
@@ -103,11 +107,14 @@ impl<'a> Intake<'a> {
         }
     }
 
+    #[inline(always)]
     pub fn keep(&mut self, job: TraceJob) -> Result<(), String> {
         if self.trace.jobs.len() == MOST_JOBS {
             return Err(format!("the trace has more than the limit of {MOST_JOBS} jobs"));
         }
-        if job.id != UNNUMBERED {
+        if job.id == UNNUMBERED {
+            self.unnumbered += 1;
+        } else {
             self.greatest_id = self.greatest_id.max(Some(job.id.0));
             if let Some(ids) = &mut self.ids {
                 ids.insert(job.id);
@@ -123,7 +130,10 @@ impl<'a> Intake<'a> {
     }
 
     pub fn finish(mut self, origin: &str) -> Result<Trace> {
-        for (id, job) in (self.first_free_id()..).zip(self.trace.jobs.iter_mut().filter(|job| job.id == UNNUMBERED)) {
+        for (id, job) in (self.first_free_id()..)
+            .take(self.unnumbered)
+            .zip(self.trace.jobs.iter_mut().filter(|job| job.id == UNNUMBERED))
+        {
             job.id = JobId(id);
         }
         let dropped: u64 = self.dropped.values().map(|(_, count)| count).sum();

@@ -1,6 +1,7 @@
 //! Reads job traces: SWF, CSV and sacct, gzipped or not.
 
 mod column;
+mod fields;
 mod intake;
 mod lines;
 mod sacct;
@@ -76,7 +77,7 @@ pub struct Options {
 pub fn read(path: &Path, options: &Options) -> Result<Trace> {
     let origin = path.display().to_string();
     let unpack = || -> std::io::Result<Box<dyn Read>> {
-        let mut file = BufReader::new(File::open(path)?);
+        let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
         let packed = file.fill_buf()?.starts_with(&GZIP_MAGIC);
         Ok(if packed { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) })
     };

@@ -1,10 +1,11 @@
 //! The Standard Workload Format of the Parallel Workloads Archive, cleaned by the rules of Gaussier et al. (SC'15).
 
-use std::io::BufRead;
+use std::io::Read;
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
+use super::fields::Fields;
 use super::intake::{Flaw, Intake, UNNUMBERED};
 use super::lines::Lines;
 use crate::model::trace::TraceJob;
@@ -26,6 +27,13 @@ const FIELDS: [&str; 12] = [
     "status",
     "user",
 ];
+const ID: usize = 0;
+const SUBMIT: usize = 1;
+const RUN: usize = 3;
+const ALLOCATED: usize = 4;
+const REQUESTED: usize = 7;
+const REQUEST: usize = 8;
+const USER: usize = 11;
 
 struct Record {
     job: TraceJob,
@@ -40,7 +48,7 @@ pub fn is_typical(line: &str) -> bool {
     numbers >= 5 || (line.starts_with(';') && line.contains(':'))
 }
 
-pub fn read(mut lines: Lines<impl BufRead>, intake: &mut Intake) -> Result<()> {
+pub fn read(mut lines: Lines<impl Read>, intake: &mut Intake) -> Result<()> {
     let mut users = FxHashMap::default();
     let mut repeats = 0;
     while lines.advance()? {
@@ -55,7 +63,10 @@ pub fn read(mut lines: Lines<impl BufRead>, intake: &mut Intake) -> Result<()> {
             continue;
         }
         intake.cut_to_request(&mut job);
-        job.user = (user >= 0).then(|| *users.entry(user).or_insert_with(|| intake.user(&user.to_string())));
+        job.user = users
+            .get(&user)
+            .copied()
+            .unwrap_or_else(|| *users.entry(user).or_insert((user >= 0).then(|| intake.user(&user.to_string()))));
         if intake.has_id(job.id) {
             job.id = UNNUMBERED;
             repeats += 1;
@@ -80,44 +91,51 @@ fn read_header(comment: &str, nodes: &mut Option<u32>) {
     }
 }
 
+type Line<'a> = Fields<'a, { FIELDS.len() }>;
+
+#[inline]
 fn record(line: &[u8]) -> Result<Record, String> {
-    let mut words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-    let mut fields: [&[u8]; FIELDS.len()] = Default::default();
-    for (index, field) in fields.iter_mut().enumerate() {
-        *field = words.next().ok_or_else(|| format!("an SWF record has 18 fields, and this line has {index}"))?;
-    }
-    let bad = |index: usize, wanted: &str| {
-        format!("field {} ({}): `{}` is not {wanted}", index + 1, FIELDS[index], String::from_utf8_lossy(fields[index]))
-    };
+    let line = Line::of(line).map_err(|count| format!("an SWF record has 18 fields, and this line has {count}"))?;
+    plain_record(&line).map_or_else(|| any_record(&line), Ok)
+}
+
+/// Nearly every record is all short integers, which need no further checks.
+#[inline(always)]
+fn plain_record(line: &Line) -> Option<Record> {
+    let times = [line.short_integer(SUBMIT)?, line.short_integer(RUN)?, line.short_integer(REQUEST)?];
+    let widths = [line.short_integer(ALLOCATED)?, line.short_integer(REQUESTED)?];
+    let id = JobId(line.short_integer(ID)?.try_into().ok()?);
+    Some(Record::new(id, times.map(Span::secs), widths, line.short_integer(USER)?))
+}
+
+#[inline(never)]
+fn any_record(line: &Line) -> Result<Record, String> {
+    let text = |index: usize| str::from_utf8(line.text(index)).unwrap_or_default();
+    let decimal = |index: usize| text(index).parse().ok().filter(|number: &f64| number.is_finite());
     let whole = |index: usize| {
-        let written_with_point = || decimal(fields[index]).filter(|number| number.fract() == 0.0);
-        let number = integer(fields[index]).or_else(|| written_with_point().map(|number| number as i64));
-        number.ok_or_else(|| bad(index, "a whole number"))
+        let with_point = || decimal(index).filter(|number| number.fract() == 0.0).map(|number| number as i64);
+        text(index).parse().ok().or_else(with_point).ok_or_else(|| complaint(line, index, "a whole number"))
     };
     let span = |index: usize| {
-        let span = integer(fields[index]).map(Span::secs).or_else(|| decimal(fields[index]).map(Span::from_seconds));
-        span.filter(|span| *span <= Span::LONGEST).ok_or_else(|| bad(index, "a number of seconds up to 100 years"))
+        let span = decimal(index).map(Span::from_seconds).filter(|span| *span <= Span::LONGEST);
+        span.ok_or_else(|| complaint(line, index, "a number of seconds up to 100 years"))
     };
-    let width = |index: usize| whole(index).map(|count| count.clamp(0, u32::MAX.into()) as u32);
-    let (allocated, requested) = (width(4)?, width(7)?);
-    let job = TraceJob {
-        id: JobId(whole(0)?.try_into().map_err(|_| bad(0, "0 or more"))?),
-        submit: Time::ZERO + span(1)?,
-        walltime: span(3)?,
-        request: span(8)?.max(Span::ZERO),
-        nodes: if requested > 0 { requested } else { allocated },
-        user: None,
-        extra: None,
-    };
-    Ok(Record { job, extent: allocated.max(requested), user: whole(11)? })
+    let id = JobId(whole(ID)?.try_into().map_err(|_| complaint(line, ID, "0 or more"))?);
+    let times = [span(SUBMIT)?, span(RUN)?, span(REQUEST)?];
+    Ok(Record::new(id, times, [whole(ALLOCATED)?, whole(REQUESTED)?], whole(USER)?))
 }
 
-fn integer(field: &[u8]) -> Option<i64> {
-    let (sign, digits) = field.strip_prefix(b"-").map_or((1, field), |digits| (-1, digits));
-    let push = |number: i64, digit: &u8| digit.is_ascii_digit().then(|| number * 10 + i64::from(digit - b'0'));
-    (1..=18).contains(&digits.len()).then(|| digits.iter().try_fold(0, push))?.map(|number| sign * number)
+impl Record {
+    #[inline(always)]
+    fn new(id: JobId, [submit, walltime, request]: [Span; 3], widths: [i64; 2], user: i64) -> Self {
+        let [allocated, requested] = widths.map(|count| count.clamp(0, u32::MAX.into()) as u32);
+        let nodes = if requested > 0 { requested } else { allocated };
+        let (submit, request) = (Time(submit.0), request.max(Span::ZERO));
+        let job = TraceJob { id, submit, walltime, request, nodes, user: None, extra: None };
+        Self { job, extent: allocated.max(requested), user }
+    }
 }
 
-fn decimal(field: &[u8]) -> Option<f64> {
-    str::from_utf8(field).ok()?.parse().ok().filter(|number: &f64| number.is_finite())
+fn complaint(line: &Line, index: usize, wanted: &str) -> String {
+    format!("field {} ({}): `{}` is not {wanted}", index + 1, FIELDS[index], String::from_utf8_lossy(line.text(index)))
 }

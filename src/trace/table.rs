@@ -1,6 +1,6 @@
 //! CSV traces. Columns go by name, and a spreadsheet's title lines, empty rows, tabs and semicolons are fine.
 
-use std::io::{BufRead, Read};
+use std::io::Read;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow};
@@ -79,7 +79,7 @@ pub fn is_header(line: &str) -> bool {
     delimiter_of(line).is_some()
 }
 
-pub fn read(mut lines: Lines<impl BufRead>, intake: &mut Intake) -> Result<()> {
+pub fn read(mut lines: Lines<impl Read>, intake: &mut Intake) -> Result<()> {
     let delimiter = find_header(&mut lines)?;
     let header_line = lines.number();
     let (text, origin) = lines.into_rest();
@@ -94,7 +94,12 @@ pub fn read(mut lines: Lines<impl BufRead>, intake: &mut Intake) -> Result<()> {
     let mut row = StringRecord::new();
     while reader.read_record(&mut row).with_context(unreadable)? {
         let line = header_line + reader.position().line() - 2;
-        if row.as_slice().contains('\n') {
+        // A remark may have several lines, but one that takes in the final LF never closed its quote.
+        let runs_on = |(index, cell): (usize, &str)| match columns.get(index) {
+            Some(None) => cell.ends_with('\n'),
+            _ => cell.contains('\n'),
+        };
+        if row.as_slice().contains('\n') && row.iter().enumerate().any(runs_on) {
             let start = header_line - 1 + row.position().map_or(1, Position::line);
             return Err(error_at(origin, start, "a quote is not closed on its line"));
         }
@@ -106,7 +111,7 @@ pub fn read(mut lines: Lines<impl BufRead>, intake: &mut Intake) -> Result<()> {
     Ok(())
 }
 
-fn find_header(lines: &mut Lines<impl BufRead>) -> Result<char> {
+fn find_header(lines: &mut Lines<impl Read>) -> Result<char> {
     let mut missing = None;
     for _ in 0..MOST_TITLE_LINES {
         if !lines.advance()? {
@@ -195,6 +200,9 @@ fn fill(job: &mut TraceJob, column: Column, cell: &str, intake: &mut Intake) -> 
     match column {
         Column::Id | Column::Submit | Column::Nodes | Column::Walltime if cell.is_empty() => {
             return Err("the cell is empty".into());
+        }
+        Column::Id if ["total", "totals", "sum"].iter().any(|word| word.eq_ignore_ascii_case(cell)) => {
+            return Err(format!("`{cell}` marks a row of totals, which is no job; remove it"));
         }
         _ if cell.is_empty() => {}
         Column::Id => match cell.parse::<i64>().ok().and_then(|id| id.try_into().ok()) {

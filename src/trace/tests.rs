@@ -67,7 +67,7 @@ fn csv_reads_the_same_however_it_was_saved() {
         CSV.replace(',', " , ").to_uppercase(),
         format!("Jobs of March,,,,\n\n{},,,,\n", CSV.trim_end().replace('\n', "\n\n") + "\n"),
         "\"Job ID\";Submit;Nodes;Walltime;Requests;\n7;0;2.0;1m30s;\"1m;2m\";\n8;5;1;30;40;".into(),
-        "requests,walltime,nodes,submit,id,note\n60;120,90,2,0,7,\"a, b\"\n40,30,1,5,8\n".into(),
+        "requests,walltime,nodes,submit,id,note\n60;120,90,2,0,7,\"a,\nb\"\n40,30,1,5,8\n".into(),
     ];
     for text in variants {
         let trace = load(&text, Purpose::Batch).unwrap();
@@ -97,6 +97,8 @@ fn bad_input_names_the_line_and_the_cause() {
         (format!("{CSV}7,0,1,5,5\n"), "t:4: id: `7` is also the id of an earlier job"),
         (format!("{CSV}9,0,1,5,9;9\n"), "strictly increasing"),
         (format!("{CSV}9,0,1.5,5,9\n"), "not a count of nodes"),
+        (format!("{CSV}Total,5,3,120,\n"), "row of totals"),
+        (CSV.replace("requests", "note").replace("60;", "\""), "t:2: a quote is not closed"),
         (format!("{CSV}9,-1,1,5,9\n"), "negative"),
         (format!("{CSV}9,0,1,5,9,10\n"), "6 cells under 5 headings"),
         (format!("{CSV}\"9,0,1,5,9\n10,0,1,5,9\n"), "t:4: a quote is not closed"),
