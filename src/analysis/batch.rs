@@ -8,7 +8,8 @@ use crate::model::event::Outcome;
 use crate::model::{Span, Time};
 
 /// In the bounded slowdown, a shorter job counts as this long, so that tiny jobs do not rule the mean.
-const SLOWDOWN_BOUND_S: f64 = 10.0;
+const SLOWDOWN_BOUND: Span = Span::secs(10);
+const MICROS_PER_SECOND: f64 = 1e6;
 
 /// Means over jobs cover those that completed. The field names are the public JSON.
 #[derive(Clone, Debug, Serialize)]
@@ -45,11 +46,16 @@ impl Mean {
         self.count += 1;
     }
 
+    fn seconds(&self) -> Option<f64> {
+        self.value().map(|micros| micros / MICROS_PER_SECOND)
+    }
+
     fn value(&self) -> Option<f64> {
         (self.count > 0).then(|| self.total / self.count as f64)
     }
 }
 
+/// Times are in microseconds, which spares each job several divisions.
 #[derive(Default)]
 struct Tally {
     slowdown: Mean,
@@ -58,9 +64,9 @@ struct Tally {
     stretch: Mean,
     wait: Mean,
     /// The sum of the submit times of the jobs that started.
-    submits_s: f64,
-    useful_node_s: f64,
-    held_node_s: f64,
+    submits: f64,
+    useful: f64,
+    held: f64,
     failures: u64,
     last_end: Option<Time>,
 }
@@ -69,28 +75,29 @@ impl Tally {
     fn add(&mut self, job: &Job, attempts: &[Attempt], nodes: f64) {
         let (mut waiting_since, mut requested) = (job.submitted, Span::ZERO);
         for attempt in attempts {
-            self.wait.add((attempt.start - waiting_since).seconds());
-            self.held_node_s += nodes * (attempt.end - attempt.start).seconds();
+            self.wait.add((attempt.start - waiting_since).0 as f64);
+            self.held += nodes * (attempt.end - attempt.start).0 as f64;
             self.failures += u64::from(attempt.outcome == Outcome::Timeout);
             (waiting_since, requested) = (attempt.end, requested + attempt.request);
         }
         let Some(last) = attempts.last() else { return };
-        self.submits_s += job.submitted.seconds();
+        self.submits += job.submitted.0 as f64;
         self.last_end = self.last_end.max(Some(last.end));
-        let (run, response) = ((last.end - last.start).seconds(), (last.end - job.submitted).seconds());
+        let (run, response) = ((last.end - last.start).0 as f64, (last.end - job.submitted).0 as f64);
         if job.state == JobState::Completed && run > 0.0 {
-            self.useful_node_s += nodes * run;
-            self.slowdown.add((response / run.max(SLOWDOWN_BOUND_S)).max(1.0));
+            self.useful += nodes * run;
+            self.slowdown.add((response / run.max(SLOWDOWN_BOUND.0 as f64)).max(1.0));
             self.response.add(response);
             self.stretch.add(response / run);
             if requested > Span::ZERO {
-                self.job_utilization.add(run / requested.seconds());
+                self.job_utilization.add(run / requested.0 as f64);
             }
         }
     }
 }
 
 /// How many nodes' worth of the cluster a job holds. Where tasks share nodes, that goes by their CPUs.
+#[inline]
 pub fn nodes_held(ledger: &Ledger, job: &Job) -> f64 {
     let by_resource = || {
         let held = &ledger.details.get(&job.id).filter(|detail| !detail.resources.is_empty())?.resources;
@@ -109,22 +116,22 @@ pub fn measure(ledger: &Ledger) -> Option<Batch> {
         tally.add(job, ledger.attempts_of(job), nodes_held(ledger, job));
         first_submit = first_submit.min(job.submitted);
     }
-    let share = |node_seconds: f64, since: Time| {
-        let capacity = f64::from(nodes) * (tally.last_end? - since).seconds();
-        (capacity > 0.0).then(|| node_seconds / capacity)
+    let share = |node_time: f64, since: Time| {
+        let capacity = f64::from(nodes) * (tally.last_end? - since).0 as f64;
+        (capacity > 0.0).then(|| node_time / capacity)
     };
     Some(Batch {
         nodes,
         mean_bounded_slowdown: tally.slowdown.value(),
-        utilization: share(tally.useful_node_s, first_submit),
-        occupancy: share(tally.held_node_s, first_submit),
+        utilization: share(tally.useful, first_submit),
+        occupancy: share(tally.held, first_submit),
         mean_job_utilization: tally.job_utilization.value(),
-        mean_response_s: tally.response.value(),
+        mean_response_s: tally.response.seconds(),
         mean_stretch: tally.stretch.value(),
-        mean_attempt_wait_s: tally.wait.value(),
+        mean_attempt_wait_s: tally.wait.seconds(),
         failures: tally.failures,
         last_end_s: tally.last_end.map(Time::seconds),
-        utilization_from_zero: share(tally.useful_node_s, Time::ZERO),
-        mean_attempt_wait_from_zero_s: Mean { total: tally.wait.total + tally.submits_s, ..tally.wait }.value(),
+        utilization_from_zero: share(tally.useful, Time::ZERO),
+        mean_attempt_wait_from_zero_s: Mean { total: tally.wait.total + tally.submits, ..tally.wait }.seconds(),
     })
 }

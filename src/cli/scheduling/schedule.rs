@@ -63,6 +63,7 @@ pub struct Arguments {
     /// The trace: SWF, CSV or `sacct -P` output, gzipped or not
     #[arg(short = 'f', long, value_name = "FILE")]
     trace: PathBuf,
+    /// How the queue is served
     #[arg(long, value_name = "NAME", ignore_case = true)]
     scheduler: Choice,
     /// The machine's size [default: the one in an SWF header]
@@ -111,14 +112,14 @@ struct Limits {
 #[derive(Args)]
 #[command(next_help_heading = "Reading the trace")]
 struct Reading {
-    /// [default: told from the content]
+    /// The trace's format [default: told from the content]
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
     /// What an sacct job's width, and so --nodes, counts
     #[arg(long, value_name = "UNIT", default_value = "nodes", ignore_case = true)]
     width: Width,
-    /// The time zone of sacct's dates, such as Europe/Stockholm [default: this machine's]
-    #[arg(long, value_name = "TZ", value_parser = TimeZone::get)]
+    /// The time zone of sacct's dates, such as Europe/Stockholm or -07:00 [default: this machine's]
+    #[arg(long, value_name = "TZ", value_parser = crate::cli::import::zone, allow_hyphen_values = true)]
     zone: Option<TimeZone>,
 }
 

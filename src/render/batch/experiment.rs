@@ -82,7 +82,10 @@ fn bars(findings: &Findings, axis: Axis, figure: fn(&Row) -> Option<Estimate>) -
             .clone()
             .filter_map(|(x, Estimate { mean, ci95 })| ci95.map(|ci95| Rect { x: x..x, y: mean - ci95..mean + ci95 }));
         let means = estimates.map(|(x, estimate)| (x, estimate.mean));
-        [Layer::bars(&row.label, Color::nth(index), width, means), Layer::error_bars(Color::BLACK, intervals)]
+        [
+            Layer::bars(&row.label, Color::nth(index).tint(0.65), width, means),
+            Layer::error_bars(Color::BLACK, intervals),
+        ]
     });
     Panel::new(axis).height(170.0).layers(layers)
 }

@@ -1,15 +1,14 @@
 //! FCFS, EASY and greedy, which differ only in who may overtake a blocked head of the queue.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
-use std::ops::Bound::{Excluded, Unbounded};
+use std::cmp::Ordering;
 
 use anyhow::Result;
 
+use super::agenda::Agenda;
 use super::driver::Policy;
-use super::journal::{Ended, Job, Journal};
+use super::journal::{Ended, Job, Journal, turn};
 use super::order::Order;
-use super::queue::Queue;
+use super::queue::{Allowance, Queue};
 use crate::model::Time;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,108 +23,165 @@ pub struct Backfill {
     overtaking: Overtaking,
     queue: Queue,
     machine: Machine,
+    /// No queued job could start at the last pass, and nothing has come free since.
+    settled: bool,
 }
 
-/// The running attempts, by when they are planned to end.
+/// The planned end and the width of a running attempt.
+#[derive(PartialEq, Eq)]
+struct Release(Time, u32);
+
+impl Ord for Release {
+    fn cmp(&self, other: &Self) -> Ordering {
+        turn(self.0, self.1.into()).cmp(&turn(other.0, other.1.into()))
+    }
+}
+
+impl PartialOrd for Release {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
 struct Machine {
     idle: u32,
-    /// The nodes that come free at each planned end.
-    releases: BTreeMap<Time, u32>,
-    /// The last answer of `shadow`. The next is seldom far from it, so the search starts there.
+    releases: Agenda<Release>,
+    /// The last answer of `shadow`. The next is usually the same or close to it, so the search starts there.
     mark: Time,
     idle_at_mark: u32,
+    released_at_mark: u32,
 }
 
 impl Machine {
     fn occupy(&mut self, width: u32, until: Time) {
-        *self.releases.entry(until).or_default() += width;
+        self.releases.insert(Release(until, width));
         self.idle -= width;
-        if until > self.mark {
-            self.idle_at_mark -= width;
-        }
+        self.idle_at_mark -= width * u32::from(until > self.mark);
+        self.released_at_mark += width * u32::from(until == self.mark);
     }
 
     fn vacate(&mut self, width: u32, until: Time) {
-        let Entry::Occupied(mut release) = self.releases.entry(until) else { return };
-        *release.get_mut() -= width;
-        if *release.get() == 0 {
-            release.remove();
-        }
+        self.releases.remove(&Release(until, width));
         self.idle += width;
-        if until > self.mark {
-            self.idle_at_mark += width;
-        }
+        self.idle_at_mark += width * u32::from(until > self.mark);
+        self.released_at_mark -= width * u32::from(until == self.mark);
     }
 
     /// When the planned ends first leave room for `width`, which exceeds the idle nodes, and what is spare then.
     fn shadow(&mut self, width: u32) -> (Time, u32) {
         if self.idle_at_mark < width {
-            for (&end, &freed) in self.releases.range((Excluded(self.mark), Unbounded)) {
-                (self.mark, self.idle_at_mark) = (end, self.idle_at_mark + freed);
+            self.move_mark_later(width);
+        } else if self.idle_at_mark - self.released_at_mark >= width {
+            self.move_mark_earlier(width);
+        }
+        (self.mark, self.idle_at_mark - width)
+    }
+
+    fn move_mark_later(&mut self, width: u32) {
+        let mark = self.mark;
+        for &Release(end, freed) in self.releases.around(|&Release(end, _)| end > mark).1 {
+            if end != self.mark {
                 if self.idle_at_mark >= width {
                     break;
                 }
+                (self.mark, self.released_at_mark) = (end, 0);
             }
-        } else {
-            for (&end, &freed) in self.releases.range(..=self.mark).rev() {
-                self.mark = end;
-                if self.idle_at_mark - freed < width {
+            self.released_at_mark += freed;
+            self.idle_at_mark += freed;
+        }
+    }
+
+    fn move_mark_earlier(&mut self, width: u32) {
+        let mark = self.mark;
+        for &Release(end, freed) in self.releases.around(|&Release(end, _)| end >= mark).0 {
+            if end != self.mark {
+                if self.idle_at_mark - self.released_at_mark < width {
                     break;
                 }
-                self.idle_at_mark -= freed;
+                self.idle_at_mark -= self.released_at_mark;
+                (self.mark, self.released_at_mark) = (end, 0);
             }
+            self.released_at_mark += freed;
         }
-        (self.mark, self.idle_at_mark - width)
     }
 }
 
 impl Backfill {
     pub fn new(nodes: u32, order: Order, overtaking: Overtaking) -> Self {
-        let machine = Machine { idle: nodes, releases: BTreeMap::new(), mark: Time::ZERO, idle_at_mark: nodes };
-        Self { overtaking, queue: Queue::new(order), machine }
+        let machine = Machine {
+            idle: nodes,
+            releases: Agenda::new(),
+            mark: Time::ZERO,
+            idle_at_mark: nodes,
+            released_at_mark: 0,
+        };
+        Self { overtaking, queue: Queue::new(order), machine, settled: true }
     }
 
-    fn next_to_start(&mut self, now: Time) -> Option<Box<Job>> {
-        let idle = self.machine.idle;
-        if !self.queue.has_width_within(idle) {
-            return None;
-        }
-        self.queue.take_head(idle).or_else(|| match self.overtaking {
-            Overtaking::Never => None,
-            Overtaking::Always => self.queue.take_first(idle, |_| Queue::ANY_REQUEST),
-            Overtaking::Harmless => {
-                let (head_start, spare) = self.machine.shadow(self.queue.head_width()?);
-                self.queue.take_first(idle, |width| if width <= spare { Queue::ANY_REQUEST } else { head_start - now })
+    /// Absent if no job at all may start.
+    fn allowance(&mut self, now: Time) -> Option<Allowance> {
+        let idle = Some(self.machine.idle).filter(|idle| *idle > 0)?;
+        match (self.overtaking, self.queue.head_width().filter(|head| *head > idle)) {
+            (_, None) | (Overtaking::Always, _) => Some(Allowance::any_that_fits(idle)),
+            (Overtaking::Never, _) => None,
+            (Overtaking::Harmless, Some(blocked)) => {
+                let (head_start, spare) = self.machine.shadow(blocked);
+                Some(Allowance { idle, spare, time: head_start - now })
             }
-        })
+        }
+    }
+
+    fn start(&mut self, now: Time, job: Box<Job>, journal: &mut Journal) -> Result<()> {
+        let request = job.request;
+        self.machine.occupy(job.width, now + request);
+        journal.start(job, now, request)
     }
 }
 
 impl Policy for Backfill {
+    #[inline]
     fn advance(&mut self, now: Time) {
-        while let Some((&until, &width)) = self.machine.releases.first_key_value().filter(|(until, _)| **until <= now) {
+        while let Some(&Release(until, width)) = self.machine.releases.first().filter(|Release(until, _)| *until <= now)
+        {
             self.machine.vacate(width, until);
+            self.settled = false;
         }
     }
 
-    fn submit(&mut self, _now: Time, job: Box<Job>) -> Result<bool> {
-        let fits = job.width <= self.machine.idle;
+    fn submit(&mut self, _now: Time, job: Box<Job>) -> Result<()> {
         self.queue.push(job);
-        Ok(fits || self.overtaking != Overtaking::Harmless)
+        self.settled = false;
+        Ok(())
+    }
+
+    fn submit_and_pass(&mut self, now: Time, job: Box<Job>, journal: &mut Journal) -> Result<()> {
+        let fits = job.width <= self.machine.idle;
+        if self.settled && !self.queue.would_lead(&job) {
+            // A pass could start no job but this one.
+            if fits && self.allowance(now).is_some_and(|allowance| allowance.admits(job.width, job.request)) {
+                return self.start(now, job, journal);
+            }
+            self.queue.push(job);
+            return Ok(());
+        }
+        self.submit(now, job)?;
+        // EASY, as pyss has it, makes no pass for an arrival that is wider than the idle nodes.
+        if fits || self.overtaking != Overtaking::Harmless { self.pass(now, journal) } else { Ok(()) }
     }
 
     fn release(&mut self, now: Time, ended: &Ended) {
         if ended.booked_until > now {
             self.machine.vacate(ended.width, ended.booked_until);
+            self.settled = false;
         }
     }
 
     fn pass(&mut self, now: Time, journal: &mut Journal) -> Result<()> {
-        while let Some(job) = self.next_to_start(now) {
-            let request = job.request;
-            self.machine.occupy(job.width, now + request);
-            journal.start(job, now, request)?;
+        let mut refused = 0;
+        while let Some(job) = self.allowance(now).and_then(|allowance| self.queue.take_first(allowance, &mut refused)) {
+            self.start(now, job, journal)?;
         }
+        self.settled = true;
         Ok(())
     }
 }

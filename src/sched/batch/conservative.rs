@@ -28,13 +28,13 @@ impl Policy for Conservative {
         self.profile.advance(now);
     }
 
-    fn submit(&mut self, _now: Time, job: Box<Job>) -> Result<bool> {
+    fn submit(&mut self, _now: Time, job: Box<Job>) -> Result<()> {
         let start = self.profile.earliest(job.width, job.request);
         self.profile.book(start..booked_until(start, job.request)?, job.width);
         let rank = self.order.rank(&job);
         let place = self.queue.partition_point(|(_, queued)| self.order.rank(queued) < rank);
         self.queue.insert(place, (start, job));
-        Ok(true)
+        Ok(())
     }
 
     fn release(&mut self, now: Time, ended: &Ended) {

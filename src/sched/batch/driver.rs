@@ -10,8 +10,12 @@ use crate::model::Time;
 pub trait Policy {
     /// Attempts that were planned to end by `now` count as gone from here on.
     fn advance(&mut self, now: Time);
-    /// Answers whether this arrival calls for a pass.
-    fn submit(&mut self, now: Time, job: Box<Job>) -> Result<bool>;
+    fn submit(&mut self, now: Time, job: Box<Job>) -> Result<()>;
+    /// An arrival that gets a pass of its own.
+    fn submit_and_pass(&mut self, now: Time, job: Box<Job>, journal: &mut Journal) -> Result<()> {
+        self.submit(now, job)?;
+        self.pass(now, journal)
+    }
     fn release(&mut self, now: Time, ended: &Ended);
     /// Follows one or more releases.
     fn replan(&mut self, _now: Time) {}
@@ -20,7 +24,7 @@ pub trait Policy {
 }
 
 pub fn run(mut policy: impl Policy, mode: Simultaneous, mut arrivals: Arrivals, journal: &mut Journal) -> Result<()> {
-    while let Some(now) = arrivals.next_time().into_iter().chain(journal.next_end()).min() {
+    while let Some(now) = next_instant(&arrivals, journal) {
         policy.advance(now);
         match mode {
             Simultaneous::PerEvent => each_event(&mut policy, now, &mut arrivals, journal)?,
@@ -30,20 +34,22 @@ pub fn run(mut policy: impl Policy, mode: Simultaneous, mut arrivals: Arrivals, 
     Ok(())
 }
 
+#[inline]
+pub fn next_instant(arrivals: &Arrivals, journal: &Journal) -> Option<Time> {
+    let next = arrivals.next_time().unwrap_or(Time::NEVER).min(journal.next_end().unwrap_or(Time::NEVER));
+    (next != Time::NEVER).then_some(next)
+}
+
 fn each_event(policy: &mut impl Policy, now: Time, arrivals: &mut Arrivals, journal: &mut Journal) -> Result<()> {
     while let Some(job) = arrivals.take_due(now) {
-        if policy.submit(now, journal.submit(job))? {
-            policy.pass(now, journal)?;
-        }
+        policy.submit_and_pass(now, journal.submit(job), journal)?;
     }
     while let Some(ended) = journal.end_due(now) {
         policy.release(now, &ended);
         policy.replan(now);
         policy.pass(now, journal)?;
-        if let Some(job) = ended.retry
-            && policy.submit(now, job)?
-        {
-            policy.pass(now, journal)?;
+        if let Some(job) = ended.retry {
+            policy.submit_and_pass(now, job, journal)?;
         }
     }
     Ok(())

@@ -1,15 +1,18 @@
 //! A job's life, whichever scheduler runs it: submission, attempts, kills and larger requests, each put on record.
 
 use std::cmp::Ordering;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::Settings;
+use super::agenda::Agenda;
+use super::reorder::Reorder;
 use crate::exit::Exit;
 use crate::model::distribution::Distribution;
-use crate::model::event::{AttemptKey, Event, EventSink, JobDetail, Outcome, Submission};
+use crate::model::event::{Event, EventSink, JobDetail, Outcome, Submission};
 use crate::model::trace::{TraceJob, TraceJobExtra};
 use crate::model::{JobId, Span, Time};
 
@@ -28,6 +31,7 @@ pub struct Job {
     /// The longest limit that it has run into; zero before any kill.
     pub outlasted: Span,
     walltime: Span,
+    ticket: u64,
     attempts: u16,
     requests_used: u16,
     extra: Option<Box<TraceJobExtra>>,
@@ -37,19 +41,22 @@ impl Job {
     pub fn distribution(&self) -> Option<&Distribution> {
         self.extra.as_ref()?.distribution.as_ref()
     }
-
-    fn attempt(&self) -> AttemptKey {
-        AttemptKey { job: self.id, node: None, serial: self.attempts.into() }
-    }
 }
 
 /// An attempt whose start is settled.
 struct Running {
     end: Time,
     tie: u64,
-    start: Time,
     limit: Span,
     job: Box<Job>,
+}
+
+struct Attempt {
+    job: JobId,
+    serial: u16,
+    time: Range<Time>,
+    limit: Span,
+    outcome: Outcome,
 }
 
 /// What a scheduler learns when an attempt ends.
@@ -74,7 +81,8 @@ pub struct Journal<'a> {
     /// The classic schedulers break ties by what happened first, and the others by id.
     ties_by_id: bool,
     turns: u64,
-    running: BinaryHeap<Running>,
+    running: Agenda<Running>,
+    first_attempts: Reorder<Attempt>,
     /// For each cause, the first job and how many there were.
     failures: BTreeMap<GaveUp, (String, u64)>,
 }
@@ -87,7 +95,8 @@ impl<'a> Journal<'a> {
             resubmit_factor: settings.resubmit_factor,
             ties_by_id: !settings.scheduler.is_classic(),
             turns: 0,
-            running: BinaryHeap::new(),
+            running: Agenda::new(),
+            first_attempts: Reorder::new(),
             failures: BTreeMap::new(),
         }
     }
@@ -97,6 +106,7 @@ impl<'a> Journal<'a> {
         if self.ties_by_id { id.0 } else { self.turns }
     }
 
+    #[inline]
     pub fn submit(&mut self, job: TraceJob) -> Box<Job> {
         let TraceJob { id, submit, walltime, request, nodes: width, user, extra } = job;
         let label = extra.as_ref().and_then(|extra| extra.label.clone());
@@ -115,6 +125,7 @@ impl<'a> Journal<'a> {
             tie: self.tie(id),
             outlasted: Span::ZERO,
             walltime,
+            ticket: self.first_attempts.ticket(),
             attempts: 0,
             requests_used: 0,
             extra,
@@ -125,27 +136,41 @@ impl<'a> Journal<'a> {
     pub fn start(&mut self, mut job: Box<Job>, start: Time, limit: Span) -> Result<()> {
         booked_until(start, limit)?;
         job.attempts += 1;
-        self.sink.record(start, Event::JobStarted { attempt: job.attempt(), request: Some(limit) });
+        let end = start + job.walltime.min(limit);
+        let outcome = if job.walltime > limit { Outcome::Timeout } else { Outcome::Completed };
+        let attempt = Attempt { job: job.id, serial: job.attempts, time: start..end, limit, outcome };
+        let mut record = |Attempt { job, serial, time, limit, outcome }| {
+            self.sink.record_attempt(job, serial.into(), time, limit, outcome);
+        };
+        if job.attempts == 1 {
+            self.first_attempts.hand_in(job.ticket, attempt, record);
+        } else {
+            record(attempt);
+        }
         let tie = self.tie(job.id);
-        self.running.push(Running { end: start + job.walltime.min(limit), tie, start, limit, job });
+        self.running.insert(Running { end, tie, limit, job });
         Ok(())
     }
 
+    #[inline]
     pub fn next_end(&self) -> Option<Time> {
-        self.running.peek().map(|attempt| attempt.end)
+        self.running.first().map(|attempt| attempt.end)
     }
 
     /// Ends one of the attempts that are due.
+    #[inline]
     pub fn end_due(&mut self, now: Time) -> Option<Ended> {
         self.next_end().filter(|end| *end <= now)?;
-        let Running { start, limit, job, .. } = self.running.pop()?;
-        let killed = job.walltime > limit;
-        let outcome = if killed { Outcome::Timeout } else { Outcome::Completed };
-        self.sink.record(now, Event::JobEnded { attempt: job.attempt(), outcome, exit_code: None });
-        let width = job.width;
-        Some(Ended { width, booked_until: start + limit, retry: killed.then(|| self.retry(job, limit, now)).flatten() })
+        let Running { limit, job, .. } = self.running.pop_first()?;
+        let (width, unused) = (job.width, limit - job.walltime);
+        Some(if unused < Span::ZERO {
+            Ended { width, booked_until: now, retry: self.retry(job, limit, now) }
+        } else {
+            Ended { width, booked_until: now + unused, retry: None }
+        })
     }
 
+    #[inline(never)]
     fn retry(&mut self, mut job: Box<Job>, limit: Span, now: Time) -> Option<Box<Job>> {
         match self.next_request(&mut job, limit) {
             Ok(request) => {
@@ -211,10 +236,14 @@ impl GaveUp {
     }
 }
 
-/// Reversed, so that the heap yields the earliest end.
+/// Orders as the pair does, but compares without a branch. `time` is not negative.
+pub fn turn(time: Time, tie: u64) -> u128 {
+    (time.0 as u128) << 64 | u128::from(tie)
+}
+
 impl Ord for Running {
     fn cmp(&self, other: &Self) -> Ordering {
-        (other.end, other.tie).cmp(&(self.end, self.tie))
+        turn(self.end, self.tie).cmp(&turn(other.end, other.tie))
     }
 }
 

@@ -1,6 +1,8 @@
 //! Schedulers that give whole nodes to jobs with time limits.
 
+mod agenda;
 mod backfill;
+mod backlog;
 mod conservative;
 mod driver;
 pub mod experiment;
@@ -8,6 +10,7 @@ mod journal;
 mod order;
 mod profile;
 mod queue;
+mod reorder;
 pub mod requests;
 mod reservation;
 mod speculation;
@@ -15,6 +18,7 @@ pub mod strategy;
 #[cfg(test)]
 mod tests;
 
+use std::collections::VecDeque;
 use std::fmt;
 
 use anyhow::Result;
@@ -110,7 +114,7 @@ pub fn run(trace: Trace, settings: &Settings, cluster: Option<Cluster>, sink: &m
     } else if !jobs.is_sorted_by_key(|job| job.submit) {
         jobs.sort_by_key(|job| job.submit);
     }
-    let arrivals = Arrivals::new(jobs);
+    let arrivals = Arrivals(jobs.into());
     let mut journal = Journal::new(sink, users, settings);
     let backfill = |overtaking| Backfill::new(nodes, order, overtaking);
     match scheduler {
@@ -126,25 +130,23 @@ pub fn run(trace: Trace, settings: &Settings, cluster: Option<Cluster>, sink: &m
     Ok(())
 }
 
-/// The jobs still to come, last first. Their memory is given back as the record of the run grows.
-struct Arrivals(Vec<TraceJob>);
+/// The jobs still to come. Their memory is given back as the record of the run grows.
+struct Arrivals(VecDeque<TraceJob>);
 
 impl Arrivals {
-    const SLACK: usize = 1 << 17;
-
-    fn new(mut jobs: Vec<TraceJob>) -> Self {
-        jobs.reverse();
-        Self(jobs)
-    }
+    /// Giving memory back moves the remaining jobs, so it waits for at least this many to have gone.
+    const LEAST_SLACK: usize = 1 << 17;
 
     fn next_time(&self) -> Option<Time> {
-        self.0.last().map(|job| job.submit)
+        self.0.front().map(|job| job.submit)
     }
 
+    #[inline]
     fn take_due(&mut self, now: Time) -> Option<TraceJob> {
-        if self.0.capacity() - self.0.len() > Self::SLACK {
+        self.next_time().filter(|submit| *submit <= now)?;
+        if self.0.capacity() - self.0.len() > Self::LEAST_SLACK.max(self.0.len() / 8) {
             self.0.shrink_to_fit();
         }
-        self.0.pop_if(|job| job.submit <= now)
+        self.0.pop_front()
     }
 }

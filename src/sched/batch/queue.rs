@@ -1,163 +1,104 @@
-//! A queue that finds its first job of at most some width and request without reading the rest. A backfilling pass
-//! therefore costs about the same whether ten jobs wait or a million.
+//! The queue of the backfilling schedulers. Its front is a plain list, which is fastest while few jobs wait, and the
+//! rest is indexed, so that a pass costs about the same whether a thousand jobs wait or a million.
 
+use super::backlog::Backlog;
 use super::journal::Job;
-use super::order::{Order, Rank};
+use super::order::Order;
 use crate::model::Span;
+
+/// Small in unit tests, so that they reach the backlog.
+const FRONT: usize = if cfg!(test) { 4 } else { 256 };
+
+/// Which jobs may start: those that fit in the idle nodes, and need only the spare ones or only this much time.
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    pub idle: u32,
+    pub spare: u32,
+    pub time: Span,
+}
+
+impl Allowance {
+    pub const ANY_TIME: Span = Span(i64::MAX);
+
+    pub fn any_that_fits(idle: u32) -> Self {
+        Self { idle, spare: idle, time: Self::ANY_TIME }
+    }
+
+    pub fn longest(self, width: u32) -> Span {
+        if width <= self.spare { Self::ANY_TIME } else { self.time }
+    }
+
+    /// Has no branches, since those of a pass would mostly be mispredicted.
+    pub fn admits(self, width: u32, request: Span) -> bool {
+        width <= std::hint::select_unpredictable(request <= self.time, self.idle, self.idle.min(self.spare))
+    }
+}
+
+/// Repeats what a pass reads, which then need not follow the pointer.
+struct Entry {
+    width: u32,
+    request: Span,
+    job: Box<Job>,
+}
+
+impl From<Box<Job>> for Entry {
+    fn from(job: Box<Job>) -> Self {
+        Self { width: job.width, request: job.request, job }
+    }
+}
 
 pub struct Queue {
     order: Order,
-    /// One for each width that is waiting, narrowest first.
-    lanes: Vec<Lane>,
-    /// The rank and width of the first job.
-    head: Option<(Rank, u32)>,
-    pushes: u64,
-}
-
-struct Lane {
-    width: u32,
-    jobs: Tree,
-}
-
-/// A treap: a search tree by rank, kept shallow by being a heap by `lot`.
-type Tree = Option<Box<Node>>;
-
-struct Node {
-    job: Box<Job>,
-    lot: u64,
-    /// The shortest request here or below.
-    shortest: Span,
-    before: Tree,
-    after: Tree,
+    /// In order. Empty only if the backlog is.
+    front: Vec<Entry>,
+    backlog: Backlog,
 }
 
 impl Queue {
-    pub const ANY_REQUEST: Span = Span(i64::MAX);
-
     pub fn new(order: Order) -> Self {
-        Self { order, lanes: Vec::new(), head: None, pushes: 0 }
+        Self { order, front: Vec::new(), backlog: Backlog::new(order) }
     }
 
     pub fn head_width(&self) -> Option<u32> {
-        self.head.map(|(_, width)| width)
+        self.front.first().map(|entry| entry.width)
     }
 
-    pub fn has_width_within(&self, nodes: u32) -> bool {
-        self.lanes.first().is_some_and(|lane| lane.width <= nodes)
+    /// Whether a job that has just arrived would go before a first job.
+    pub fn would_lead(&self, job: &Job) -> bool {
+        let leads = |head: &Entry| self.order.rank(job) < self.order.rank(&head.job);
+        self.order != Order::Arrival && self.front.first().is_some_and(leads)
     }
 
     pub fn push(&mut self, job: Box<Job>) {
-        let (rank, width) = (self.order.rank(&job), job.width);
-        self.head = Some(self.head.map_or((rank, width), |head| head.min((rank, width))));
-        let index = self.lanes.binary_search_by_key(&width, |lane| lane.width).unwrap_or_else(|index| {
-            self.lanes.insert(index, Lane { width, jobs: None });
-            index
-        });
-        self.pushes += 1;
-        let node = Node { lot: scramble(self.pushes), shortest: job.request, job, before: None, after: None };
-        let jobs = &mut self.lanes[index].jobs;
-        let (before, after) = split(jobs.take(), &|job| self.order.rank(job) < rank);
-        *jobs = join(join(before, Some(Box::new(node))), after);
-    }
-
-    /// Removes the first job if it fits in `nodes`.
-    pub fn take_head(&mut self, nodes: u32) -> Option<Box<Job>> {
-        let width = self.head_width().filter(|width| *width <= nodes)?;
-        self.take(self.lanes.partition_point(|lane| lane.width < width), Self::ANY_REQUEST)
-    }
-
-    /// Removes the first job that fits in `nodes` and asks for no more than `longest` allows for its width.
-    pub fn take_first(&mut self, nodes: u32, longest: impl Fn(u32) -> Span) -> Option<Box<Job>> {
-        let lanes = self.lanes.iter().take_while(|lane| lane.width <= nodes).enumerate();
-        let firsts =
-            lanes.filter_map(|(index, lane)| Some((self.order.rank(first(&lane.jobs, longest(lane.width))?), index)));
-        let (_, index) = firsts.min()?;
-        self.take(index, longest(self.lanes[index].width))
-    }
-
-    fn take(&mut self, index: usize, longest: Span) -> Option<Box<Job>> {
-        let job = remove_first(&mut self.lanes[index].jobs, longest)?;
-        if self.lanes[index].jobs.is_none() {
-            self.lanes.remove(index);
+        let rank = self.order.rank(&job);
+        let is_ahead = |entry: &Entry| self.order.rank(&entry.job) < rank;
+        if !self.front.last().is_none_or(is_ahead) {
+            self.front.insert(self.front.partition_point(is_ahead), job.into());
+        } else if self.backlog.is_empty() {
+            self.front.push(job.into());
+        } else {
+            self.backlog.push(job);
         }
-        if self.head == Some((self.order.rank(&job), job.width)) {
-            let firsts = self.lanes.iter().filter_map(|lane| first(&lane.jobs, Self::ANY_REQUEST));
-            self.head = firsts.map(|job| (self.order.rank(job), job.width)).min();
+        if self.front.len() > FRONT
+            && let Some(last) = self.front.pop()
+        {
+            self.backlog.push(last.job);
+        }
+    }
+
+    /// Removes the first job that may start. The allowance only shrinks during a pass, so `refused` counts the jobs
+    /// at the front that the pass need not read again.
+    pub fn take_first(&mut self, allowance: Allowance, refused: &mut usize) -> Option<Box<Job>> {
+        let unread = &self.front[*refused..];
+        *refused +=
+            unread.iter().position(|entry| allowance.admits(entry.width, entry.request)).unwrap_or(unread.len());
+        if *refused == self.front.len() {
+            return if self.backlog.is_empty() { None } else { self.backlog.take_first(allowance) };
+        }
+        let job = self.front.remove(*refused).job;
+        if !self.backlog.is_empty() {
+            self.front.extend(self.backlog.take_first(Allowance::any_that_fits(u32::MAX)).map(Entry::from));
         }
         Some(job)
     }
-}
-
-/// Spreads a counter evenly over all values. Only the shape of a tree depends on it.
-fn scramble(counter: u64) -> u64 {
-    let mixed = counter.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    (mixed ^ (mixed >> 32)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-}
-
-fn holds(tree: &Tree, longest: Span) -> bool {
-    tree.as_ref().is_some_and(|node| node.shortest <= longest)
-}
-
-impl Node {
-    fn refresh(&mut self) {
-        let below = self.before.iter().chain(&self.after).map(|node| node.shortest);
-        self.shortest = below.fold(self.job.request, Span::min);
-    }
-}
-
-fn first(tree: &Tree, longest: Span) -> Option<&Job> {
-    let mut node = tree.as_ref().filter(|node| node.shortest <= longest)?;
-    loop {
-        node = match &node.before {
-            Some(before) if before.shortest <= longest => before,
-            _ if node.job.request <= longest => return Some(&node.job),
-            _ => node.after.as_ref()?,
-        };
-    }
-}
-
-fn remove_first(tree: &mut Tree, longest: Span) -> Option<Box<Job>> {
-    let node = tree.as_mut()?;
-    let job = if holds(&node.before, longest) {
-        remove_first(&mut node.before, longest)
-    } else if node.job.request > longest {
-        remove_first(&mut node.after, longest)
-    } else {
-        let Node { job, before, after, .. } = *tree.take()?;
-        *tree = join(before, after);
-        return Some(job);
-    };
-    node.refresh();
-    job
-}
-
-fn split(tree: Tree, goes_before: &impl Fn(&Job) -> bool) -> (Tree, Tree) {
-    let Some(mut node) = tree else { return (None, None) };
-    if goes_before(&node.job) {
-        let after;
-        (node.after, after) = split(node.after.take(), goes_before);
-        node.refresh();
-        (Some(node), after)
-    } else {
-        let before;
-        (before, node.before) = split(node.before.take(), goes_before);
-        node.refresh();
-        (before, Some(node))
-    }
-}
-
-fn join(before: Tree, after: Tree) -> Tree {
-    let mut root = match (before, after) {
-        (None, only) | (only, None) => return only,
-        (Some(mut root), Some(after)) if root.lot > after.lot => {
-            root.after = join(root.after.take(), Some(after));
-            root
-        }
-        (before, Some(mut root)) => {
-            root.before = join(before, root.before.take());
-            root
-        }
-    };
-    root.refresh();
-    Some(root)
 }

@@ -156,6 +156,11 @@ impl Advice {
         advice.runs = Some(jobs.len());
         advice.mean_requested_s = jobs.iter().all(|job| job.request > Span::ZERO).then(|| mean(TraceJob::reserved));
         advice.notes.push(format!("runs in the history: {}; a longer run than any of them fits no limit", jobs.len()));
+        if advice.mean_requested_s.is_some_and(|requested| requested < advice.sequence.expected_cost_s) {
+            advice
+                .notes
+                .push("the requests so far beat any one list; try the history of one user or one kind of job".into());
+        }
         let stopped = jobs.iter().filter(|job| job.walltime == job.request).count();
         if stopped > 0 {
             advice.notes.push(format!("runs that ended at their time limit, and may have needed longer: {stopped}"));

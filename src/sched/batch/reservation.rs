@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 
+use super::driver::next_instant;
 use super::journal::{Job, Journal, booked_until};
 use super::order::Rank;
 use super::profile::Profile;
@@ -29,7 +30,7 @@ struct Candidate {
 
 pub fn run(settings: &Settings, mut arrivals: Arrivals, journal: &mut Journal) -> Result<()> {
     let mut planner = Planner { settings, journal, profile: Profile::new(settings.nodes), queue: BTreeMap::new() };
-    while let Some(now) = arrivals.next_time().into_iter().chain(planner.journal.next_end()).min() {
+    while let Some(now) = next_instant(&arrivals, planner.journal) {
         planner.profile.advance(now);
         let mut retries = Vec::new();
         while let Some(ended) = planner.journal.end_due(now) {
