@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::Setup;
 use super::drf::Drf;
 use super::pools::{self, DEFAULT_PRIORITY, Load, Pools, Strategy};
-use crate::model::Time;
 use crate::model::cluster::NO_USER;
 use crate::model::event::{AttemptKey, Event, EventSink, JobDetail, Outcome, Submission};
 use crate::model::resources::{Resources, Scalar};
 use crate::model::trace::{Trace, TraceJob};
+use crate::model::{Span, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sharer {
@@ -131,7 +131,7 @@ impl Intake<'_> {
             job.submit,
             Event::JobsSubmitted(Submission { width: job.nodes, user: user.cloned(), detail, ..submission }),
         );
-        if job.walltime > job.request {
+        if job.request > Span::ZERO && job.walltime > job.request {
             self.notices.insert("drf and pools set no time limits, so jobs that outlast their request are not killed");
         }
 

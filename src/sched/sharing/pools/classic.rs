@@ -8,7 +8,7 @@ use super::state::{Pools, Reason, place_in};
 const TIE: f64 = 0.0001;
 /// Equal sums may differ by rounding, and two users would then evict each other in turn.
 const ROUNDING: f64 = 1e-9;
-/// Victims compete again, and the rules allow a circle of evictions. A job that has evicted this often in one pass takes
+/// Victims compete again, and Storm puts no bound on that. Here a job that has evicted this often in one pass takes
 /// only free room, so every pass ends.
 const MOST_EVICTING_TURNS: u32 = 4;
 

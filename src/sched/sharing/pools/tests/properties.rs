@@ -1,0 +1,111 @@
+//! What holds after any pass.
+
+use std::cmp::Reverse;
+
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::load;
+use crate::model::{Span, Time};
+use crate::sched::sharing::pools::{Job, Load, Pools, Strategy, scored};
+
+const JOBS: usize = 24;
+
+fn random_pools(random: &mut ChaCha8Rng) -> (Pools, Vec<Load>) {
+    let mut number = |from: u32, to: u32| random.random_range(from..=to);
+    let nodes: Vec<Load> = (0..number(1, 5)).map(|_| load(number(2, 8).into(), number(2, 8).into())).collect();
+    let guarantees: Vec<Load> = (0..4).map(|_| load(number(0, 7).into(), number(0, 7).into())).collect();
+    let job = |_| Job {
+        user: number(0, 3) as usize,
+        priority: number(0, 3).into(),
+        submitted: Time::ZERO - Span::secs(number(0, 9).into()),
+        tasks: number(1, 3),
+        task: load(number(0, 3).into(), number(1, 3).into()),
+    };
+    (Pools::new(nodes.clone(), guarantees.into_iter(), (0..JOBS).map(job).collect()), nodes)
+}
+
+fn assert_conserved(pools: &Pools, nodes: &[Load]) {
+    let mut on_nodes = vec![Load::default(); nodes.len()];
+    let mut by_users = vec![Load::default(); pools.users.len()];
+    for (job, placement) in pools.jobs.iter().zip(&pools.placements).filter(|(_, placement)| !placement.is_empty()) {
+        assert_eq!(placement.iter().map(|&(_, tasks)| tasks).sum::<u32>(), job.tasks);
+        placement.iter().for_each(|&(node, tasks)| on_nodes[node] = on_nodes[node] + job.task.times(tasks));
+        by_users[job.user] = by_users[job.user] + job.request();
+    }
+    assert!(nodes.iter().zip(&on_nodes).all(|(size, &used)| size.contains(used)));
+    assert_eq!(on_nodes.into_iter().fold(pools.nodes.total_free, |sum, used| sum + used), pools.nodes.total);
+    assert_eq!(Vec::from_iter(pools.users.iter().map(|pool| pool.used)), by_users);
+}
+
+#[test]
+fn every_pass_ends_conserves_resources_and_reports_what_it_changed() {
+    for strategy in [Strategy::Classic, Strategy::Score, Strategy::Fifo] {
+        let mut evictions = 0;
+        for seed in 0..300 {
+            let mut random = ChaCha8Rng::seed_from_u64(seed);
+            let (mut pools, nodes) = random_pools(&mut random);
+            let mut present = 0;
+            for job in 0..JOBS {
+                pools.submit(job);
+                present += 1;
+                let ending = random.random_range(0..JOBS);
+                if pools.is_running(ending) {
+                    pools.stop(ending);
+                    present -= 1;
+                }
+                let before = pools.placements.clone();
+                let pass = pools.pass(strategy, Time::ZERO);
+                assert_conserved(&pools, &nodes);
+                assert_eq!(
+                    pools.users.iter().map(|pool| pool.running.len() + pool.waiting.len()).sum::<usize>(),
+                    present
+                );
+                let moved = || (0..JOBS).filter(|&job| before[job] != pools.placements[job]);
+                let mut victims = Vec::from_iter(pass.evictions.iter().map(|eviction| eviction.victim));
+                victims.sort_unstable();
+                assert_eq!(victims, Vec::from_iter(moved().filter(|&job| !before[job].is_empty())), "seed {seed}");
+                assert_eq!(pass.started, Vec::from_iter(moved().filter(|&job| pools.is_running(job))), "seed {seed}");
+                evictions += victims.len();
+            }
+        }
+        assert!(evictions > 300, "{strategy} made only {evictions} evictions");
+    }
+}
+
+/// The dry run with every user scored and sorted again at every step.
+fn plain_order(pools: &Pools, strategy: Strategy) -> Vec<usize> {
+    let mut users: Vec<_> =
+        pools.users.iter().map(|pool| (0.0, pool.waiting.clone(), Load::default(), pool.guarantee)).collect();
+    let (mut left, mut order) = (pools.nodes.total, Vec::new());
+    loop {
+        users.retain(|(_, queue, ..)| !queue.is_empty());
+        for (score, queue, taken, guarantee) in &mut users {
+            let wanted = *taken + pools.jobs[queue[0]].request();
+            let cpu = (wanted.cpu.value() - guarantee.cpu.value()) / left.cpu.value();
+            let memory = (wanted.memory.value() - guarantee.memory.value()) / left.memory.value();
+            *score = if left.cpu.min(left.memory).value() > 0.0 { cpu.max(memory) } else { f64::MAX };
+            if strategy == Strategy::Fifo && *score >= 0.0 {
+                queue.sort_by_key(|&job| (Reverse(pools.jobs[job].submitted), job));
+                *score = (Time::ZERO - pools.jobs[queue[0]].submitted).seconds();
+            }
+        }
+        users.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let Some((_, queue, taken, _)) = users.first_mut() else { return order };
+        let job = queue.remove(0);
+        (*taken, left) = (*taken + pools.jobs[job].request(), left - pools.jobs[job].request());
+        order.push(job);
+    }
+}
+
+#[test]
+fn the_order_of_all_jobs_is_that_of_a_plain_dry_run() {
+    for seed in 0..500 {
+        let (mut pools, _) = random_pools(&mut ChaCha8Rng::seed_from_u64(seed));
+        (0..JOBS).for_each(|job| pools.submit(job));
+        for strategy in [Strategy::Score, Strategy::Fifo] {
+            let order = scored::order(&pools, strategy, Time::ZERO).into_iter().map(|(job, _)| job);
+            assert_eq!(Vec::from_iter(order), plain_order(&pools, strategy), "{strategy}, seed {seed}");
+        }
+    }
+}
