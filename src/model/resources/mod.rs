@@ -6,9 +6,10 @@ mod scalar;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::Arc;
+use std::rc::Rc;
 
 pub use parse::check_role;
 use ranges::Ranges;
@@ -19,13 +20,13 @@ pub const MEMORY: &str = "memory";
 
 /// Immutable, so a copy costs nothing. Items are in order of their keys, and none is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Resources(Arc<[Item]>);
+pub struct Resources(Option<Rc<[Item]>>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Item {
-    name: Arc<str>,
+    name: Cow<'static, str>,
     /// The role that it is reserved for.
-    role: Option<Arc<str>>,
+    role: Option<Rc<str>>,
     value: Value,
 }
 
@@ -36,15 +37,16 @@ enum Value {
     Set(BTreeSet<String>),
 }
 
-/// Mesos and Storm spell the same resources differently.
-fn canonical(name: &str) -> Arc<str> {
+/// Mesos and Storm spell the same resources differently. The usual names are shared, so comparing them stays in the cache.
+fn canonical(name: &str) -> Cow<'static, str> {
     match name.to_lowercase().as_str() {
-        "cpus" => CPU,
-        "mem" => MEMORY,
-        "gpu" => "gpus",
-        other => other,
+        "cpu" | "cpus" => CPU.into(),
+        "memory" | "mem" => MEMORY.into(),
+        "gpu" | "gpus" => "gpus".into(),
+        "disk" => "disk".into(),
+        "ports" => "ports".into(),
+        other => other.to_owned().into(),
     }
-    .into()
 }
 
 /// Whether `role` is `ancestor` or nested in it.
@@ -69,21 +71,29 @@ impl Resources {
             }
             repeated
         });
-        Self(items.into())
+        Self::of_ordered(items)
+    }
+
+    fn of_ordered(items: Vec<Item>) -> Self {
+        Self((!items.is_empty()).then(|| items.into()))
+    }
+
+    fn items(&self) -> &[Item] {
+        self.0.as_deref().unwrap_or_default()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.0.is_none()
     }
 
     fn counterpart(&self, wanted: &Item) -> Option<&Value> {
-        self.0.binary_search_by(|item| item.key().cmp(&wanted.key())).ok().map(|index| &self.0[index].value)
+        self.items().binary_search_by(|item| item.key().cmp(&wanted.key())).ok().map(|index| &self.items()[index].value)
     }
 
     pub fn contains(&self, other: &Self) -> bool {
-        let mut own = self.0.iter();
-        Arc::ptr_eq(&self.0, &other.0)
-            || other.0.iter().all(|wanted| {
+        let mut own = self.items().iter();
+        std::ptr::eq(self.items(), other.items())
+            || other.items().iter().all(|wanted| {
                 own.find(|item| item.key() == wanted.key()).is_some_and(|item| item.value.contains(&wanted.value))
             })
     }
@@ -92,7 +102,7 @@ impl Resources {
         match (self.is_empty(), other.is_empty()) {
             (true, _) => other.clone(),
             (_, true) => self.clone(),
-            _ => Self::of_items([&self.0[..], &other.0].concat()),
+            _ => Self::of_items([self.items(), other.items()].concat()),
         }
     }
 
@@ -101,18 +111,18 @@ impl Resources {
         if other.contains(self) {
             return Self::default();
         }
-        let left = self.0.iter().map(|item| match other.counterpart(item) {
+        let left = self.items().iter().map(|item| match other.counterpart(item) {
             Some(taken) => item.with(item.value.minus(taken)),
             None => item.clone(),
         });
-        Self(left.filter(|item| !item.value.is_empty()).collect())
+        Self::of_ordered(left.filter(|item| !item.value.is_empty()).collect())
     }
 
     fn only(&self, wanted: impl Fn(&Item) -> bool) -> Self {
-        if self.0.iter().all(&wanted) {
+        if self.items().iter().all(&wanted) {
             return self.clone();
         }
-        Self(self.0.iter().filter(|item| wanted(item)).cloned().collect())
+        Self::of_ordered(self.items().iter().filter(|item| wanted(item)).cloned().collect())
     }
 
     /// What is unreserved, or reserved for `role` or a role above it.
@@ -126,12 +136,12 @@ impl Resources {
 
     /// The role of each reserved item.
     pub fn reservations(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().filter_map(|item| item.role.as_deref())
+        self.items().iter().filter_map(|item| item.role.as_deref())
     }
 
     /// A name comes once for each role that has some of it.
     pub fn scalars(&self) -> impl Iterator<Item = (&str, Scalar)> {
-        self.0.iter().filter_map(|item| match item.value {
+        self.items().iter().filter_map(|item| match item.value {
             Value::Scalar(amount) => Some((&*item.name, amount)),
             _ => None,
         })
@@ -152,7 +162,7 @@ impl Resources {
         let mut used = Vec::new();
         for (name, amount) in task.scalars() {
             let mut missing = amount.times(count);
-            for item in self.0.iter().rev().filter(|item| &*item.name == name) {
+            for item in self.items().iter().rev().filter(|item| item.name == name) {
                 if let Value::Scalar(available) = item.value {
                     used.push(item.with(Value::Scalar(missing.min(available))));
                     missing = missing - available;
@@ -222,7 +232,7 @@ impl Value {
 /// Read back by `from_str`.
 impl fmt::Display for Resources {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (index, Item { name, role, value }) in self.0.iter().enumerate() {
+        for (index, Item { name, role, value }) in self.items().iter().enumerate() {
             write!(out, "{}{name}", if index == 0 { "" } else { ";" })?;
             if let Some(role) = role {
                 write!(out, "({role})")?;

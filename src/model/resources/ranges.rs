@@ -1,10 +1,11 @@
 //! Sets of whole numbers, such as ports, as inclusive ranges.
 
 use std::fmt;
+use std::rc::Rc;
 
 /// Ascending, and no two overlap or touch.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Ranges(Vec<(u64, u64)>);
+pub struct Ranges(Rc<[(u64, u64)]>);
 
 impl Ranges {
     pub fn new(mut ranges: Vec<(u64, u64)>) -> Self {
@@ -16,7 +17,7 @@ impl Ranges {
             }
             touches
         });
-        Self(ranges)
+        Self(ranges.into())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -25,10 +26,11 @@ impl Ranges {
 
     pub fn contains(&self, other: &Self) -> bool {
         let mut own = self.0.iter().peekable();
-        other.0.iter().all(|&(low, high)| {
-            while own.next_if(|range| range.1 < low).is_some() {}
-            own.peek().is_some_and(|range| range.0 <= low && high <= range.1)
-        })
+        Rc::ptr_eq(&self.0, &other.0)
+            || other.0.iter().all(|&(low, high)| {
+                while own.next_if(|range| range.1 < low).is_some() {}
+                own.peek().is_some_and(|range| range.0 <= low && high <= range.1)
+            })
     }
 
     pub fn plus(&self, other: &Self) -> Self {
@@ -37,7 +39,7 @@ impl Ranges {
 
     pub fn minus(&self, other: &Self) -> Self {
         let mut left = Vec::new();
-        for &(low, high) in &self.0 {
+        for &(low, high) in self.0.iter() {
             let cuts = &other.0[other.0.partition_point(|cut| cut.1 < low)..];
             let mut start = Some(low);
             for cut in cuts.iter().take_while(|cut| cut.0 <= high) {
@@ -46,7 +48,7 @@ impl Ranges {
             }
             left.extend(start.filter(|&start| start <= high).map(|start| (start, high)));
         }
-        Self(left)
+        Self(left.into())
     }
 }
 

@@ -16,6 +16,8 @@ pub struct Filters {
     refusals: Vec<Refusal>,
     /// One for each filter.
     expiries: BinaryHeap<Reverse<Expiry>>,
+    /// No filter ends before this. Kept here so that a cycle need not read the heap.
+    next_expiry: Time,
     answer: Option<Answer>,
 }
 
@@ -58,6 +60,7 @@ impl Filters {
         }
         refusal.by.insert(framework);
         self.expiries.push(Reverse(Expiry { at: expires, refusal: index as u32, framework }));
+        self.next_expiry = self.next_expiry.min(expires);
         match &mut self.answer {
             Some(answer) if resources.contains(&answer.candidate) => answer.blocked.insert(framework),
             Some(answer) if is_new => answer.too_small.push(index),
@@ -66,6 +69,9 @@ impl Filters {
     }
 
     pub fn expire(&mut self, now: Time) {
+        if now < self.next_expiry {
+            return;
+        }
         while let Some(&Reverse(Expiry { at, refusal, framework })) = self.expiries.peek()
             && at <= now
         {
@@ -73,6 +79,7 @@ impl Filters {
             self.refusals[refusal as usize].by.remove(framework);
             self.answer = None;
         }
+        self.next_expiry = self.expiries.peek().map_or(Time::NEVER, |Reverse(first)| first.at);
     }
 
     pub fn clear(&mut self, framework: FrameworkId) {

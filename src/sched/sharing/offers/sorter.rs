@@ -4,7 +4,7 @@
 //! frameworks. A grant moves one node on each level; only a change of capacity, weights or members sorts again.
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use super::{FrameworkId, Frameworks};
 use crate::model::resources::{Resources, Scalar};
@@ -14,7 +14,7 @@ const ROOT: usize = 0;
 pub struct Sorter {
     nodes: Vec<Node>,
     /// For each node. Apart from `nodes`, so that a search touches little memory.
-    keys: Vec<Key>,
+    places: Vec<Place>,
     roles: BTreeMap<String, usize>,
     /// Each framework's node.
     leaves: Vec<usize>,
@@ -25,20 +25,26 @@ pub struct Sorter {
 
 struct Node {
     name: String,
-    parent: usize,
-    depth: usize,
     weight: f64,
     /// By the indices of `Sorter::capacity`, summed over the subtree.
     held: Vec<Scalar>,
-    /// In order of their keys, unless the sorter is stale.
-    children: Vec<usize>,
+    /// In order of their keys, unless the sorter is stale. A grant mostly moves the first to near the end.
+    children: VecDeque<usize>,
     kind: Kind,
 }
 
 enum Kind {
     Role { own: Option<usize> },
     Members { role: String, frameworks: Frameworks },
-    Framework(FrameworkId),
+    Framework,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Place {
+    key: Key,
+    parent: usize,
+    /// Absent for a node that has children.
+    framework: Option<FrameworkId>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,14 +62,17 @@ enum Stale {
     Names,
 }
 
+impl Node {
+    fn new(name: &str, kind: Kind) -> Self {
+        Self { name: name.to_owned(), weight: 1.0, held: Vec::new(), children: VecDeque::new(), kind }
+    }
+}
+
 impl Sorter {
     pub fn new() -> Self {
-        let kind = Kind::Role { own: None };
-        let root =
-            Node { name: String::new(), parent: ROOT, depth: 0, weight: 1.0, held: vec![], children: vec![], kind };
         Self {
-            nodes: vec![root],
-            keys: vec![Key::default()],
+            nodes: vec![Node::new("", Kind::Role { own: None })],
+            places: vec![Place::default()],
             roles: BTreeMap::new(),
             leaves: Vec::new(),
             capacity: Vec::new(),
@@ -72,18 +81,10 @@ impl Sorter {
     }
 
     fn add_node(&mut self, parent: usize, name: &str, kind: Kind) -> usize {
-        let (node, depth) = (self.nodes.len(), self.nodes[parent].depth + 1);
-        self.nodes.push(Node {
-            name: name.to_owned(),
-            parent,
-            depth,
-            weight: 1.0,
-            held: vec![],
-            children: vec![],
-            kind,
-        });
-        self.keys.push(Key::default());
-        self.nodes[parent].children.push(node);
+        let node = self.nodes.len();
+        self.nodes.push(Node::new(name, kind));
+        self.places.push(Place { parent, ..Place::default() });
+        self.nodes[parent].children.push_back(node);
         self.stale = Stale::Names;
         node
     }
@@ -113,7 +114,8 @@ impl Sorter {
         if let Kind::Members { frameworks, .. } = &mut self.nodes[parent].kind {
             frameworks.insert(framework);
         }
-        let leaf = self.add_node(parent, name, Kind::Framework(framework));
+        let leaf = self.add_node(parent, name, Kind::Framework);
+        self.places[leaf].framework = Some(framework);
         self.leaves.push(leaf);
         framework
     }
@@ -121,7 +123,7 @@ impl Sorter {
     /// It must hold nothing. Its role remembers the grants that it received.
     pub fn remove(&mut self, framework: FrameworkId) {
         let leaf = self.leaves[framework.index()];
-        let parent = self.nodes[leaf].parent;
+        let parent = self.places[leaf].parent;
         self.nodes[parent].children.retain(|&child| child != leaf);
         if let Kind::Members { frameworks, .. } = &mut self.nodes[parent].kind {
             frameworks.remove(framework);
@@ -171,19 +173,19 @@ impl Sorter {
             let Some(index) = self.capacity.iter().position(|(known, _)| known == name) else { continue };
             let mut node = leaf;
             while node != ROOT {
-                let Node { held, parent, .. } = &mut self.nodes[node];
+                let held = &mut self.nodes[node].held;
                 if held.len() <= index {
                     held.resize(self.capacity.len(), Scalar::ZERO);
                 }
                 held[index] = change(held[index], amount);
-                node = *parent;
+                node = self.places[node].parent;
             }
         }
         let mut node = leaf;
         while node != ROOT {
-            let old = self.keys[node];
+            let old = self.places[node].key;
             self.rekey(node, Key { share: self.share(node), grants: old.grants + grants, ..old });
-            node = self.nodes[node].parent;
+            node = self.places[node].parent;
         }
     }
 
@@ -194,14 +196,15 @@ impl Sorter {
     }
 
     fn rekey(&mut self, node: usize, key: Key) {
-        let parent = self.nodes[node].parent;
+        let parent = self.places[node].parent;
         let siblings = &mut self.nodes[parent].children;
         if self.stale == Stale::Nothing && siblings.len() > 1 {
-            let place_of = |key: Key| siblings.partition_point(|&sibling| self.keys[sibling] < key);
-            let (from, to) = (place_of(self.keys[node]), place_of(key));
-            if to > from { siblings[from..to].rotate_left(1) } else { siblings[to..=from].rotate_right(1) }
+            let place_of =
+                |siblings: &VecDeque<usize>, key| siblings.partition_point(|&other| self.places[other].key < key);
+            siblings.remove(if siblings[0] == node { 0 } else { place_of(siblings, self.places[node].key) });
+            siblings.insert(place_of(siblings, key), node);
         }
-        self.keys[node] = key;
+        self.places[node].key = key;
     }
 
     fn refresh(&mut self) {
@@ -211,11 +214,11 @@ impl Sorter {
         for node in 0..self.nodes.len() {
             let mut children = std::mem::take(&mut self.nodes[node].children);
             if self.stale == Stale::Names {
-                children.sort_by_key(|&child| (&self.nodes[child].name, child));
-                children.iter().enumerate().for_each(|(rank, &child)| self.keys[child].name_rank = rank);
+                children.make_contiguous().sort_by_key(|&child| (&self.nodes[child].name, child));
+                children.iter().enumerate().for_each(|(rank, &child)| self.places[child].key.name_rank = rank);
             }
-            children.iter().for_each(|&child| self.keys[child].share = self.share(child));
-            children.sort_by_key(|&child| self.keys[child]);
+            children.iter().for_each(|&child| self.places[child].key.share = self.share(child));
+            children.make_contiguous().sort_by_key(|&child| self.places[child].key);
             self.nodes[node].children = children;
         }
         self.stale = Stale::Nothing;
@@ -234,9 +237,9 @@ impl Sorter {
     fn walk(&self, node: usize, wanted: &Frameworks, steps: &mut usize) -> Option<FrameworkId> {
         for &child in &self.nodes[node].children {
             *steps = steps.checked_sub(1)?;
-            let met = match self.nodes[child].kind {
-                Kind::Framework(framework) => wanted.contains(framework).then_some(framework),
-                _ => self.walk(child, wanted, steps),
+            let met = match self.places[child].framework {
+                Some(framework) => wanted.contains(framework).then_some(framework),
+                None => self.walk(child, wanted, steps),
             };
             if met.is_some() {
                 return met;
@@ -247,15 +250,16 @@ impl Sorter {
 
     /// Two frameworks rank as their ancestors do where those are siblings.
     fn compare(&self, mut a: usize, mut b: usize) -> Ordering {
-        while self.nodes[a].parent != self.nodes[b].parent {
-            let deeper = if self.nodes[a].depth > self.nodes[b].depth { &mut a } else { &mut b };
-            *deeper = self.nodes[*deeper].parent;
+        while self.places[a].parent != self.places[b].parent {
+            // A node's index is above its ancestors', so the later parent cannot be common to both.
+            let lower = if self.places[a].parent > self.places[b].parent { &mut a } else { &mut b };
+            *lower = self.places[*lower].parent;
         }
-        self.keys[a].cmp(&self.keys[b])
+        self.places[a].key.cmp(&self.places[b].key)
     }
 
     pub fn role_of(&self, framework: FrameworkId) -> (&str, &Frameworks) {
-        match &self.nodes[self.nodes[self.leaves[framework.index()]].parent].kind {
+        match &self.nodes[self.places[self.leaves[framework.index()]].parent].kind {
             Kind::Members { role, frameworks } => (role, frameworks),
             _ => unreachable!("a framework's parent holds its role's members"),
         }

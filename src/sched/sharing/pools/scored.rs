@@ -84,6 +84,14 @@ pub fn order(pools: &Pools, strategy: Strategy, now: Time) -> Vec<(usize, f64)> 
 }
 
 pub fn pass(pools: &mut Pools, strategy: Strategy, now: Time) {
+    let mut waiting = pools.users.iter().flat_map(|pool| &pool.waiting);
+    // The usual case on a cluster with room, in which the order cannot matter.
+    if let (Some(&job), None) = (waiting.next(), waiting.next())
+        && let Some(placement) = pools.find_room(job)
+    {
+        pools.commit(job, placement, Vec::new());
+        return;
+    }
     let order = order(pools, strategy, now);
     // The places of the jobs that ran before the pass and still do. One that starts is ahead of all still to be tried.
     let mut evictable: Vec<usize> = (0..order.len()).filter(|&place| pools.is_running(order[place].0)).collect();
