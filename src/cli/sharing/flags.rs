@@ -20,6 +20,9 @@ pub struct ClusterFlags {
     /// For `pools`: classic, score or fifo [default: the cluster file's, or classic]
     #[arg(long)]
     strategy: Option<Strategy>,
+    /// For `drf`: let others have the free nodes while a user's next job does not fit yet
+    #[arg(long)]
+    no_hold: bool,
 }
 
 impl ClusterFlags {
@@ -49,7 +52,8 @@ impl ClusterFlags {
                 );
             }
         };
-        Ok(Setup { strategy: self.strategy.unwrap_or(setup.strategy), ..setup })
+        let hold_offers = setup.hold_offers && !self.no_hold;
+        Ok(Setup { strategy: self.strategy.unwrap_or(setup.strategy), hold_offers, ..setup })
     }
 
     /// For the schedulers that hand out whole nodes: the size, and the entitlements to measure users against.

@@ -4,7 +4,7 @@ pub mod offers;
 pub mod pools;
 mod users;
 
-pub use users::{busiest, share, tables};
+pub use users::{share, tables};
 
 use super::summary::number;
 

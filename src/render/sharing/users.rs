@@ -16,7 +16,7 @@ const MOST_ROWS: usize = 20;
 const MOST_AREAS: usize = 6;
 
 /// The `most` users who ran the most work, by name.
-pub fn busiest(sharing: &Sharing, most: usize) -> Vec<(&String, &UserFigures)> {
+fn busiest(sharing: &Sharing, most: usize) -> Vec<(&String, &UserFigures)> {
     let mut users: Vec<_> = sharing.users.iter().collect();
     users.sort_by(|a, b| b.1.work_s.total_cmp(&a.1.work_s));
     users.truncate(most);

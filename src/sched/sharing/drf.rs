@@ -20,6 +20,9 @@ pub struct Drf<'a> {
     /// By the index of the user's framework.
     users: Vec<User>,
     with_waiting_jobs: Frameworks,
+    /// Has room for part of a job, and keeps the first turn until it starts. Otherwise the nodes that stood idle for it
+    /// would go to whoever's share fell meanwhile.
+    gathering: Option<FrameworkId>,
     /// For each job, while it runs.
     holdings: Vec<Vec<Offer>>,
 }
@@ -34,8 +37,8 @@ struct User {
 /// An agent with something free.
 struct Vacancy {
     agent: AgentId,
-    /// A user who went earlier is waiting for it, so later users get only their own reservations.
-    held: bool,
+    /// What is free, less what earlier users hold for their next jobs.
+    open: Resources,
 }
 
 impl<'a> Drf<'a> {
@@ -58,17 +61,30 @@ impl<'a> Drf<'a> {
             allocator.add_agent(size.clone(), &[]);
         }
         let (holdings, with_waiting_jobs) = (vec![Vec::new(); requests.len()], Frameworks::default());
-        Self { requests, hold_offers: setup.hold_offers, allocator, sizes, users, with_waiting_jobs, holdings }
+        Self {
+            requests,
+            hold_offers: setup.hold_offers,
+            allocator,
+            sizes,
+            users,
+            with_waiting_jobs,
+            gathering: None,
+            holdings,
+        }
     }
 
-    /// The first agents whose offers would hold all the tasks, and how many go on each.
-    fn find_room(&self, request: &Request, vacancies: &[Vacancy]) -> Option<Vec<(AgentId, u32)>> {
+    fn next_turn(&mut self, in_line: &Frameworks) -> Option<FrameworkId> {
+        self.gathering.filter(|&gathering| in_line.contains(gathering)).or_else(|| self.allocator.first_of(in_line))
+    }
+
+    /// The first vacancies that would hold all the tasks, by index, and how many go on each.
+    fn find_room(&self, request: &Request, vacancies: &[Vacancy]) -> Option<Vec<(usize, u32)>> {
         let (mut places, mut missing) = (Vec::new(), request.tasks);
-        for &Vacancy { agent, held } in vacancies {
-            let offer = self.allocator.free(agent).available_to(&self.users[request.user].role);
-            let room = if held { offer.reserved().room_for(&request.task) } else { offer.room_for(&request.task) };
+        for (index, vacancy) in vacancies.iter().enumerate() {
+            let offer = vacancy.open.available_to(&self.users[request.user].role);
+            let room = offer.room_for(&request.task);
             if room > 0 && Allocator::is_worth_offering(&offer) {
-                places.push((agent, room.min(missing)));
+                places.push((index, room.min(missing)));
                 missing = missing.saturating_sub(room);
                 if missing == 0 {
                     return Some(places);
@@ -79,14 +95,16 @@ impl<'a> Drf<'a> {
     }
 
     /// Takes those agents' offers, and declines what the tasks do not need.
-    fn launch(&mut self, now: Time, job: usize, places: &[(AgentId, u32)]) {
+    fn launch(&mut self, now: Time, job: usize, places: &[(usize, u32)], vacancies: &mut [Vacancy]) {
         let Request { user, ref task, .. } = self.requests[job];
         let (framework, mut offers) = (FrameworkId(user as u32), Vec::with_capacity(places.len()));
         self.allocator.revive(framework);
-        places.iter().for_each(|&(agent, _)| self.allocator.offer_agent(now, agent, &mut offers));
+        places.iter().for_each(|&(index, _)| self.allocator.offer_agent(now, vacancies[index].agent, &mut offers));
         self.allocator.suppress(framework);
-        for (offer, &(_, tasks)) in offers.iter_mut().zip(places) {
-            let used = offer.resources.portion(task, tasks);
+        for (offer, &(index, tasks)) in offers.iter_mut().zip(places) {
+            let open = &mut vacancies[index].open;
+            let used = open.available_to(&self.users[user].role).portion(task, tasks);
+            *open = open.minus(&used);
             offer.resources = offer.resources.minus(&used);
             self.allocator.recover(now, offer, Span::ZERO);
             offer.resources = used;
@@ -94,13 +112,19 @@ impl<'a> Drf<'a> {
         self.holdings[job] = offers;
     }
 
-    /// Keeps every agent that could ever run one of the job's tasks from users with larger shares.
-    fn hold(&self, request: &Request, vacancies: &mut Vec<Vacancy>) {
-        let role = &self.users[request.user].role;
-        vacancies.retain_mut(|Vacancy { agent, held }| {
-            *held |= self.sizes[agent.0].available_to(role).room_for(&request.task) > 0;
-            !*held || self.allocator.free(*agent).reservations().next().is_some()
-        });
+    /// Sets aside on each agent as much as the job could ever use there. Returns whether any task has its room already.
+    fn hold(&self, request: &Request, vacancies: &mut [Vacancy]) -> bool {
+        let (Request { task, tasks, .. }, role) = (request, &self.users[request.user].role);
+        let mut has_begun = false;
+        for Vacancy { agent, open } in vacancies {
+            let most_tasks = self.sizes[agent.0].available_to(role).room_for(task).min(*tasks);
+            if most_tasks > 0 {
+                let offer = open.available_to(role);
+                has_begun |= offer.room_for(task) > 0;
+                *open = open.minus(&if task.contains(&offer) { offer } else { offer.portion(task, most_tasks) });
+            }
+        }
+        has_begun
     }
 }
 
@@ -128,20 +152,23 @@ impl Scheduler for Drf<'_> {
             return decisions;
         }
         let agents = (0..self.sizes.len()).map(AgentId).filter(|&agent| !self.allocator.free(agent).is_empty());
-        let mut vacancies: Vec<Vacancy> = agents.map(|agent| Vacancy { agent, held: false }).collect();
+        let mut vacancies: Vec<_> =
+            agents.map(|agent| Vacancy { agent, open: self.allocator.free(agent).clone() }).collect();
         let mut in_line = self.with_waiting_jobs.clone();
         while !vacancies.is_empty()
-            && let Some(framework) = self.allocator.first_of(&in_line)
+            && let Some(framework) = self.next_turn(&in_line)
             && let Some(&(_, _, job)) = self.users[framework.index()].queue.first()
         {
             let Some(places) = self.find_room(&self.requests[job], &vacancies) else {
                 in_line.remove(framework);
-                if self.hold_offers {
-                    self.hold(&self.requests[job], &mut vacancies);
+                if self.hold_offers && self.hold(&self.requests[job], &mut vacancies) {
+                    self.gathering.get_or_insert(framework);
                 }
+                vacancies.retain(|vacancy| !vacancy.open.is_empty());
                 continue;
             };
-            self.launch(now, job, &places);
+            self.launch(now, job, &places, &mut vacancies);
+            self.gathering.take_if(|gathering| *gathering == framework);
             decisions.started.push(job);
             let queue = &mut self.users[framework.index()].queue;
             queue.pop_first();

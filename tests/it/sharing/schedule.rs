@@ -45,6 +45,14 @@ fn held_offers_keep_a_wide_job_from_starving() {
 }
 
 #[test]
+fn a_user_who_holds_nodes_keeps_the_turn() {
+    let jobs = "a,0,1,10,1,1\nwide,1,2,10,1,1\nnew,2,1,100,1,1\n";
+    let cluster = "nodes: [{count: 2, cpu: 1, memory: 1}]";
+    assert_eq!(starts(cluster, jobs), [0.0, 10.0, 20.0]);
+    assert_eq!(schedule(&Sandbox::new(), "drf --no-hold", cluster, jobs)["wait_s"]["max"], 101.0);
+}
+
+#[test]
 fn nodes_that_a_waiting_job_cannot_use_are_not_held() {
     let jobs = "a,0,1,50,4,4\nb,1,1,10,4,4\na,2,1,10,1,1\n";
     assert_eq!(starts("nodes: [{cpu: 4, memory: 4}, {cpu: 1, memory: 1}]", jobs), [0.0, 50.0, 2.0]);

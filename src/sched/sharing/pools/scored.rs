@@ -1,7 +1,9 @@
 //! Storm's scheduler since 2.0: put all jobs in one order, and let each evict from the tail.
 
-use super::Strategy;
-use super::state::{Pools, Reason, place_in};
+use std::cmp::Reverse;
+
+use super::state::{Pool, Pools, Reason, place_in};
+use super::{Load, Strategy};
 use crate::model::Time;
 
 /// Tries at placing one job, with evictions between them.
@@ -11,47 +13,63 @@ const ATTEMPTS: usize = 5;
 struct Contender {
     /// The next job is last.
     jobs: Vec<usize>,
-    /// What the dry run has given the user, less the guarantee.
+    /// What the dry run has given the user.
+    taken: Load,
+    guarantee: Load,
+    /// How far beyond the guarantee the next job would take the user.
     excess: [f64; 2],
-    youngest_first: bool,
+    /// The next job's uptime in seconds, once `fifo` has put the youngest first.
+    uptime: Option<f64>,
     score: f64,
 }
 
-fn request(pools: &Pools, job: usize) -> [f64; 2] {
-    let request = pools.jobs[job].request();
-    [request.cpu.value(), request.memory.value()]
-}
-
 impl Contender {
-    fn new(pools: &Pools, user: usize) -> Self {
-        let pool = &pools.users[user];
-        let mut jobs = pool.waiting.clone();
-        for &job in &pool.running {
+    fn new(pools: &Pools, user: usize, now: Time) -> Self {
+        let Pool { guarantee, ref running, ref waiting, .. } = pools.users[user];
+        let mut jobs = waiting.clone();
+        for &job in running {
             jobs.insert(jobs.partition_point(place_in(&pools.jobs, job)), job);
         }
         jobs.reverse();
-        let excess = [-pool.guarantee.cpu.value(), -pool.guarantee.memory.value()];
-        Self { jobs, excess, youngest_first: false, score: 0.0 }
+        let mut contender =
+            Self { jobs, taken: Load::default(), guarantee, excess: [0.0; 2], uptime: None, score: 0.0 };
+        contender.look_at_next(pools, now);
+        contender
+    }
+
+    fn look_at_next(&mut self, pools: &Pools, now: Time) {
+        let Some(next) = self.jobs.last().map(|&job| &pools.jobs[job]) else { return };
+        let Load { cpu, memory } = self.taken + next.request();
+        self.excess = [cpu.value() - self.guarantee.cpu.value(), memory.value() - self.guarantee.memory.value()];
+        self.uptime = self.uptime.map(|_| (now - next.submitted).seconds());
     }
 
     fn rescore(&mut self, pools: &Pools, available: Option<[f64; 2]>, strategy: Strategy, now: Time) {
-        let Some(&next) = self.jobs.last() else { return };
-        self.score = available.map_or(f64::MAX, |available| {
-            let [cpu, memory] = [0, 1].map(|r| (request(pools, next)[r] + self.excess[r]) / available[r]);
-            cpu.max(memory)
-        });
+        self.score = available.map_or(f64::MAX, |[cpu, memory]| (self.excess[0] / cpu).max(self.excess[1] / memory));
         if strategy == Strategy::Fifo && self.score >= 0.0 {
-            if !std::mem::replace(&mut self.youngest_first, true) {
-                self.jobs.sort_by_key(|&job| (pools.jobs[job].submitted, std::cmp::Reverse(job)));
+            if self.uptime.is_none() {
+                self.jobs.sort_by_key(|&job| (pools.jobs[job].submitted, Reverse(job)));
+                self.uptime = Some(0.0);
+                self.look_at_next(pools, now);
             }
-            self.score = (now - pools.jobs[self.jobs[self.jobs.len() - 1]].submitted).seconds();
+            self.score = self.uptime.unwrap_or_default();
         }
+    }
+}
+
+/// Stable. One step of the dry run changes the order little, which suits an insertion sort.
+fn sort_by_score(contenders: &mut [Contender]) {
+    for next in 1..contenders.len() {
+        let score = contenders[next].score;
+        let place = contenders[..next].iter().rposition(|earlier| earlier.score <= score).map_or(0, |last| last + 1);
+        contenders[place..=next].rotate_right(1);
     }
 }
 
 /// Every running and waiting job, with the score that gave it its place.
 pub fn order(pools: &Pools, strategy: Strategy, now: Time) -> Vec<(usize, f64)> {
-    let mut contenders: Vec<_> = pools.users_with_jobs().into_iter().map(|user| Contender::new(pools, user)).collect();
+    let mut contenders: Vec<_> =
+        pools.users_with_jobs().into_iter().map(|user| Contender::new(pools, user, now)).collect();
     let mut left = pools.nodes.total;
     let mut order = Vec::new();
     let mut scores_are_final = false;
@@ -67,13 +85,14 @@ pub fn order(pools: &Pools, strategy: Strategy, now: Time) -> Vec<(usize, f64)> 
             contenders[..=lower].rotate_left(1);
         } else {
             contenders.iter_mut().for_each(|contender| contender.rescore(pools, available, strategy, now));
-            contenders.sort_by(|a, b| a.score.total_cmp(&b.score));
+            sort_by_score(&mut contenders);
             scores_are_final = available.is_none();
         }
         let first = &mut contenders[0];
         if let Some(job) = first.jobs.pop() {
             order.push((job, first.score));
-            first.excess = [0, 1].map(|r| first.excess[r] + request(pools, job)[r]);
+            first.taken = first.taken + pools.jobs[job].request();
+            first.look_at_next(pools, now);
             left = left - pools.jobs[job].request();
         }
         if first.jobs.is_empty() {
