@@ -1,6 +1,7 @@
 //! Torque's commands and logs, shared by the queue and import.
 
 pub mod accounting;
+pub mod client;
 pub mod clock;
 mod id;
 pub mod record;

@@ -7,7 +7,7 @@ use crate::model::{JobId, NodeId, Span, Time};
 use crate::render::summary::counted;
 
 #[derive(Debug, Default)]
-pub(super) struct JobHistory {
+pub struct JobHistory {
     pub number: u64,
     /// The whole id, where it is more than the number.
     pub label: Option<String>,
@@ -21,7 +21,7 @@ pub(super) struct JobHistory {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Attempt {
+pub struct Attempt {
     pub node: Option<NodeId>,
     pub start: Option<Time>,
     pub end: Option<(Time, Outcome)>,

@@ -7,6 +7,7 @@ mod sacct;
 mod torque;
 
 use anyhow::Result;
+pub use history::JobHistory;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 pub use legacy::read as read_legacy;
@@ -24,7 +25,7 @@ use crate::model::{RunName, Time};
 pub struct Import {
     setup: &'static str,
     workload: Option<String>,
-    jobs: Vec<history::JobHistory>,
+    pub jobs: Vec<JobHistory>,
     pool_events: Vec<(Time, Event)>,
     notices: Vec<String>,
 }
