@@ -55,7 +55,6 @@ pub(super) enum Mark {
     Captions(Vec<(Rect, String)>),
     Markers(Vec<f64>),
     Bands(Vec<Range<f64>>),
-    Level(f64),
 }
 
 impl Figure {
@@ -181,11 +180,6 @@ impl Layer {
         Self::new(label, color.tint(0.3), Mark::Bands(xs.into_iter().collect()))
     }
 
-    /// A horizontal line across the panel, such as a limit.
-    pub fn level(label: impl Into<String>, color: Color, y: f64) -> Self {
-        Self::new(label, color, Mark::Level(y)).dashed()
-    }
-
     pub fn dashed(self) -> Self {
         Self { dashed: true, ..self }
     }
@@ -198,7 +192,7 @@ impl Layer {
 impl Mark {
     /// Whether it only gives context to the data.
     pub(super) fn is_backdrop(&self) -> bool {
-        matches!(self, Self::Markers(_) | Self::Bands(_) | Self::Level(_))
+        matches!(self, Self::Markers(_) | Self::Bands(_))
     }
 
     /// Whether it is drawn around its points, and so needs room beyond them.
@@ -215,7 +209,6 @@ impl Mark {
             Self::Captions(captions) => captions.is_empty(),
             Self::Markers(xs) => xs.is_empty(),
             Self::Bands(xs) => xs.is_empty(),
-            Self::Level(_) => false,
         }
     }
 
@@ -235,7 +228,6 @@ impl Mark {
             Self::Captions(_) => {}
             Self::Markers(xs) => xs.iter().map(|&x| (x, f64::NAN)).for_each(visit),
             Self::Bands(xs) => xs.iter().flat_map(|x| [(x.start, f64::NAN), (x.end, f64::NAN)]).for_each(visit),
-            Self::Level(y) => visit((f64::NAN, *y)),
         }
     }
 }

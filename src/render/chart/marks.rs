@@ -87,7 +87,6 @@ impl Plot<'_> {
 
     pub fn layer(&self, canvas: &mut Canvas<'_>, layer: &Layer) -> Result<()> {
         let color = layer.color;
-        let Rect { x: across, y: down } = self.frame;
         match &layer.mark {
             Mark::Area(_) => Ok(()),
             Mark::Steps(points) => self.steps(canvas, layer, points),
@@ -112,10 +111,6 @@ impl Plot<'_> {
             Mark::Bands(xs) => {
                 let bands = xs.iter().map(|x| Rect { x: x.clone(), y: f64::NEG_INFINITY..f64::INFINITY });
                 self.fill(canvas, bands.filter_map(|band| self.place(&band)), color, false)
-            }
-            Mark::Level(y) => {
-                let y = self.down(*y).clamp(down.start, down.end);
-                stroke(canvas, layer, &[(across.start, y), (across.end, y)], 1.2)
             }
         }
     }
