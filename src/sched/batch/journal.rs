@@ -109,14 +109,15 @@ impl<'a> Journal<'a> {
     #[inline]
     pub fn submit(&mut self, job: TraceJob) -> Box<Job> {
         let TraceJob { id, submit, walltime, request, nodes: width, user, extra } = job;
-        let label = extra.as_ref().and_then(|extra| extra.label.clone());
-        let submission = Submission {
-            width,
-            user: user.map(|index| self.users[index as usize].clone()),
-            detail: label.map(|label| Box::new(JobDetail { label: Some(label), ..JobDetail::default() })),
-            ..Submission::new(id, 1, submit, walltime)
-        };
-        self.sink.record(submit, Event::JobsSubmitted(submission));
+        let user = user.map(|index| &self.users[index as usize]);
+        match extra.as_ref().and_then(|extra| extra.label.clone()) {
+            None => self.sink.record_job(id, submit, walltime, width, user),
+            label => {
+                let detail = Some(Box::new(JobDetail { label, ..JobDetail::default() }));
+                let job = Submission { width, user: user.cloned(), detail, ..Submission::new(id, 1, submit, walltime) };
+                self.sink.record(submit, Event::JobsSubmitted(job));
+            }
+        }
         Box::new(Job {
             id,
             width,
