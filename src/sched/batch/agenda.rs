@@ -54,7 +54,7 @@ impl<T: Ord> Agenda<T> {
         }
     }
 
-    /// Cuts the bag where `is_late` starts to hold. Gives the early items and the late ones, each from the cut outwards.
+    /// Cuts the bag where `is_late` starts to hold. Gives the early and the late items, each from the cut outwards.
     pub fn around(&self, is_late: impl Fn(&T) -> bool) -> (impl Iterator<Item = &T>, impl Iterator<Item = &T>) {
         let (late, rest) =
             self.blocks.split_at(self.blocks.partition_point(|block| block.last().is_some_and(&is_late)));

@@ -54,7 +54,11 @@ fn a_long_history_is_thinned_and_still_costed_exactly() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn no_list_costs_a_history_less(runs in prop::collection::vec((1..30_u64).prop_map(|root| root.pow(3)), 1..9)) {
@@ -63,7 +67,8 @@ proptest! {
         let mut sorted = runs.clone();
         sorted.sort_unstable();
         for subset in 1 << (runs.len() - 1)..1 << runs.len() {
-            let requests: Vec<u64> = (0..runs.len()).filter(|bit| subset >> bit & 1 == 1).map(|bit| sorted[bit]).collect();
+            let requests: Vec<u64> =
+                (0..runs.len()).filter(|bit| subset >> bit & 1 == 1).map(|bit| sorted[bit]).collect();
             prop_assert!(found.expected_cost_s <= mean_cost(&requests, &runs) + 1e-6);
         }
     }
