@@ -31,8 +31,7 @@ pub(super) fn rate(ledger: &Ledger) -> Figure {
     const MOST_BINS: f64 = 150.0;
     let time = time_range(ledger);
     let rough = (time.end - time.start) / MOST_BINS;
-    let round =
-        [0.01, 0.1, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, 3600.0, 7200.0, 10_800.0, 21_600.0];
+    let round = [1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, 3600.0, 7200.0, 10_800.0, 21_600.0];
     let bin = round.into_iter().find(|&bin| bin >= rough).unwrap_or((rough / 86_400.0).ceil() * 86_400.0);
     let first_bin = (time.start / bin).floor();
     let mut counts = vec![0.0; MOST_BINS as usize + 2];
