@@ -19,6 +19,7 @@ mod render;
 mod scaler;
 mod sched;
 mod secret;
+mod services;
 mod sim;
 mod slurm;
 mod spelling;

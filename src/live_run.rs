@@ -10,12 +10,15 @@ use crate::exit::Exit;
 use crate::model::event::{Event, Process};
 use crate::model::run::Source;
 use crate::model::{Speed, Time};
+use crate::plan::references::Values;
 use crate::plan::{Plan, PlanFile};
 use crate::secret::{SecretUrl, mask_url_passwords};
 use crate::store::event_log::EventLog;
 use crate::store::{RunFolder, document};
 
-const SURROUNDINGS: &str = "launch.json";
+pub const SURROUNDINGS: &str = "launch.json";
+/// Written once every service is up.
+const VALUES: &str = "values.json";
 const ENDED: &str = "ended.json";
 
 /// What the launching command's environment contributed, kept so that later commands need not have the same.
@@ -24,12 +27,25 @@ pub struct Surroundings {
     /// The plan's commands run here, and its relative paths start here.
     pub working_dir: PathBuf,
     pub amqp_url: Option<SecretUrl>,
+    #[serde(default)]
+    pub owner: String,
+    /// Whether this is the copy of the run's folder that a controller has on a service's machine.
+    #[serde(default)]
+    pub is_copy: bool,
+}
+
+/// Whose machines they are, among the users of one cloud account.
+pub fn owner() -> String {
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let name = ["EPUMGMT_OWNER", "USER", "LOGNAME"].into_iter().find_map(variable);
+    name.unwrap_or_else(|| format!("uid-{}", rustix::process::getuid().as_raw()))
 }
 
 impl Surroundings {
     pub fn current() -> Result<Self> {
         let amqp_url = std::env::var("AMQP_URL").ok().filter(|url| !url.is_empty()).map(SecretUrl::from);
-        Ok(Self { working_dir: std::env::current_dir().context("cannot find the current folder")?, amqp_url })
+        let working_dir = std::env::current_dir().context("cannot find the current folder")?;
+        Ok(Self { working_dir, amqp_url, owner: owner(), is_copy: false })
     }
 
     pub fn store(&self, folder: &RunFolder) -> Result<()> {
@@ -40,6 +56,11 @@ impl Surroundings {
 #[derive(Serialize, Deserialize)]
 struct Ended {
     at: Time,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Filling {
+    values: Values,
 }
 
 pub struct LiveRun {
@@ -56,7 +77,11 @@ impl LiveRun {
         if source != Source::Live {
             return Err(Exit::Input.because(format!("run `{}` is {source}, and has no workers", folder.name())));
         }
-        let plan = PlanFile::read(&folder.file("plan.yaml"))?.plan;
+        let file = PlanFile::read(&folder.file("plan.yaml"))?;
+        let plan = match document::read::<Filling>(&folder.file(VALUES))? {
+            Some(filling) => file.filled(&filling.values)?,
+            None => file.plan,
+        };
         let surroundings =
             document::read(&folder.file(SURROUNDINGS))?.with_context(|| format!("{SURROUNDINGS} is missing"))?;
         let log = EventLog::new(&folder.events_dir(), unique(role));
@@ -95,6 +120,16 @@ impl LiveRun {
         let text = mask_url_passwords(text);
         tracing::warn!("{text}");
         self.record(Event::Notice(text))
+    }
+
+    /// Fills the plan's references for whoever opens the run from now on.
+    pub fn store_values(&self, values: Values) -> Result<()> {
+        PlanFile::read(&self.folder.file("plan.yaml"))?.filled(&values)?;
+        document::write(&self.folder.file(VALUES), &Filling { values })
+    }
+
+    pub fn has_values(&self) -> bool {
+        self.folder.file(VALUES).exists()
     }
 
     /// From now on nothing is started for this run.

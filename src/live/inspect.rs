@@ -8,19 +8,21 @@ use super::journal::Journal;
 use super::{Rig, orders};
 use crate::model::event::EndCause;
 use crate::model::{NodeId, RunName, Time};
+use crate::services::{self, ServiceStatus};
 
 #[derive(Debug, Serialize)]
 pub struct Status {
     pub run: RunName,
     pub setup: String,
     pub torn_down: bool,
-    /// `running`, `down`, `stopped` or `external`.
+    /// `running`, `down`, `stopped`, `external` or, on a machine that was not reached, `unknown`.
     pub controller: &'static str,
     pub policy: &'static str,
     /// The size that `reconfigure-n` asked for.
     pub target: Option<u32>,
     pub jobs_waiting: Option<u64>,
     pub jobs_running: Option<u64>,
+    pub services: Vec<ServiceStatus>,
     pub workers: Vec<WorkerStatus>,
 }
 
@@ -40,7 +42,10 @@ pub struct WorkerStatus {
 pub async fn status(rig: &Rig, ask: bool) -> Result<Status> {
     let (run, torn_down) = (&rig.run, rig.run.has_ended());
     let (mut queue, mut machines) = (None, None);
-    if ask && !torn_down {
+    if ask && !torn_down && services::are_up(run) {
+        if let Err(error) = rig.controller.fetch_logs().await {
+            tracing::warn!("cannot reach the controller: {error:#}");
+        }
         let observed = rig.queue.collect_events(true).await.and(rig.queue.observe().await);
         queue = observed.inspect_err(|error| tracing::warn!("cannot ask the queue: {error:#}")).ok();
     }
@@ -70,7 +75,11 @@ pub async fn status(rig: &Rig, ask: bool) -> Result<Status> {
         })
         .collect();
     workers.sort_by_key(|worker| worker.started);
-    let alive = if torn_down { Some(false) } else { rig.controller.is_alive().await? };
+    let alive = match (torn_down, ask || run.plan.controller.service.is_none()) {
+        (true, _) => Some(false),
+        (false, true) => rig.controller.is_alive().await.unwrap_or(None),
+        (false, false) => None,
+    };
     Ok(Status {
         run: run.folder.name().clone(),
         setup: run.folder.manifest.info.setup.clone(),
@@ -79,12 +88,14 @@ pub async fn status(rig: &Rig, ask: bool) -> Result<Status> {
             _ if !rig.owns_pool() => "external",
             Some(true) => "running",
             _ if torn_down => "stopped",
-            _ => "down",
+            Some(false) => "down",
+            None => "unknown",
         },
         policy: run.plan.controller.policy.name(),
         target: orders::target(&run.folder)?,
         jobs_waiting: queue.as_ref().map(|queue| queue.waiting),
         jobs_running: queue.as_ref().map(|queue| queue.running),
+        services: services::status(run)?,
         workers,
     })
 }

@@ -15,6 +15,7 @@ use crate::model::event::{EndCause, Event};
 use crate::plan::pool::PoolPlan;
 use crate::pool::{self, Pool};
 use crate::queue::{self, Queue};
+use crate::services;
 use crate::store::RunFolder;
 
 pub struct Rig {
@@ -55,11 +56,15 @@ impl Rig {
 
     /// Brings every log that can be had into the run's folder. Returns what could not be fetched, and why.
     pub async fn fetch_logs(&self) -> Vec<String> {
-        let (from_queue, from_pool) = tokio::join!(self.queue.collect_events(true), self.pool.fetch_logs());
-        let mut failures = from_pool.unwrap_or_else(|error| vec![format!("{error:#}")]);
-        failures.extend(from_queue.err().map(|error| format!("{error:#}")));
-        failures.extend(self.controller.fetch_logs().await.err().map(|error| format!("{error:#}")));
-        failures
+        if !services::are_up(&self.run) {
+            return Vec::new();
+        }
+        // A controller on another machine knows which workers were started.
+        let from_machines = async { (self.controller.fetch_logs().await, self.pool.fetch_logs().await) };
+        let (from_queue, (from_controller, from_pool), from_services) =
+            tokio::join!(self.queue.collect_events(true), from_machines, services::fetch_logs(&self.run));
+        let all = [from_pool, from_queue.map(|()| Vec::new()), from_controller.map(|()| Vec::new()), from_services];
+        all.into_iter().flat_map(|failures| failures.unwrap_or_else(|error| vec![format!("{error:#}")])).collect()
     }
 }
 

@@ -1,5 +1,7 @@
 //! Starts and kills a run's controller, wherever that is.
 
+mod on_service;
+
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
@@ -33,8 +35,9 @@ pub trait Supervisor {
 }
 
 pub fn open(run: &Rc<LiveRun>) -> Result<Box<dyn Supervisor>> {
-    Ok(match run.plan.controller.policy {
-        PolicyPlan::External(_) => Box::new(OutsideScaler(run.clone())),
+    Ok(match (&run.plan.controller.policy, &run.plan.controller.service) {
+        (PolicyPlan::External(_), _) => Box::new(OutsideScaler(run.clone())),
+        (_, Some(service)) => Box::new(on_service::OnService::new(run.clone(), service.clone())),
         _ => Box::new(BesideDriver { process: Detached::at(run.folder.file("controller.lock")), run: run.clone() }),
     })
 }

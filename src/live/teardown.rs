@@ -7,6 +7,8 @@ use super::Rig;
 use super::journal::Journal;
 use crate::clock;
 use crate::model::event::{EndCause, Event};
+use crate::pool::access;
+use crate::services;
 use crate::store::{RunFolder, document};
 
 const PROOF: &str = "down.json";
@@ -39,15 +41,31 @@ pub async fn tear_down(rig: &Rig, fetch: bool) -> Result<Teardown> {
     if fetch && !is_proven_down(&run.folder) {
         report.warnings.extend(rig.fetch_logs().await);
     }
+    if controller_left.is_some() && services::controller_has_instance(run) {
+        // It goes with its instance, which must then go before the workers.
+        let ended = services::tear_down(run, &mut report.warnings).await;
+        controller_left = controller_left.filter(|_| ended.is_err());
+    }
     let living = if rig.owns_pool() { rig.pool.list().await.unwrap_or_default() } else { Vec::new() };
     let at = clock::now();
     let released = rig.pool.release_all().await;
-    report.queue_removed =
-        report.tolerate(rig.queue.remove().await.context("the run's queue was not removed")).is_some();
-    report.survivors = released?.map(|survivors| survivors.into_iter().chain(controller_left).collect());
+    if services::are_up(run) {
+        report.queue_removed =
+            report.tolerate(rig.queue.remove().await.context("the run's queue was not removed")).is_some();
+    }
+    let services_left = services::tear_down(run, &mut report.warnings).await;
+    let left = if rig.owns_pool() && released.is_ok() { rig.pool.list().await } else { Ok(Vec::new()) };
+    access::hang_up(run).await;
+    let (released, mut others) = (released?, services_left?);
+    others.retain(|other| !released.iter().flatten().any(|survivor| survivor == other));
+    others.extend(controller_left);
+    report.survivors = match released {
+        None if others.is_empty() => None,
+        released => Some(released.into_iter().flatten().chain(others).collect()),
+    };
 
     if rig.owns_pool() {
-        let left = report.tolerate(rig.pool.list().await).unwrap_or_default();
+        let left = report.tolerate(left).unwrap_or_default();
         let journal = report.tolerate(Journal::read(&run.folder, None));
         let logged = journal.iter().flat_map(|journal| journal.facts.living_nodes());
         let mut ended: Vec<_> = living.iter().map(|machine| (&machine.id, EndCause::Teardown)).collect();

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::machines::SshPlan;
 use crate::control::controller::ScaleIn;
 use crate::control::policy::PolicyPlan;
 use crate::model::Span;
@@ -21,6 +22,10 @@ pub struct ControllerPlan {
     /// Shell commands that kill and restart an outside scaler.
     pub kill: Option<String>,
     pub restart: Option<String>,
+    /// The service on whose machine the controller runs, instead of beside the driver.
+    pub service: Option<String>,
+    /// How that machine reaches the workers, instead of `pool.ssh`.
+    pub ssh: Option<SshPlan>,
 }
 
 impl Default for ControllerPlan {
@@ -34,6 +39,8 @@ impl Default for ControllerPlan {
             missing_after: Span::secs(120),
             kill: None,
             restart: None,
+            service: None,
+            ssh: None,
         }
     }
 }

@@ -5,6 +5,8 @@ pub mod controller;
 pub mod machines;
 pub mod pool;
 pub mod queue;
+pub mod references;
+pub mod services;
 pub mod simulation;
 
 use std::path::Path;
@@ -15,8 +17,9 @@ use serde::Deserialize;
 use self::controller::ControllerPlan;
 use self::pool::PoolPlan;
 use self::queue::{QueueKind, QueuePlan};
+use self::references::Values;
 use self::simulation::SimulationPlan;
-use crate::control::controller::Rules;
+use crate::control::controller::{Rules, ScaleIn};
 use crate::control::policy::PolicyPlan;
 use crate::exit::{Exit, OrExit};
 use crate::model::limits::Limits;
@@ -41,6 +44,7 @@ pub type Flaw = (String, String);
 #[serde(default, deny_unknown_fields, expecting = "a plan, with sections such as `queue:` and `pool:`")]
 pub struct Plan {
     format: Option<u32>,
+    pub services: Vec<services::Level>,
     pub queue: QueuePlan,
     pub pool: PoolPlan,
     pub controller: ControllerPlan,
@@ -86,6 +90,22 @@ impl PlanFile {
         Self::parse(format!("queue: {{type: {}}}\n{rest}", queue.name()), "the default plan")
     }
 
+    /// The plan with its references replaced.
+    pub fn filled(&self, values: &Values) -> Result<Plan> {
+        let mut document = self.document.clone();
+        for path in services::REFERRING {
+            let fill = if path == "job.command" { references::fill_script } else { references::fill_text };
+            let mut part = services::value_at(document.root(), path).clone();
+            for text in services::texts_in(&mut part) {
+                *text = fill(text, "", values).map_err(|error| Exit::Usage.because(document.error(path, error)))?;
+            }
+            if !part.is_null() {
+                document.set(path, part)?;
+            }
+        }
+        document.read(&TYPED_SECTIONS).or_exit(Exit::Usage)
+    }
+
     /// Refuses what a simulation could do but real workers cannot.
     pub fn check_live(&self) -> Result<()> {
         refuse(&self.document, self.plan.live_flaw())
@@ -108,7 +128,7 @@ impl Plan {
             return Err(Exit::Usage.because(document.error("format", cause)));
         }
         let plan: Self = document.read(&TYPED_SECTIONS).or_exit(Exit::Usage)?;
-        refuse(document, plan.flaw())?;
+        refuse(document, plan.flaw().or_else(|| plan.services_flaw(document.root())))?;
         Ok(plan)
     }
 
@@ -159,7 +179,26 @@ impl Plan {
             ),
             (external_policy && !external_pool, "pool.type", "the external policy needs `pool: {type: external}`"),
             (has_commands && !external_policy, "controller", "`kill` and `restart` are for the external policy"),
+            (
+                self.controller.service.is_some() && matches!(self.pool, PoolPlan::Local(_) | PoolPlan::External(_)),
+                "controller.service",
+                "only the controller of a hosts or ec2 pool can run on a service's machine",
+            ),
+            (
+                self.controller.ssh.is_some() && self.controller.service.is_none(),
+                "controller.ssh",
+                "this is for a controller on a service's machine; write pool.ssh",
+            ),
+            (
+                !external_pool && self.pool.is_out_of_reach() && self.controller.scale_in == ScaleIn::Drain,
+                "pool.start_by",
+                "without SSH a worker cannot be told to drain; add `scale_in: kill` to the controller section",
+            ),
         ])
+        .or_else(|| match &self.pool {
+            PoolPlan::Ec2(pool) => pool.live_flaw("pool"),
+            _ => None,
+        })
     }
 
     pub fn run_info(&self, name: Option<RunName>, source: Source, speed: Speed, seed: u64) -> RunInfo {

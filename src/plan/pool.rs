@@ -3,14 +3,20 @@
 use serde::Deserialize;
 
 use super::Flaw;
+use super::machines::{BinaryPlan, Ec2Plan, HostsPlan, SshPlan};
 use crate::model::Span;
 use crate::model::distribution::Distribution;
 use crate::model::run::Price;
+
+/// EC2 bills by the second, but for no less than this.
+const EC2_BILLING_MINIMUM: Span = Span::secs(60);
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum PoolPlan {
     Local(LocalPlan),
+    Hosts(Box<HostsPlan>),
+    Ec2(Box<Ec2Plan>),
     External(ExternalPlan),
 }
 
@@ -85,6 +91,8 @@ impl PoolPlan {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Local(_) => "local",
+            Self::Hosts(_) => "hosts",
+            Self::Ec2(_) => "ec2",
             Self::External(_) => "external",
         }
     }
@@ -92,15 +100,40 @@ impl PoolPlan {
     pub fn shared(&self) -> Shared {
         match self {
             Self::Local(pool) => pool.shared(),
+            Self::Hosts(pool) => pool.shared(),
+            Self::Ec2(pool) => pool.shared(),
             Self::External(pool) => pool.shared(),
         }
     }
 
     pub fn price(&self) -> Option<Price> {
-        Some(Price { per_hour: self.shared().price_per_hour?, minimum: Span::ZERO })
+        let minimum = if matches!(self, Self::Ec2(_)) { EC2_BILLING_MINIMUM } else { Span::ZERO };
+        Some(Price { per_hour: self.shared().price_per_hour?, minimum })
+    }
+
+    /// How other machines are reached, and how they get the binary.
+    pub fn access(&self) -> (SshPlan, BinaryPlan) {
+        match self {
+            Self::Hosts(pool) => (pool.ssh.clone(), pool.binary.clone()),
+            Self::Ec2(pool) => (pool.ssh.clone(), pool.binary.clone()),
+            Self::Local(_) | Self::External(_) => Default::default(),
+        }
+    }
+
+    /// Whether the workers run where epumgmt cannot log in to read a clock or send a signal.
+    pub fn is_out_of_reach(&self) -> bool {
+        match self {
+            Self::Ec2(pool) => pool.start_by == super::machines::StartBy::UserData,
+            Self::External(_) => true,
+            Self::Local(_) | Self::Hosts(_) => false,
+        }
     }
 
     pub(super) fn flaw(&self) -> Option<Flaw> {
-        None
+        match self {
+            Self::Hosts(pool) => pool.flaw(),
+            Self::Ec2(pool) => pool.flaw(),
+            Self::Local(_) | Self::External(_) => None,
+        }
     }
 }

@@ -1,7 +1,11 @@
 //! Pools acquire, list and release machines. Any process of a run may open the pool, and all see the same machines.
 
+pub mod access;
+pub mod ec2;
 mod external;
+mod hosts;
 mod local;
+pub mod strays;
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -43,6 +47,11 @@ pub trait Pool {
     /// The least real time between two routine calls of `list`.
     fn poll_period(&self) -> Duration;
 
+    /// Refuses a new run that could not work, while nothing has been started for it.
+    async fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// The living machines, oldest first, including every one that `launch` has returned.
     async fn list(&self) -> Result<Vec<Machine>>;
 
@@ -73,6 +82,8 @@ pub trait Pool {
 pub async fn open(run: &Rc<LiveRun>, queue: &Rc<dyn Queue>) -> Result<Rc<dyn Pool>> {
     Ok(match &run.plan.pool {
         PoolPlan::Local(_) => Rc::new(local::LocalPool::new(run.clone())?),
+        PoolPlan::Hosts(plan) => Rc::new(hosts::HostsPool::new(run.clone(), plan)?),
+        PoolPlan::Ec2(plan) => Rc::new(ec2::Ec2Pool::open(run.clone(), plan).await?),
         PoolPlan::External(plan) => Rc::new(external::ExternalPool::new(run.clone(), plan.clone(), queue.clone())),
     })
 }

@@ -163,6 +163,15 @@ impl Shell {
         }
         Ok(Output { code, stdout: output.stdout, stderr, what })
     }
+
+    /// The name that other machines may know it by, which an alias in the user's configuration is not.
+    pub async fn host_name(&self) -> Result<String> {
+        let Self::Ssh(ssh) = self else { return Ok(rustix::system::uname().nodename().to_string_lossy().into_owned()) };
+        let question = Invocation::new("ssh").args(&ssh.options).args(["-G", "--", &ssh.destination]);
+        let settings = Self::Local.run(&question).await?.success()?;
+        let name = settings.text().lines().find_map(|line| line.strip_prefix("hostname ").map(str::to_owned));
+        name.with_context(|| format!("ssh knows no host name for {self}"))
+    }
 }
 
 impl fmt::Display for Shell {

@@ -1,5 +1,8 @@
 //! `list` and `remove`.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 use clap::Args;
 use jiff::Timestamp;
@@ -10,15 +13,27 @@ use super::status::local_time;
 use crate::cli::output;
 use crate::exit::Exit;
 use crate::live::teardown::is_proven_down;
+use crate::live_run::LiveRun;
 use crate::model::RunName;
 use crate::model::run::Source;
+use crate::plan::PlanFile;
+use crate::pool::strays::{self, Place, Stray};
 use crate::render::table::Table;
 use crate::store::{Home, RunFolder};
 
 /// List the stored runs
 #[derive(Args)]
-#[command(after_help = "Example:\n  epumgmt list")]
+#[command(after_help = "Examples:\n  epumgmt list\n  epumgmt list --zombies --region us-east-1")]
 pub struct List {
+    /// List instead what ended or unknown runs have left on EC2 and on hosts
+    #[arg(long)]
+    zombies: bool,
+    /// Look where this plan's machines are, beside where stored runs' were
+    #[arg(short, long, value_name = "FILE", requires = "zombies")]
+    plan: Vec<PathBuf>,
+    /// Look in this EC2 region too [default: AWS_REGION]
+    #[arg(long, requires = "zombies")]
+    region: Vec<String>,
     /// Print one JSON document
     #[arg(long)]
     json: bool,
@@ -59,6 +74,9 @@ impl Entry {
 impl List {
     pub async fn run(self) -> Result<()> {
         let home = Home::locate()?;
+        if self.zombies {
+            return self.zombies(&home).await;
+        }
         let entries: Vec<Entry> = home.list()?.into_iter().map(Entry::of).collect::<Result<_>>()?;
         if self.json {
             return output::json(&json!({"runs": entries}));
@@ -80,6 +98,53 @@ impl List {
         }
         output::line(table)
     }
+
+    async fn zombies(&self, home: &Home) -> Result<()> {
+        let (mut places, mut active) = (Vec::new(), BTreeSet::new());
+        for path in &self.plan {
+            let file = PlanFile::read(path)?;
+            file.check_live()?;
+            places.extend(Place::all_of(&file.plan, &std::env::current_dir()?));
+        }
+        for run in home.list()?.into_iter().filter_map(|folder| LiveRun::open(folder, "list").ok()) {
+            places.extend(Place::all_of(&run.plan, &run.surroundings.working_dir));
+            if !run.has_ended() && crate::clock::now() < run.expires() {
+                active.insert(run.folder.manifest.id);
+            }
+        }
+        let inherited = ["AWS_REGION", "AWS_DEFAULT_REGION"].into_iter().find_map(|name| std::env::var(name).ok());
+        let inherited = inherited.filter(|name| cfg!(feature = "ec2") && self.region.is_empty() && !name.is_empty());
+        places.extend(self.region.iter().cloned().chain(inherited).map(|name| Place::Region { name, profile: None }));
+        let mut seen = BTreeSet::new();
+        places.retain(|place| seen.insert(place.identity()));
+
+        let (mut zombies, errors) = strays::find(&places).await;
+        zombies.retain(|stray| !active.contains(&stray.run_id));
+        let searched: BTreeSet<String> = seen.into_iter().map(|(name, _)| name).collect();
+        if self.json {
+            output::json(&json!({"searched": searched, "zombies": zombies}))?;
+        } else if searched.is_empty() {
+            output::note("No stored run used EC2 or hosts; say where to look with --region or -p.");
+        } else if !zombies.is_empty() {
+            output::line(stray_table(&zombies))?;
+            output::note("End a run with `epumgmt killrun -n RUN -p PLAN --run-id ID --yes`.");
+        } else if errors.is_empty() {
+            output::line(format_args!("No zombies in {}.", Vec::from_iter(searched).join(", ")))?;
+        }
+        let unasked: Vec<String> = errors.iter().map(|error| format!("{error:#}")).collect();
+        if unasked.is_empty() {
+            return Ok(());
+        }
+        Err(Exit::Environment.because(format!("some places could not be searched:\n  {}", unasked.join("\n  "))))
+    }
+}
+
+pub fn stray_table(strays: &[Stray]) -> Table {
+    let mut table = Table::new("", &["Run", "Run id", "Owner", "Kind", "Id", "State", "Place"]);
+    for Stray { run, run_id, owner, kind, id, state, place } in strays {
+        table.push([run, run_id, owner.as_deref().unwrap_or("-"), kind, id, state, place]);
+    }
+    table
 }
 
 /// Delete a stored run that has been torn down

@@ -15,6 +15,7 @@ use crate::model::{RunName, Speed};
 use crate::plan::PlanFile;
 use crate::plan::queue::QueueKind;
 use crate::render::summary::counted;
+use crate::services;
 use crate::store::{Home, RunFolder};
 use crate::workload::{MAX_SIZE_MIB, Workload};
 
@@ -68,9 +69,17 @@ impl Setup {
     pub async fn create(&self, home: &Home, name: &RunName, plan: &PlanFile) -> Result<(Rig, DriverLock)> {
         let folder = launch::create(home, name, plan, self.speed(), self.seed.unwrap_or(0))?;
         let lock = DriverLock::take(&folder)?;
-        let rig =
-            Rig::open(folder.clone(), "driver").await.inspect_err(|_| _ = std::fs::remove_dir_all(folder.path()))?;
-        Ok((rig, lock))
+        let checked = async {
+            let rig = Rig::open(folder.clone(), "driver").await?;
+            services::check(&rig.run)?;
+            rig.pool.check().await.map(|()| rig)
+        };
+        let checked = Interrupts::watch()?.allow(checked).await;
+        let rig = checked.inspect_err(|_| _ = std::fs::remove_dir_all(folder.path()))?;
+        match start_services(&rig).await {
+            Ok(rig) => Ok((rig, lock)),
+            Err(error) => Err(roll_back_after(&rig, error).await),
+        }
     }
 
     /// Takes over a run that exists, provided that the flags ask for nothing else than it was launched with.
@@ -103,8 +112,18 @@ impl Setup {
                 Exit::Input.because(format!("run `{name}` has outlived pool.max_lifetime; end it with killrun"))
             );
         }
-        Ok((rig, lock))
+        Ok((if run.has_values() { rig } else { start_services(&rig).await? }, lock))
     }
+}
+
+/// Returns the run opened anew, with the services' values in its plan.
+async fn start_services(rig: &Rig) -> Result<Rig> {
+    let announce = |number: usize, level: &crate::plan::services::Level| {
+        let names: Vec<&str> = level.keys().map(String::as_str).collect();
+        output::note(format_args!("Starting level {number} of the services: {}.", names.join(", ")));
+    };
+    Interrupts::watch()?.allow(services::bring_up(&rig.run, &announce)).await?;
+    Rig::open(rig.run.folder.clone(), "driver").await
 }
 
 pub struct WorkloadFile {
@@ -137,18 +156,22 @@ pub async fn bring_up(rig: &Rig, is_new: bool, interrupts: &mut Interrupts) -> R
             output::note(format_args!("{} ready.", counted(ready as u64, "worker")));
             Ok(())
         }
-        Err(error) if is_new => match roll_back(rig).await {
-            Ok(()) => Err(error),
-            Err(left) => Err(Exit::of(&error).because(format!("{error:#}\n{left:#}"))),
-        },
+        Err(error) if is_new => Err(roll_back_after(rig, error).await),
         Err(error) => Err(error),
+    }
+}
+
+async fn roll_back_after(rig: &Rig, error: anyhow::Error) -> anyhow::Error {
+    match roll_back(rig).await {
+        Ok(()) => error,
+        Err(left) => Exit::of(&error).because(format!("{error:#}\n{left:#}")),
     }
 }
 
 async fn roll_back(rig: &Rig) -> Result<()> {
     let folder = &rig.run.folder;
     let teardown = teardown::tear_down(rig, launch::has_had_machines(folder).unwrap_or(true)).await;
-    let was_clean = teardown.as_ref().is_ok_and(|teardown| teardown.queue_removed);
+    let was_clean = teardown.as_ref().is_ok_and(|teardown| teardown.queue_removed) && rig.run.plan.services.is_empty();
     super::killrun::require_nothing_left(folder.name(), teardown)?;
     // With nothing to look back on, the name is free for the next try.
     if was_clean && !launch::has_had_machines(folder)? {

@@ -14,8 +14,22 @@ macro_rules! shipped_plans {
 }
 
 /// Each starts with a comment that says what it is for.
-const PLANS: &[(&str, &str)] =
-    shipped_plans!["local", "local-queue-length", "local-command", "demo", "amqp", "http", "external"];
+const PLANS: &[(&str, &str)] = shipped_plans![
+    "local",
+    "local-queue-length",
+    "local-command",
+    "demo",
+    "amqp",
+    "http",
+    "external",
+    "hosts",
+    "ec2",
+    "ec2-head-node",
+    "slurm",
+    "slurm-kill",
+    "torque",
+    "torque-kill"
+];
 
 /// Print a plan to start from, or list them
 #[derive(Args)]

@@ -44,6 +44,11 @@ fn base_table(status: &inspect::Status) -> Table {
     let target = status.target.map(|n| format!(", n = {n}")).unwrap_or_default();
     table.push(["Setup", &status.setup]);
     table.push(["Controller", &format!("{}{target}", status.controller)]);
+    for service in &status.services {
+        let state = service.state.map_or_else(|| "not started".to_owned(), |phase| format!("{phase:?}").to_lowercase());
+        let host = service.host.as_ref().map(|host| format!(" on {host}")).unwrap_or_default();
+        table.push([format!("Service {}", service.name), format!("level {}, {state}{host}", service.level)]);
+    }
     if let Some((waiting, running)) = status.jobs_waiting.zip(status.jobs_running) {
         table.push(["Jobs", &format!("{waiting} waiting, {running} running")]);
     }

@@ -1,0 +1,231 @@
+//! The instances of a run's workers, or the one of a service.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+
+use super::api::Api;
+use super::ledger::{CONSISTENCY, Entry, Intent, LEDGER_DIR, Ledger};
+use super::model::{Failure, LAUNCH_TAG, OWNER_TAG, REQUESTED_TAG, RUN_ID_TAG, RUN_TAG, Resource, SERVICE_TAG, Tags};
+use super::sweep::{self, Scope};
+use super::user_data;
+use crate::clock;
+use crate::exit::Exit;
+use crate::live_run::{LiveRun, unique};
+use crate::model::Span;
+use crate::plan::machines::Ec2Plan;
+use crate::store::document;
+
+/// EC2 advises against larger requests.
+const BATCH: usize = 100;
+const TRIES_IN_DOUBT: u32 = 3;
+const ACCOUNT_FILE: &str = "account.json";
+
+#[derive(Serialize, Deserialize)]
+struct Account {
+    ids: Vec<String>,
+}
+
+pub struct Fleet {
+    run: Rc<LiveRun>,
+    pub plan: Ec2Plan,
+    service: Option<String>,
+    api: Api,
+    ledger: Ledger,
+    /// The latest that EC2 has said of each, except that one which was going never comes back.
+    described: RefCell<BTreeMap<String, Resource>>,
+}
+
+impl Fleet {
+    pub async fn open(run: Rc<LiveRun>, plan: Ec2Plan, service: Option<String>) -> Result<Self> {
+        let api = Api::connect(&plan.region, plan.profile.as_deref()).await?;
+        Ok(Self {
+            ledger: Ledger::at(run.folder.dir(LEDGER_DIR)?),
+            run,
+            plan,
+            service,
+            api,
+            described: RefCell::default(),
+        })
+    }
+
+    pub fn poll_period(&self) -> Duration {
+        self.plan.poll.unwrap_or(Span::secs(2)).duration().max(Duration::from_millis(10))
+    }
+
+    /// Another account's credentials would find nothing, and so seem to prove that nothing is left.
+    pub async fn check_account(&self) -> Result<()> {
+        let ids = match self.api.accounts().await {
+            Err(failure) if failure.is_general() => return Err(failure.into()),
+            other => other.unwrap_or_default(),
+        };
+        let path = self.run.folder.file(ACCOUNT_FILE);
+        match (document::read::<Account>(&path).ok().flatten(), ids.first()) {
+            (None, Some(_)) => _ = document::write(&path, &Account { ids }),
+            (Some(ours), Some(theirs)) if !ours.ids.iter().any(|id| ids.contains(id)) => {
+                let ours = ours.ids.first().cloned().unwrap_or_default();
+                let cause = format!("the run is in AWS account {ours}, but these credentials are for {theirs}");
+                return Err(Exit::Environment.because(cause));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub async fn refresh(&self) -> Result<(), Failure> {
+        let run_id = Some(self.run.folder.manifest.id.as_str());
+        let mut found = self.api.instances(RUN_ID_TAG, run_id).await?;
+        found.retain(|one| one.tag(RUN_ID_TAG) == run_id && one.tag(SERVICE_TAG) == self.service.as_deref());
+        let (mut described, now) = (self.described.borrow_mut(), clock::now());
+        let earlier = std::mem::replace(&mut *described, found.into_iter().map(|one| (one.id.clone(), one)).collect());
+        for (id, instance) in earlier {
+            let is_young = now - instance.requested() < CONSISTENCY;
+            if described.get(&id).map_or(is_young, |_| instance.is_going()) {
+                described.insert(id, instance);
+            }
+        }
+        Ok(())
+    }
+
+    /// Oldest first, as of the last `refresh`, with those that EC2 has granted and does not list yet.
+    pub fn living(&self) -> Vec<Resource> {
+        let (described, records) = (self.described.borrow(), self.ledger.read());
+        let unlisted =
+            records.fresh().filter(|(intent, id)| intent.service == self.service && !described.contains_key(*id));
+        let unlisted =
+            unlisted.map(|(intent, id)| Resource { id: id.clone(), tags: self.tags(intent), ..Resource::default() });
+        let listed = described.values().filter(|one| !one.is_going() && !records.terminated.contains(&one.id));
+        let mut living: Vec<Resource> = listed.cloned().chain(unlisted).collect();
+        living.sort_by_cached_key(|instance| (instance.requested(), instance.id.clone()));
+        living
+    }
+
+    /// As of the last `refresh`.
+    pub fn described(&self, id: &str) -> Option<Resource> {
+        self.described.borrow().get(id).cloned()
+    }
+
+    fn tags(&self, intent: &Intent) -> Tags {
+        let (folder, role) = (&self.run.folder, self.service.as_deref().unwrap_or("worker"));
+        let mut tags = Tags::from([("Name".to_owned(), format!("{}-{role}", folder.name()))]);
+        tags.extend(self.plan.tags.iter().map(|(key, value)| (key.clone(), value.0.clone())));
+        let own = [
+            (RUN_TAG, Some(folder.name().to_string())),
+            (RUN_ID_TAG, Some(folder.manifest.id.clone())),
+            (OWNER_TAG, Some(self.run.surroundings.owner.clone())),
+            (SERVICE_TAG, self.service.clone()),
+            (LAUNCH_TAG, Some(intent.token.clone())),
+            (REQUESTED_TAG, Some(intent.requested.0.to_string())),
+        ];
+        tags.extend(own.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
+        tags
+    }
+
+    /// Returns the instances that `living` did not have before, and why they are fewer than `count`.
+    pub async fn launch(&self, count: u32) -> Result<(Vec<Resource>, Option<String>)> {
+        let before: BTreeSet<String> = self.living().into_iter().map(|instance| instance.id).collect();
+        let outcome = self.grow_to(before.len() + count as usize).await;
+        let new: Vec<Resource> = self.living().into_iter().filter(|instance| !before.contains(&instance.id)).collect();
+        match outcome {
+            Ok(shortage) => Ok((new, shortage)),
+            Err(error) if new.is_empty() => Err(error),
+            Err(error) => Ok((new, Some(format!("{error:#}")))),
+        }
+    }
+
+    async fn grow_to(&self, size: usize) -> Result<Option<String>> {
+        let user_data = user_data::compose(&self.run, &self.plan)?;
+        // Nothing new is asked for while an earlier request may have launched something.
+        let unanswered: Vec<Intent> =
+            self.ledger.read().unanswered().filter(|intent| intent.service == self.service).cloned().collect();
+        for intent in unanswered {
+            self.send(intent, &user_data, true).await?;
+        }
+        let (cap, mut refusals) = (self.plan.shared().max_nodes as usize, Vec::new());
+        for instance_type in &self.plan.instance_type.0 {
+            // Counted once, so that instances which die at once cannot keep this going.
+            let mut missing = size.min(cap).saturating_sub(self.living().len());
+            while missing > 0 {
+                if self.run.has_ended() || clock::now() >= self.run.expires() {
+                    bail!("the run has ended");
+                }
+                let (token, now) = (unique(&unique(&self.run.folder.manifest.id)), clock::now());
+                let (service, count) = (self.service.clone(), missing.min(BATCH) as u32);
+                let intent =
+                    Intent { token, service, instance_type: instance_type.clone(), count, requested: now, sent: now };
+                match self.send(intent, &user_data, false).await? {
+                    Ok(granted) => missing = missing.saturating_sub(granted.max(1)),
+                    Err(refusal) if refusal.is_shortage() => {
+                        refusals.push(format!("{instance_type}: {}", refusal.code));
+                        break;
+                    }
+                    Err(refusal) => return Err(refusal.into()),
+                }
+            }
+            if missing == 0 {
+                return Ok((size > cap).then(|| format!("pool.max_nodes is {cap}")));
+            }
+        }
+        Ok(Some(format!("EC2 has no more instances to give ({})", refusals.join(", "))))
+    }
+
+    /// The inner result is EC2's last word: how many it granted, or why none. After an outer error the request
+    /// stays open, and is sent again with the same token, which EC2 never honours twice.
+    async fn send(&self, mut intent: Intent, user_data: &str, mut in_doubt: bool) -> Result<Result<usize, Failure>> {
+        let mut tries = 0;
+        let (instances, refusal) = loop {
+            let mut listed = Vec::new();
+            if in_doubt {
+                self.refresh().await?;
+                let is_its = |instance: &&Resource| instance.tag(LAUNCH_TAG) == Some(&intent.token);
+                listed = self.described.borrow().values().filter(is_its).map(|one| one.id.clone()).collect();
+                if listed.len() >= intent.count as usize || clock::now() - intent.sent > CONSISTENCY {
+                    break (listed, None);
+                }
+            }
+            intent.sent = clock::now();
+            self.ledger.add(Entry::Asked(intent.clone()))?;
+            tries += 1;
+            match self.api.run_instances(&self.plan, &intent, &self.tags(&intent), user_data).await {
+                Ok(granted) => break (granted, None),
+                Err(failure) if failure.in_doubt && tries < TRIES_IN_DOUBT => in_doubt = true,
+                Err(failure) if failure.in_doubt || (in_doubt && failure.is_general()) => return Err(failure.into()),
+                Err(failure) => break (listed, Some(failure)),
+            }
+            tokio::time::sleep(self.poll_period()).await;
+        };
+        let granted = instances.len();
+        self.ledger.add(Entry::Answered { token: intent.token, instances })?;
+        Ok(refusal.map_or(Ok(granted), Err))
+    }
+
+    /// Leaves alone whatever is not a living instance of this fleet.
+    pub async fn terminate(&self, ids: &[&str]) -> Result<()> {
+        let ours = || self.living().into_iter().map(|one| one.id).filter(|id| ids.contains(&id.as_str()));
+        if ours().count() < ids.len() {
+            self.refresh().await?;
+        }
+        loop {
+            let refused = sweep::terminate(&self.api, &self.ledger, &ours().collect::<Vec<_>>()).await?;
+            if refused.is_empty() {
+                return Ok(());
+            }
+            if let Some((_, failure)) = refused.into_iter().find(|(_, failure)| !failure.is_not_found()) {
+                return Err(failure.into());
+            }
+            // Too new for EC2 to know of. `living` stops vouching for it in the end.
+            tokio::time::sleep(self.poll_period()).await;
+            self.refresh().await?;
+        }
+    }
+
+    /// Returns what is left.
+    pub async fn sweep(&self, scope: Scope) -> Result<Vec<String>> {
+        self.check_account().await?;
+        sweep::sweep(&self.api, &self.ledger, &self.run.folder.manifest.id, scope).await
+    }
+}

@@ -1,0 +1,219 @@
+//! Workers on EC2, one to an instance and named by its id.
+
+#[cfg_attr(not(feature = "ec2"), path = "no_api.rs")]
+mod api;
+mod fleet;
+mod ledger;
+pub mod model;
+mod sweep;
+mod user_data;
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use async_trait::async_trait;
+
+pub use self::api::Api;
+pub use self::fleet::Fleet;
+pub use self::ledger::{LEDGER_DIR, Ledger};
+use self::model::Resource;
+pub use self::sweep::{Scope, sweep};
+use super::access::{NewWorker, in_parallel};
+use super::{Grant, Machine, Pool, WorkerSignal};
+use crate::live_run::LiveRun;
+use crate::model::NodeId;
+use crate::model::event::Event;
+use crate::plan::machines::{Address, Ec2Plan, StartBy};
+use crate::remote::{Agent, Script, Started, Unfit};
+use crate::store::document;
+
+/// How long a new instance may be out of reach before that is worth a notice.
+const QUIET_BOOT: Duration = Duration::from_secs(120);
+/// A worker that cannot start has ended by then.
+const FIRST_LOOK: Duration = Duration::from_secs(3);
+const USER_DATA_TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// Returns once the instance has carried out the plan's user data.
+pub async fn await_user_data(plan: &Ec2Plan, agent: &Agent) -> Result<()> {
+    if plan.user_data.is_some() {
+        let wait = Script::default().line("cloud-init status --wait >/dev/null || true");
+        agent.run_within(&wait, USER_DATA_TIMEOUT).await?;
+    }
+    Ok(())
+}
+
+#[derive(Clone)]
+pub struct Ec2Pool {
+    run: Rc<LiveRun>,
+    fleet: Rc<Fleet>,
+    /// Has a file for each worker that was told to drain, so that a later controller knows too.
+    draining: PathBuf,
+    watched: Rc<RefCell<BTreeSet<String>>>,
+}
+
+impl Ec2Pool {
+    pub async fn open(run: Rc<LiveRun>, plan: &Ec2Plan) -> Result<Self> {
+        let fleet = Rc::new(Fleet::open(run.clone(), plan.clone(), None).await?);
+        Ok(Self { draining: run.folder.dir("draining")?, run, fleet, watched: Rc::default() })
+    }
+
+    fn address(&self) -> Address {
+        if self.run.surroundings.is_copy { Address::Private } else { self.fleet.plan.address }
+    }
+
+    fn machine(&self, instance: &Resource) -> Machine {
+        let host = instance.address(self.address()).map(str::to_owned);
+        Machine { id: NodeId::new(instance.id.as_str()), host, started: instance.requested() }
+    }
+
+    fn agent(&self, id: &str) -> Result<Agent> {
+        let instance = self.fleet.described(id).with_context(|| format!("EC2 does not list {id} yet"))?;
+        let address = instance.address(self.address()).with_context(|| format!("{id} is {}", instance.state))?;
+        Ok(self.run.reach_instance(&self.run.pool_ssh(), address, id, "worker"))
+    }
+
+    async fn await_ssh(&self, id: &str) -> Result<Agent> {
+        let limit = Instant::now() + QUIET_BOOT.min(self.fleet.plan.shared().ready_timeout.duration() / 2);
+        loop {
+            let reach = async {
+                let agent = self.agent(id)?;
+                agent.living().await.map(|_| agent)
+            };
+            match reach.await {
+                Err(_) if Instant::now() < limit => tokio::time::sleep(self.fleet.poll_period()).await,
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn start_worker(&self, agent: &Agent, machine: &Machine) -> Result<Started> {
+        await_user_data(&self.fleet.plan, agent).await?;
+        self.run.binary()?.install(agent).await?;
+        let ahead = self.run.measure_clock(agent).await?;
+        self.run.start_worker(agent, &NewWorker { id: &machine.id, started: machine.started, ahead, seats: 0 }).await
+    }
+
+    /// Terminates the instance if its worker has ended, and says whether it had.
+    async fn retire_if_idle(&self, id: &str) -> Result<bool> {
+        let agent = self.agent(id)?;
+        if agent.is_alive(id).await? {
+            return Ok(false);
+        }
+        if let Err(error) = self.run.fetch_worker_logs(&agent).await {
+            self.run.notice(&format!("the last logs of {id} could not be fetched: {error:#}"))?;
+        }
+        self.fleet.terminate(&[id]).await.map(|()| true)
+    }
+
+    /// A drained worker ends, but its instance would go on costing money.
+    fn watch_draining(&self, living: &[Resource]) {
+        for file in fs::read_dir(&self.draining).into_iter().flatten().flatten() {
+            let id = file.file_name().to_string_lossy().into_owned();
+            if living.iter().any(|instance| instance.id == id) && self.watched.borrow_mut().insert(id.clone()) {
+                let pool = self.clone();
+                tokio::task::spawn_local(async move {
+                    if let Ok(true) = pool.retire_if_idle(&id).await {
+                        _ = fs::remove_file(file.path());
+                    }
+                    pool.watched.borrow_mut().remove(&id);
+                });
+            }
+        }
+    }
+}
+
+#[async_trait(?Send)]
+impl Pool for Ec2Pool {
+    fn poll_period(&self) -> Duration {
+        self.fleet.poll_period()
+    }
+
+    async fn check(&self) -> Result<()> {
+        self.run.binary()?.check().await?;
+        self.fleet.check_account().await?;
+        Ok(self.fleet.refresh().await?)
+    }
+
+    async fn list(&self) -> Result<Vec<Machine>> {
+        self.fleet.refresh().await?;
+        let living = self.fleet.living();
+        if !self.run.has_ended() {
+            self.watch_draining(&living);
+        }
+        Ok(living.iter().map(|instance| self.machine(instance)).collect())
+    }
+
+    async fn launch(&self, count: u32) -> Result<Grant> {
+        let (instances, shortage) = self.fleet.launch(count).await?;
+        Ok(Grant { machines: instances.iter().map(|instance| self.machine(instance)).collect(), shortage })
+    }
+
+    async fn provision(&self, machine: &Machine) -> Result<()> {
+        if self.fleet.plan.start_by == StartBy::UserData {
+            return Ok(());
+        }
+        let id = machine.id.as_str();
+        match self.start_worker(&self.await_ssh(id).await?, machine).await {
+            Err(error) if error.is::<Unfit>() => {
+                self.run.record(Event::LaunchRefused { cause: format!("{error:#}"), shortage: false })?;
+                return self.fleet.terminate(&[id]).await;
+            }
+            Ok(Started::Running) => tokio::time::sleep(FIRST_LOOK).await,
+            other => _ = other?,
+        }
+        // Its instance may well have been killed meanwhile.
+        if let Ok(true) = self.retire_if_idle(id).await {
+            let log = fs::read_to_string(self.run.folder.file(&format!("logs/{id}.log"))).unwrap_or_default();
+            if let Some(last_words) = log.lines().last() {
+                self.run.notice(&format!("worker {id} ended at once: {last_words}"))?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn signal(&self, node: &NodeId, signal: WorkerSignal) -> Result<()> {
+        let id = node.as_str();
+        if self.fleet.plan.start_by == StartBy::UserData {
+            bail!("a worker can only be drained or paused over SSH, and pool.start_by is user-data");
+        }
+        if self.fleet.described(id).is_none() {
+            self.fleet.refresh().await?;
+        }
+        let sent = async { self.agent(id)?.signal(id, signal.name()).await }.await;
+        if sent.is_err() && self.list().await?.iter().all(|machine| machine.id != *node) {
+            return Ok(());
+        }
+        if signal == WorkerSignal::Drain {
+            document::write_bytes(&self.draining.join(id), b"")?;
+        }
+        sent
+    }
+
+    async fn kill(&self, nodes: &[NodeId]) -> Result<()> {
+        self.fleet.terminate(&nodes.iter().map(NodeId::as_str).collect::<Vec<_>>()).await
+    }
+
+    async fn fetch_logs(&self) -> Result<Vec<String>> {
+        if self.fleet.plan.start_by == StartBy::UserData {
+            return Ok(Vec::new());
+        }
+        self.fleet.refresh().await?;
+        // An instance whose clock nobody has read never had a worker.
+        let (living, measured) = (self.fleet.living(), self.run.folder.clock_offsets()?);
+        let fetch = async |instance: &Resource| {
+            let fetched = async { self.run.fetch_worker_logs(&self.agent(&instance.id)?).await }.await;
+            Some(format!("{}: {:#}", instance.id, fetched.err()?))
+        };
+        let started = living.iter().filter(|instance| measured.contains_key(&instance.id));
+        Ok(in_parallel(started.map(fetch)).await.into_iter().flatten().collect())
+    }
+
+    async fn release_all(&self) -> Result<Option<Vec<String>>> {
+        self.fleet.sweep(Scope::Workers).await.map(Some)
+    }
+}

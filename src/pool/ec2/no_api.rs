@@ -1,0 +1,40 @@
+//! Stands in for api.rs in a build without the feature `ec2`.
+
+use anyhow::Result;
+
+use super::ledger::Intent;
+use super::model::{Failure, Resource, Tags};
+use crate::exit::Exit;
+use crate::plan::machines::Ec2Plan;
+
+pub enum Api {}
+
+impl Api {
+    pub async fn connect(_region: &str, _profile: Option<&str>) -> Result<Self> {
+        Err(Exit::Environment.because("this epumgmt was built without EC2; build it with the default feature `ec2`"))
+    }
+
+    pub async fn run_instances(&self, _: &Ec2Plan, _: &Intent, _: &Tags, _: &str) -> Result<Vec<String>, Failure> {
+        match *self {}
+    }
+
+    pub async fn instances(&self, _key: &str, _value: Option<&str>) -> Result<Vec<Resource>, Failure> {
+        match *self {}
+    }
+
+    pub async fn volumes(&self, _key: &str, _value: Option<&str>) -> Result<Vec<Resource>, Failure> {
+        match *self {}
+    }
+
+    pub async fn terminate(&self, _ids: &[String]) -> Result<(), Failure> {
+        match *self {}
+    }
+
+    pub async fn delete_volume(&self, _id: &str) -> Result<(), Failure> {
+        match *self {}
+    }
+
+    pub async fn accounts(&self) -> Result<Vec<String>, Failure> {
+        match *self {}
+    }
+}

@@ -1,0 +1,55 @@
+//! What cloud-init does on a new instance. It is the same for a whole run, so a launch request can be repeated.
+
+use anyhow::Result;
+
+use crate::exit::Exit;
+use crate::live_run::LiveRun;
+use crate::model::{Span, Time};
+use crate::plan::machines::{Ec2Plan, StartBy};
+use crate::remote::{Script, Shell};
+
+/// EC2's limit, before base64.
+const MAX_BYTES: usize = 16 * 1024;
+const BOUNDARY: &str = "==epumgmt-part==";
+const POWER_OFF: &str = "shutdown -h now || poweroff -f";
+
+/// A boot hook runs early in every boot, so neither a reboot nor a hanging script gets round it. `shutdown +MINUTES`
+/// would not do: it needs systemd-logind, which is not up by then.
+fn lifetime_hook(expires: Time) -> String {
+    let wait = format!("while [ \"$(date +%s)\" -le {} ]; do sleep 2; done", expires.0 / 1_000_000);
+    format!("#!/bin/sh\nsetsid sh -c '{wait}; {POWER_OFF}' </dev/null >/dev/null 2>&1 &\n")
+}
+
+/// The instance ends with its worker, however that ends.
+fn worker_script(run: &LiveRun) -> Result<String> {
+    let script = Script::default().line("node=$(cloud-init query v1.instance_id) || exit");
+    let (script, command) = run.worker_command(run.binary()?.install_script(script)?, Span::ZERO)?;
+    let script = script.call("set --", command)?.line(r#"start "$node" 0 0 "$@" "$node" && await "$node""#);
+    let program = run.agent(Shell::Local, ".epumgmt".to_owned()).program(&script)?;
+    Ok(format!("#!/bin/sh\ncd \"${{HOME:-/root}}\" || exit\n{{ (\n{program}); {POWER_OFF}; }} >epumgmt.log 2>&1 &\n"))
+}
+
+pub fn compose(run: &LiveRun, plan: &Ec2Plan) -> Result<String> {
+    // cloud-init runs scripts in the order of their names, and finds the type of plain text from its first line.
+    let parts = [
+        ("cloud-boothook", "1-lifetime", Some(lifetime_hook(run.expires()))),
+        ("plain", "2-plan", plan.user_data.clone()),
+        ("x-shellscript", "3-worker", (plan.start_by == StartBy::UserData).then(|| worker_script(run)).transpose()?),
+    ];
+    let mut text = format!("Content-Type: multipart/mixed; boundary=\"{BOUNDARY}\"\nMIME-Version: 1.0\n\n");
+    for (kind, name, content) in parts {
+        let Some(mut content) = content else { continue };
+        text += &format!("--{BOUNDARY}\nContent-Type: text/{kind}; charset=\"utf-8\"\n");
+        if !content.is_ascii() {
+            content = base64::Engine::encode(&base64::engine::general_purpose::STANDARD, content);
+            text += "Content-Transfer-Encoding: base64\n";
+        }
+        text += &format!("Content-Disposition: attachment; filename=\"{name}\"\n\n{content}\n");
+    }
+    text += &format!("--{BOUNDARY}--\n");
+    if text.len() > MAX_BYTES {
+        let cause = format!("the user data comes to {} bytes, and EC2 takes {MAX_BYTES}", text.len());
+        return Err(Exit::Usage.because(format!("{cause}; shorten `user_data`")));
+    }
+    Ok(text)
+}

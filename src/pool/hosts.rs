@@ -1,0 +1,234 @@
+//! Workers on a list of SSH hosts. The hosts themselves know which workers they have, and who leases their seats.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail};
+use async_trait::async_trait;
+use futures_util::FutureExt;
+use futures_util::future::{LocalBoxFuture, Shared, join_all};
+use tokio::sync::Semaphore;
+use tokio::task::spawn_local;
+
+use super::access::{NewWorker, in_parallel, plain_name};
+use super::{Grant, Machine, Pool, WorkerSignal};
+use crate::clock;
+use crate::live_run::{LiveRun, unique};
+use crate::model::{NodeId, Span, Time};
+use crate::plan::machines::HostsPlan;
+use crate::remote::{Agent, Started};
+use crate::store::document;
+
+/// How long `list` waits for a host that answered last time, and for one that has not been asked yet.
+const PATIENCE: Duration = Duration::from_secs(2);
+const FIRST_PATIENCE: Duration = Duration::from_secs(15);
+static PROBES: Semaphore = Semaphore::const_new(64);
+
+struct Host {
+    name: String,
+    seats: u32,
+    agent: Agent,
+    /// Exists while the run may have something on the host.
+    marker: PathBuf,
+    /// As last heard.
+    workers: RefCell<BTreeMap<NodeId, Time>>,
+    /// Workers that could not be killed because the host did not answer. They are killed when it does.
+    condemned: RefCell<BTreeSet<NodeId>>,
+    /// Counts this process's changes to `workers`, which an answer that was under way must not undo.
+    changes: Cell<u64>,
+    probe: RefCell<Option<Shared<LocalBoxFuture<'static, ()>>>>,
+    /// Why the host did not answer last time.
+    trouble: RefCell<Option<String>>,
+    /// How far its clock is ahead, once it has the binary.
+    ahead: Cell<Option<Span>>,
+}
+
+impl Host {
+    async fn ask(&self) -> Result<()> {
+        let _turn = PROBES.acquire().await?;
+        let condemned = self.condemned.borrow().clone();
+        if !condemned.is_empty() {
+            self.agent.kill(&condemned.iter().map(NodeId::as_str).collect::<Vec<_>>()).await?;
+            self.condemned.borrow_mut().retain(|node| !condemned.contains(node));
+        }
+        let changes = self.changes.get();
+        let living = self.agent.living().await?;
+        if changes == self.changes.get() {
+            self.workers.replace(living.into_iter().map(|(name, started)| (NodeId::new(name), started)).collect());
+        }
+        Ok(())
+    }
+
+    /// Asks in the background, so that a dead host holds nobody up.
+    async fn refresh(self: &Rc<Self>) {
+        let earlier = self.probe.borrow().clone();
+        let patience = if earlier.is_some() { PATIENCE } else { FIRST_PATIENCE };
+        let probe = earlier.filter(|probe| probe.clone().now_or_never().is_none()).unwrap_or_else(|| {
+            let host = self.clone();
+            let ask = async move { _ = host.trouble.replace(host.ask().await.err().map(|error| format!("{error:#}"))) };
+            spawn_local(ask).map(drop).boxed_local().shared()
+        });
+        self.probe.replace(Some(probe.clone()));
+        if self.trouble.borrow().is_none() && tokio::time::timeout(patience, probe).await.is_err() {
+            self.trouble.replace(Some(format!("{} is slow to answer", self.name)));
+        }
+    }
+
+    fn change(&self, change: impl FnOnce(&mut BTreeMap<NodeId, Time>)) {
+        self.changes.update(|count| count + 1);
+        change(&mut self.workers.borrow_mut());
+    }
+
+    fn owns(&self, node: &NodeId) -> bool {
+        node.as_str().rsplit_once('-').is_some_and(|(host, _)| host == plain_name(&self.name))
+    }
+
+    fn machine(&self, id: &NodeId, started: Time) -> Machine {
+        Machine { id: id.clone(), host: Some(self.name.clone()), started }
+    }
+}
+
+pub struct HostsPool {
+    run: Rc<LiveRun>,
+    hosts: Vec<Rc<Host>>,
+}
+
+impl HostsPool {
+    pub fn new(run: Rc<LiveRun>, plan: &HostsPlan) -> Result<Self> {
+        let (markers, ssh) = (run.folder.dir("hosts")?, run.pool_ssh());
+        let host = |(name, seats): (&str, u32)| Host {
+            name: name.to_owned(),
+            seats,
+            agent: run.reach_host(&ssh, name, &plain_name(name)),
+            marker: markers.join(plain_name(name)),
+            workers: RefCell::default(),
+            condemned: RefCell::default(),
+            changes: Cell::new(0),
+            probe: RefCell::default(),
+            trouble: RefCell::default(),
+            ahead: Cell::new(None),
+        };
+        Ok(Self { hosts: plan.seats().into_iter().map(host).map(Rc::new).collect(), run })
+    }
+
+    /// A controller on another machine keeps its markers there, so then any host may be in use.
+    fn may_be_used(&self, host: &Host) -> bool {
+        host.marker.exists() || self.run.plan.controller.service.is_some()
+    }
+
+    async fn start_worker(&self, host: &Host) -> Result<Machine> {
+        let ahead = match host.ahead.get() {
+            Some(ahead) => ahead,
+            None => {
+                // A host that was never reached must not keep a teardown from being proven.
+                host.agent.living().await?;
+                document::write_bytes(&host.marker, host.name.as_bytes())?;
+                self.run.binary()?.install(&host.agent).await?;
+                self.run.measure_clock(&host.agent).await?
+            }
+        };
+        let (id, started) = (NodeId::new(unique(&plain_name(&host.name))), clock::now());
+        host.ahead.set(None);
+        let outcome =
+            self.run.start_worker(&host.agent, &NewWorker { id: &id, started, ahead, seats: host.seats }).await?;
+        host.ahead.set(Some(ahead));
+        if outcome == Started::Full {
+            bail!("{} is leased by another run", host.name);
+        }
+        host.change(|workers| _ = workers.insert(id.clone(), started));
+        Ok(host.machine(&id, started))
+    }
+
+    async fn kill_on(&self, host: &Host, nodes: &[NodeId]) -> Result<()> {
+        let nodes: Vec<&NodeId> = nodes.iter().filter(|node| host.owns(node)).collect();
+        if nodes.is_empty() {
+            return Ok(());
+        }
+        let killed = host.agent.kill(&nodes.iter().map(|node| node.as_str()).collect::<Vec<_>>()).await;
+        if killed.is_err() {
+            host.condemned.borrow_mut().extend(nodes.iter().map(|&node| node.clone()));
+        }
+        host.change(|workers| workers.retain(|node, _| !nodes.contains(&node)));
+        killed
+    }
+}
+
+#[async_trait(?Send)]
+impl Pool for HostsPool {
+    fn poll_period(&self) -> Duration {
+        Duration::from_millis(500).max(Duration::from_millis(20) * self.hosts.len() as u32)
+    }
+
+    async fn check(&self) -> Result<()> {
+        self.run.binary()?.check().await
+    }
+
+    async fn list(&self) -> Result<Vec<Machine>> {
+        let in_use: Vec<&Rc<Host>> = self.hosts.iter().filter(|host| self.may_be_used(host)).collect();
+        join_all(in_use.iter().map(|host| host.refresh())).await;
+        let mut machines = Vec::new();
+        for host in in_use {
+            machines.extend(host.workers.borrow().iter().map(|(id, &started)| host.machine(id, started)));
+        }
+        machines.sort_by(|a, b| (a.started, &a.id).cmp(&(b.started, &b.id)));
+        Ok(machines)
+    }
+
+    /// Each round gives one worker to each of the emptiest hosts.
+    async fn launch(&self, count: u32) -> Result<Grant> {
+        let mut failures: BTreeMap<&str, String> =
+            self.hosts.iter().filter_map(|host| Some((host.name.as_str(), host.trouble.borrow().clone()?))).collect();
+        let (mut machines, load) = (Vec::new(), |host: &Host| host.workers.borrow().len());
+        while machines.len() < count as usize {
+            let has_room = |host: &&Rc<Host>| load(host) < host.seats as usize && !failures.contains_key(&*host.name);
+            let mut round: Vec<&Rc<Host>> = self.hosts.iter().filter(has_room).collect();
+            if round.is_empty() {
+                let causes: Vec<String> = failures.into_values().take(5).collect();
+                let causes = if causes.is_empty() { "every seat is taken".to_owned() } else { causes.join("; ") };
+                return Ok(Grant { machines, shortage: Some(format!("no more hosts are free: {causes}")) });
+            }
+            round.sort_by_key(|host| load(host));
+            round.truncate(count as usize - machines.len());
+            let starts = round.into_iter().map(|host| async move { (host, self.start_worker(host).await) });
+            for (host, started) in in_parallel(starts).await {
+                match started {
+                    Ok(machine) => machines.push(machine),
+                    Err(error) => _ = failures.insert(&host.name, format!("{error:#}")),
+                }
+            }
+        }
+        Ok(Grant { machines, shortage: None })
+    }
+
+    async fn signal(&self, node: &NodeId, signal: WorkerSignal) -> Result<()> {
+        let host = self.hosts.iter().find(|host| host.owns(node)).ok_or_else(|| anyhow!("no host has {node}"))?;
+        host.agent.signal(node.as_str(), signal.name()).await
+    }
+
+    async fn kill(&self, nodes: &[NodeId]) -> Result<()> {
+        in_parallel(self.hosts.iter().map(|host| self.kill_on(host, nodes))).await.into_iter().collect()
+    }
+
+    async fn fetch_logs(&self) -> Result<Vec<String>> {
+        let in_use = self.hosts.iter().filter(|host| self.may_be_used(host));
+        let fetched = in_parallel(in_use.map(|host| self.run.fetch_worker_logs(&host.agent))).await;
+        Ok(fetched.into_iter().filter_map(|fetched| Some(format!("{:#}", fetched.err()?))).collect())
+    }
+
+    async fn release_all(&self) -> Result<Option<Vec<String>>> {
+        let release = async |host: &Rc<Host>| match host.agent.release().await {
+            Ok(()) => {
+                host.change(BTreeMap::clear);
+                _ = fs::remove_file(&host.marker);
+                None
+            }
+            Err(error) => Some(format!("any workers on {} ({error:#})", host.name)),
+        };
+        let in_use = self.hosts.iter().filter(|host| self.may_be_used(host));
+        Ok(Some(in_parallel(in_use.map(release)).await.into_iter().flatten().collect()))
+    }
+}
