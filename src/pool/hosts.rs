@@ -23,6 +23,8 @@ use crate::plan::machines::HostsPlan;
 use crate::remote::{Agent, Started};
 use crate::store::document;
 
+/// In the run's folder.
+pub const MARKERS_DIR: &str = "hosts";
 /// How long `list` waits for a host that answered last time, and for one that has not been asked yet.
 const PATIENCE: Duration = Duration::from_secs(2);
 const FIRST_PATIENCE: Duration = Duration::from_secs(15);
@@ -45,6 +47,8 @@ struct Host {
     trouble: RefCell<Option<String>>,
     /// How far its clock is ahead, once it has the binary.
     ahead: Cell<Option<Span>>,
+    /// Whether the last try to start a worker there failed.
+    refused: Cell<bool>,
 }
 
 impl Host {
@@ -99,7 +103,7 @@ pub struct HostsPool {
 
 impl HostsPool {
     pub fn new(run: Rc<LiveRun>, plan: &HostsPlan) -> Result<Self> {
-        let (markers, ssh) = (run.folder.dir("hosts")?, run.pool_ssh());
+        let (markers, ssh) = (run.folder.dir(MARKERS_DIR)?, run.pool_ssh());
         let host = |(name, seats): (&str, u32)| Host {
             name: name.to_owned(),
             seats,
@@ -111,11 +115,12 @@ impl HostsPool {
             probe: RefCell::default(),
             trouble: RefCell::default(),
             ahead: Cell::new(None),
+            refused: Cell::new(false),
         };
         Ok(Self { hosts: plan.seats().into_iter().map(host).map(Rc::new).collect(), run })
     }
 
-    /// A controller on another machine keeps its markers there, so then any host may be in use.
+    /// A controller on another machine keeps its markers there, and our copies may be late.
     fn may_be_used(&self, host: &Host) -> bool {
         host.marker.exists() || self.run.plan.controller.service.is_some()
     }
@@ -191,10 +196,14 @@ impl Pool for HostsPool {
                 let causes = if causes.is_empty() { "every seat is taken".to_owned() } else { causes.join("; ") };
                 return Ok(Grant { machines, shortage: Some(format!("no more hosts are free: {causes}")) });
             }
+            if round.iter().any(|host| !host.refused.get()) {
+                round.retain(|host| !host.refused.get());
+            }
             round.sort_by_key(|host| load(host));
             round.truncate(count as usize - machines.len());
             let starts = round.into_iter().map(|host| async move { (host, self.start_worker(host).await) });
             for (host, started) in in_parallel(starts).await {
+                host.refused.set(started.is_err());
                 match started {
                     Ok(machine) => machines.push(machine),
                     Err(error) => _ = failures.insert(&host.name, format!("{error:#}")),
@@ -226,7 +235,7 @@ impl Pool for HostsPool {
                 _ = fs::remove_file(&host.marker);
                 None
             }
-            Err(error) => Some(format!("any workers on {} ({error:#})", host.name)),
+            Err(error) => host.marker.exists().then(|| format!("any workers on {} ({error:#})", host.name)),
         };
         let in_use = self.hosts.iter().filter(|host| self.may_be_used(host));
         Ok(Some(in_parallel(in_use.map(release)).await.into_iter().flatten().collect()))

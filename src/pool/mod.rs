@@ -14,6 +14,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 
 pub use self::external::run_plan_command;
+pub use self::hosts::MARKERS_DIR;
 use crate::live_run::LiveRun;
 use crate::model::{NodeId, Time};
 use crate::plan::pool::PoolPlan;

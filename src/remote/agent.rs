@@ -72,10 +72,6 @@ impl Script {
     pub fn start(self, name: &str, time: Time, seats: u32, command: Vec<Word>) -> Result<Self> {
         self.call("start", [name.into(), Word::from(&time.0), Word::from(&seats)].into_iter().chain(command))
     }
-
-    pub fn text(&self) -> &str {
-        &self.0
-    }
 }
 
 /// What a run has left on a machine.

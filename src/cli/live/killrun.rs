@@ -11,14 +11,14 @@ use crate::cli::output;
 use crate::exit::Exit;
 use crate::live::Rig;
 use crate::live::teardown::{Teardown, is_proven_down, tear_down};
-use crate::live_run::owner;
+use crate::live_run::{LiveRun, owner};
 use crate::model::RunName;
 use crate::plan::PlanFile;
 use crate::pool::strays::{self, Place, Stray};
 use crate::render::summary::counted;
 use crate::render::table::printable;
 use crate::secret::mask_url_passwords;
-use crate::store::Home;
+use crate::store::{Home, RunFolder};
 
 /// Tear a run down, and prove that nothing is left; its results are kept
 #[derive(Args)]
@@ -45,7 +45,9 @@ impl Options {
     pub async fn run(self) -> Result<()> {
         let (home, mut interrupts) = (Home::locate()?, Interrupts::watch()?);
         if let Some(plan) = &self.plan {
-            let stored = home.find(&self.name).ok().flatten().filter(|folder| !is_proven_down(folder));
+            let is_usable =
+                |folder: &RunFolder| !is_proven_down(folder) && LiveRun::open(folder.clone(), "killrun").is_ok();
+            let stored = home.find(&self.name).ok().flatten().filter(is_usable);
             if stored.is_none_or(|folder| self.run_id.as_ref().is_some_and(|id| *id != folder.manifest.id)) {
                 return interrupts.allow(self.end_by_name(plan)).await;
             }

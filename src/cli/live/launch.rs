@@ -17,11 +17,11 @@ use crate::store::Home;
 /// Bring a pool up, and return when it is ready
 #[derive(Args)]
 #[command(after_help = "Examples:\n  epumgmt launch -n testrun -p plans/local.yaml --speed 60\n  \
-                        epumgmt launch -n testrun -p plans/ec2.yaml --dry-run")]
+                        epumgmt launch -p plans/ec2.yaml --dry-run")]
 pub struct Options {
     /// The run's name
-    #[arg(short, long, value_name = "RUN")]
-    name: RunName,
+    #[arg(short, long, value_name = "RUN", required_unless_present = "dry_run")]
+    name: Option<RunName>,
     #[command(flatten)]
     setup: Setup,
     /// Start nothing; show what would start, and the most that it could cost
@@ -34,18 +34,18 @@ pub struct Options {
 
 impl Options {
     pub async fn run(self) -> Result<()> {
-        if self.dry_run {
-            return preview(&self.name, &self.setup.read_plan()?.plan, self.json);
-        }
+        let Some(name) = self.name.as_ref().filter(|_| !self.dry_run) else {
+            return preview(&self.setup.read_plan()?.plan, self.json);
+        };
         let (home, mut interrupts) = (Home::locate()?, Interrupts::watch()?);
-        let existing = home.find(&self.name)?;
+        let existing = home.find(name)?;
         let is_new = existing.is_none();
         let (rig, _lock) = match existing {
             Some(folder) => self.setup.reopen(folder).await?,
-            None => self.setup.create(&home, &self.name, &self.setup.read_plan()?).await?,
+            None => self.setup.create(&home, name, &self.setup.read_plan()?).await?,
         };
         bring_up(&rig, is_new, &mut interrupts).await?;
-        output::line(format_args!("Run `{0}` is up. End it with `epumgmt killrun -n {0}`.", self.name))
+        output::line(format_args!("Run `{name}` is up. End it with `epumgmt killrun -n {name}`."))
     }
 }
 
@@ -61,7 +61,7 @@ fn describe_instances(plan: &Ec2Plan) -> String {
     details.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
-fn preview(name: &RunName, plan: &Plan, json: bool) -> Result<()> {
+fn preview(plan: &Plan, json: bool) -> Result<()> {
     let (pool, mut rows) = (plan.pool.shared(), Vec::new());
     let (mut most, machines) = match &plan.pool {
         PoolPlan::Local(_) => (pool.max_nodes, "processes on this machine".to_owned()),
@@ -96,11 +96,11 @@ fn preview(name: &RunName, plan: &Plan, json: bool) -> Result<()> {
         let service = |(level, name, machine)| json!({"level": level, "name": name, "machine": machine});
         let services: Vec<_> = rows.into_iter().map(service).collect();
         return output::json(&json!({
-            "run": name, "services": services, "machines": machines, "initial_nodes": first, "max_nodes": most,
+            "services": services, "machines": machines, "initial_nodes": first, "max_nodes": most,
             "max_lifetime_s": pool.max_lifetime.seconds(), "worst_case_cost": cost,
         }));
     }
-    let mut table = Table::new(&format!("Run {name} would start"), &[]);
+    let mut table = Table::new("This plan would start", &[]);
     for (level, name, machine) in rows {
         table.push([format!("Service {name}"), format!("level {level}, {machine}")]);
     }

@@ -17,6 +17,7 @@ use crate::clock;
 use crate::live::orders::{CAPACITY_FILE, TARGET_FILE};
 use crate::live_run::{LiveRun, SURROUNDINGS, Surroundings};
 use crate::model::Span;
+use crate::pool::MARKERS_DIR;
 use crate::pool::ec2::LEDGER_DIR;
 use crate::remote::{Agent, Script, Word};
 use crate::services;
@@ -129,7 +130,7 @@ impl Supervisor for OnService {
         self.fetched.set(None);
         // Teardown must know of a launch that it had under way, even when no logs are wanted.
         if self.run.has_ended() {
-            agent.fetch(&self.copy(), &[LEDGER_DIR], self.run.folder.path()).await
+            agent.fetch(&self.copy(), &[LEDGER_DIR, MARKERS_DIR], self.run.folder.path()).await
         } else {
             Ok(())
         }
@@ -144,7 +145,7 @@ impl Supervisor for OnService {
         if is_fresh(&self.fetched) || !self.may_exist() {
             return Ok(());
         }
-        let (agent, folders) = (self.agent()?, ["events", "logs", "output", LEDGER_DIR]);
+        let (agent, folders) = (self.agent()?, ["events", "logs", "output", LEDGER_DIR, MARKERS_DIR]);
         agent.fetch(&self.copy(), &folders, self.run.folder.path()).await?;
         self.store_clock_offsets(&agent).await?;
         self.fetched.set(Some(Instant::now()));

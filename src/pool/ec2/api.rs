@@ -35,7 +35,8 @@ fn failure<E: ProvideErrorMetadata + Error + 'static>(action: &'static str, erro
     }
     let causes: Vec<String> =
         std::iter::successors(Some(error as &dyn Error), |&error| error.source()).map(ToString::to_string).collect();
-    let is_unsigned = error.raw_response().is_none() && causes.iter().any(|cause| cause.contains("credential"));
+    let is_unsigned = error.raw_response().is_none()
+        && causes.iter().any(|cause| cause.contains("credential") || cause.contains("identity"));
     let message = causes.last().and_then(|cause| cause.lines().next()).unwrap_or_default().to_owned();
     Failure { action, code: if is_unsigned { NO_CREDENTIALS } else { "" }.to_owned(), message, in_doubt: !is_unsigned }
 }

@@ -143,7 +143,8 @@ impl Fleet {
         let unanswered: Vec<Intent> =
             self.ledger.read().unanswered().filter(|intent| intent.service == self.service).cloned().collect();
         for intent in unanswered {
-            self.send(intent, &user_data, true).await?;
+            // If EC2 refuses it, the new request below will be refused too, and say why.
+            _ = self.send(intent, &user_data, true).await?;
         }
         let (cap, mut refusals) = (self.plan.shared().max_nodes as usize, Vec::new());
         for instance_type in &self.plan.instance_type.0 {
