@@ -1,0 +1,90 @@
+//! Levels of services, on this machine.
+
+use rustix::process::Signal;
+
+use crate::sandbox::{Sandbox, wait_until};
+
+#[test]
+fn levels_pass_values_on_and_go_down_in_reverse() {
+    let sandbox = Sandbox::new().with_env("MOTTO", "it's $(touch injected)");
+    sandbox.write(
+        "plan.yaml",
+        r#"
+services:
+  - left:
+      boot: touch left; until [ -e right ]; do sleep 0.05; done; echo port=7 >>"$EPUMGMT_OUTPUT"
+      terminate: echo "left ${.port}" >>ended
+    right:
+      attributes: {motto: "${env.MOTTO}", size: 3}
+      boot: touch right; until [ -e left ]; do sleep 0.05; done
+      ready: echo >>tries; [ $(wc -l <tries) -ge 2 ]
+  - top:
+      boot: echo "${left.port} ${right.size} ${right.motto} ${run.name}" >seen
+      terminate: echo top >>ended
+job:
+  command: echo "${right.motto}" >job
+controller:
+  policy: {n: 1}
+"#,
+    );
+    sandbox.write("workload.def", "SUBMIT 0 1 0 0\n");
+    sandbox.ok("execute-workload-test -n t -p plan.yaml");
+    assert_eq!(sandbox.read("seen"), "7 3 it's $(touch injected) t\n");
+    assert_eq!(sandbox.read("job"), "it's $(touch injected)\n");
+    assert_eq!(sandbox.read("tries"), "\n\n");
+    assert!(!sandbox.path("injected").exists() && !sandbox.path("ended").exists());
+    sandbox.ok("status -n t").says("level 2, up");
+    sandbox.ok("killrun -n t");
+    sandbox.ok("killrun -n t");
+    assert_eq!(sandbox.read("ended"), "top\nleft 7\n");
+}
+
+const TWO_LEVELS: &str = "
+services:
+  - base: {terminate: echo base >>ended}
+  - slow: {boot: 'touch booting; sleep 1000', terminate: echo slow >>ended}
+";
+
+#[test]
+fn a_failed_level_is_rolled_back() {
+    let failures = [
+        ("boot: 'WAIT; echo no disk; exit 3'", "exit status 3: no disk"),
+        ("boot: 'WAIT', ready: 'echo not yet; false', timeout: 10", "not ready in 10s"),
+        ("boot: 'WAIT', ready: 'echo ${base.port}'", "${base.port} has no value"),
+    ];
+    for (keys, cause) in failures {
+        let (sandbox, keys) = (Sandbox::new(), keys.replace("WAIT", "until [ -e booting ]; do sleep 0.05; done"));
+        sandbox.write("plan.yaml", format!("{TWO_LEVELS}    bad: {{{keys}}}\n  - never: {{terminate: touch never}}\n"));
+        sandbox.run("launch -n t -p plan.yaml").exits(4).says("service `bad` of level 2 failed").says(cause);
+        assert_eq!(sandbox.read("ended"), "slow\nbase\n");
+        assert!(!sandbox.path("never").exists());
+        wait_until("the boot commands to end", || sandbox.processes().is_empty());
+    }
+}
+
+#[test]
+fn services_whose_launch_was_interrupted_or_killed_are_ended() {
+    for signal in [Signal::INT, Signal::KILL] {
+        let sandbox = Sandbox::new();
+        sandbox.write("plan.yaml", TWO_LEVELS);
+        let launch = sandbox.start("launch -n t -p plan.yaml");
+        wait_until("level 2", || sandbox.path("booting").exists());
+        launch.signal(signal);
+        if launch.finish().code != Some(5) {
+            assert_eq!(signal, Signal::KILL);
+            sandbox.ok("killrun -n t");
+        }
+        assert_eq!(sandbox.read("ended"), "slow\nbase\n");
+        wait_until("the boot commands to end", || sandbox.processes().is_empty());
+    }
+}
+
+#[test]
+fn a_service_that_will_not_terminate_is_a_survivor() {
+    let sandbox = Sandbox::new();
+    sandbox.write("plan.yaml", "services: [{stubborn: {terminate: test -e willing}}]\ncontroller: {policy: {n: 0}}");
+    sandbox.ok("launch -n t -p plan.yaml");
+    sandbox.run("killrun -n t").exits(4).says("service `stubborn`");
+    sandbox.write("willing", "");
+    sandbox.ok("killrun -n t");
+}
