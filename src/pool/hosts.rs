@@ -17,6 +17,7 @@ use tokio::task::spawn_local;
 use super::access::{NewWorker, in_parallel, plain_name};
 use super::{Grant, Machine, Pool, WorkerSignal};
 use crate::clock;
+use crate::exit::Exit;
 use crate::live_run::{LiveRun, unique};
 use crate::model::{NodeId, Span, Time};
 use crate::plan::machines::HostsPlan;
@@ -169,6 +170,14 @@ impl Pool for HostsPool {
     }
 
     async fn check(&self) -> Result<()> {
+        let mut names = BTreeMap::new();
+        for host in &self.hosts {
+            if let Some(other) = names.insert(plain_name(&host.name), &host.name) {
+                let cause =
+                    format!("hosts {other} and {} differ only in punctuation; give one an SSH alias", host.name);
+                return Err(Exit::Usage.because(cause));
+            }
+        }
         self.run.binary()?.check().await
     }
 

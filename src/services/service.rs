@@ -65,6 +65,9 @@ impl Service<'_> {
                 self.state.set(self.name, [(name, value)])?;
             }
             self.agent()?.run(&Script::default().line("prepare")).await?;
+            if self.run.has_ended() {
+                bail!("the run was torn down");
+            }
             self.state.enter(self.name, Phase::Booting)?;
             obstacle.replace("its boot command was still running".to_owned());
             let output = self.command("boot", &self.plan.boot).await?;

@@ -107,7 +107,9 @@ impl List {
             places.extend(Place::all_of(&file.plan, &std::env::current_dir()?));
         }
         for run in home.list()?.into_iter().filter_map(|folder| LiveRun::open(folder, "list").ok()) {
-            places.extend(Place::all_of(&run.plan, &run.surroundings.working_dir));
+            // A host that was seen to be clean stays so, and may be long gone.
+            let is_worth_asking = |place: &Place| !(matches!(place, Place::Host(_)) && is_proven_down(&run.folder));
+            places.extend(Place::all_of(&run.plan, &run.surroundings.working_dir).into_iter().filter(is_worth_asking));
             if !run.has_ended() && crate::clock::now() < run.expires() {
                 active.insert(run.folder.manifest.id);
             }
@@ -124,7 +126,7 @@ impl List {
         if self.json {
             output::json(&json!({"searched": searched, "zombies": zombies}))?;
         } else if searched.is_empty() {
-            output::note("No stored run used EC2 or hosts; say where to look with --region or -p.");
+            output::note("No stored run can have left anything; say where to look with --region or -p.");
         } else if !zombies.is_empty() {
             output::line(stray_table(&zombies))?;
             output::note("End a run with `epumgmt killrun -n RUN -p PLAN --run-id ID --yes`.");

@@ -117,6 +117,8 @@ impl Ec2Pool {
             if living.iter().any(|instance| instance.id == id) && self.watched.borrow_mut().insert(id.clone()) {
                 let pool = self.clone();
                 tokio::task::spawn_local(async move {
+                    // Again, as the first signal may not have arrived, and the controller sends no second.
+                    _ = async { pool.agent(&id)?.signal(&id, WorkerSignal::Drain.name()).await }.await;
                     if let Ok(true) = pool.retire_if_idle(&id).await {
                         _ = fs::remove_file(file.path());
                     }

@@ -125,7 +125,9 @@ impl Sweep<'_> {
             let deleted = if is_attached { Ok(()) } else { self.api.delete_volume(&volume.id).await };
             match deleted {
                 Err(failure) if failure.is_general() => return Err(failure.into()),
-                Err(failure) if !failure.is_not_found() && failure.code != "VolumeInUse" => {
+                Err(failure)
+                    if !failure.is_not_found() && !["VolumeInUse", "IncorrectState"].contains(&&*failure.code) =>
+                {
                     self.hopeless.insert(volume.id.clone(), format!("volume {} ({})", volume.id, failure.describe()));
                 }
                 _ if is_attached && has_survivors => {}

@@ -106,6 +106,27 @@ fn logs_are_fetched_piecemeal_and_a_dead_host_is_named() {
 
 #[test]
 #[ignore = "needs sshd and RabbitMQ; run scripts/test"]
+fn a_kill_does_not_wait_for_a_fetch() {
+    let (bench, sandbox) = (Bench::start(None), Sandbox::new());
+    bench.add_host(A, json!({}));
+    let mut plan = plan(&bench, &[A], 1, 1);
+    plan["pool"]["ssh"]["sudo"] = json!(true);
+    sandbox.write("plan.yaml", plan.to_string());
+    sandbox.write("workload.def", "KILL 0 1\n");
+    sandbox.ok("launch -n t -p plan.yaml");
+    let stall = bench.path(&format!("{A}/stall"));
+    fs::write(&stall, "").unwrap();
+    let fetch = sandbox.start("logfetch -n t");
+    wait_until("the fetch to stall", || bench.path(&format!("{A}/stalled")).exists());
+    let replay = sandbox.start("execute-workload-test -n t");
+    sandbox.wait_for_events("t", "step_done", 1);
+    fs::remove_file(stall).unwrap();
+    fetch.finish().exits(0);
+    replay.finish().exits(0);
+}
+
+#[test]
+#[ignore = "needs sshd and RabbitMQ; run scripts/test"]
 fn a_binary_that_cannot_run_on_a_host_is_explained() {
     let (bench, sandbox) = (Bench::start(None), Sandbox::new());
     bench.add_host(A, json!({"ARCH": "s390x"}));

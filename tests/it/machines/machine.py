@@ -15,6 +15,7 @@ STAND_INS = {name: 'touch "$MACHINE/off"' for name in POWER} | {
         query) basename "$MACHINE" ;;
         status) until [ -e "$MACHINE/booted" ]; do sleep 0.1; done ;;
     esac""",
+    "tail": 'while [ -e "$MACHINE/stall" ]; do touch "$MACHINE/stalled"; sleep 0.1; done; exec /usr/bin/tail "$@"',
     "uname": 'if [ "$1" = -m ] && [ -n "$ARCH" ]; then echo "$ARCH"; else exec /bin/uname "$@"; fi',
 }
 
