@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -13,10 +14,13 @@ use crate::cli::output;
 use crate::cli::selection::RunChoice;
 use crate::exit::{Exit, OrExit};
 use crate::live::Rig;
-use crate::live_run::has_ended;
+use crate::live_run::{LiveRun, has_ended};
 use crate::model::event::{Event, Process};
 use crate::model::run::Source;
-use crate::plan::queue::QueueKind;
+use crate::plan::batch::parse_zone;
+use crate::plan::queue::QueuePlan;
+use crate::queue;
+use crate::queue::batch::{LogCopy, fetch_torque_logs};
 use crate::render::summary::counted;
 use crate::render::table::Table;
 use crate::store::RunFolder;
@@ -65,23 +69,50 @@ impl Logfetch {
     }
 }
 
-/// Copy Torque's server and accounting logs into the run's folder
+/// Copy Torque's server and accounting logs into the run's folder, and settle jobs from them
 #[derive(Args)]
-#[command(after_help = "Example:\n  epumgmt torque-logfetch -n testrun")]
+#[command(after_help = "Example:\n  epumgmt torque-logfetch -n testrun --zone America/Denver")]
 pub struct TorqueLogfetch {
     #[command(flatten)]
     run: RunChoice,
+    /// The zone of the logs' times, such as America/Denver or -07:00 [default: the plan's, or the head node's]
+    #[arg(long, value_name = "TZ", allow_hyphen_values = true, value_parser = zone_text)]
+    zone: Option<String>,
+    /// Also copy the logs of the days before the run
+    #[arg(long)]
+    all: bool,
+}
+
+fn zone_text(text: &str) -> Result<String, &'static str> {
+    parse_zone(text).map(|_| text.to_owned())
 }
 
 impl TorqueLogfetch {
     pub async fn run(self) -> Result<()> {
-        let rig = Rig::open(self.run.open()?, "logfetch").await?;
-        match rig.run.plan.queue.kind() {
-            QueueKind::Torque => count_events(&rig.run.folder, async { Ok(rig.fetch_logs().await) }).await,
-            other => {
-                Err(Exit::Input.because(format!("this run's queue is {}, not torque; use logfetch", other.name())))
+        let mut run = LiveRun::open(self.run.open()?, "logfetch")?;
+        let QueuePlan::Torque(plan) = &mut run.plan.queue else {
+            let queue = run.plan.queue.kind().name();
+            return Err(Exit::Input.because(format!("this run's queue is {queue}, not torque; use logfetch")));
+        };
+        plan.zone = self.zone.or(plan.zone.take());
+        let (plan, run) = (plan.clone(), Rc::new(run));
+        let logs = fetch_torque_logs(&run, &plan, self.all).await?;
+        for LogCopy { from, to, files } in &logs.copies {
+            match files {
+                0 => output::note(format_args!("warning: {from} has no logs of the run that this user may read")),
+                _ => output::line(format_args!("{} in {}", counted(*files as u64, "log"), to.display()))?,
             }
         }
+        if logs.copies.iter().all(|copy| copy.files == 0) {
+            return Err(Exit::Execution.because("no logs were fetched; check the plan's queue.torque_home"));
+        }
+        let offset = || logs.zone.to_offset(jiff::Timestamp::now()).to_string();
+        output::line(format_args!("Their zone is {}.", logs.zone.iana_name().map_or_else(offset, str::to_owned)))?;
+        // Teardown cancels what is left, and those jobs stay unfinished.
+        if run.has_ended() {
+            return Ok(());
+        }
+        count_events(&run.folder, async { queue::open(&run)?.collect_events(true).await.map(|()| Vec::new()) }).await
     }
 }
 

@@ -1,27 +1,257 @@
-//! Slurm and Torque as queues.
+//! Slurm and Torque as queues. The batch system runs the jobs, and polls of it become the run's events.
 
+mod agent;
+mod book;
+mod cluster;
+mod collector;
 mod keeper;
+mod labels;
+mod poll;
+mod register;
+mod roster;
+mod slurm;
+mod submit;
+mod system;
+mod torque;
+mod torque_logs;
 
-use std::path::Path;
+use std::cell::Cell;
 use std::rc::Rc;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
-use serde::{Deserialize, Serialize};
+use async_trait::async_trait;
+use futures_util::future::join_all;
+use tokio::sync::Mutex;
 
+pub use self::agent::NodeAgent;
+use self::cluster::Cluster;
+use self::collector::{Collector, arrays_of};
 pub use self::keeper::keep_node;
-use super::{Intake, Queue};
+use self::labels::{Stage, Tag};
+use self::poll::Poller;
+use self::system::{Kind, Phase};
+pub use self::torque_logs::{LogCopy, fetch_torque_logs};
+use super::{Batch, Queue, QueueState, WorkSource};
+use crate::clock;
+use crate::exit::Exit;
 use crate::live_run::LiveRun;
-use crate::model::NodeId;
+use crate::model::{NodeId, Speed, Time};
+use crate::plan::pool::PoolPlan;
+use crate::plan::queue::QueuePlan;
+use crate::workload::Workload;
 
-pub fn open(_run: &Rc<LiveRun>) -> Result<Rc<dyn Queue>> {
-    bail!("this build has no batch queues")
+const CANCEL_CHECK: Duration = Duration::from_millis(500);
+
+pub fn open(run: &Rc<LiveRun>) -> Result<Rc<dyn Queue>> {
+    let cluster = match &run.plan.queue {
+        QueuePlan::Slurm(plan) => Cluster::new(run.clone(), Kind::Slurm, plan.clone())?,
+        QueuePlan::Torque(plan) => Cluster::new(run.clone(), Kind::Torque, plan.clone())?,
+        other => bail!("the {} queue is no batch system", other.kind().name()),
+    };
+    let collector = Mutex::new(Collector::new(&cluster));
+    Ok(Rc::new(BatchQueue {
+        cluster,
+        collector,
+        poller: Poller::default(),
+        submitting: Mutex::new(()),
+        last_submit: Cell::default(),
+    }))
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct NodeAgent {}
+struct BatchQueue {
+    cluster: Cluster,
+    poller: Poller,
+    collector: Mutex<Collector>,
+    submitting: Mutex<()>,
+    last_submit: Cell<Time>,
+}
 
-impl NodeAgent {
-    pub async fn join(&self, _node: &NodeId, _slots: u32, _dir: Option<&Path>) -> Result<Box<dyn Intake>> {
-        bail!("this build has no batch queues")
+impl BatchQueue {
+    /// What the plan cannot mean for this batch system and pool.
+    fn misfit(&self) -> Option<String> {
+        let Cluster { plan, run, system, kind, .. } = &self.cluster;
+        let is_reserved = |flag: &&String| {
+            system.reserved_flags().iter().any(|reserved| match flag.strip_prefix(reserved) {
+                Some(rest) => rest.is_empty() || rest.starts_with('=') || reserved.len() == 2,
+                None => false,
+            })
+        };
+        let (is_local, is_elastic) = (matches!(run.plan.pool, PoolPlan::Local(_)), self.cluster.is_elastic());
+        let (names, wanted) =
+            (plan.node_names().map_or(1, |names| names.len()), run.plan.controller.policy.initial_size());
+        Some(if let Some(flag) = plan.flags.iter().find(is_reserved) {
+            format!("queue.flags may not hold `{flag}`, with which epumgmt could not follow its jobs")
+        } else if *kind == Kind::Slurm && (plan.torque_home.is_some() || plan.zone.is_some()) {
+            "queue.torque_home and queue.zone are for Torque".to_owned()
+        } else if !is_elastic && plan.daemon.is_some() {
+            "queue.daemon is for a pool that epumgmt owns".to_owned()
+        } else if is_elastic && !is_local && plan.nodes.is_some() {
+            "queue.nodes is for local and external pools; other machines join under their host names".to_owned()
+        } else if is_local && names < wanted as usize {
+            format!(
+                "{wanted} local workers need as many node names in queue.nodes; to use the cluster's own nodes, write \
+                 `pool: {{type: external}}` and `controller: {{policy: {{type: external}}}}`"
+            )
+        } else {
+            return None;
+        })
+    }
+
+    /// Slurm gives jobs to a cloud node that is powered down, and then waits for someone to start it.
+    async fn close_spare_nodes(&self) -> Result<()> {
+        let Cluster { plan, system, kind: Kind::Slurm, .. } = &self.cluster else { return Ok(()) };
+        let nodes = system.nodes().await?;
+        for name in plan.node_names().unwrap_or_default() {
+            if nodes.iter().all(|node| node.name != name || !node.responds) {
+                system.evict_node(&name).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Retires the run's nodes that `is_dead` picks, except where a new worker is taking over the name.
+    async fn retire(&self, is_dead: impl Fn(&Tag) -> bool) -> Result<()> {
+        let (cluster, mut claimed) = (&self.cluster, Vec::new());
+        let dead_nodes = async || -> Result<Vec<(String, Tag)>> {
+            let nodes = cluster.system.nodes().await?;
+            let tagged =
+                nodes.iter().filter_map(|node| Some((node.name.clone(), roster::own_tag(cluster, node)?.clone())));
+            Ok(tagged.filter(|(_, tag)| is_dead(tag) && (tag.stage != Stage::Left || tag.made)).collect())
+        };
+        for (name, _) in dead_nodes().await? {
+            claimed.extend(agent::claim(cluster.run.folder.path(), &name)?.map(|claim| (name, claim)));
+        }
+        if claimed.is_empty() {
+            return Ok(());
+        }
+        // Again, as another process may have been at it until the claim.
+        let mut dead = dead_nodes().await?;
+        dead.retain(|(name, _)| claimed.iter().any(|(held, _)| held == name));
+        let retired = join_all(dead.iter().map(|(name, tag)| agent::retire(&*cluster.system, name, tag))).await;
+        self.poller.invalidate();
+        retired.into_iter().collect()
+    }
+
+    /// Returns once none of the run's jobs waits or runs.
+    async fn cancel_jobs(&self) -> Result<()> {
+        let (cluster, mut refusal) = (&self.cluster, None);
+        let (limit, mut cancelled) = (clock::now() + cluster.plan.timeout, Vec::new());
+        cluster.register.borrow_mut().catch_up()?;
+        loop {
+            let jobs = cluster.jobs().await?;
+            let mut left =
+                arrays_of(cluster, jobs.iter().filter(|job| matches!(job.phase, Phase::Waiting | Phase::Running)));
+            if left.is_empty() {
+                return Ok(());
+            }
+            if clock::now() > limit {
+                let numbers: Vec<String> = left.iter().map(|array| array.number.to_string()).collect();
+                let cause = refusal.map(|error| format!(": {error:#}")).unwrap_or_default();
+                bail!("{} still has the jobs {}{cause}", cluster.kind.name(), numbers.join(", "));
+            }
+            left.retain(|array| refusal.is_some() || !cancelled.contains(&array.number));
+            if !left.is_empty() {
+                // A job that has just ended makes the command fail, so the next listing decides.
+                refusal = cluster.system.cancel(&left).await.err();
+                cancelled.extend(left.iter().map(|array| array.number));
+            }
+            tokio::time::sleep(CANCEL_CHECK).await;
+        }
+    }
+}
+
+#[async_trait(?Send)]
+impl Queue for BatchQueue {
+    async fn prepare(&self) -> Result<()> {
+        if let Some(cause) = self.misfit() {
+            return Err(Exit::Usage.because(cause));
+        }
+        let is_new = self.cluster.known_site()?.is_none();
+        self.cluster.site().await?;
+        if is_new && self.cluster.is_elastic() { self.close_spare_nodes().await } else { Ok(()) }
+    }
+
+    fn work_source(&self) -> Result<WorkSource> {
+        let Cluster { plan, kind, .. } = &self.cluster;
+        Ok(WorkSource::Batch(NodeAgent {
+            kind: *kind,
+            run: self.cluster.run_id().to_owned(),
+            env: plan.env.clone().into_iter().collect(),
+            timeout: plan.timeout,
+            names: plan.node_names(),
+            daemon: plan.daemon.clone(),
+        }))
+    }
+
+    fn warnings(&self, _workload: &Workload) -> Vec<String> {
+        let (system, speed) = (self.cluster.kind.name(), self.cluster.run.speed());
+        let forgets = self.cluster.known_site().ok().flatten().is_some_and(|site| !site.has_history);
+        let warnings = [
+            (speed != Speed::REAL).then(|| {
+                format!("--speed {speed} does not speed {system} up: its delays and its whole seconds are scaled too")
+            }),
+            forgets.then(|| {
+                format!(
+                    "{system}'s history cannot be read, so a job that leaves its queue between two polls counts as lost"
+                )
+            }),
+        ];
+        warnings.into_iter().flatten().collect()
+    }
+
+    async fn submit(&self, batch: &Batch) -> Result<()> {
+        let _in_order = self.submitting.lock().await;
+        let submitted = submit::submit(&self.cluster, batch).await;
+        self.last_submit.set(clock::now());
+        submitted
+    }
+
+    async fn observe(&self) -> Result<QueueState> {
+        let cluster = &self.cluster;
+        if !cluster.is_elastic() {
+            self.collect_events(false).await?;
+        }
+        let poll = self.poller.poll(cluster).await?;
+        let mut collector = self.collector.lock().await;
+        let workers = if cluster.is_elastic() {
+            roster::own_workers(cluster, &poll)
+        } else {
+            collector.catch_up(cluster)?;
+            roster::site_workers(cluster, &collector.book, &poll)
+        };
+        let count = |wanted: &[Phase]| poll.jobs.iter().filter(|job| wanted.contains(&job.phase)).count() as u64;
+        let (waiting, running) = (count(&[Phase::Waiting]), count(&[Phase::Running, Phase::Unclear]));
+        let complete = !collector.is_searching && collector.done > Some(self.last_submit.get());
+        Ok(QueueState { waiting, running, workers, complete })
+    }
+
+    async fn collect_events(&self, thorough: bool) -> Result<()> {
+        if thorough {
+            if self.cluster.known_site()?.is_none() {
+                return Ok(());
+            }
+            self.poller.invalidate();
+        }
+        let poll = self.poller.poll(&self.cluster).await?;
+        let mut collector = self.collector.lock().await;
+        if collector.done == Some(poll.asked) && !thorough {
+            return Ok(());
+        }
+        collector.collect(&self.cluster, &poll, thorough).await
+    }
+
+    /// On an existing cluster, the plan's kill command and the batch system see to the node's jobs.
+    async fn node_gone(&self, node: &NodeId) -> Result<()> {
+        if self.cluster.is_elastic() { self.retire(|tag| tag.worker == *node).await } else { Ok(()) }
+    }
+
+    async fn remove(&self) -> Result<()> {
+        if self.cluster.known_site()?.is_none() {
+            return Ok(());
+        }
+        // Nodes first, as Torque cannot delete a job whose node is dead.
+        let retired = if self.cluster.is_elastic() { self.retire(|_| true).await } else { Ok(()) };
+        self.cancel_jobs().await.and(retired)
     }
 }

@@ -113,15 +113,7 @@ impl Row {
 
     /// How the attempt ended, and whether the job has failed if no other attempt follows.
     fn outcome(&self) -> (Outcome, bool) {
-        match self.state {
-            Some(State::Completed) => (Outcome::Completed, false),
-            Some(State::Failed | State::OutOfMemory | State::BootFail) => (Outcome::Failed, true),
-            Some(State::Cancelled | State::NodeFail) => (Outcome::Killed, true),
-            Some(State::Timeout | State::Deadline) => (Outcome::Timeout, true),
-            Some(State::Preempted) => (Outcome::Evicted, true),
-            Some(State::Requeued) => (Outcome::Killed, false),
-            _ => (Outcome::Unknown, false),
-        }
+        self.state.as_ref().map_or((Outcome::Unknown, false), State::outcome)
     }
 
     /// Files that were taken at different times and joined show one attempt twice.

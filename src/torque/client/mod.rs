@@ -1,1 +1,81 @@
 //! Runs Torque's commands, here or on a head node.
+
+mod listing;
+mod logs;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+pub use self::listing::{Job, Node};
+pub use self::logs::{DEFAULT_HOME, Log};
+use super::TorqueId;
+use crate::remote::{Invocation, Output, Shell};
+
+pub struct Torque {
+    pub shell: Shell,
+    pub env: Vec<(String, String)>,
+    pub timeout: Duration,
+}
+
+/// Finds `123.host` or `4[].host` among whatever a site's submit filter prints.
+fn submitted_id(stdout: &str) -> Option<TorqueId> {
+    stdout.lines().rev().find_map(|line| TorqueId::parse(line.trim()).filter(|id| id.index().is_none()))
+}
+
+impl Torque {
+    async fn run(&self, invocation: Invocation, timeout: Duration) -> Result<Output> {
+        let invocation = self.env.iter().fold(invocation, |invocation, (name, value)| invocation.env(name, value));
+        self.shell.run(&invocation.timeout(timeout)).await
+    }
+
+    /// What the program prints, if it succeeds.
+    pub async fn command(&self, program: &str, args: &[&str]) -> Result<String> {
+        let invocation = Invocation::new(program).args(args.iter().copied());
+        Ok(self.run(invocation, self.timeout).await?.success()?.text().into_owned())
+    }
+
+    /// The job's id, and what qsub said on stderr. After a failure the job may exist all the same.
+    pub async fn qsub(&self, args: &[&str], script: &str) -> Result<(TorqueId, String)> {
+        let invocation = Invocation::new("qsub").args(args.iter().copied()).stdin(script);
+        let output = self.run(invocation, self.timeout).await?.success()?;
+        let id = submitted_id(&output.text());
+        Ok((
+            id.with_context(|| format!("qsub printed no job id: {}", output.text().trim()))?,
+            output.stderr.trim().into(),
+        ))
+    }
+
+    /// The jobs and array members whose names start with `prefix`.
+    pub async fn jobs(&self, prefix: &str) -> Result<Vec<Job>> {
+        listing::jobs(&self.command("qstat", &["-t", "-x"]).await?, prefix).context("cannot read what qstat printed")
+    }
+
+    pub async fn nodes(&self) -> Result<Vec<Node>> {
+        let output = self.run(Invocation::new("pbsnodes").args(["-a", "-x"]), self.timeout).await?;
+        if output.stderr.contains("Server has no node list") {
+            return Ok(Vec::new());
+        }
+        listing::nodes(&output.success()?.text()).context("cannot read what pbsnodes printed")
+    }
+
+    /// The server's `max_job_array_size`, if it has one.
+    pub async fn array_limit(&self) -> Result<Option<u32>> {
+        let settings = self.command("qmgr", &["-c", "print server"]).await?;
+        Ok(settings.lines().find_map(|line| line.strip_prefix("set server max_job_array_size = ")?.trim().parse().ok()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::submitted_id;
+
+    #[test]
+    fn the_job_id_is_found_in_each_answer_of_qsub() {
+        for answer in ["123.a.b.edu\n", "123.a\r\n", "123\n", "Charged to physics\n123.a\n2026-12-25\n"] {
+            assert_eq!(submitted_id(answer).unwrap().to_string(), "123", "{answer}");
+        }
+        assert_eq!(submitted_id("4[].host\n").unwrap().to_string(), "4[]");
+        assert_eq!(submitted_id("no jobs today\n"), None);
+    }
+}

@@ -1,0 +1,104 @@
+//! One run's way to its cluster.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use super::register::Register;
+use super::system::{BatchSystem, Kind, Sighting, Site};
+use crate::clock;
+use crate::exit::{Exit, OrExit};
+use crate::live_run::LiveRun;
+use crate::model::{Span, Time};
+use crate::plan::batch::BatchPlan;
+use crate::plan::pool::PoolPlan;
+use crate::remote::{Invocation, Shell, Ssh};
+use crate::store::document;
+
+const SITE: &str = "batch-site.json";
+
+pub struct Connection {
+    pub shell: Shell,
+    _control_dir: Option<TempDir>,
+}
+
+impl Connection {
+    pub fn new(plan: &BatchPlan) -> Result<Self> {
+        let Some(host) = &plan.host else { return Ok(Self { shell: Shell::Local, _control_dir: None }) };
+        // Not TMPDIR, which may be too long for the path of a socket.
+        let dir = TempDir::with_prefix_in("epumgmt-", "/tmp").context("cannot make a folder in /tmp")?;
+        let (destination, options) = (host.clone(), plan.ssh_options.clone());
+        let shell = Shell::Ssh(Ssh { destination, options, control_dir: Some(dir.path().to_owned()) });
+        Ok(Self { shell, _control_dir: Some(dir) })
+    }
+}
+
+pub struct Cluster {
+    pub run: Rc<LiveRun>,
+    pub plan: BatchPlan,
+    pub kind: Kind,
+    pub system: Box<dyn BatchSystem>,
+    pub register: RefCell<Register>,
+    connection: Connection,
+}
+
+impl Cluster {
+    pub fn new(run: Rc<LiveRun>, kind: Kind, plan: BatchPlan) -> Result<Self> {
+        let connection = Connection::new(&plan)?;
+        let register = RefCell::new(Register::at(run.folder.file("batch.jsonl")));
+        Ok(Self { system: kind.open(&plan, connection.shell.clone()), run, plan, kind, register, connection })
+    }
+
+    pub fn run_id(&self) -> &str {
+        &self.run.folder.manifest.id
+    }
+
+    /// Whether the run's own workers are the nodes.
+    pub fn is_elastic(&self) -> bool {
+        !matches!(self.run.plan.pool, PoolPlan::External(_))
+    }
+
+    pub fn poll_period(&self) -> Span {
+        self.plan.poll.unwrap_or(Span::secs(if self.is_elastic() { 1 } else { 5 }))
+    }
+
+    /// `None` for a run that never reached its cluster.
+    pub fn known_site(&self) -> Result<Option<Site>> {
+        document::read(&self.run.folder.file(SITE))
+    }
+
+    pub async fn site(&self) -> Result<Site> {
+        if let Some(site) = self.known_site()? {
+            return Ok(site);
+        }
+        let unusable = || format!("cannot use {} on {}", self.kind.name(), self.connection.shell);
+        let site = self.survey().await.with_context(unusable).or_exit(Exit::Environment)?;
+        document::write(&self.run.folder.file(SITE), &site)?;
+        Ok(site)
+    }
+
+    async fn survey(&self) -> Result<Site> {
+        // First, so that the clock is read over a connection that is open already.
+        let (array_limit, has_history) = self.system.survey().await?;
+        let question = Invocation::script("id -u; date +%s.%N").timeout(self.plan.timeout.duration());
+        let asked = clock::now();
+        let answer = self.connection.shell.run(&question).await?.success()?;
+        let (answered, answer) = (clock::now(), answer.text());
+        let mut lines = answer.lines().rev();
+        let now = lines.next().and_then(|line| line.trim_end_matches(['N', '%']).parse().ok()).map(Time::from_seconds);
+        let (now, user) = now.zip(lines.next()).with_context(|| format!("`id` and `date` printed: {answer}"))?;
+        // A reading between the question and the answer shows no difference.
+        Ok(Site { user: user.to_owned(), ahead: now - now.max(asked).min(answered), array_limit, has_history })
+    }
+
+    pub async fn jobs(&self) -> Result<Vec<Sighting>> {
+        self.system.jobs(&self.site().await?, self.run_id()).await
+    }
+
+    /// A time on the cluster's clock that is before anything of the run.
+    pub fn before_launch(&self, site: &Site) -> Time {
+        self.run.launched().min(self.run.launched() + site.ahead) - Span::secs(60)
+    }
+}

@@ -1,0 +1,126 @@
+//! Which worker each node is. A run's own workers tag their nodes. On an existing cluster, each stretch of time in
+//! which a node is up is a worker: `n1`, then `n1.2`.
+
+use anyhow::Result;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::book::Book;
+use super::cluster::Cluster;
+use super::labels::{Stage, Tag};
+use super::poll::Poll;
+use super::register::{Entry, Register};
+use super::system::{Node, Phase, Site};
+use crate::model::event::{EndCause, Event};
+use crate::model::{NodeId, Time};
+use crate::queue::{Heartbeat, WorkerState};
+
+/// The worker that the node was at `time`, which is cut to the second.
+pub fn worker_at(register: &Register, node: &str, time: Time) -> Option<NodeId> {
+    let mut workers = register.workers(node).iter();
+    workers.rfind(|(since, _)| since.seconds().floor() <= time.seconds()).map(|(_, worker)| worker.clone())
+}
+
+/// The tag, if one of this run's workers wrote it.
+pub fn own_tag<'a>(cluster: &Cluster, node: &'a Node) -> Option<&'a Tag> {
+    node.tag.as_ref().filter(|tag| tag.run == cluster.run_id())
+}
+
+fn states<'a>(poll: &Poll, workers: impl Iterator<Item = (&'a Node, NodeId, Time)>) -> Vec<WorkerState> {
+    let mut loads: FxHashMap<&str, u32> = FxHashMap::default();
+    let running = poll.jobs.iter().filter(|job| job.phase == Phase::Running);
+    running
+        .filter_map(|job| job.attempt.as_ref()?.node.as_deref())
+        .for_each(|node| *loads.entry(node).or_default() += 1);
+    let state = |(node, worker, started): (&Node, NodeId, Time)| {
+        let (name, busy) = (node.name.clone(), loads.get(node.name.as_str()).copied().unwrap_or(0));
+        let (host, sent, draining) = (Some(name.clone()), poll.asked, node.closed);
+        WorkerState {
+            beat: Heartbeat { node: worker, name, host, pid: None, started, sent, busy, draining },
+            heard: sent,
+        }
+    };
+    workers.map(state).collect()
+}
+
+/// The run's own workers whose nodes are up. One that someone else has closed counts as silent.
+pub fn own_workers(cluster: &Cluster, poll: &Poll) -> Vec<WorkerState> {
+    let workers = poll.nodes.iter().filter(|node| node.responds).filter_map(|node| {
+        let tag = own_tag(cluster, node)?;
+        let is_up = tag.stage == Stage::Draining || (tag.stage == Stage::Serving && !node.closed);
+        is_up.then(|| (node, tag.worker.clone(), tag.since))
+    });
+    states(poll, workers)
+}
+
+/// The nodes of an existing cluster that are up.
+pub fn site_workers(cluster: &Cluster, book: &Book, poll: &Poll) -> Vec<WorkerState> {
+    let register = cluster.register.borrow();
+    let workers = poll.nodes.iter().filter(|node| is_up(node)).filter_map(|node| {
+        let (since, worker) = register.workers(&node.name).last()?;
+        book.worker_end(worker).is_none().then(|| (node, worker.clone(), *since))
+    });
+    states(poll, workers)
+}
+
+fn is_up(node: &Node) -> bool {
+    node.responds && (node.busy || !node.closed)
+}
+
+#[derive(Default)]
+pub struct Roster {
+    /// Workers whose nodes have been seen down.
+    fallen: FxHashSet<NodeId>,
+    last_poll: Option<Time>,
+}
+
+impl Roster {
+    pub fn update(&mut self, cluster: &Cluster, site: &Site, book: &Book, poll: &Poll) -> Result<()> {
+        if !cluster.is_elastic() {
+            return self.follow_site(cluster, site, book, poll);
+        }
+        let mut register = cluster.register.borrow_mut();
+        for (node, tag) in poll.nodes.iter().filter_map(|node| Some((node, own_tag(cluster, node)?))) {
+            if register.workers(&node.name).iter().all(|(_, worker)| *worker != tag.worker) {
+                let (node, worker) = (node.name.clone(), tag.worker.clone());
+                register.add(&Entry::Joined { node, worker, since: tag.since - site.ahead })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn follow_site(&mut self, cluster: &Cluster, site: &Site, book: &Book, poll: &Poll) -> Result<()> {
+        let (mut register, run) = (cluster.register.borrow_mut(), &cluster.run);
+        // A node that is new may have come up, and started jobs, at any time since then.
+        let previous = self.last_poll.replace(poll.asked).unwrap_or(poll.asked - cluster.poll_period());
+        let names: Option<FxHashSet<String>> = cluster.plan.node_names().map(FromIterator::from_iter);
+        for node in
+            poll.nodes.iter().filter(|node| names.as_ref().map_or(node.in_queue, |names| names.contains(&node.name)))
+        {
+            let lives = register.workers(&node.name).len();
+            let last = register.workers(&node.name).last().map(|(_, worker)| (worker.clone(), book.worker_end(worker)));
+            let alive_at = node.alive_at.map(|at| at - site.ahead);
+            let since = match last {
+                Some((worker, end)) if !is_up(node) => {
+                    if self.fallen.insert(worker.clone()) && end.is_none() {
+                        run.record_at(poll.asked, Event::NodeEnded { node: worker, cause: EndCause::Gone })?;
+                    }
+                    continue;
+                }
+                // Until the batch system notices a node's death, it shows the node as up.
+                Some((worker, Some(end)))
+                    if end < poll.asked && (self.fallen.contains(&worker) || alive_at > Some(end)) =>
+                {
+                    previous.max(end)
+                }
+                None if is_up(node) => previous.max(run.launched()),
+                _ => continue,
+            };
+            let worker =
+                NodeId::new(if lives == 0 { node.name.clone() } else { format!("{}.{}", node.name, lives + 1) });
+            run.record_at(since, Event::NodeStarted { node: worker.clone(), host: Some(node.name.clone()) })?;
+            run.record_at(since, Event::NodeReady { node: worker.clone() })?;
+            register.add(&Entry::Joined { node: node.name.clone(), worker, since })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,111 @@
+//! Runs whose own workers are the nodes.
+
+use serde_json::{Value, json};
+
+use super::cluster::{Cluster, GATED, Trial, short_host_name};
+use crate::sandbox::wait_until;
+
+fn plan(trial: &Trial<'_>, policy: Value, command: &str) {
+    let queue = match trial.cluster.is_slurm() {
+        true => json!({"name": "elastic", "nodes": "c[1-3]"}),
+        false => json!({"nodes": "c[1-3]", "daemon": r#"exec pbs_mom -D -A "$1""#}),
+    };
+    let (pool, controller) =
+        (json!({"type": "local", "max_nodes": 3}), json!({"policy": policy, "restart_after": "1s"}));
+    trial.plan(queue, json!({"pool": pool, "controller": controller, "job": {"command": command}}));
+}
+
+fn is_running(pid: &str) -> bool {
+    std::fs::read_to_string(format!("/proc/{}/status", pid.trim())).is_ok_and(|status| !status.contains("zombie"))
+}
+
+fn end_and_check_nothing_is_left(trial: &Trial<'_>) {
+    let teardown = trial.sandbox.ok("killrun -n t");
+    assert!(!teardown.stderr.contains("warning"), "{teardown:?}");
+    assert_eq!(trial.sandbox.ok("summary -n t --json").json()["nodes"]["leaked"], 0);
+    wait_until("every process to end", || trial.sandbox.processes().is_empty());
+    let open = match trial.cluster.is_slurm() {
+        true => "sinfo -h -N -t idle,alloc,mix -o %N | grep -v '^n'",
+        false => "pbsnodes -a -x",
+    };
+    assert_eq!(trial.cluster.sh(open).stdout, "");
+}
+
+pub fn a_killed_workers_job_dies_with_it_and_runs_again(cluster: &Cluster) {
+    let trial = cluster.trial();
+    plan(&trial, json!({"type": "preserve-n", "n": 2}), &format!("echo $$ >>pids; {GATED}"));
+    let driver = trial.start("KILL_CONTROLLER 0 1\nKILL 0 1\nSUBMIT 1 2 0 0\n");
+    trial.sandbox.wait_for_events("t", "node_ready", 3);
+    let pids = || std::fs::read_to_string(trial.sandbox.path("pids")).unwrap_or_default();
+    wait_until("both jobs to run", || pids().lines().filter(|pid| is_running(pid)).count() == 2);
+    trial.sandbox.wait_for_events("t", "job_started", 2);
+
+    let before = pids();
+    trial.sandbox.ok("fetchkill -n t -k 1");
+    assert_eq!(before.lines().filter(|pid| is_running(pid)).count(), 1);
+    trial.open_gate();
+    let summary = driver.finish().exits(0).json();
+    let attempts = trial.attempts();
+    let killed: Vec<_> = attempts.iter().filter(|row| row["outcome"] == "killed").collect();
+    assert_eq!((killed.len(), killed[0]["node"].as_str()), (1, "w2"), "{attempts:?}");
+    assert_eq!((&summary["jobs"]["completed"], &summary["jobs"]["attempts"]), (&json!(2), &json!(3)));
+    assert!(attempts.iter().all(|row| row["node"].starts_with('w')), "{attempts:?}");
+    assert_eq!((&summary["nodes"]["killed"], &summary["controller"]["kills"]), (&json!(2), &json!(1)));
+    // The fourth worker takes the name of the first.
+    assert_eq!(trial.sandbox.wait_for_events("t", "node_ready", 4).len(), 4);
+    end_and_check_nothing_is_left(&trial);
+}
+
+pub fn workers_join_for_waiting_jobs_and_leave_when_idle(cluster: &Cluster) {
+    let trial = cluster.trial();
+    plan(&trial, json!({"type": "torque-on-demand", "max": 2, "terminate_after": "1s"}), GATED);
+    let driver = trial.start("SUBMIT 0 2 0 0\n");
+    trial.sandbox.wait_for_events("t", "job_started", 2);
+    trial.open_gate();
+    let summary = driver.finish().exits(0).json();
+    assert_eq!((&summary["nodes"]["peak"], &summary["jobs"]["attempts"]), (&json!(2), &json!(2)));
+    wait_until("both workers to leave", || {
+        let ends = trial.sandbox.events("t", "node_ended");
+        ["w1", "w2"].iter().all(|node| ends.contains(&json!({"node": node, "cause": "scaled_in"})))
+    });
+    end_and_check_nothing_is_left(&trial);
+}
+
+pub fn a_draining_worker_finishes_its_job_and_takes_no_other(cluster: &Cluster) {
+    let trial = cluster.trial();
+    plan(&trial, json!({"type": "preserve-n", "n": 1}), GATED);
+    let driver = trial.start("SUBMIT 0 2 0 0\n");
+    trial.sandbox.wait_for_events("t", "job_started", 1);
+    trial.sandbox.ok("reconfigure-n -n t --newn 0");
+    let nodes = if cluster.is_slurm() { "sinfo -h -p elastic -o %T" } else { "pbsnodes -a -x" };
+    wait_until("the node to be closed", || {
+        ["draining", "offline"].iter().any(|state| cluster.sh(nodes).stdout.contains(state))
+    });
+    assert!(trial.sandbox.events("t", "node_ended").is_empty());
+    trial.open_gate();
+    trial.sandbox.wait_for_events("t", "node_ended", 1);
+
+    trial.sandbox.ok("reconfigure-n -n t --newn 1");
+    driver.finish().exits(0);
+    let mut nodes: Vec<String> =
+        trial.attempts().iter().map(|row| format!("{} {}", row["node"], row["outcome"])).collect();
+    nodes.sort();
+    assert_eq!(nodes, ["w1 completed", "w2 completed"]);
+    end_and_check_nothing_is_left(&trial);
+}
+
+/// As the machines of the hosts and EC2 pools do.
+pub fn an_undeclared_machine_joins_under_its_host_name(cluster: &Cluster) {
+    let trial = cluster.trial();
+    let queue =
+        if cluster.is_slurm() { json!({"name": "any", "flags": ["--exclude=n[1-3],c[1-4]"]}) } else { json!({}) };
+    let controller = json!({"policy": {"type": "preserve-n", "n": 1}});
+    trial.plan(queue, json!({"pool": {"type": "local", "slots": 2}, "controller": controller}));
+    trial.replay("SUBMIT 0 2 1 0\n").exits(0);
+    assert!(trial.attempts().iter().all(|row| row["node"] == "w1"));
+    let nodes = if cluster.is_slurm() { "sinfo -h -N -o '>%N<'" } else { "pbsnodes -a -x" };
+    let own = format!(">{}<", short_host_name());
+    cluster.sh(nodes).says(&own);
+    end_and_check_nothing_is_left(&trial);
+    assert!(!cluster.sh(nodes).stdout.contains(&own));
+}

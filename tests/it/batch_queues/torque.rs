@@ -1,0 +1,108 @@
+//! Against stand-in commands or, for the scenarios given `Cluster::torque`, a real Torque if one is named.
+
+use serde_json::json;
+
+use super::cluster::{Cluster, STAND_IN_ZONE};
+use super::{elastic, existing, faults};
+use crate::sandbox::shipped;
+
+macro_rules! scenarios {
+    ($cluster:expr => $($module:ident::$name:ident),* $(,)?) => {$(
+        #[test]
+        fn $name() {
+            $module::$name(&$cluster);
+        }
+    )*};
+}
+
+scenarios! { Cluster::torque() =>
+    existing::jobs_keep_their_ids_and_go_as_arrays,
+    existing::the_queue_type_alone_is_enough,
+    existing::teardown_cancels_its_own_jobs_and_no_others,
+    existing::a_resumed_driver_repeats_neither_jobs_nor_events,
+    existing::a_refusal_ends_the_replay_in_the_sites_words,
+    faults::jobs_accepted_before_a_timeout_are_not_sent_again,
+    faults::jobs_that_ended_before_the_timeout_are_found_in_the_history,
+    faults::jobs_that_never_arrived_are_sent_again_and_a_late_copy_is_cancelled,
+    faults::a_failed_empty_or_strange_answer_changes_no_job,
+    faults::purged_jobs_are_settled_from_the_history,
+    faults::a_job_that_is_nowhere_is_lost_in_the_end,
+    faults::ids_read_in_every_spelling_beside_warnings,
+}
+
+scenarios! { Cluster::stand_in().with_node("n1", 1) => existing::a_killed_nodes_job_runs_again }
+
+scenarios! { Cluster::stand_in() =>
+    elastic::a_killed_workers_job_dies_with_it_and_runs_again,
+    elastic::workers_join_for_waiting_jobs_and_leave_when_idle,
+    elastic::a_draining_worker_finishes_its_job_and_takes_no_other,
+    elastic::an_undeclared_machine_joins_under_its_host_name,
+}
+
+#[test]
+#[ignore = "needs sshd; run scripts/test"]
+fn awkward_text_stays_text_over_ssh() {
+    existing::awkward_text_stays_text_over_ssh(&Cluster::torque());
+}
+
+#[test]
+fn without_accounting_the_server_log_settles_purged_jobs_in_the_head_nodes_zone() {
+    let cluster = Cluster::stand_in().with_node("n1", 4);
+    cluster.sh("qmgr -c 'set server keep_completed = 0' && qmgr -c 'set server max_job_array_size = 2'").exits(0);
+    let trial = cluster.trial();
+    std::fs::create_dir(trial.sandbox.path("spool")).unwrap();
+    cluster.sh(&format!(r#"ln -s "$PBS_HOME/server_logs" {:?}"#, trial.sandbox.path("spool"))).exits(0);
+    trial.wrap("qsub", r#"real "$@""#);
+    trial.plan(json!({"torque_home": trial.sandbox.path("spool")}), json!({}));
+    let summary = trial.replay("SUBMIT 0 3 0 0\nSUBMIT 3 1 0 3\n").exits(0).json();
+    assert_eq!((&summary["jobs"]["attempts"], trial.calls("qsub")), (&json!(4), 3));
+    assert!(summary["wait_s"]["max"].as_f64().unwrap() < 600.0, "{summary}");
+    let fetched = trial.sandbox.ok("torque-logfetch -n t").says("server_priv/accounting has no logs");
+    fetched.says(&format!("Their zone is {STAND_IN_ZONE}."));
+    trial.sandbox.ok("torque-logfetch -n t --zone -03:30").says("Their zone is -03:30.");
+    trial.sandbox.run("torque-logfetch -n t --zone Mars").exits(2).says("America/Denver");
+}
+
+#[test]
+fn fetched_logs_import_as_the_same_jobs() {
+    let cluster = Cluster::stand_in().with_node("n1", 4);
+    let trial = cluster.trial();
+    trial.plan(json!({}), json!({}));
+    trial.replay("SUBMIT 0 3 0 0\n").exits(0);
+    cluster.sh(r#"touch "$PBS_HOME/server_logs/20110704""#).exits(0);
+    let old_log = trial.sandbox.path("home/runs/t/torque/server_logs/20110704");
+    trial.sandbox.ok("torque-logfetch -n t").says("(0 new)");
+    assert!(!old_log.exists());
+    trial.sandbox.ok("killrun -n t");
+    trial.sandbox.ok("torque-logfetch -n t --all");
+    assert!(old_log.exists());
+    for (run, flag, folder) in [("a", "--torque-log", "server_logs"), ("b", "--torque-accounting", "accounting")] {
+        let imported = trial.sandbox.ok(&format!("import -n {run} --json {flag} home/runs/t/torque/{folder}"));
+        assert_eq!(imported.json()["jobs"]["completed"], 3);
+    }
+}
+
+/// Plays the recorded commands whose answers do not depend on jobs that run.
+#[test]
+fn the_stand_in_answers_as_the_recorded_torque_did() {
+    let (cluster, sandbox) = (Cluster::stand_in(), crate::sandbox::Sandbox::new());
+    let transcript = std::fs::read_to_string(shipped("tests/fixtures/torque-6.1/transcript.txt")).unwrap();
+    let recorded: Vec<(&str, &str)> = transcript.split("$ ").filter_map(|entry| entry.split_once('\n')).collect();
+    let mut played = 0;
+    for (command, answer) in recorded {
+        let (program, args) = command.split_once(' ').unwrap_or((command, ""));
+        let line = match program {
+            "qsub" if args == "s3.sh" => "STAND_IN_USER=root qsub s3.sh".to_owned(),
+            "qsub" => format!("touch {}; {command}", args.rsplit(' ').next().unwrap()),
+            "qmgr" if !args.ends_with("delete node worker2") => format!("qmgr -c '{}'", &args[3..]),
+            "qstat" if args.starts_with("-x") => command.to_owned(),
+            "pbsnodes" if !args.starts_with("-l") && !answer.starts_with("<Data>") => command.to_owned(),
+            "qdel" => command.to_owned(),
+            _ => continue,
+        };
+        let ran = cluster.sh(&format!("cd {:?}; {line} 2>&1; echo \"[rc=$?]\"", sandbox.path("")));
+        assert!(answer.starts_with(&ran.stdout), "{command}:\n{}\nrecorded:\n{answer}", ran.stdout);
+        played += 1;
+    }
+    assert_eq!(played, 23);
+}
