@@ -88,6 +88,10 @@ fn read_listing<T>(path: &Path, program: &str, parse: impl FnOnce(&str) -> Resul
     let Listed { rows, bad_lines } = read_saved(path, program, parse)?;
     if let Some(first) = bad_lines.first() {
         let lines = counted(bad_lines.len() as u64, "unreadable line");
+        if rows.is_empty() {
+            let cause = format!("{lines} from line {first} on, and no other; is a column missing?");
+            return Err(Exit::Input.because(format!("cannot read {} as {program} output: {cause}", path.display())));
+        }
         output::note(format_args!("warning: {}: {lines} skipped, from line {first} on", path.display()));
     }
     Ok(rows)

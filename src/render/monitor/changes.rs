@@ -18,7 +18,7 @@ pub fn table(change: &Change, zone: &TimeZone) -> Table {
             label.clone(),
             figure(before.mean),
             figure(after.mean),
-            shown(growth.map(|growth| format!("{:+.0}%", growth * 100.0))),
+            shown(growth.map(|growth| format!("{:+}%", (growth * 100.0).round() as i64))),
             before.samples.to_string(),
             after.samples.to_string(),
         ]);

@@ -7,6 +7,7 @@ use rustix::process::Signal;
 
 use super::{Monitor, metric, recording, samples};
 use crate::sandbox::{Sandbox, wait_until};
+use crate::services::Service;
 
 const SDIAG_UP: &str = r#"slurm_query_success{query="sdiag"}"#;
 
@@ -84,6 +85,18 @@ fn a_query_that_never_answers_is_ended() {
     let sample = sandbox.ok("monitor --once --timeout 3s --json").says("gave no answer").json();
     assert!(sample["sdiag"].is_null() && sample["queries"]["sdiag"]["error"].is_string());
     wait_until("the query to be gone", || sandbox.processes().is_empty());
+}
+
+#[test]
+#[ignore = "needs sshd; run scripts/test"]
+fn over_ssh_the_head_node_ends_a_query_that_never_answers() {
+    let (sandbox, sshd) = (cluster("exec sleep 600"), Service::start("sshd", &[]));
+    let [config, bin, home] = [sshd.dir.join("ssh_config"), sandbox.path("bin"), sandbox.path("home")];
+    // The home marks the remote processes as this sandbox's.
+    let remote = format!("--env PATH={}:/usr/bin:/bin --env EPUMGMT_HOME={}", bin.display(), home.display());
+    let ssh = format!("--ssh node --ssh-option=-F{} {remote}", config.display());
+    sandbox.ok(&format!("monitor --once --timeout 3s {ssh}")).says("`sdiag` on node gave no answer in time");
+    assert!(!sandbox.processes().iter().any(|(_, command)| command.starts_with("sleep")));
 }
 
 #[test]

@@ -64,6 +64,8 @@ fn squeue_reads_in_the_formats_that_people_type() {
         let users = &sandbox.ok("monitor --squeue squeue --json").json()["jobs"]["users"];
         assert_eq!(*users, json!([{"user": "physics", "running": 1, "pending": 0}]), "{saved}");
     }
+    sandbox.write("squeue", "JOBID|USER\n1|physics\n");
+    sandbox.run("monitor --squeue squeue").exits(1).says("line 2");
 }
 
 #[test]
