@@ -130,10 +130,6 @@ impl Resources {
         self.only(|item| item.role.as_ref().is_none_or(|owner| is_within(role, owner)))
     }
 
-    pub fn reserved(&self) -> Self {
-        self.only(|item| item.role.is_some())
-    }
-
     /// The role of each reserved item.
     pub fn reservations(&self) -> impl Iterator<Item = &str> {
         self.items().iter().filter_map(|item| item.role.as_deref())
