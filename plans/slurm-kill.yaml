@@ -6,7 +6,7 @@ queue:
 pool:
   type: external
   # $1 is the node. Slurm requeues its jobs, and it stays down until `scontrol update nodename=NODE state=resume`.
-  kill: sudo scontrol update nodename="$1" state=down reason=epumgmt
+  kill: for state in drain down; do sudo scontrol update nodename="$1" state=$state reason=epumgmt || exit; done
 controller:
   policy: {type: external, min: 1}
   restart_after: 60s

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
+use super::machines::SshPlan;
 use super::{Flaw, first_flaw};
 use crate::model::Span;
 use crate::slurm::hostlist;
@@ -14,7 +15,7 @@ use crate::slurm::hostlist;
 pub struct BatchPlan {
     /// Where the batch system's commands run, through SSH. Without it they run here.
     pub host: Option<String>,
-    pub ssh_options: Vec<String>,
+    pub ssh: Option<SshPlan>,
     /// Set for the batch system's commands and for the nodes' daemons.
     pub env: BTreeMap<String, String>,
     /// Slurm's partition or Torque's queue.
@@ -48,7 +49,7 @@ impl Default for BatchPlan {
     fn default() -> Self {
         Self {
             host: None,
-            ssh_options: Vec::new(),
+            ssh: None,
             env: BTreeMap::new(),
             name: None,
             account: None,
@@ -103,7 +104,12 @@ impl BatchPlan {
             (is_blank(&self.output), "queue.output", "it is empty"),
             (is_blank(&self.daemon), "queue.daemon", "it is empty"),
             (is_blank(&self.torque_home), "queue.torque_home", "it is empty"),
-            (self.host.is_none() && !self.ssh_options.is_empty(), "queue.ssh_options", "they need queue.host"),
+            (self.host.is_none() && self.ssh.is_some(), "queue.ssh", "it needs queue.host"),
+            (
+                self.ssh.as_ref().is_some_and(|ssh| ssh.sudo || ssh.dir.is_some()),
+                "queue.ssh",
+                "`sudo` and `dir` are for pool.ssh",
+            ),
             (!self.env.keys().all(is_variable), "queue.env", "a variable's name has letters, digits and `_`"),
             (self.flags.first().is_some_and(|flag| !flag.starts_with('-')), "queue.flags", "an option starts with `-`"),
             (self.time_limit.is_some_and(|limit| limit < Span::secs(1)), "queue.time_limit", "it must be at least 1s"),

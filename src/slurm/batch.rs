@@ -35,6 +35,7 @@ pub struct Task {
 #[derive(Debug, PartialEq)]
 pub struct NodeRecord {
     pub name: String,
+    pub host: Option<String>,
     /// The base state and its flags, such as `IDLE` and `DRAIN`.
     pub states: Vec<String>,
     pub partitions: Vec<String>,
@@ -113,6 +114,7 @@ fn parse_node(line: &str) -> Option<NodeRecord> {
     let states = field("State")?.replace('*', "+NOT_RESPONDING");
     Some(NodeRecord {
         name: field("NodeName")?.to_owned(),
+        host: field("NodeHostName").map(str::to_owned),
         states: states.split('+').map(str::to_owned).collect(),
         partitions: field("Partitions").unwrap_or_default().split(',').map(str::to_owned).collect(),
         cpus_allocated: field("CPUAlloc").and_then(values::count).unwrap_or(0),

@@ -52,6 +52,13 @@ pub(super) async fn retire(system: &dyn BatchSystem, name: &str, tag: &Tag) -> R
     if tag.made { system.delete_node(name).await } else { Ok(()) }
 }
 
+/// Slurm takes a host name for the node that is declared on that host, so no other node can have it.
+fn own_names(nodes: &[Node]) -> Vec<String> {
+    let host = host_name().split('.').next().unwrap_or_default().to_owned();
+    let declared = nodes.iter().filter(|node| node.host.as_ref() == Some(&host)).map(|node| node.name.clone());
+    Some(declared.collect::<Vec<_>>()).filter(|names| !names.is_empty()).unwrap_or(vec![host])
+}
+
 impl NodeAgent {
     pub async fn join(&self, worker: &NodeId, slots: u32, dir: Option<&Path>) -> Result<Box<dyn Intake>> {
         let plan = BatchPlan { env: self.env.iter().cloned().collect(), timeout: self.timeout, ..BatchPlan::default() };
@@ -80,8 +87,7 @@ impl NodeAgent {
 
     /// The name that was taken longest ago, of those that are not someone else's living nodes.
     fn choose_name(&self, nodes: &[Node], dir: Option<&Path>) -> Result<(String, Option<File>)> {
-        let own_name = || vec![host_name().split('.').next().unwrap_or_default().to_owned()];
-        let all = self.names.clone().unwrap_or_else(own_name);
+        let all = self.names.clone().unwrap_or_else(|| own_names(nodes));
         let is_ours =
             |node: &Node| node.tag.as_ref().is_some_and(|tag| tag.run == self.run || tag.stage == Stage::Left);
         let is_free = |name: &&String| nodes.iter().all(|node| node.name != **name || !node.responds || is_ours(node));
@@ -98,7 +104,7 @@ impl NodeAgent {
                 return Ok((name.clone(), Some(file)));
             }
         }
-        bail!("no node name is free among {}; list more in queue.nodes", all.join(", "))
+        bail!("every name that this worker could give its node is in use: {}", all.join(", "))
     }
 }
 

@@ -4,7 +4,6 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
-use tempfile::TempDir;
 
 use super::register::Register;
 use super::system::{BatchSystem, Kind, Sighting, Site};
@@ -14,25 +13,15 @@ use crate::live_run::LiveRun;
 use crate::model::{Span, Time};
 use crate::plan::batch::BatchPlan;
 use crate::plan::pool::PoolPlan;
-use crate::remote::{Invocation, Shell, Ssh};
+use crate::remote::{Invocation, Shell};
 use crate::store::document;
 
 const SITE: &str = "batch-site.json";
 
-pub struct Connection {
-    pub shell: Shell,
-    _control_dir: Option<TempDir>,
-}
-
-impl Connection {
-    pub fn new(plan: &BatchPlan) -> Result<Self> {
-        let Some(host) = &plan.host else { return Ok(Self { shell: Shell::Local, _control_dir: None }) };
-        // Not TMPDIR, which may be too long for the path of a socket.
-        let dir = TempDir::with_prefix_in("epumgmt-", "/tmp").context("cannot make a folder in /tmp")?;
-        let (destination, options) = (host.clone(), plan.ssh_options.clone());
-        let shell = Shell::Ssh(Ssh { destination, options, control_dir: Some(dir.path().to_owned()) });
-        Ok(Self { shell, _control_dir: Some(dir) })
-    }
+/// Where the batch system's commands run.
+pub fn head_node(run: &LiveRun, plan: &BatchPlan) -> Shell {
+    let reach = |host: &String| run.reach_host(&plan.ssh.clone().unwrap_or_default(), host, "head").shell;
+    plan.host.as_ref().map_or(Shell::Local, reach)
 }
 
 pub struct Cluster {
@@ -41,14 +30,14 @@ pub struct Cluster {
     pub kind: Kind,
     pub system: Box<dyn BatchSystem>,
     pub register: RefCell<Register>,
-    connection: Connection,
+    shell: Shell,
 }
 
 impl Cluster {
-    pub fn new(run: Rc<LiveRun>, kind: Kind, plan: BatchPlan) -> Result<Self> {
-        let connection = Connection::new(&plan)?;
+    pub fn new(run: Rc<LiveRun>, kind: Kind, plan: BatchPlan) -> Self {
+        let shell = head_node(&run, &plan);
         let register = RefCell::new(Register::at(run.folder.file("batch.jsonl")));
-        Ok(Self { system: kind.open(&plan, connection.shell.clone()), run, plan, kind, register, connection })
+        Self { system: kind.open(&plan, shell.clone()), run, plan, kind, register, shell }
     }
 
     pub fn run_id(&self) -> &str {
@@ -73,7 +62,7 @@ impl Cluster {
         if let Some(site) = self.known_site()? {
             return Ok(site);
         }
-        let unusable = || format!("cannot use {} on {}", self.kind.name(), self.connection.shell);
+        let unusable = || format!("cannot use {} on {}", self.kind.name(), self.shell);
         let site = self.survey().await.with_context(unusable).or_exit(Exit::Environment)?;
         document::write(&self.run.folder.file(SITE), &site)?;
         Ok(site)
@@ -84,7 +73,7 @@ impl Cluster {
         let (array_limit, has_history) = self.system.survey().await?;
         let question = Invocation::script("id -u; date +%s.%N").timeout(self.plan.timeout.duration());
         let asked = clock::now();
-        let answer = self.connection.shell.run(&question).await?.success()?;
+        let answer = self.shell.run(&question).await?.success()?;
         let (answered, answer) = (clock::now(), answer.text());
         let mut lines = answer.lines().rev();
         let now = lines.next().and_then(|line| line.trim_end_matches(['N', '%']).parse().ok()).map(Time::from_seconds);

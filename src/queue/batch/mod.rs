@@ -45,8 +45,8 @@ const CANCEL_CHECK: Duration = Duration::from_millis(500);
 
 pub fn open(run: &Rc<LiveRun>) -> Result<Rc<dyn Queue>> {
     let cluster = match &run.plan.queue {
-        QueuePlan::Slurm(plan) => Cluster::new(run.clone(), Kind::Slurm, plan.clone())?,
-        QueuePlan::Torque(plan) => Cluster::new(run.clone(), Kind::Torque, plan.clone())?,
+        QueuePlan::Slurm(plan) => Cluster::new(run.clone(), Kind::Slurm, plan.clone()),
+        QueuePlan::Torque(plan) => Cluster::new(run.clone(), Kind::Torque, plan.clone()),
         other => bail!("the {} queue is no batch system", other.kind().name()),
     };
     let collector = Mutex::new(Collector::new(&cluster));
@@ -88,6 +88,8 @@ impl BatchQueue {
             "queue.daemon is for a pool that epumgmt owns".to_owned()
         } else if is_elastic && !is_local && plan.nodes.is_some() {
             "queue.nodes is for local and external pools; other machines join under their host names".to_owned()
+        } else if matches!(&run.plan.pool, PoolPlan::Hosts(pool) if pool.seats().iter().any(|&(_, seats)| seats > 1)) {
+            "a host is one batch node, so it has one worker; set pool.slots instead".to_owned()
         } else if is_local && names < wanted as usize {
             format!(
                 "{wanted} local workers need as many node names in queue.nodes; to use the cluster's own nodes, write \

@@ -9,8 +9,8 @@ use super::cluster::Cluster;
 use super::labels::{Stage, Tag};
 use super::poll::Poll;
 use super::register::{Entry, Register};
-use super::system::{Node, Phase, Site};
-use crate::model::event::{EndCause, Event};
+use super::system::{Ending, Node, Phase, Site};
+use crate::model::event::{EndCause, Event, Outcome};
 use crate::model::{NodeId, Time};
 use crate::queue::{Heartbeat, WorkerState};
 
@@ -62,6 +62,19 @@ pub fn site_workers(cluster: &Cluster, book: &Book, poll: &Poll) -> Vec<WorkerSt
     states(poll, workers)
 }
 
+/// When each node last completed a job. A node that was only marked down can return without a new daemon.
+fn latest_successes(poll: &Poll) -> FxHashMap<&str, Time> {
+    let mut latest = FxHashMap::default();
+    for job in &poll.jobs {
+        if let Phase::Ended(Ending { at: Some(at), outcome: Outcome::Completed, .. }) = job.phase
+            && let Some(node) = job.attempt.as_ref().and_then(|attempt| attempt.node.as_deref())
+        {
+            latest.entry(node).and_modify(|known: &mut Time| *known = at.max(*known)).or_insert(at);
+        }
+    }
+    latest
+}
+
 fn is_up(node: &Node) -> bool {
     node.responds && (node.busy || !node.closed)
 }
@@ -92,13 +105,14 @@ impl Roster {
         let (mut register, run) = (cluster.register.borrow_mut(), &cluster.run);
         // A node that is new may have come up, and started jobs, at any time since then.
         let previous = self.last_poll.replace(poll.asked).unwrap_or(poll.asked - cluster.poll_period());
+        let successes = latest_successes(poll);
         let names: Option<FxHashSet<String>> = cluster.plan.node_names().map(FromIterator::from_iter);
         for node in
             poll.nodes.iter().filter(|node| names.as_ref().map_or(node.in_queue, |names| names.contains(&node.name)))
         {
             let lives = register.workers(&node.name).len();
             let last = register.workers(&node.name).last().map(|(_, worker)| (worker.clone(), book.worker_end(worker)));
-            let alive_at = node.alive_at.map(|at| at - site.ahead);
+            let alive_at = node.alive_at.max(successes.get(node.name.as_str()).copied()).map(|at| at - site.ahead);
             let since = match last {
                 Some((worker, end)) if !is_up(node) => {
                     if self.fallen.insert(worker.clone()) && end.is_none() {

@@ -170,6 +170,7 @@ impl BatchSystem for SlurmSystem {
                 in_queue: wanted.is_none_or(|names| names.split(',').any(is_in)),
                 tag: Tag::parse(&node.comment),
                 name: node.name,
+                host: node.host,
             }
         });
         Ok(nodes.collect())

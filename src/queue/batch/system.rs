@@ -88,6 +88,8 @@ pub struct Ending {
 #[derive(Clone, Debug)]
 pub struct Node {
     pub name: String,
+    /// Its machine's name, where that may differ.
+    pub host: Option<String>,
     pub responds: bool,
     /// It takes no new jobs.
     pub closed: bool,

@@ -211,6 +211,7 @@ impl BatchSystem for TorqueSystem {
                 in_queue: true,
                 tag: Tag::parse(&node.note),
                 name: node.name,
+                host: None,
             }
         });
         Ok(nodes.collect())

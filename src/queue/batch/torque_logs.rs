@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
-use super::cluster::Connection;
+use super::cluster::head_node;
 use super::torque::{TorqueSystem, day_before};
 use crate::live_run::LiveRun;
 use crate::plan::batch::BatchPlan;
@@ -28,8 +28,7 @@ pub struct LogCopy {
 
 /// With `all`, also the logs of the days before the run.
 pub async fn fetch_torque_logs(run: &LiveRun, plan: &BatchPlan, all: bool) -> Result<TorqueLogs> {
-    let connection = Connection::new(plan)?;
-    let system = TorqueSystem::new(plan, connection.shell.clone());
+    let system = TorqueSystem::new(plan, head_node(run, plan));
     let since = if all { Date::MIN } else { day_before(run.launched())? };
     let mut copies = Vec::new();
     for (log, folder) in [(Log::Server, "torque/server_logs"), (Log::Accounting, "torque/accounting")] {

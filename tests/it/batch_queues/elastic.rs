@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::cluster::{Cluster, GATED, Trial, short_host_name};
-use crate::sandbox::wait_until;
+use crate::sandbox::{BINARY, wait_until};
+use crate::services::Service;
 
 fn plan(trial: &Trial<'_>, policy: Value, command: &str) {
     let queue = match trial.cluster.is_slurm() {
@@ -94,15 +95,28 @@ pub fn a_draining_worker_finishes_its_job_and_takes_no_other(cluster: &Cluster) 
     end_and_check_nothing_is_left(&trial);
 }
 
-/// As the machines of the hosts and EC2 pools do.
-pub fn an_undeclared_machine_joins_under_its_host_name(cluster: &Cluster) {
-    let trial = cluster.trial();
+/// As the machines of the EC2 pool do.
+pub fn an_ssh_host_joins_under_its_own_name_and_again_after_a_kill(cluster: &Cluster) {
+    let (sshd, trial) = (Service::start("sshd", &[]), cluster.trial());
     let queue =
         if cluster.is_slurm() { json!({"name": "any", "flags": ["--exclude=n[1-3],c[1-4]"]}) } else { json!({}) };
-    let controller = json!({"policy": {"type": "preserve-n", "n": 1}});
-    trial.plan(queue, json!({"pool": {"type": "local", "slots": 2}, "controller": controller}));
-    trial.replay("SUBMIT 0 2 1 0\n").exits(0);
-    assert!(trial.attempts().iter().all(|row| row["node"] == "w1"));
+    let ssh = json!({"config": sshd.dir.join("ssh_config"), "dir": trial.sandbox.path("far")});
+    let pool = json!({"type": "hosts", "hosts": ["node"], "slots": 2, "ssh": ssh, "binary": {"installed": BINARY}});
+    let job = json!({"command": format!("echo $$ >>pids; {GATED}")});
+    trial.plan(queue, json!({"pool": pool, "controller": {"policy": {"type": "preserve-n", "n": 1}}, "job": job}));
+    let driver = trial.start("SUBMIT 0 2 0 0\n");
+    trial.sandbox.wait_for_events("t", "job_started", 2);
+    let pids = || std::fs::read_to_string(trial.sandbox.path("pids")).unwrap_or_default();
+    wait_until("both jobs to run", || pids().lines().count() == 2);
+    let before = pids();
+    trial.sandbox.ok("fetchkill -n t -k 1");
+    assert!(!before.lines().any(is_running));
+    trial.open_gate();
+
+    let summary = driver.finish().exits(0).json();
+    assert_eq!(trial.outcomes(), "0 killed, 0 completed, 1 killed, 1 completed");
+    assert!(trial.attempts().iter().all(|row| row["node"].starts_with("node-")), "{:?}", trial.attempts());
+    assert_eq!(summary["nodes"]["launched"], 2);
     let nodes = if cluster.is_slurm() { "sinfo -h -N -o '>%N<'" } else { "pbsnodes -a -x" };
     let own = format!(">{}<", short_host_name());
     cluster.sh(nodes).says(&own);

@@ -52,10 +52,10 @@ pub fn awkward_text_stays_text_over_ssh(cluster: &Cluster) {
     let awkward = r#"it's "a" $(touch run) `touch run` %j;x"#;
     // Commands over SSH start in the home folder, and the wrapper moves them to the sandbox.
     trial.wrap(cluster.submit, r#"printf '%s\n' "$SSH_CONNECTION" "$@" >arguments; real "$@""#);
-    let ssh_options = json!(["-F", sshd.dir.join("ssh_config")]);
+    let ssh = json!({"config": sshd.dir.join("ssh_config")});
     let output = trial.sandbox.path(awkward);
     let command = "cat <<'END'\n#PBS -q nowhere\n#SBATCH -p nowhere\n$(touch run)\nEND";
-    let queue = json!({"host": "node", "ssh_options": ssh_options, "account": awkward, "output": output});
+    let queue = json!({"host": "node", "ssh": ssh, "account": awkward, "output": output});
     trial.plan(queue, json!({"job": {"command": command}}));
 
     trial.replay("SUBMIT 0 2 0 10\n").exits(0);
@@ -65,6 +65,7 @@ pub fn awkward_text_stays_text_over_ssh(cluster: &Cluster) {
     let arguments = trial.sandbox.read("arguments");
     assert!(arguments.starts_with("127.0.0.1") && arguments.contains(awkward), "{arguments}");
     assert!(!trial.sandbox.path("run").exists());
+    trial.sandbox.ok("killrun -n t");
 }
 
 pub fn teardown_cancels_its_own_jobs_and_no_others(cluster: &Cluster) {
@@ -127,7 +128,7 @@ pub fn a_killed_nodes_job_runs_again(cluster: &Cluster) {
     let trial = cluster.trial();
     let (down, flags, up) = match cluster.is_slurm() {
         true => (
-            "scontrol update nodename=$1 state=down reason=test",
+            "for state in drain down; do scontrol update nodename=$1 state=$state reason=test; done",
             json!(["-w", "n1"]),
             "scontrol update nodename=n1 state=resume",
         ),

@@ -34,6 +34,14 @@ fn the_plans_for_existing_clusters_get_as_far_as_the_cluster() {
 }
 
 #[test]
+fn the_ec2_plans_are_valid() {
+    for plan in ["slurm-ec2", "torque-ec2"] {
+        let plan = shipped(&format!("plans/{plan}.yaml"));
+        sandbox().ok(&format!("launch -n t --dry-run -p {plan:?}")).says("at most 10");
+    }
+}
+
+#[test]
 fn settings_that_cannot_work_are_named() {
     let cases = [
         ("slurm, flags: [--array=1-3]", EXISTING, "may not hold `--array=1-3`"),
@@ -48,6 +56,8 @@ fn settings_that_cannot_work_are_named() {
         ("slurm, poll: 0", EXISTING, "queue.poll"),
         ("slurm, daemon: slurmd", EXISTING, "queue.daemon"),
         ("slurm, partitoin: debug", EXISTING, "partition"),
+        ("slurm, ssh: {user: u1}", EXISTING, "it needs queue.host"),
+        ("slurm", "pool: {type: hosts, hosts: [127.0.0.1, 127.0.0.1]}\ncontroller: {policy: {n: 1}}", "one worker"),
         ("slurm", "", "pool: {type: external}"),
     ];
     for (queue, rest, complaint) in cases {

@@ -21,6 +21,14 @@ fn the_sites_array_limit_splits_a_batch(cluster: &Cluster) {
     trial.sandbox.ok("killrun -n t");
 }
 
+fn a_worker_leaves_the_living_nodes_of_its_machine_alone(cluster: &Cluster) {
+    let trial = cluster.trial();
+    trial.plan(json!({"nodes": "n[1-3]"}), json!({"pool": {"type": "local"}, "controller": {"policy": {"n": 1}}}));
+    trial.sandbox.run("launch -n t -p plan.yaml").exits(4);
+    assert!(trial.sandbox.read("home/runs/t/logs/w1.log").contains("is in use: n1, n2, n3"));
+    assert_eq!(cluster.sh("sinfo -h -p batch -o '%D %t'").stdout, "3 idle\n");
+}
+
 #[test]
 #[ignore = "needs Slurm and sshd; run scripts/test"]
 fn an_existing_cluster_runs_workloads() {
@@ -58,11 +66,13 @@ fn faults_of_its_commands_are_survived() {
 }
 
 #[test]
-#[ignore = "needs Slurm; run scripts/test"]
+#[ignore = "needs Slurm and sshd; run scripts/test"]
 fn an_elastic_pool_joins_drains_and_is_killed() {
     let cluster = Cluster::slurm();
     elastic::a_killed_workers_job_dies_with_it_and_runs_again(&cluster);
     elastic::workers_join_for_waiting_jobs_and_leave_when_idle(&cluster);
     elastic::a_draining_worker_finishes_its_job_and_takes_no_other(&cluster);
-    elastic::an_undeclared_machine_joins_under_its_host_name(&cluster);
+    a_worker_leaves_the_living_nodes_of_its_machine_alone(&cluster);
+    cluster.sh("scontrol update nodename=n[1-3],c[1-4] nodehostname=h[1-7]").exits(0);
+    elastic::an_ssh_host_joins_under_its_own_name_and_again_after_a_kill(&cluster);
 }

@@ -36,13 +36,18 @@ scenarios! { Cluster::stand_in() =>
     elastic::a_killed_workers_job_dies_with_it_and_runs_again,
     elastic::workers_join_for_waiting_jobs_and_leave_when_idle,
     elastic::a_draining_worker_finishes_its_job_and_takes_no_other,
-    elastic::an_undeclared_machine_joins_under_its_host_name,
 }
 
 #[test]
 #[ignore = "needs sshd; run scripts/test"]
 fn awkward_text_stays_text_over_ssh() {
     existing::awkward_text_stays_text_over_ssh(&Cluster::torque());
+}
+
+#[test]
+#[ignore = "needs sshd; run scripts/test"]
+fn an_ssh_host_joins_under_its_own_name_and_again_after_a_kill() {
+    elastic::an_ssh_host_joins_under_its_own_name_and_again_after_a_kill(&Cluster::stand_in());
 }
 
 #[test]
