@@ -149,7 +149,12 @@ pub async fn bring_up(rig: &Rig, is_new: bool, interrupts: &mut Interrupts) -> R
     }
     let ready = interrupts.allow(async {
         launch::bring_up(rig).await?;
-        launch::wait_until_ready(rig).await
+        let ready = launch::wait_until_ready(rig).await?;
+        if rig.owns_pool() {
+            // The first listing opens the connections and finds the dead hosts, which a KILL should not wait for.
+            _ = rig.pool.list().await;
+        }
+        Ok(ready)
     });
     match ready.await {
         Ok(ready) => {

@@ -17,6 +17,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
+use tokio::sync::Semaphore;
 
 pub use self::api::Api;
 pub use self::fleet::Fleet;
@@ -37,6 +38,8 @@ const QUIET_BOOT: Duration = Duration::from_secs(120);
 /// A worker that cannot start has ended by then.
 const FIRST_LOOK: Duration = Duration::from_secs(3);
 const USER_DATA_TIMEOUT: Duration = Duration::from_secs(3600);
+/// Each `ssh` takes several file descriptors.
+static LOGINS: Semaphore = Semaphore::const_new(64);
 
 /// Returns once the instance has carried out the plan's user data.
 pub async fn await_user_data(plan: &Ec2Plan, agent: &Agent) -> Result<()> {
@@ -81,7 +84,7 @@ impl Ec2Pool {
         let limit = Instant::now() + QUIET_BOOT.min(self.fleet.plan.shared().ready_timeout.duration() / 2);
         loop {
             let reach = async {
-                let agent = self.agent(id)?;
+                let (agent, _turn) = (self.agent(id)?, LOGINS.acquire().await?);
                 agent.living().await.map(|_| agent)
             };
             match reach.await {
@@ -92,6 +95,7 @@ impl Ec2Pool {
     }
 
     async fn start_worker(&self, agent: &Agent, machine: &Machine) -> Result<Started> {
+        let _turn = LOGINS.acquire().await?;
         await_user_data(&self.fleet.plan, agent).await?;
         self.run.binary()?.install(agent).await?;
         let ahead = self.run.measure_clock(agent).await?;

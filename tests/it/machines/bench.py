@@ -27,6 +27,7 @@ Query = dict[str, str]
 Answer = tuple[int, bytes]
 NAMESPACE = "http://ec2.amazonaws.com/doc/2016-11-15"
 RESERVATIONS_A_PAGE = 3
+SHUTTING_DOWN_S = 1
 ElementTree.register_namespace("", NAMESPACE)
 
 
@@ -60,6 +61,7 @@ class Cloud:
         self.counts: Counter[str] = Counter()
         self.tokens: dict[str, tuple[Query, Answer]] = {}
         self.launches: dict[str, tuple[float, Query]] = {}
+        self.unplugged: dict[str, float] = {}
         self.types_alive: dict[str, str] = {}
         self.machines: dict[str, Machine] = {}
 
@@ -112,6 +114,7 @@ class Cloud:
 
     def unplug(self, name: str) -> None:
         self.types_alive.pop(name, None)
+        self.unplugged.setdefault(name, time.monotonic())
         if machine := self.machines.pop(name, None):
             machine.destroy()
 
@@ -121,6 +124,10 @@ class Cloud:
         document = ElementTree.fromstring(body)
         for group in document.findall(".//{*}instancesSet"):
             group[:] = [item for item in group if not self.is_hidden(field(item, "instanceId"))]
+        for item in instances_in(document):
+            if time.monotonic() < self.unplugged.get(field(item, "instanceId"), 0) + SHUTTING_DOWN_S:
+                for state in item.findall("{*}instanceState/{*}name"):
+                    state.text = "shutting-down"
         return status, self.only_loopback(document)
 
     @staticmethod

@@ -106,22 +106,28 @@ fn logs_are_fetched_piecemeal_and_a_dead_host_is_named() {
 
 #[test]
 #[ignore = "needs sshd and RabbitMQ; run scripts/test"]
-fn a_kill_does_not_wait_for_a_fetch() {
+fn a_kill_waits_neither_for_a_fetch_nor_for_another_host() {
     let (bench, sandbox) = (Bench::start(None), Sandbox::new());
     bench.add_host(A, json!({}));
-    let mut plan = plan(&bench, &[A], 1, 1);
+    bench.add_host(B, json!({}));
+    let mut plan = plan(&bench, &[A, B], 1, 1);
     plan["pool"]["ssh"]["sudo"] = json!(true);
     sandbox.write("plan.yaml", plan.to_string());
-    sandbox.write("workload.def", "KILL 0 1\n");
+    sandbox.write("workload.def", "SUBMIT 0 1 0 0\nKILL 2 1\n");
     sandbox.ok("launch -n t -p plan.yaml");
-    let stall = bench.path(&format!("{A}/stall"));
+    sandbox.ok("reconfigure-n -n t --newn 2");
+    sandbox.wait_for_events("t", "node_requested", 2);
+    let (hung, stall) = (bench.path(&format!("{B}/hung")), bench.path(&format!("{A}/stall")));
     fs::write(&stall, "").unwrap();
     let fetch = sandbox.start("logfetch -n t");
     wait_until("the fetch to stall", || bench.path(&format!("{A}/stalled")).exists());
     let replay = sandbox.start("execute-workload-test -n t");
-    sandbox.wait_for_events("t", "step_done", 1);
-    fs::remove_file(stall).unwrap();
-    fetch.finish().exits(0);
+    sandbox.wait_for_events("t", "step_issued", 1);
+    fs::write(&hung, "").unwrap();
+    sandbox.wait_for_events("t", "step_done", 2);
+    assert_eq!(fetch.stdout(), "", "the fetch is still under way");
+    [hung, stall].iter().for_each(|file| fs::remove_file(file).unwrap());
+    fetch.finish();
     replay.finish().exits(0);
 }
 

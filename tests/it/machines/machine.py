@@ -79,7 +79,8 @@ class Machine:
         if "SKEW" in variables:
             variables["LD_PRELOAD"] = str(rack.folder / "skew.so")
         enter = shlex.join(["/usr/bin/env", "-i", *(f"{name}={value}" for name, value in variables.items())])
-        write_script(folder / "login", f'#!/bin/sh\ncd {folder}/home && exec {enter} sh -c "$SSH_ORIGINAL_COMMAND"\n')
+        login = f'cd {folder}/home && exec {enter} sh -c "$SSH_ORIGINAL_COMMAND"'
+        write_script(folder / "login", f"#!/bin/sh\nwhile [ -e {folder}/hung ]; do sleep 0.1; done\n{login}\n")
         (folder / "sshd_config").write_text(
             f"ListenAddress {address}:{rack.ssh_port}\nHostKey {folder}/host\nPidFile none\nStrictModes no\nUsePAM no\n"
             f"AuthorizedKeysFile {rack.folder}/client.pub\nPasswordAuthentication no\nPermitUserRC no\n"
