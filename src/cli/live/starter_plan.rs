@@ -27,8 +27,10 @@ const PLANS: &[(&str, &str)] = shipped_plans![
     "ec2-head-node",
     "slurm",
     "slurm-kill",
+    "slurm-ec2",
     "torque",
-    "torque-kill"
+    "torque-kill",
+    "torque-ec2"
 ];
 
 /// Print a plan to start from, or list them

@@ -12,6 +12,9 @@ fn a_dry_run_shows_the_worst_case_and_starts_nothing() {
     let cost = dry_run("ec2-head-node", "--json").json()["worst_case_cost"].as_f64().unwrap();
     assert!((cost - (10.0 * 0.03 + 0.05) * 2.0).abs() < 1e-9, "{cost}");
     dry_run("hosts", "").says("at most 4").says("unknown");
+    for plan in ["slurm-ec2", "torque-ec2"] {
+        dry_run(plan, "").says("ami-");
+    }
     assert!(!sandbox.path("home").exists());
 }
 
