@@ -1,6 +1,6 @@
 //! What the run's event logs already say of its jobs, and what a new sighting adds to that.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::system::{Ending, Phase};
 use crate::model::event::{AttemptKey, Event, Outcome};
@@ -34,6 +34,7 @@ pub struct Book {
     jobs: FxHashMap<JobKey, Job>,
     worker_starts: FxHashMap<NodeId, Time>,
     worker_ends: FxHashMap<NodeId, Time>,
+    ready_workers: FxHashSet<NodeId>,
     /// What is yet to be logged, each with its replay.
     pub news: Vec<(Time, u32, Event)>,
 }
@@ -81,6 +82,7 @@ impl Book {
             Event::JobsLost { first, count } => (first.0..first.0 + count)
                 .for_each(|job| self.jobs.entry((replay, JobId(job))).or_default().settled = true),
             Event::NodeStarted { node, .. } => keep_earliest(&mut self.worker_starts, node),
+            Event::NodeReady { node } => _ = self.ready_workers.insert(node),
             Event::NodeEnded { node, .. } => keep_earliest(&mut self.worker_ends, node),
             _ => {}
         }
@@ -88,6 +90,10 @@ impl Book {
 
     pub fn worker_start(&self, worker: &NodeId) -> Option<Time> {
         self.worker_starts.get(worker).copied()
+    }
+
+    pub fn was_ready(&self, worker: &NodeId) -> bool {
+        self.ready_workers.contains(worker)
     }
 
     pub fn worker_end(&self, worker: &NodeId) -> Option<Time> {

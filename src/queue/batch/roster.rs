@@ -91,6 +91,11 @@ impl Roster {
         if !cluster.is_elastic() {
             return self.follow_site(cluster, site, book, poll);
         }
+        // A node takes jobs before its worker has seen it come up, and the worker may be killed in between.
+        for worker in own_workers(cluster, poll).into_iter().filter(|worker| !book.was_ready(&worker.beat.node)) {
+            let at = poll.asked.max(book.worker_start(&worker.beat.node).unwrap_or(poll.asked));
+            cluster.run.record_at(at, Event::NodeReady { node: worker.beat.node })?;
+        }
         let mut register = cluster.register.borrow_mut();
         for (node, tag) in poll.nodes.iter().filter_map(|node| Some((node, own_tag(cluster, node)?))) {
             if register.workers(&node.name).iter().all(|(_, worker)| *worker != tag.worker) {

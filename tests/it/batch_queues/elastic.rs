@@ -16,6 +16,10 @@ fn plan(trial: &Trial<'_>, policy: Value, command: &str) {
     trial.plan(queue, json!({"pool": pool, "controller": controller, "job": {"command": command}}));
 }
 
+fn wait_until_ready(trial: &Trial<'_>, worker: &str) {
+    wait_until(worker, || trial.sandbox.events("t", "node_ready").contains(&json!({"node": worker})));
+}
+
 fn is_running(pid: &str) -> bool {
     std::fs::read_to_string(format!("/proc/{}/status", pid.trim())).is_ok_and(|status| !status.contains("zombie"))
 }
@@ -36,7 +40,7 @@ pub fn a_killed_workers_job_dies_with_it_and_runs_again(cluster: &Cluster) {
     let trial = cluster.trial();
     plan(&trial, json!({"type": "preserve-n", "n": 2}), &format!("echo $$ >>pids; {GATED}"));
     let driver = trial.start("KILL_CONTROLLER 0 1\nKILL 0 1\nSUBMIT 1 2 0 0\n");
-    trial.sandbox.wait_for_events("t", "node_ready", 3);
+    wait_until_ready(&trial, "w3");
     let pids = || std::fs::read_to_string(trial.sandbox.path("pids")).unwrap_or_default();
     wait_until("both jobs to run", || pids().lines().filter(|pid| is_running(pid)).count() == 2);
     trial.sandbox.wait_for_events("t", "job_started", 2);
@@ -53,7 +57,7 @@ pub fn a_killed_workers_job_dies_with_it_and_runs_again(cluster: &Cluster) {
     assert!(attempts.iter().all(|row| row["node"].starts_with('w')), "{attempts:?}");
     assert_eq!((&summary["nodes"]["killed"], &summary["controller"]["kills"]), (&json!(2), &json!(1)));
     // The fourth worker takes the name of the first.
-    assert_eq!(trial.sandbox.wait_for_events("t", "node_ready", 4).len(), 4);
+    wait_until_ready(&trial, "w4");
     end_and_check_nothing_is_left(&trial);
 }
 

@@ -34,7 +34,8 @@ pub fn jobs_accepted_before_a_timeout_are_not_sent_again(cluster: &Cluster) {
 
 pub fn jobs_that_ended_before_the_timeout_are_found_in_the_history(cluster: &Cluster) {
     let trial = cluster.trial();
-    let history = if cluster.is_slurm() { "sacct -n -j $id" } else { "echo $id" };
+    // The end of a short job can reach Slurm's accounting before its name.
+    let history = if cluster.is_slurm() { "sacct -n -j $id -o jobname | grep epu" } else { "echo $id" };
     let wait = format!(r#"until [ -e ran ] && [ -n "$({history})" ]; do sleep 0.2; done"#);
     trial.wrap(cluster.submit, &format!(r#"id=$(real "$@"); {wait}; {}"#, timeout_complaint(cluster)));
     trial.wrap(cluster.status, if cluster.is_slurm() { ":" } else { "echo '<Data></Data>'" });
