@@ -55,8 +55,8 @@ pub fn visitor(ssh: &SshPlan, working_dir: &Path, destination: &str, key: &str) 
 }
 
 /// A socket's path must be short, which that of the run's folder need not be.
-fn control_dir(run: &LiveRun) -> PathBuf {
-    let copy = if run.surroundings.is_copy { "c" } else { "" };
+pub fn control_dir(run: &LiveRun, of_copy: bool) -> PathBuf {
+    let copy = if of_copy { "c" } else { "" };
     PathBuf::from(format!("/tmp/epumgmt-{}{copy}", run.folder.manifest.id))
 }
 
@@ -67,7 +67,7 @@ fn is_private(dir: &Path) -> bool {
 
 /// Ends the connections that the run's commands shared.
 pub async fn hang_up(run: &LiveRun) {
-    let dir = control_dir(run);
+    let dir = control_dir(run, run.surroundings.is_copy);
     if is_private(&dir) {
         let exit = async |socket: fs::DirEntry| {
             let words = ["-F", "none", "-O", "exit", "-S", &socket.path().to_string_lossy(), "any"].map(String::from);
@@ -94,7 +94,7 @@ impl LiveRun {
     pub fn reach_host(&self, ssh: &SshPlan, destination: &str, key: &str) -> Agent {
         let Agent { mut shell, base, sudo, .. } = visitor(ssh, &self.surroundings.working_dir, destination, key);
         if let Shell::Ssh(ssh) = &mut shell {
-            let dir = control_dir(self);
+            let dir = control_dir(self, self.surroundings.is_copy);
             if !self.has_ended() {
                 _ = DirBuilder::new().mode(0o700).create(&dir);
             }

@@ -72,7 +72,11 @@ impl Setup {
         let checked = async {
             let rig = Rig::open(folder.clone(), "driver").await?;
             services::check(&rig.run)?;
-            rig.pool.check().await.map(|()| rig)
+            let checked = rig.pool.check().await;
+            if checked.is_err() {
+                crate::pool::access::hang_up(&rig.run).await;
+            }
+            checked.map(|()| rig)
         };
         let checked = Interrupts::watch()?.allow(checked).await;
         let rig = checked.inspect_err(|_| _ = std::fs::remove_dir_all(folder.path()))?;

@@ -18,6 +18,7 @@ use crate::live::orders::{CAPACITY_FILE, TARGET_FILE};
 use crate::live_run::{LiveRun, SURROUNDINGS, Surroundings};
 use crate::model::Span;
 use crate::pool::MARKERS_DIR;
+use crate::pool::access::control_dir;
 use crate::pool::ec2::LEDGER_DIR;
 use crate::remote::{Agent, Script, Word};
 use crate::services;
@@ -128,12 +129,12 @@ impl Supervisor for OnService {
         agent.kill(&[PROCESS]).await?;
         self.seen_alive.set(None);
         self.fetched.set(None);
-        // Teardown must know of a launch that it had under way, even when no logs are wanted.
-        if self.run.has_ended() {
-            agent.fetch(&self.copy(), &[LEDGER_DIR, MARKERS_DIR], self.run.folder.path()).await
-        } else {
-            Ok(())
+        if !self.run.has_ended() {
+            return Ok(());
         }
+        _ = agent.run(&Script::default().call("rm -rf", [&control_dir(&self.run, true).display()])?).await;
+        // Teardown must know of a launch that it had under way, even when no logs are wanted.
+        agent.fetch(&self.copy(), &[LEDGER_DIR, MARKERS_DIR], self.run.folder.path()).await
     }
 
     async fn deliver_orders(&self) -> Result<()> {
