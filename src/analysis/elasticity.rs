@@ -64,9 +64,9 @@ struct Setback {
 pub struct Provisioning {
     period: Range<Time>,
     supply: Series,
-    /// When slots were asked for and when they were no longer, each in order.
-    arrivals: Vec<(Time, u32)>,
-    departures: Vec<(Time, u32)>,
+    /// When jobs were submitted and when they were settled, each in order.
+    arrivals: Vec<Time>,
+    departures: Vec<Time>,
     slots: u64,
 }
 
@@ -79,14 +79,18 @@ impl Provisioning {
         }
         let supply =
             Series::overlapping(ledger.nodes.iter().filter_map(|node| Some((up(node)?, node))).flat_map(awake));
-        let mut arrivals: Vec<_> = ledger.jobs.iter().map(|job| (job.submitted, job.width)).collect();
-        let mut departures = Vec::with_capacity(arrivals.len());
-        let settled = ledger.jobs.iter().filter(|job| job.state != JobState::Unfinished);
-        departures.extend(settled.map(|job| (job.settled.max(job.submitted), job.width)));
-        arrivals.sort_unstable_by_key(|&(at, _)| at);
-        departures.sort_unstable_by_key(|&(at, _)| at);
-        let start = if info.source.is_replay() { Time::ZERO } else { arrivals.first()?.0 };
-        let end = if departures.len() < arrivals.len() { ledger.end() } else { departures.last()?.0 };
+        let (mut arrivals, mut departures) =
+            (Vec::with_capacity(ledger.jobs.len()), Vec::with_capacity(ledger.jobs.len()));
+        for job in &ledger.jobs {
+            arrivals.push(job.submitted);
+            if job.state != JobState::Unfinished {
+                departures.push(job.settled.max(job.submitted));
+            }
+        }
+        arrivals.sort_unstable();
+        departures.sort_unstable();
+        let start = if info.source.is_replay() { Time::ZERO } else { *arrivals.first()? };
+        let end = if departures.len() < arrivals.len() { ledger.end() } else { *departures.last()? };
         (start < end).then(|| Self {
             period: start..end,
             supply,
@@ -98,32 +102,31 @@ impl Provisioning {
 
     /// From the start of the measured period on. The last stretch never ends.
     pub fn balances(&self) -> impl Iterator<Item = Balance> {
-        let (mut supplies, mut arrivals, mut departures) =
-            (self.supply.points(), self.arrivals.as_slice(), self.departures.as_slice());
-        let (mut from, mut supply, mut jobs) = (self.period.start, 0, 0_u64);
+        let (mut from, mut changes, mut arrived, mut departed) = (self.period.start, 0, 0, 0);
+        let supplies = self.supply.points();
         std::iter::from_fn(move || {
             if from == Time::NEVER {
                 return None;
             }
-            let until = (consume(&mut supplies, from, |level| supply = level))
-                .min(consume(&mut arrivals, from, |width| jobs += u64::from(width)))
-                .min(consume(&mut departures, from, |width| jobs -= u64::from(width)));
+            let until = (pass(|index| supplies.get(index).map(|&(at, _)| at), &mut changes, from))
+                .min(pass(|index| self.arrivals.get(index).copied(), &mut arrived, from))
+                .min(pass(|index| self.departures.get(index).copied(), &mut departed, from));
+            let (supply, jobs) =
+                (supplies[..changes].last().map_or(0, |&(_, level)| level), (arrived - departed) as u64);
             let demand = if self.slots == 1 { jobs } else { jobs.div_ceil(self.slots) } as i64;
             Some(Balance { from: std::mem::replace(&mut from, until), until, supply, demand })
         })
     }
 }
 
-/// Takes the points up to `now` off the front, and returns the time of the next.
-fn consume<T: Copy>(points: &mut &[(Time, T)], now: Time, mut take: impl FnMut(T)) -> Time {
-    while let Some((&(at, value), later)) = points.split_first() {
-        if at > now {
-            return at;
+/// Moves `index` past the times up to `now`, and returns the next.
+fn pass(times: impl Fn(usize) -> Option<Time>, index: &mut usize, now: Time) -> Time {
+    loop {
+        match times(*index) {
+            Some(at) if at <= now => *index += 1,
+            next => return next.unwrap_or(Time::NEVER),
         }
-        take(value);
-        *points = later;
     }
-    Time::NEVER
 }
 
 fn awake((up, node): (Time, &Node)) -> impl Iterator<Item = Range<Time>> {
@@ -134,16 +137,22 @@ fn awake((up, node): (Time, &Node)) -> impl Iterator<Item = Range<Time>> {
 
 pub fn measure(info: &RunInfo, ledger: &Ledger) -> Option<Elasticity> {
     let provisioning = Provisioning::of(info, ledger)?;
-    let faults = faults(ledger, &provisioning);
+    let mut recoveries =
+        Recoveries { setbacks: setbacks(ledger, &provisioning.supply), begun: 0, open: BinaryHeap::new() };
+    let mut balances = provisioning.balances().inspect(|&balance| recoveries.watch(balance));
+    let accuracy = accuracy(balances.by_ref(), provisioning.period.clone());
+    balances.for_each(drop);
+    let faults = faults(ledger, recoveries.setbacks);
     let recoveries: Vec<f64> = faults.iter().filter_map(|fault| fault.recovery_s).collect();
-    let killed = || ledger.attempts.iter().filter(|attempt| attempt.outcome == Outcome::Killed);
+    let killed = ledger.attempts.iter().filter(|attempt| attempt.outcome == Outcome::Killed);
+    let wasted: Vec<Span> = killed.map(|attempt| attempt.end - attempt.start).collect();
     Some(Elasticity {
-        killed_attempts: killed().count() as u64,
-        wasted_work_s: killed().map(|attempt| attempt.end - attempt.start).sum::<Span>().seconds(),
+        killed_attempts: wasted.len() as u64,
+        wasted_work_s: wasted.into_iter().sum::<Span>().seconds(),
         mean_recovery_s: (!recoveries.is_empty()).then(|| recoveries.iter().sum::<f64>() / recoveries.len() as f64),
         max_recovery_s: recoveries.into_iter().reduce(f64::max),
         faults,
-        ..accuracy(provisioning.balances(), provisioning.period.clone())
+        ..accuracy
     })
 }
 
@@ -197,26 +206,30 @@ fn setbacks(ledger: &Ledger, supply: &Series) -> Vec<Setback> {
     setbacks
 }
 
-fn find_recoveries(setbacks: &mut [Setback], mut balances: impl Iterator<Item = Balance>) {
-    let (mut next, mut open) = (0, BinaryHeap::new());
-    while (next < setbacks.len() || !open.is_empty())
-        && let Some(Balance { from, until, supply, demand }) = balances.next()
-    {
-        while let Some(setback) = setbacks.get(next).filter(|setback| setback.at < until) {
-            open.push(Reverse((setback.level, next)));
-            next += 1;
+struct Recoveries {
+    setbacks: Vec<Setback>,
+    begun: usize,
+    /// The level and index of each that has begun and not ended.
+    open: BinaryHeap<Reverse<(i64, usize)>>,
+}
+
+impl Recoveries {
+    fn watch(&mut self, Balance { from, until, supply, demand }: Balance) {
+        while let Some(setback) = self.setbacks.get(self.begun).filter(|setback| setback.at < until) {
+            self.open.push(Reverse((setback.level, self.begun)));
+            self.begun += 1;
         }
-        while let Some(&Reverse((_, index))) = open.peek().filter(|Reverse((level, _))| supply >= demand.min(*level)) {
-            setbacks[index].recovered = Some(from.max(setbacks[index].at));
-            open.pop();
+        while let Some(&Reverse((_, index))) =
+            self.open.peek().filter(|Reverse((level, _))| supply >= demand.min(*level))
+        {
+            self.setbacks[index].recovered = Some(from.max(self.setbacks[index].at));
+            self.open.pop();
         }
     }
 }
 
 /// In time order. A fault that struck several workers has recovered when it has for the last of them.
-fn faults(ledger: &Ledger, provisioning: &Provisioning) -> Vec<Fault> {
-    let mut setbacks = setbacks(ledger, &provisioning.supply);
-    find_recoveries(&mut setbacks, provisioning.balances());
+fn faults(ledger: &Ledger, setbacks: Vec<Setback>) -> Vec<Fault> {
     let mut by_step = BTreeMap::new();
     for Setback { key, kind, at, recovered, .. } in setbacks {
         let fault =

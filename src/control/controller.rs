@@ -180,10 +180,11 @@ impl Controller {
 
     /// Gives `nodes` an entry for each machine in `seen`, and counts the launches that succeeded or failed.
     fn align(&mut self, now: Time, seen: &Observation) {
-        let same = self.nodes.iter().zip(&seen.nodes).take_while(|(memory, node)| memory.id == node.id).count();
+        let mut expected = seen.nodes.iter().peekable();
+        let is_out_of_line = |memory: &mut Memory| expected.next_if(|node| is_same(&node.id, &memory.id)).is_none();
         let mut others: BTreeMap<NodeId, Memory> =
-            self.nodes.drain(same..).map(|memory| (memory.id.clone(), memory)).collect();
-        self.nodes.extend(seen.nodes[same..].iter().map(|node| {
+            self.nodes.extract_if(.., is_out_of_line).map(|memory| (memory.id.clone(), memory)).collect();
+        self.nodes.extend(expected.map(|node| {
             let fresh = || Memory {
                 id: node.id.clone(),
                 first_seen: now,
@@ -224,6 +225,11 @@ impl Controller {
             });
         }
     }
+}
+
+/// Equality, which is quick for copies of one id.
+pub fn is_same(a: &NodeId, b: &NodeId) -> bool {
+    std::ptr::eq(a.as_str(), b.as_str()) || a == b
 }
 
 impl Memory {
@@ -290,6 +296,14 @@ mod tests {
         }
         assert_eq!(controller.step(at(620), &seen(1, &[("a", None, 0)])), []);
         assert_eq!(controller.step(at(621), &seen(1, &[("a", None, 0)])).len(), 2);
+    }
+
+    #[test]
+    fn workers_are_remembered_in_whatever_order_they_are_listed() {
+        let mut controller = controller(ScaleIn::Drain);
+        controller.step(at(0), &seen(3, &[("a", None, 0), ("b", None, 0), ("c", None, 0)]));
+        let orders = controller.step(at(301), &seen(1, &[("d", None, 0), ("c", None, 0), ("a", None, 0)]));
+        assert_eq!(orders, ["c", "a"].map(|id| Order::Terminate(NodeId::new(id), EndCause::LaunchFailed)));
     }
 
     #[test]

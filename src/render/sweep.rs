@@ -26,13 +26,24 @@ fn keys(sweep: &Sweep) -> impl Iterator<Item = &str> {
     sweep.settings.iter().take(1).flat_map(|setting| &setting.values).map(|assignment| assignment.key.as_str())
 }
 
+/// The places of the keys that have more than one value.
+fn varied(sweep: &Sweep) -> Vec<usize> {
+    let varies = |&place: &usize| sweep.settings.array_windows().any(|[a, b]| a.values[place] != b.values[place]);
+    (0..keys(sweep).count()).filter(varies).collect()
+}
+
+fn pick<'a>(setting: &'a Setting, places: &[usize]) -> impl Iterator<Item = &'a Assignment> {
+    places.iter().map(|&place| &setting.values[place])
+}
+
 /// The last part of each key, unless two would then be the same.
-fn short_keys(sweep: &Sweep) -> Vec<&str> {
+fn short_keys<'a>(sweep: &'a Sweep, places: &[usize]) -> Vec<&'a str> {
     fn last(key: &str) -> &str {
         key.rsplit('.').next().unwrap_or(key)
     }
     let is_unique = |key| keys(sweep).filter(|other| last(other) == last(key)).count() == 1;
-    keys(sweep).map(|key| if is_unique(key) { last(key) } else { key }).collect()
+    let keys = pick(&sweep.settings[0], places).map(|assignment| assignment.key.as_str());
+    keys.map(|key| if is_unique(key) { last(key) } else { key }).collect()
 }
 
 fn cost_name(sweep: &Sweep) -> &'static str {
@@ -44,7 +55,7 @@ fn failed_checks(setting: &Setting, separator: &str) -> String {
 }
 
 fn table(sweep: &Sweep) -> Table {
-    let mut shown = sweep.by_cost();
+    let (mut shown, places) = (sweep.by_cost(), varied(sweep));
     let mut title = format!("{}, cheapest first", counted(shown.len() as u64, "setting"));
     if shown.len() > MOST_ROWS {
         let mut by_interest = shown.clone();
@@ -57,12 +68,12 @@ fn table(sweep: &Sweep) -> Table {
     }
     let figures = [cost_name(sweep), "p95 wait (s)", "makespan (s)", "passed", "Pareto", "failed checks"];
     let title = format!("{title}; means of {} ±95% confidence", counted(sweep.seeds, "seed"));
-    let mut table = Table::new(&title, &[&short_keys(sweep)[..], &figures].concat());
+    let mut table = Table::new(&title, &[&short_keys(sweep, &places)[..], &figures].concat());
     for setting in shown.into_iter().map(|index| &sweep.settings[index]) {
         let figures = [sweep.ranked_by, WAIT, "makespan_s"].map(|figure| with_interval(setting.estimate(figure)));
         let pareto = if setting.pareto { "*" } else { "" };
         let outcome = [format!("{}/{}", setting.passed, sweep.seeds), pareto.into(), failed_checks(setting, ", ")];
-        table.push(setting.values.iter().map(Assignment::value_text).chain(figures).chain(outcome));
+        table.push(pick(setting, &places).map(Assignment::value_text).chain(figures).chain(outcome));
     }
     table
 }
@@ -79,8 +90,9 @@ fn notes(sweep: &Sweep) -> Table {
     table
 }
 
-fn name(setting: &Setting) -> String {
-    if setting.values.is_empty() { "the plan as it is".into() } else { describe(&setting.values) }
+fn name(sweep: &Sweep, setting: &Setting) -> String {
+    let values: Vec<Assignment> = pick(setting, &varied(sweep)).cloned().collect();
+    if values.is_empty() { "the only setting".into() } else { describe(&values) }
 }
 
 /// Has no final newline.
@@ -96,13 +108,13 @@ pub fn text(sweep: &Sweep) -> String {
     let nearest_miss = cheaper.max_by_key(|&&index| sweep.settings[index].passed).or_else(dearer);
     if let Some(setting) = nearest_miss.map(|&index| &sweep.settings[index]) {
         let failures = format!("{} of {}", sweep.seeds - setting.passed, counted(sweep.seeds, "seed"));
-        add(format!("Nearest miss: {} fails {failures}. To replay one:", name(setting)), setting);
+        add(format!("Nearest miss: {} fails {failures}. To replay one:", name(sweep, setting)), setting);
     }
     match sweep.cheapest.map(|index| &sweep.settings[index]) {
         Some(setting) => {
             let [cost, wait] = [sweep.ranked_by, WAIT].map(|figure| with_interval(setting.estimate(figure)));
             let figures = format!("{} {cost}, p95 wait {wait} s", cost_name(sweep));
-            add(format!("Cheapest setting that passes: {} ({figures})", name(setting)), setting);
+            add(format!("Cheapest setting that passes: {} ({figures})", name(sweep, setting)), setting);
         }
         None => parts.push("No setting passes its checks with every seed.".into()),
     }
@@ -146,8 +158,9 @@ pub fn plot(sweep: &Sweep) -> Figure {
     });
     let (front, cheapest) =
         (|| settings().filter(|setting| setting.pareto), sweep.cheapest.map(|i| &sweep.settings[i]));
+    let places = varied(sweep);
     let label = |setting: &Setting| {
-        Some((point(setting)?, setting.values.iter().map(Assignment::value_text).collect::<Vec<_>>().join(", ")))
+        Some((point(setting)?, pick(setting, &places).map(Assignment::value_text).collect::<Vec<_>>().join(", ")))
     };
     let panel = Panel::new(Axis::seconds("95th percentile of the wait")).height(400.0).layers([
         Layer::error_bars(Color::GREY.tint(0.5), bars),
@@ -158,7 +171,7 @@ pub fn plot(sweep: &Sweep) -> Figure {
         Layer::labels(Color::BLACK, cheapest.into_iter().chain(front()).filter_map(label)),
     ]);
     let x = Axis::number(if sweep.ranked_by == "cost" { "Cost" } else { "Node-seconds" }).tight();
-    let labels = short_keys(sweep).join(", ");
+    let labels = short_keys(sweep, &places).join(", ");
     let labels = if labels.is_empty() { labels } else { format!("; labels give {labels}") };
     let subtitle = format!("Means of {} with 95% confidence intervals{labels}", counted(sweep.seeds, "seed"));
     Figure::new("Cost against wait", x).subtitle(subtitle).panel(panel.when_empty("No job started"))

@@ -1,6 +1,6 @@
 //! What is going to happen to workers and jobs, and the random delays that say when.
 
-use std::cmp::Reverse;
+use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
 use rand_chacha::ChaCha8Rng;
@@ -10,7 +10,7 @@ use crate::model::{Span, Time, random};
 use crate::plan::Plan;
 
 /// Each names a worker by its index. One that events have overtaken is ignored when its time comes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug)]
 pub enum Happening {
     Started(u32),
     Ready(u32),
@@ -23,25 +23,52 @@ pub enum Happening {
     Drained(u32),
 }
 
+struct Entry {
+    /// The time in the upper half, and how many were planned before it in the lower: one comparison orders both.
+    order: i128,
+    happening: Happening,
+}
+
+/// The earliest is the greatest, as a heap wants it.
+impl Ord for Entry {
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.order.cmp(&self.order)
+    }
+}
+
+impl PartialOrd for Entry {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Entry {
+    fn eq(&self, other: &Self) -> bool {
+        self.order == other.order
+    }
+}
+
+impl Eq for Entry {}
+
 /// Happenings of one instant come in the order in which they were planned.
 #[derive(Default)]
 pub struct Agenda {
-    entries: BinaryHeap<Reverse<(Time, u64, Happening)>>,
+    entries: BinaryHeap<Entry>,
     planned: u64,
 }
 
 impl Agenda {
     pub fn plan(&mut self, at: Time, happening: Happening) {
+        self.entries.push(Entry { order: i128::from(at.0) << 64 | i128::from(self.planned), happening });
         self.planned += 1;
-        self.entries.push(Reverse((at, self.planned, happening)));
     }
 
     pub fn next_at(&self) -> Time {
-        self.entries.peek().map_or(Time::NEVER, |entry| entry.0.0)
+        self.entries.peek().map_or(Time::NEVER, |entry| Time((entry.order >> 64) as i64))
     }
 
     pub fn pop(&mut self) -> Option<Happening> {
-        self.entries.pop().map(|entry| entry.0.2)
+        self.entries.pop().map(|entry| entry.happening)
     }
 }
 

@@ -24,14 +24,14 @@ impl<S: EventSink> Replay<'_, S> {
         let worker = &mut self.fleet.all[index as usize];
         if !worker.awaits_turn && !worker.draining && worker.jobs() < self.rules.slots {
             worker.awaits_turn = true;
-            self.turns.push(Reverse((worker.last_delivery, index)));
+            self.turns.push(Reverse(u128::from(worker.last_delivery) << 64 | u128::from(index)));
         }
     }
 
     /// Gives waiting jobs to the free workers that have gone longest without one.
     pub(super) fn dispatch(&mut self) {
         while self.backlog.waiting() > 0
-            && let Some(Reverse((_, index))) = self.turns.pop()
+            && let Some(index) = self.turns.pop().map(|Reverse(turn)| turn as u32)
         {
             let worker = &mut self.fleet.all[index as usize];
             worker.awaits_turn = false;

@@ -29,8 +29,8 @@ pub struct Replay<'a, S> {
     pub(super) delays: Delays,
     pub(super) backlog: Backlog,
     pub(super) fleet: Fleet,
-    /// Workers that may have a free slot, by when they were last given a job.
-    pub(super) turns: BinaryHeap<Reverse<(u64, u32)>>,
+    /// Workers that may have a free slot: the number of each one's last delivery, above its index.
+    pub(super) turns: BinaryHeap<Reverse<u128>>,
     pub(super) deliveries: u64,
     /// Jobs that living workers hold.
     pub(super) held: u64,

@@ -1,8 +1,8 @@
 //! Shows the controller the simulated queue and pool, and does as it says. Ticks that can change nothing are skipped.
 
 use super::replay::Replay;
-use super::workers::Stage;
-use crate::control::controller::{Controller, Observation, Order, Sighting};
+use super::workers::{Stage, Worker};
+use crate::control::controller::{Controller, Observation, Order, Sighting, is_same};
 use crate::model::event::{Event, EventSink};
 use crate::model::{Span, Time};
 use crate::scaler;
@@ -39,7 +39,6 @@ impl<S: EventSink> Replay<'_, S> {
             asked: self.now,
             upcoming: self.now,
         });
-        self.pool_changed = true;
         self.record(Event::ControllerStarted);
         self.tick();
     }
@@ -73,14 +72,20 @@ impl<S: EventSink> Replay<'_, S> {
 
     fn observe(&mut self, seen: &mut Observation) {
         (seen.waiting, seen.running) = (self.backlog.waiting(), self.backlog.running());
-        self.load_changed = false;
-        if std::mem::take(&mut self.pool_changed) {
-            let living = self.fleet.living().map(|(_, worker)| worker.id.clone());
-            seen.nodes = living.map(|id| Sighting { id, heard: None, busy: 0, draining: false }).collect();
-        }
-        for (sighting, (_, worker)) in seen.nodes.iter_mut().zip(self.fleet.living()) {
+        (self.load_changed, self.pool_changed) = (false, false);
+        let look = |worker: &Worker, sighting: &mut Sighting| {
             sighting.heard = (worker.stage == Stage::Ready).then(|| worker.paused_since.unwrap_or(self.now));
             (sighting.busy, sighting.draining) = (worker.leases, worker.draining);
+        };
+        let mut living = self.fleet.living().map(|(_, worker)| worker).peekable();
+        seen.nodes.retain_mut(|sighting| {
+            living.next_if(|worker| is_same(&worker.id, &sighting.id)).map(|worker| look(worker, sighting)).is_some()
+        });
+        for worker in living {
+            look(
+                worker,
+                seen.nodes.push_mut(Sighting { id: worker.id.clone(), heard: None, busy: 0, draining: false }),
+            );
         }
     }
 

@@ -53,6 +53,7 @@ pub struct Sweep {
     pub ranked_by: &'static str,
     /// An index into `settings`.
     pub cheapest: Option<usize>,
+    /// Never empty.
     pub settings: Vec<Setting>,
     /// Why each combination that makes no valid plan was left out.
     pub skipped: Vec<String>,

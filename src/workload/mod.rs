@@ -4,6 +4,7 @@ pub mod arrivals;
 pub mod generator;
 pub mod lists;
 mod parse;
+mod words;
 
 use std::fmt;
 

@@ -1,10 +1,9 @@
 //! Reads a workload file. Every line is understood or refused; none is skipped.
 
-use std::str::SplitWhitespace;
-
 use anyhow::Result;
 use clap::ValueEnum;
 
+use super::words::{Words, plain_seconds};
 use super::{Action, Step, Victims, Workload};
 use crate::exit::Exit;
 use crate::model::event::StepKind;
@@ -38,8 +37,10 @@ impl Workload {
     pub fn parse(text: &str, origin: &str) -> Result<Self> {
         let refuse = |line: u32, cause: String| Exit::Input.because(format!("{origin}:{line}: {cause}"));
         let (mut steps, mut ids, mut jobs) = (Vec::new(), Vec::new(), 0);
-        for (line, content) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
-            let Some(step) = parse_line(content).map_err(|cause| refuse(line, cause))? else { continue };
+        let (mut words, mut line) = (Words::new(text), 0);
+        while !words.is_at_end() {
+            line += 1;
+            let Some(step) = parse_line(&mut words).map_err(|cause| refuse(line, cause))? else { continue };
             if let Action::Submit { count: count @ 1.., first, .. } = step.action {
                 jobs += u64::from(count);
                 if jobs > MAX_JOBS {
@@ -70,19 +71,20 @@ fn find_overlap(mut ids: Vec<Ids>) -> Option<(u32, String)> {
     Some((line, format!("job id {} is also used on line {other}; make first_id {unused} here", high.first)))
 }
 
-fn parse_line(line: &str) -> Result<Option<Step>, String> {
-    if line.len() > MAX_LINE_BYTES {
+fn parse_line(words: &mut Words<'_>) -> Result<Option<Step>, String> {
+    let start = words.offset();
+    let step = words.next().map(|keyword| parse_step(keyword, words)).transpose();
+    words.next_line();
+    if words.offset() - start > MAX_LINE_BYTES {
         return Err(format!("the line is longer than the limit of {MAX_LINE_BYTES} bytes; is this a workload file?"));
     }
-    let mut words = line.split_once('#').map_or(line, |(content, _comment)| content).split_whitespace();
-    // Files that were joined with `cat` have a byte order mark at each seam.
-    let Some(keyword) = words.by_ref().map(|word| word.trim_start_matches('\u{feff}')).find(|word| !word.is_empty())
-    else {
-        return Ok(None);
-    };
+    step
+}
+
+fn parse_step(keyword: &str, words: &mut Words<'_>) -> Result<Step, String> {
     let &(name, kind, form) =
         FORMS.iter().find(|(name, ..)| name.eq_ignore_ascii_case(keyword)).ok_or_else(|| unknown_keyword(keyword))?;
-    Fields(words).step(kind).map(Some).map_err(|cause| format!("{cause}; the form is `{name} {form}`"))
+    Fields(words).step(kind).map_err(|cause| format!("{cause}; the form is `{name} {form}`"))
 }
 
 fn unknown_keyword(keyword: &str) -> String {
@@ -96,9 +98,9 @@ fn unknown_keyword(keyword: &str) -> String {
     format!("unknown keyword `{}`{fix}", keyword.chars().take(40).collect::<String>().escape_debug())
 }
 
-struct Fields<'a>(SplitWhitespace<'a>);
+struct Fields<'a, 'text>(&'a mut Words<'text>);
 
-impl Fields<'_> {
+impl Fields<'_, '_> {
     fn step(mut self, kind: StepKind) -> Result<Step, String> {
         let at = Time::ZERO + self.span("second")?;
         let action = match kind {
@@ -133,7 +135,8 @@ impl Fields<'_> {
     }
 
     fn span(&mut self, name: &str) -> Result<Span, String> {
-        self.word(name)?.parse().map_err(|cause| format!("{name}: {cause}"))
+        let word = self.word(name)?;
+        plain_seconds(word).map_or_else(|| word.parse().map_err(|cause| format!("{name}: {cause}")), Ok)
     }
 
     fn whole(&mut self, name: &str, limit: u64) -> Result<u64, String> {
