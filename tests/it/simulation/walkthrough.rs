@@ -1,0 +1,23 @@
+//! The walk-through's commands print what the page says that they do.
+
+use std::fs;
+
+use crate::sandbox::{Sandbox, shipped};
+
+#[test]
+fn the_page_shows_real_output() {
+    let sandbox = Sandbox::new();
+    for file in ["plans/keda.yaml", "workloads/long-jobs.def"] {
+        sandbox.write(file, fs::read(shipped(file)).unwrap());
+    }
+    let page = fs::read_to_string(shipped("docs/walkthrough.md")).unwrap().replace("\\\n", "");
+    let sessions: Vec<&str> = page.split("```").filter_map(|block| block.strip_prefix("console\n$ epumgmt ")).collect();
+    assert_eq!(sessions.len(), 4);
+    for session in sessions {
+        let (command, shown) = session.split_once('\n').unwrap();
+        let printed = sandbox.run(command).stdout;
+        for excerpt in shown.split("…\n") {
+            assert!(printed.contains(excerpt), "`{command}` printed no\n{excerpt}\nin\n{printed}");
+        }
+    }
+}
