@@ -17,7 +17,8 @@ pub fn tables(elasticity: &Elasticity) -> Vec<Table> {
     let mut table = Table::new("Elasticity", &[]);
     table.push(["Too few workers", &gap(elasticity.under_timeshare, elasticity.under_accuracy)]);
     table.push(["Too many workers", &gap(elasticity.over_timeshare, elasticity.over_accuracy)]);
-    table.push(["Jitter", &format!("{} changes a minute more than demand", number(elasticity.jitter_per_min))]);
+    let (jitter, than) = (elasticity.jitter_per_min, if elasticity.jitter_per_min < 0.0 { "fewer" } else { "more" });
+    table.push(["Jitter", &format!("{} changes a minute {than} than demand", number(jitter.abs()))]);
     if elasticity.killed_attempts > 0 {
         let attempts = counted(elasticity.killed_attempts, "killed attempt");
         table.push(["Wasted work", &format!("{} in {attempts}", seconds(elasticity.wasted_work_s))]);
