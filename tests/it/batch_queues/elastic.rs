@@ -39,7 +39,11 @@ fn end_and_check_nothing_is_left(trial: &Trial<'_>) {
 pub fn a_killed_workers_job_dies_with_it_and_runs_again(cluster: &Cluster) {
     let trial = cluster.trial();
     plan(&trial, json!({"type": "preserve-n", "n": 2}), &format!("echo $$ >>pids; {GATED}"));
+    // Until the KILL is done, the dead node could be given a job, which would be one more attempt.
+    trial.wrap(cluster.submit, r#"while [ -e plan.yaml ] && [ ! -e killed ]; do sleep 0.1; done; real "$@""#);
     let driver = trial.start("KILL_CONTROLLER 0 1\nKILL 0 1\nSUBMIT 1 2 0 0\n");
+    trial.sandbox.wait_for_events("t", "step_done", 2);
+    trial.sandbox.write("killed", "");
     wait_until_ready(&trial, "w3");
     let pids = || std::fs::read_to_string(trial.sandbox.path("pids")).unwrap_or_default();
     wait_until("both jobs to run", || pids().lines().filter(|pid| is_running(pid)).count() == 2);
