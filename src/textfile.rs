@@ -22,10 +22,15 @@ pub fn open(path: &Path) -> Result<impl BufRead + use<>> {
 /// The whole file, refused if it is longer than `limit_mib`.
 pub fn read(path: &Path, limit_mib: u64) -> Result<String> {
     let limit = limit_mib << 20;
+    let too_large = || Exit::Input.because(format!("{} is larger than the limit of {limit_mib} MiB", path.display()));
+    if path.metadata().is_ok_and(|file| file.len() > limit) {
+        return Err(too_large());
+    }
+    // A pipe has no length to ask for.
     let mut text = Vec::new();
     let read = open(path)?.take(limit + 1).read_to_end(&mut text);
     if read.with_context(|| format!("cannot read {}", path.display())).or_exit(Exit::Input)? as u64 > limit {
-        return Err(Exit::Input.because(format!("{} is larger than the limit of {limit_mib} MiB", path.display())));
+        return Err(too_large());
     }
     Ok(String::from_utf8(text)?)
 }

@@ -59,11 +59,11 @@ fn amqps_with_a_private_authority_and_no_password_on_show(broker: &Service) {
 }
 
 fn connection_cut_mid_job(broker: &Service) {
-    let sandbox = on(broker, &(workers(2) + GATED_JOBS + "queue: {type: amqp}"), "SUBMIT 0 1 0 0");
+    let sandbox = on(broker, &(workers(1) + GATED_JOBS + "queue: {type: amqp}"), "SUBMIT 0 1 0 0");
     let driver = sandbox.start("execute-workload-test -n t --json");
     sandbox.wait_for_events("t", "job_started", 1);
     control(broker, "close_all_connections cut");
-    sandbox.wait_for_events("t", "notice", 2);
+    sandbox.wait_for_events("t", "notice", 1);
     sandbox.write("gate", "");
     let summary = driver.finish().exits(0).says("lost its connection").json();
     assert_eq!(

@@ -30,6 +30,10 @@ fn a_bad_plan_is_refused_with_its_line_cause_and_fix() {
     ] {
         assert_refused(plan, "SUBMIT 60 1 1 0", "", 2, message);
     }
+    let aliases = format!("a: &a {}\nb: [{}]", "x".repeat(500_000), "*a,".repeat(100_000));
+    assert_refused(&aliases, "SUBMIT 0 1 1 0", "", 2, "expands to more than the limit");
+    assert_refused(&"[".repeat(400_000), "SUBMIT 0 1 1 0", "", 2, "deeper than the limit");
+    assert_refused(&"#".repeat(2 << 20), "SUBMIT 0 1 1 0", "", 2, "larger than the limit of 1 MiB");
     assert_refused("", "SUBMIT 0 1 1 0", "-w amqp", 2, "contradicts the plan");
 }
 

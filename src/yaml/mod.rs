@@ -3,10 +3,13 @@
 //! A section such as `{type: amqp, url: …}` is read as the enum variant `amqp`. Serde's own `tag = "type"` would
 //! buffer the section and so lose the path to a bad key.
 
+mod bounds;
+mod locate;
+
 use std::fmt;
 
 use anyhow::{Result, anyhow};
-use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde_path_to_error::Segment;
 use serde_yaml::{Mapping, Value};
 
@@ -23,6 +26,7 @@ pub struct Document {
 impl Document {
     /// `origin` names the text in errors. An empty text is an empty mapping.
     pub fn parse(text: &str, origin: &str) -> Result<Self> {
+        bounds::check(text).map_err(|cause| anyhow!("{origin}: {cause}"))?;
         let parsed = serde_yaml::from_str::<Value>(text).and_then(|mut root| root.apply_merge().map(|()| root));
         let root = parsed.map_err(|error| {
             let line = error.location().map(|location| location.line());
@@ -77,10 +81,7 @@ impl Document {
     /// An error about the value at a dotted path, or about the nearest section above it that the file has.
     pub fn error(&self, path: &str, cause: impl fmt::Display) -> anyhow::Error {
         let keys: Vec<&str> = path.split('.').filter(|key| !key.is_empty()).collect();
-        let line = (1..=keys.len()).rev().find_map(|depth| {
-            let stopped = Seek(&keys[..depth]).deserialize(serde_yaml::Deserializer::from_str(&self.text)).err()?;
-            Some(stopped.location()?.line())
-        });
+        let line = locate::line_of(&self.text, &keys);
         let subject = if path.is_empty() { String::new() } else { format!("{path}: ") };
         anyhow!("{}: {subject}{cause}", place(&self.origin, line))
     }
@@ -120,6 +121,7 @@ fn tag_sections(value: &mut Value, path: &[&str], default: &str) {
 /// Puts serde's message in a user's words, and suggests the nearest name to an unknown one.
 fn explain(message: &str) -> String {
     let message = (message.replace("unknown field", "unknown key").replace("missing field", "missing key"))
+        .replace("unknown variant `?`", "the type is empty or not a word")
         .replace("unknown variant", "unknown choice")
         .replace("invalid type: unit value", "the value is empty")
         .replace("expected u32", "expected a whole number, 0 or more")
@@ -129,71 +131,5 @@ fn explain(message: &str) -> String {
     match quoted.next().filter(|_| message.starts_with("unknown")) {
         Some(unknown) => format!("{message}{}", suggestion(unknown, quoted)),
         None => message,
-    }
-}
-
-/// Walks to a path and fails there, because only the parser's errors carry positions.
-struct Seek<'a>(&'a [&'a str]);
-
-/// Matches one key, and fails on it if it is the path's last.
-struct SeekKey<'a>(&'a [&'a str]);
-
-impl<'de> DeserializeSeed<'de> for Seek<'_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'de> de::Visitor<'de> for Seek<'_> {
-    type Value = ();
-
-    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("a section")
-    }
-
-    fn visit_map<A: de::MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
-        if self.0.is_empty() {
-            return Err(de::Error::custom("found"));
-        }
-        while let Some(matches) = fields.next_key_seed(SeekKey(self.0))? {
-            if matches { fields.next_value_seed(Seek(&self.0[1..]))? } else { _ = fields.next_value::<IgnoredAny>()? }
-        }
-        Ok(())
-    }
-
-    fn visit_seq<A: de::SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        let wanted: usize =
-            self.0.first().and_then(|index| index.parse().ok()).ok_or_else(|| de::Error::custom("found"))?;
-        for _ in 0..wanted {
-            items.next_element::<IgnoredAny>()?;
-        }
-        items.next_element_seed(Seek(&self.0[1..]))?;
-        while items.next_element::<IgnoredAny>()?.is_some() {}
-        Ok(())
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for SeekKey<'_> {
-    type Value = bool;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<bool, D::Error> {
-        deserializer.deserialize_str(self)
-    }
-}
-
-impl de::Visitor<'_> for SeekKey<'_> {
-    type Value = bool;
-
-    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("a key")
-    }
-
-    fn visit_str<E: de::Error>(self, key: &str) -> Result<bool, E> {
-        match self.0 {
-            [last] if *last == key => Err(E::custom("found")),
-            path => Ok(path.first() == Some(&key)),
-        }
     }
 }
