@@ -39,6 +39,7 @@ pub async fn bring_up(rig: &Rig) -> Result<()> {
         return if is_new && plan.controller.kill.is_some() { run.record(Event::ControllerStarted) } else { Ok(()) };
     }
     let settings = Settings {
+        run: Some(run.folder.manifest.id.clone()),
         source: rig.queue.work_source()?,
         slots: plan.pool.shared().slots,
         command: plan.job.command.clone(),

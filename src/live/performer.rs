@@ -154,8 +154,9 @@ impl<'a> Performer<'a> {
             return Ok(());
         }
         let at = clock::now();
-        self.rig.controller.kill().await?;
+        // Set first, so that a kill that is interrupted or fails halfway is still followed by a restart.
         *wanted = false;
+        self.rig.controller.kill().await?;
         self.rig.run.record_at(at, Event::ControllerKilled)
     }
 

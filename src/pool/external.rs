@@ -12,10 +12,12 @@ use futures_util::future::join_all;
 use super::{Grant, Machine, Pool, WorkerSignal};
 use crate::clock;
 use crate::live_run::LiveRun;
-use crate::model::NodeId;
+use crate::model::{NodeId, Span};
 use crate::plan::pool::ExternalPlan;
 use crate::queue::{Heartbeat, Queue};
 use crate::remote::{Invocation, Output, Shell};
+
+const DYING_TIME: Span = Span::secs(10);
 
 /// Runs one of the plan's shell commands where the run was launched. `values` are its `$1`, `$2`, … and also
 /// environment variables; they are never pasted into it.
@@ -55,9 +57,29 @@ impl ExternalPool {
         let values = [
             ("EPUMGMT_WORKER", worker.as_ref().map_or_else(|| node.to_string(), |worker| worker.name.clone())),
             ("EPUMGMT_WORKER_HOST", worker.as_ref().and_then(|worker| worker.host.clone()).unwrap_or_default()),
-            ("EPUMGMT_WORKER_PID", worker.and_then(|worker| Some(worker.pid?.to_string())).unwrap_or_default()),
+            (
+                "EPUMGMT_WORKER_PID",
+                worker.as_ref().and_then(|worker| Some(worker.pid?.to_string())).unwrap_or_default(),
+            ),
         ];
-        run_plan_command(&self.run, "pool.kill", command, &values).await.map(drop)
+        run_plan_command(&self.run, "pool.kill", command, &values).await?;
+        // A batch system's node has no process of ours, and so no heartbeat to fall silent.
+        if worker.is_some_and(|worker| worker.pid.is_some()) { self.await_silence(node).await } else { Ok(()) }
+    }
+
+    /// A kill command can exit with 0 and have killed nothing.
+    async fn await_silence(&self, node: &NodeId) -> Result<()> {
+        let (silence, limit) = (self.run.plan.controller.heartbeat.times(3.0), clock::now() + DYING_TIME);
+        loop {
+            let workers = self.queue.observe().await?.workers;
+            match workers.iter().find(|worker| worker.beat.node == *node).map(|worker| worker.heard) {
+                Some(heard) if heard > limit => {
+                    bail!("worker {node} still sends heartbeats {DYING_TIME} after pool.kill")
+                }
+                Some(heard) if clock::now() - heard < silence => tokio::time::sleep(self.poll_period()).await,
+                _ => return Ok(()),
+            }
+        }
     }
 }
 

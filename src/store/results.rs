@@ -9,7 +9,7 @@ use crate::analysis::{Ledger, LedgerBuilder, Summary};
 use crate::exit::Exit;
 use crate::model::Time;
 use crate::model::event::{Event, EventSink};
-use crate::model::run::RunInfo;
+use crate::model::run::{RunInfo, Source};
 
 pub struct Results {
     pub info: RunInfo,
@@ -33,12 +33,16 @@ impl Results {
         let next_origin = replays.get(number as usize).map_or(Time::NEVER, |next| next.origin);
         let (info, offsets) = (folder.manifest.info.clone(), folder.clock_offsets()?);
 
+        // An outside worker may be older than the run, which does not pay for that time.
+        let is_live = info.source == Source::Live;
+        let earliest = Time(if is_live { folder.manifest.created.as_microsecond() } else { i64::MIN });
+
         let mut builder = LedgerBuilder::default();
         // Events of the pool are few, and whether one belongs to this replay can depend on the others.
         let mut pool_events = Vec::new();
         let mut reader = LogReader::new(folder.events_dir());
         reader.read_new(|record| {
-            let logged = record.at - offsets.get(&*record.source).copied().unwrap_or_default();
+            let logged = (record.at - offsets.get(&*record.source).copied().unwrap_or_default()).max(earliest);
             let at = Time::ZERO + info.speed.to_workload(logged - origin);
             match record.replay {
                 Some(other) if other != number => {}
@@ -73,7 +77,15 @@ fn since_second_zero(events: Vec<(Time, Event)>, superseded: bool) -> impl Itera
     events.into_iter().filter_map(move |(at, event)| match &event {
         Event::TornDown { .. } if superseded => Some((Time::ZERO, event)),
         _ if event.node().is_some_and(|node| ended_before.contains(node)) => None,
-        Event::ControllerKilled | Event::ControllerCrashed | Event::Notice(_) if at < Time::ZERO => None,
+        Event::ControllerKilled
+        | Event::ControllerCrashed
+        | Event::Notice(_)
+        | Event::LaunchRefused { .. }
+        | Event::NodeRequested { .. }
+            if at < Time::ZERO =>
+        {
+            None
+        }
         _ => Some((at.max(Time::ZERO), event)),
     })
 }

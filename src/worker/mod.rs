@@ -70,6 +70,9 @@ pub async fn run(settings: &Settings, identity: &Identity) -> Result<()> {
     intake.leave().await
 }
 
+/// Yields its ticket, and how it ended.
+type Attempt<'a> = Abortable<LocalBoxFuture<'a, (u64, Result<Ended>)>>;
+
 struct Running {
     message: JobMessage,
     key: AttemptKey,
@@ -87,7 +90,7 @@ struct Worker<'a> {
     /// Delivered while every slot was taken, which happens after a lost connection or lease.
     held: VecDeque<(u64, JobMessage)>,
     running: BTreeMap<u64, Running>,
-    attempts: FuturesUnordered<Abortable<LocalBoxFuture<'a, (u64, Result<Ended>)>>>,
+    attempts: FuturesUnordered<Attempt<'a>>,
     draining: bool,
 }
 
@@ -174,8 +177,10 @@ impl Worker<'_> {
     }
 
     fn record(&mut self, at: Time, job: Option<&JobMessage>, event: Event) -> Result<()> {
-        let line = Record::new(self.identity.node.as_str(), self.events_sent, at, job.map(|job| job.replay), event)
-            .to_line()?;
+        // Replays count from 1, so a job that another run left in the queue is logged under none of this run's.
+        let is_foreign = |job: &JobMessage| self.settings.run.as_ref().is_some_and(|run| *run != job.run);
+        let replay = job.map(|job| if is_foreign(job) { 0 } else { job.replay });
+        let line = Record::new(self.identity.node.as_str(), self.events_sent, at, replay, event).to_line()?;
         self.events_sent += 1;
         if let Some(log) = &self.log {
             log.append_lines(&line)?;

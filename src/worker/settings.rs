@@ -13,6 +13,9 @@ pub const SETTINGS_FILE: &str = "worker.json";
 /// The same for all workers of a run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
+    /// The id of the run that started the worker. A standalone worker has none.
+    #[serde(default)]
+    pub run: Option<String>,
     pub source: WorkSource,
     pub slots: u32,
     pub command: Option<String>,

@@ -156,10 +156,16 @@ impl Sandbox {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
-    /// `line` is split as a shell would split it. AWS code can reach nothing but loopback.
+    /// `line` is split as a shell would split it.
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(BINARY);
-        command.args(shlex::split(line).unwrap()).current_dir(self.dir.path()).stdin(Stdio::null());
+        let mut command = self.prepare(Command::new(BINARY));
+        command.args(shlex::split(line).unwrap());
+        command
+    }
+
+    /// Gives any program this sandbox's folder and environment, in which AWS code can reach nothing but loopback.
+    pub fn prepare(&self, mut command: Command) -> Command {
+        command.current_dir(self.dir.path()).stdin(Stdio::null());
         command.env("EPUMGMT_HOME", self.path("home")).env_remove("AMQP_URL").env_remove("AWS_PROFILE");
         command.env_remove("AWS_SESSION_TOKEN").env_remove("AWS_ENDPOINT_URL_EC2");
         command.env("AWS_EC2_METADATA_DISABLED", "true").env("AWS_ENDPOINT_URL", "http://127.0.0.1:9");

@@ -121,6 +121,7 @@ impl Worker {
 
     fn standalone_settings(&self) -> Result<Settings> {
         Ok(Settings {
+            run: None,
             source: WorkSource::Amqp(self.broker.broker(self.queue.clone().unwrap_or_default())?),
             slots: self.slots.into(),
             command: self.command.clone(),

@@ -129,7 +129,7 @@ impl Shared {
                 }
                 None => tracing::info!("queue `{}` is gone; waiting for it to come back", self.broker.queue),
             }
-            _ = promptly(subscription.channel.close(REPLY_SUCCESS.into(), "resubscribing".into())).await;
+            _ = promptly(subscription.channel.close(REPLY_SUCCESS, "resubscribing".into())).await;
             subscription = self.subscribe().await;
             self.greeting.borrow().iter().for_each(|line| self.send_event(line.clone(), None));
             self.outbox.repeat_beat();
@@ -260,7 +260,7 @@ impl Intake for AmqpIntake {
         let left = promptly(async {
             outbox.flush().await;
             // The broker answers a close only after the acks that came before it.
-            anyhow::Ok(link.channel().await?.close(REPLY_SUCCESS.into(), "leaving".into()).await?)
+            anyhow::Ok(link.channel().await?.close(REPLY_SUCCESS, "leaving".into()).await?)
         });
         left.await.context("the worker's last events may not have reached the broker")
     }

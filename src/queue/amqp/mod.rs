@@ -191,7 +191,7 @@ impl Queue for AmqpQueue {
     }
 
     async fn collect_events(&self, thorough: bool) -> Result<()> {
-        if self.has_outside_workers() {
+        if self.run.plan.pool.is_out_of_reach() {
             self.store_clock_offsets()?;
         }
         self.collector.lock().await.collect(&self.run, thorough).await

@@ -258,3 +258,18 @@ fn the_http_queue_retries_a_request_whose_reply_was_lost() {
     assert!(first == retry && first.starts_with(&format!("/{queue}/0/6/0?")), "{first} {retry}");
     wait_until("an empty queue", || waiting_in(&queue) == Some(0));
 }
+
+#[test]
+#[ignore = "needs RabbitMQ; run scripts/test"]
+fn a_job_that_another_run_left_in_the_queue_is_not_counted() {
+    let (sandbox, queue) = on_broker(&(workers(1) + NAMED), "SUBMIT 0 2 0 0");
+    let (name, stale) = (queue.as_str(), br#"{"format":1,"run":"other","replay":1,"job":1,"sleep":0,"work":0}"#);
+    as_outsider(async |channel| {
+        channel.queue_declare(name.into(), QueueDeclareOptions::durable(), FieldTable::default()).await?;
+        channel.basic_publish("".into(), name.into(), Default::default(), stale, Default::default()).await?.await
+    })
+    .unwrap();
+    let summary = sandbox.ok("execute-workload-test -n t -p plan.yaml --json").says("left out").json();
+    assert_eq!([&summary["jobs"]["attempts"], &summary["jobs"]["duplicated"]], [2, 0]);
+    delete(&queue);
+}

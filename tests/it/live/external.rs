@@ -30,12 +30,8 @@ fn an_outside_scaler_is_tested_through_the_plans_commands() {
     );
     let (sandbox, queue) = on_broker(&plan, "SUBMIT 0 2 6 0\nKILL_CONTROLLER 1 1\nKILL 2 1");
     let _scaler = OutsideScaler(&sandbox);
-    let template = sandbox.command("");
-    let mut start = std::process::Command::new(&script);
-    start.args(["start", BINARY, &queue]).current_dir(sandbox.path("")).stdout(std::process::Stdio::null());
-    assert!(
-        start.envs(template.get_envs().filter_map(|(name, value)| Some((name, value?)))).status().unwrap().success()
-    );
+    let mut start = sandbox.prepare(std::process::Command::new(&script));
+    assert!(start.args(["start", BINARY, &queue]).stdout(std::process::Stdio::null()).status().unwrap().success());
 
     let summary = sandbox.ok("run -n t -p plan.yaml -f workload.def --json").json();
     assert_eq!(
@@ -116,5 +112,46 @@ fn faults_that_the_plan_cannot_inject_are_refused_up_front() {
         let sandbox = scenario(OBSERVER, workload);
         sandbox.run("execute-workload-test -n t -p plan.yaml").exits(2).says(message);
         assert!(!sandbox.run_dir("t").exists());
+    }
+}
+
+#[test]
+#[ignore = "needs RabbitMQ; run scripts/test"]
+fn a_kill_command_that_only_claims_success_fails_and_an_older_worker_costs_nothing_before_the_launch() {
+    let plan = "queue: {type: amqp, name: QUEUE}\npool: {type: external, kill: 'true'}\n\
+                controller: {policy: {type: external, min: 1}}\n";
+    let (sandbox, queue) = on_broker(plan, "KILL 0 1");
+    let _worker = sandbox.start(&format!("worker --queue {queue}"));
+    let summary = sandbox.run("execute-workload-test -n t -p plan.yaml --json").exits(6).json();
+    assert_eq!(summary["nodes"]["killed"], 0);
+    assert!(check(&summary, "failed_steps")["detail"].as_str().unwrap().contains("still sends heartbeats"));
+    sandbox.ok("killrun -n t");
+
+    sandbox.write("workload.def", "SUBMIT 0 1 0 0");
+    sandbox.ok("execute-workload-test -n later -p plan.yaml");
+    let read = |file: &str| serde_json::from_str::<Value>(&sandbox.read(&format!("home/runs/later/{file}"))).unwrap();
+    let launched: jiff::Timestamp = read("run.json")["created"].as_str().unwrap().parse().unwrap();
+    let launched_s =
+        (launched.as_microsecond() - read("replays/1/replay.json")["origin"].as_i64().unwrap()) as f64 / 1e6;
+    let started_s: f64 = sandbox.ok("export -n later --table nodes").csv()[0]["started_s"].parse().unwrap();
+    assert!((started_s - launched_s).abs() < 0.01, "{started_s} {launched_s}");
+}
+
+#[test]
+#[ignore = "needs RabbitMQ; run scripts/test"]
+fn an_outside_scaler_is_never_left_switched_off() {
+    for (kill, signal) in [("touch off; sleep 30", Signal::INT), ("touch off", Signal::KILL)] {
+        let commands = format!("controller: {{restart_after: 1h, kill: '{kill}', restart: rm off, ");
+        let (sandbox, _) = on_broker(&OBSERVER.replace("controller: {", &commands), "KILL_CONTROLLER 0 1");
+        let _leftovers = OutsideScaler(&sandbox);
+        let driver = sandbox.start("execute-workload-test -n t -p plan.yaml");
+        wait_until("the kill command", || sandbox.path("off").exists());
+        if signal == Signal::KILL {
+            sandbox.wait_for_events("t", "controller_killed", 1);
+        }
+        driver.signal(signal);
+        driver.finish();
+        sandbox.ok("killrun -n t");
+        assert!(!sandbox.path("off").exists(), "{kill}");
     }
 }

@@ -103,6 +103,7 @@ fn a_second_workload_is_a_new_replay_beside_the_first() {
     };
     assert_eq!(figures(""), json!([5, 0, 0, "pass"]));
     assert_eq!(figures("--replay 1"), json!([3, 1, 0, "pass"]));
+    assert_eq!(sandbox.ok("export -n t --table nodes").csv()[0]["requested_s"], "");
     sandbox.run("summary -n t --replay 3").exits(1).says("no replay 3");
 }
 
