@@ -44,24 +44,11 @@ pub struct Options {
     sacct: Option<PathBuf>,
     /// The zone of times that name none, such as America/Denver or -07:00 [default: what the logs imply, or this
     /// machine's]
-    #[arg(long, value_name = "TZ", value_parser = zone, allow_hyphen_values = true)]
+    #[arg(long, value_name = "TZ", value_parser = crate::plan::batch::parse_zone, allow_hyphen_values = true)]
     zone: Option<TimeZone>,
     /// Print the summary as one JSON document
     #[arg(long)]
     json: bool,
-}
-
-/// `UTC-7` is seven hours behind UTC, as people mean it, and not ahead as POSIX has it.
-pub(super) fn zone(text: &str) -> Result<TimeZone, String> {
-    let offset = text.to_uppercase().replace("UTC", "").replace("GMT", "");
-    let padded = match offset.split_at_checked(1) {
-        Some((sign, rest)) if rest.split(':').next().is_some_and(|hours| hours.len() == 1) => format!("{sign}0{rest}"),
-        _ => offset,
-    };
-    let parser = jiff::fmt::temporal::DateTimeParser::new();
-    let zone =
-        if padded.starts_with(['+', '-']) { parser.parse_time_zone(&padded) } else { parser.parse_time_zone(text) };
-    zone.map_err(|_| "write a zone's name, such as America/Denver or UTC, or an offset, such as -07:00".into())
 }
 
 impl Command {

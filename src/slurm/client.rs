@@ -69,10 +69,6 @@ impl Slurm {
         Self { timeout, ..self }
     }
 
-    pub fn shell(&self) -> &Shell {
-        &self.shell
-    }
-
     /// Gives any program or script this client's environment and time limit.
     pub fn prepare(&self, invocation: Invocation) -> Invocation {
         self.env.iter().fold(invocation.timeout(self.timeout), |invocation, (name, value)| invocation.env(name, value))

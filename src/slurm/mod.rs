@@ -11,7 +11,7 @@ pub mod sinfo;
 pub mod squeue;
 pub mod values;
 
-pub use client::{Slurm, Submitted};
+pub use client::Slurm;
 pub use job::{JobRef, State};
 pub use listing::Listed;
 pub use values::duration;

@@ -13,7 +13,6 @@ pub(super) const FORMAT: &str = "--format=%i|%u|%T|%P|%C|%D|%V|%S|%e|%N|%r|%j";
 #[derive(Clone, Debug)]
 pub struct QueuedJob {
     pub id: JobRef,
-    pub name: String,
     pub user: String,
     pub state: State,
     pub partition: String,
@@ -36,7 +35,6 @@ pub fn parse(text: &str, zone: &TimeZone) -> Result<Listed<QueuedJob>> {
         let reason = place.strip_prefix('(').map(|reason| reason.trim_end_matches(')'));
         Some(QueuedJob {
             id: JobRef::parse(row.get(&["JOBID"]))?,
-            name: row.get(&["NAME"]).to_owned(),
             user: row.get(&["USER"]).to_owned(),
             state: Some(row.get(&["STATE", "ST"])).filter(|state| !state.is_empty()).map(State::parse)?,
             partition: row.get(&["PARTITION"]).to_owned(),

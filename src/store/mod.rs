@@ -8,6 +8,6 @@ pub mod import;
 pub mod log_reader;
 mod results;
 
-pub use folder::{Manifest, Replay, RunFolder};
+pub use folder::{Replay, RunFolder};
 pub use home::{Home, Inputs};
 pub use results::Results;

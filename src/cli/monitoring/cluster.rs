@@ -33,7 +33,7 @@ pub struct Cluster {
     #[arg(long, value_name = "DURATION", default_value = "60s", global = true, value_parser = at_least_a_second)]
     timeout: Span,
     /// The zone of dates shown, typed, or saved without one, such as Europe/Paris [default: this machine's]
-    #[arg(long, value_name = "TZ", global = true, allow_hyphen_values = true, value_parser = crate::cli::import::zone)]
+    #[arg(long, value_name = "TZ", global = true, allow_hyphen_values = true, value_parser = crate::plan::batch::parse_zone)]
     zone: Option<TimeZone>,
 }
 

@@ -119,7 +119,7 @@ struct Reading {
     #[arg(long, value_name = "UNIT", default_value = "nodes", ignore_case = true)]
     width: Width,
     /// The time zone of sacct's dates, such as Europe/Stockholm or -07:00 [default: this machine's]
-    #[arg(long, value_name = "TZ", value_parser = crate::cli::import::zone, allow_hyphen_values = true)]
+    #[arg(long, value_name = "TZ", value_parser = crate::plan::batch::parse_zone, allow_hyphen_values = true)]
     zone: Option<TimeZone>,
 }
 

@@ -213,7 +213,7 @@ impl Mark {
     }
 
     /// Visits the points that the axes must reach. A coordinate that the mark lacks is NaN.
-    pub(super) fn corners(&self, mut visit: impl FnMut(Point)) {
+    pub(super) fn corners(&self, visit: impl FnMut(Point)) {
         match self {
             Self::Steps(points)
             | Self::Line(points)
