@@ -45,8 +45,10 @@ def publish_with_pika() -> None:
         channel.confirm_delivery(lambda frame: confirmed(channel, frame.method))
         channel.queue_declare("pika", durable=True, callback=lambda _: fill(channel))
 
-    parameters = pika.URLParameters(os.environ["AMQP_URL"])
-    connection = pika.SelectConnection(parameters, lambda opened: opened.channel(on_open_callback=prepare))
+    def open_channel(opened: Any) -> None:
+        opened.channel(on_open_callback=prepare)
+
+    connection: Any = pika.SelectConnection(pika.URLParameters(os.environ["AMQP_URL"]), open_channel)
     connection.ioloop.start()
 
 

@@ -1,0 +1,74 @@
+//! Runs as earlier releases stored them. The fixtures are never regenerated: every later version must read them whole.
+
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::sandbox::{Sandbox, shipped};
+
+const FIXTURES: &str = "tests/fixtures/stored/format-1";
+const SOURCES: [&str; 4] = ["live", "simulated", "scheduled", "imported"];
+
+fn with_stored_runs() -> Sandbox {
+    let sandbox = Sandbox::new();
+    std::fs::create_dir(sandbox.path("home")).unwrap();
+    assert!(
+        Command::new("cp")
+            .arg("-R")
+            .arg(shipped(&format!("{FIXTURES}/runs")))
+            .arg(sandbox.path("home"))
+            .status()
+            .unwrap()
+            .success()
+    );
+    sandbox
+}
+
+/// Later versions may add fields.
+#[track_caller]
+fn assert_holds(now: &Value, then: &Value, path: &str) {
+    match then {
+        Value::Object(fields) => {
+            fields.iter().for_each(|(key, then)| assert_holds(&now[key], then, &format!("{path}.{key}")))
+        }
+        _ => assert_eq!(now, then, "{path}"),
+    }
+}
+
+#[test]
+fn a_stored_run_of_each_source_gives_what_it_gave() {
+    let sandbox = with_stored_runs();
+    for source in SOURCES {
+        let expected =
+            |suffix: &str| std::fs::read_to_string(shipped(&format!("{FIXTURES}/{source}.{suffix}"))).unwrap();
+        let summary = sandbox.ok(&format!("summary -n {source} --json")).json();
+        assert_eq!(summary["source"], source);
+        assert_holds(&summary, &serde_json::from_str(&expected("json")).unwrap(), source);
+        assert_eq!(sandbox.ok(&format!("export -n {source} --table attempts")).stdout, expected("csv"));
+        sandbox.ok(&format!("report -n {source}"));
+    }
+    sandbox.ok("status -n live").says("torn down").says("killed");
+    assert_eq!(sandbox.ok("list --json").json()["runs"].as_array().unwrap().len(), SOURCES.len());
+}
+
+#[test]
+fn a_file_from_a_newer_format_is_refused_by_name() {
+    for file in ["run.json", "replays/1/replay.json", "events/later.jsonl"] {
+        let sandbox = with_stored_runs();
+        sandbox.write(&format!("home/runs/live/{file}"), "{\"format\": 2, \"novelty\": true}\n");
+        sandbox.run("summary -n live").exits(1).says(file).says("has format 2").says("upgrade epumgmt");
+    }
+}
+
+#[test]
+fn a_copied_log_changes_nothing_and_a_damaged_line_is_reported() {
+    let sandbox = with_stored_runs();
+    let before = sandbox.ok("summary -n live --json").json();
+    sandbox.write(
+        "home/runs/live/events/copy.jsonl",
+        sandbox.read("home/runs/live/events/w1.jsonl") + "{\"format\":1,\"torn",
+    );
+    assert_eq!(sandbox.ok("summary -n live --json").json(), before);
+    sandbox.write("home/runs/live/events/damaged.jsonl", "\0\0\0\n");
+    sandbox.ok("summary -n live").says("damaged line");
+}
