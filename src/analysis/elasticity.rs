@@ -138,7 +138,7 @@ fn awake((up, node): (Time, &Node)) -> impl Iterator<Item = Range<Time>> {
 pub fn measure(info: &RunInfo, ledger: &Ledger) -> Option<Elasticity> {
     let provisioning = Provisioning::of(info, ledger)?;
     let mut recoveries =
-        Recoveries { setbacks: setbacks(ledger, &provisioning.supply), begun: 0, open: BinaryHeap::new() };
+        Recoveries { setbacks: setbacks(info, ledger, &provisioning.supply), begun: 0, open: BinaryHeap::new() };
     let mut balances = provisioning.balances().inspect(|&balance| recoveries.watch(balance));
     let accuracy = accuracy(balances.by_ref(), provisioning.period.clone());
     balances.for_each(drop);
@@ -177,7 +177,7 @@ fn accuracy(balances: impl Iterator<Item = Balance>, period: Range<Time>) -> Ela
 }
 
 /// In time order.
-fn setbacks(ledger: &Ledger, supply: &Series) -> Vec<Setback> {
+fn setbacks(info: &RunInfo, ledger: &Ledger, supply: &Series) -> Vec<Setback> {
     let faults = ledger.steps.iter().filter(|step| step.kind != StepKind::Submit);
     let mut steps: Vec<(u8, Time)> = faults.map(|step| (step.kind as u8, step.planned)).collect();
     steps.sort_unstable();
@@ -187,18 +187,25 @@ fn setbacks(ledger: &Ledger, supply: &Series) -> Vec<Setback> {
         let step = steps[..steps.partition_point(|&step| step <= own)].last().filter(|step| step.0 == own.0);
         Setback { key: step.copied().unwrap_or(own), kind, at, level: supply.at(level_at - Span(1)), recovered: None }
     };
+    let boots =
+        ledger.nodes.iter().filter_map(|node| Some((node.life(Time::NEVER)?, node.ready.unwrap_or(Time::NEVER))));
+    let booting = Series::overlapping(boots.map(|(life, ready)| life.start..life.end.min(ready)));
     let mut setbacks = Vec::new();
     for node in &ledger.nodes {
         setbacks
             .extend(node.pauses.iter().map(|pause| setback(StepKind::Pause, pause.start, pause.start, pause.start)));
-        setbacks.extend(node.ended.and_then(|(at, cause)| match cause {
+        let loss = node.ended.and_then(|(at, cause)| match cause {
             EndCause::Killed => Some(setback(StepKind::Kill, at, at, at)),
             EndCause::Reclaimed => {
                 let warned = node.draining.unwrap_or(at);
                 Some(setback(StepKind::Reclaim, warned, at, warned))
             }
             _ => None,
-        }));
+        });
+        // Losing a worker that was still booting takes nothing from supply, but from the supply that was on its way.
+        let was_booting = node.ready.is_none() && info.source.is_replay();
+        let on_its_way = |loss: &Setback| if was_booting { booting.at(loss.at - Span(1)) } else { 0 };
+        setbacks.extend(loss.map(|loss| Setback { level: loss.level + on_its_way(&loss), ..loss }));
     }
     setbacks
         .extend(ledger.shortages.iter().map(|time| setback(StepKind::NoCapacity, time.start, time.end, time.start)));

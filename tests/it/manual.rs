@@ -1,5 +1,5 @@
 //! Holds the manual to the product. A page's `sh` blocks are run, in order. Its `bash` blocks need a server, an
-//! account or the reader's own files, so their commands are only parsed.
+//! account or the reader's own files, so their commands are only parsed, as are those of `console` blocks.
 
 use std::fs;
 use std::path::Path;
@@ -53,7 +53,9 @@ fn the_commands_of_every_page_run() {
 fn the_commands_that_need_a_server_parse() {
     let (sandbox, mut parsed) = (Sandbox::new(), 0);
     for (name, page) in pages() {
-        for line in blocks(&page, "bash").collect::<String>().replace("\\\n", " ").lines() {
+        let [scripts, sessions] =
+            ["bash", "console"].map(|kind| blocks(&page, kind).collect::<String>().replace("\\\n", " "));
+        for line in scripts.lines().chain(sessions.lines().filter_map(|line| line.strip_prefix("$ "))) {
             let words = shlex::split(line).unwrap_or_else(|| panic!("{name}: {line}"));
             let arguments = words.iter().skip_while(|word| *word != "epumgmt").skip(1);
             let arguments: Vec<_> =

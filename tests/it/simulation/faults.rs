@@ -37,6 +37,14 @@ fn victims_are_chosen_by_the_steps_rule() {
 }
 
 #[test]
+fn killing_booting_workers_has_recovered_only_once_their_replacements_are_ready() {
+    let plan = "pool: {boot: 60}\ncontroller: {policy: {n: 2}}";
+    let summary = summary(plan, "SUBMIT 0 2 200 0\nKILL 10 2\nKILL 30 2\nKILL 60 1 newest");
+    let faults = summary["elasticity"]["faults"].as_array().unwrap();
+    assert_eq!(faults.iter().map(|fault| &fault["recovery_s"]).collect::<Vec<_>>(), [111.0, 91.0, 61.0]);
+}
+
+#[test]
 fn nothing_is_replaced_until_the_controller_is_back() {
     let plan = "pool: {boot: 10}\ncontroller: {restart_after: 60, policy: {n: 1}}";
     let summary = summary(plan, "SUBMIT 0 1 100 0\nKILL_CONTROLLER 20 1\nKILL 30 1\nKILL_CONTROLLER 50 1");
