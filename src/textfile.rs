@@ -1,36 +1,274 @@
-//! Opens users' text files. The decoder drops a byte order mark and reads UTF-16 that has one.
+//! The one way to read a user's text file: plain or gzipped, within limits, whole or line by line.
 
+use std::fmt::Display;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Take};
+use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::MultiGzDecoder;
+use memchr::{memchr2, memrchr2};
 
-use crate::exit::{Exit, OrExit};
+use crate::exit::Exit;
 
-/// Yields valid UTF-8; bytes that are not text become U+FFFD.
-pub fn decode<R: Read>(bytes: R) -> impl BufRead {
-    let decoder = DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(bytes);
-    BufReader::with_capacity(1 << 16, decoder)
+/// For a file that is streamed.
+const LARGEST_FILE_MIB: u64 = 64 << 10;
+const LONGEST_LINE_MIB: usize = 16;
+/// Logs and traces unpack to between 5 and 50 times their size.
+const MOST_EXPANSION: u64 = 200;
+/// Up to this size, a file may expand as much as it likes.
+const HARMLESS_BYTES: u64 = 32 << 20;
+/// A message quotes the file's text, of which there may be any amount.
+const LONGEST_MESSAGE: usize = 1000;
+const CHUNK: usize = 1 << 16;
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+
+/// What messages call the file.
+pub fn name(path: &Path) -> String {
+    if path == "-" { "standard input".to_owned() } else { path.display().to_string() }
 }
 
+/// Yields valid UTF-8, and an error once a limit is passed. `-` is standard input.
 pub fn open(path: &Path) -> Result<impl BufRead + use<>> {
-    File::open(path).map(decode).with_context(|| format!("cannot read {}", path.display())).or_exit(Exit::Input)
+    open_within(path, LARGEST_FILE_MIB).map(BufReader::new).map_err(|cause| cannot_read(path, &cause))
 }
 
 /// The whole file, refused if it is longer than `limit_mib`.
 pub fn read(path: &Path, limit_mib: u64) -> Result<String> {
-    let limit = limit_mib << 20;
-    let too_large = || Exit::Input.because(format!("{} is larger than the limit of {limit_mib} MiB", path.display()));
-    if path.metadata().is_ok_and(|file| file.len() > limit) {
-        return Err(too_large());
+    open_within(path, limit_mib).and_then(io::read_to_string).map_err(|cause| cannot_read(path, &cause))
+}
+
+pub fn lines(path: &Path) -> Result<Lines<impl Read + use<>>> {
+    Ok(Lines::new(open(path)?, &name(path)))
+}
+
+/// Bad input at a line of a file.
+pub fn error_at(origin: &str, line: u64, cause: impl Display) -> anyhow::Error {
+    Exit::Input.because(format!("{origin}:{line}: {}", excerpt(&cause.to_string(), LONGEST_MESSAGE)))
+}
+
+/// The start of a user's text, which can neither move the terminal's cursor nor change its colours.
+pub fn excerpt(text: &str, most_chars: usize) -> String {
+    text.chars().take(most_chars).map(|c| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c }).collect()
+}
+
+fn cannot_read(path: &Path, cause: &io::Error) -> anyhow::Error {
+    Exit::Input.because(format!("cannot read {}: {cause}", name(path)))
+}
+
+fn open_within(path: &Path, limit_mib: u64) -> io::Result<impl Read + use<>> {
+    let source: Box<dyn Read> = if path == "-" {
+        Box::new(io::stdin())
+    } else {
+        let file = File::open(path)?;
+        check_size(file.metadata()?.len(), limit_mib)?;
+        Box::new(file)
+    };
+    let mut bytes = BufReader::with_capacity(CHUNK, source);
+    let is_packed = bytes.fill_buf()?.starts_with(&GZIP_MAGIC);
+    let bytes: Box<dyn Read> = if is_packed { Box::new(Unpacked::new(bytes)) } else { Box::new(bytes) };
+    Ok(Bounded { text: decode(bytes), limit_mib, size: 0, open_line: 0 })
+}
+
+/// Drops a byte order mark, and reads UTF-16 that has one. Bytes that are not text become U+FFFD.
+pub fn decode(bytes: impl Read) -> impl BufRead {
+    let mut builder = DecodeReaderBytesBuilder::new();
+    BufReader::new(builder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(bytes))
+}
+
+fn check_size(bytes: u64, limit_mib: u64) -> io::Result<()> {
+    if bytes <= limit_mib << 20 {
+        return Ok(());
     }
-    // A pipe has no length to ask for.
-    let mut text = Vec::new();
-    let read = open(path)?.take(limit + 1).read_to_end(&mut text);
-    if read.with_context(|| format!("cannot read {}", path.display())).or_exit(Exit::Input)? as u64 > limit {
-        return Err(too_large());
+    let limit = if limit_mib < 1024 { format!("{limit_mib} MiB") } else { format!("{} GiB", limit_mib >> 10) };
+    Err(io::Error::other(format!("it is larger than the limit of {limit}")))
+}
+
+struct Unpacked<R> {
+    /// `Take` counts the packed bytes.
+    decoder: MultiGzDecoder<Take<R>>,
+    size: u64,
+}
+
+impl<R: BufRead> Unpacked<R> {
+    fn new(packed: R) -> Self {
+        Self { decoder: MultiGzDecoder::new(packed.take(u64::MAX)), size: 0 }
     }
-    Ok(String::from_utf8(text)?)
+}
+
+impl<R: BufRead> Read for Unpacked<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.decoder.read(buffer);
+        let length =
+            read.map_err(|cause| io::Error::new(cause.kind(), format!("cannot unpack it as gzip: {cause}")))?;
+        self.size += length as u64;
+        let packed_size = u64::MAX - self.decoder.get_ref().limit();
+        if self.size > HARMLESS_BYTES.max(packed_size * MOST_EXPANSION) {
+            let cause =
+                format!("it unpacks to more than the limit of {MOST_EXPANSION} times its size; gunzip it first");
+            return Err(io::Error::other(cause));
+        }
+        Ok(length)
+    }
+}
+
+/// Counts as it goes, because a pipe or a packed file has no length to ask for.
+struct Bounded<R> {
+    text: R,
+    limit_mib: u64,
+    size: u64,
+    /// The bytes since the last line end.
+    open_line: usize,
+}
+
+impl<R: Read> Read for Bounded<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.text.read(buffer)?;
+        self.size += length as u64;
+        check_size(self.size, self.limit_mib)?;
+        let last_end = memrchr2(b'\n', b'\r', &buffer[..length]);
+        self.open_line = last_end.map_or(self.open_line + length, |at| length - at - 1);
+        if self.open_line > LONGEST_LINE_MIB << 20 {
+            return Err(io::Error::other(format!("a line is longer than the limit of {LONGEST_LINE_MIB} MiB")));
+        }
+        Ok(length)
+    }
+}
+
+/// The numbered lines of what `open` yields, read in place.
+pub struct Lines<R> {
+    text: R,
+    origin: String,
+    buffer: Vec<u8>,
+    line: Range<usize>,
+    next: usize,
+    number: u64,
+    /// CR ends lines too, until the file shows an LF. After that a CR alone is data, as in a job's name.
+    other_end: u8,
+}
+
+impl<R: Read> Lines<R> {
+    /// `origin` names the text in messages.
+    pub fn new(text: R, origin: &str) -> Self {
+        Self { text, origin: origin.to_owned(), buffer: Vec::new(), line: 0..0, next: 0, number: 0, other_end: b'\r' }
+    }
+
+    /// Moves to the next line that is not blank, if there is one.
+    #[inline]
+    pub fn advance(&mut self) -> Result<bool> {
+        loop {
+            self.number += 1;
+            let length = match self.measure(0) {
+                Some(length) => length,
+                None => self.read_on()?,
+            };
+            let (start, mut line) = (self.next, &self.buffer[self.next..][..length]);
+            self.next += length;
+            while let [rest @ .., b'\n' | b'\r'] = line {
+                line = rest;
+            }
+            let end = start + line.len();
+            // Files that were joined with `cat` have a byte order mark at each seam.
+            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+            self.line = end - line.len()..end;
+            if length == 0 || !line.trim_ascii_end().is_empty() {
+                return Ok(length > 0);
+            }
+        }
+    }
+
+    /// The next line's length with its end, if that is in the buffer and not among its first `searched` bytes.
+    #[inline]
+    fn measure(&mut self, searched: usize) -> Option<usize> {
+        let rest = &self.buffer[self.next..];
+        let at = searched + memchr2(b'\n', self.other_end, &rest[searched..])?;
+        let length = match rest[at..] {
+            [b'\r'] => return None,
+            [b'\r', b'\n', ..] => at + 2,
+            [b'\r', ..] => return Some(at + 1),
+            _ => at + 1,
+        };
+        self.other_end = b'\n';
+        Some(length)
+    }
+
+    /// Reads until the next line is whole or the text ends, and gives the line's length.
+    #[inline(never)]
+    fn read_on(&mut self) -> Result<usize> {
+        self.buffer.drain(..self.next);
+        (self.line, self.next) = (0..0, 0);
+        loop {
+            let searched = self.buffer.len().saturating_sub(1);
+            let read = self.text.by_ref().take(CHUNK as u64).read_to_end(&mut self.buffer);
+            if read.map_err(|cause| self.error(cause))? == 0 {
+                return Ok(self.buffer.len());
+            } else if let Some(length) = self.measure(searched) {
+                return Ok(length);
+            }
+        }
+    }
+
+    /// Without its end, but with any spaces and tabs.
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        &self.buffer[self.line.clone()]
+    }
+
+    pub fn text(&self) -> &str {
+        str::from_utf8(self.bytes()).unwrap_or("\u{fffd}")
+    }
+
+    pub fn number(&self) -> u64 {
+        self.number
+    }
+
+    pub fn origin(&self) -> &str {
+        &self.origin
+    }
+
+    pub fn error(&self, cause: impl Display) -> anyhow::Error {
+        error_at(&self.origin, self.number, cause)
+    }
+
+    /// The text from the start of the current line.
+    pub fn into_rest(mut self) -> impl Read {
+        Cursor::new(self.buffer.split_off(self.line.start)).chain(self.text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn numbered(text: &str) -> Vec<(u64, String)> {
+        let mut lines = Lines::new(text.as_bytes(), "file");
+        std::iter::from_fn(|| lines.advance().unwrap().then(|| (lines.number(), lines.text().to_owned()))).collect()
+    }
+
+    #[test]
+    fn a_carriage_return_is_data_once_lines_end_in_a_line_feed() {
+        assert_eq!(numbered("a\n\u{feff}b\rc\t\r\n"), [(1, "a".into()), (2, "b\rc\t".into())]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn lines_are_the_same_whatever_ends_them_and_wherever_a_chunk_ends(
+            mut lines in prop::collection::vec("[aé \t]{0,3}", 1..8),
+            end in "\n|\r\n|\r",
+            has_last_end: bool,
+            short_of_a_chunk in 0..12_usize,
+        ) {
+            lines[0] += &"x".repeat(CHUNK - short_of_a_chunk);
+            let text = lines.join(&end) + if has_last_end { &end } else { "" };
+            let expected: Vec<_> = (1..).zip(lines).filter(|(_, line)| !line.trim().is_empty()).collect();
+            prop_assert!(numbered(&text) == expected);
+        }
+    }
 }

@@ -104,10 +104,7 @@ pub struct Reader<R> {
 impl Reader<Box<dyn BufRead>> {
     /// `-` is standard input. `zone` is that of times without an offset.
     pub fn open(path: &Path, zone: TimeZone) -> Result<Self> {
-        if path == Path::new("-") {
-            return Self::new(Box::new(textfile::decode(std::io::stdin())), "standard input", zone);
-        }
-        Self::new(Box::new(textfile::open(path)?), &path.display().to_string(), zone)
+        Self::new(Box::new(textfile::open(path)?), &textfile::name(path), zone)
     }
 }
 
