@@ -5,7 +5,6 @@ use jiff::tz::TimeZone;
 
 use super::{JobRef, Slurm, State, hostlist, listing, values};
 use crate::model::Time;
-use crate::model::event::Outcome;
 
 /// Only this style of format has the exit code. The name comes last, since it may hold anything.
 const TASK_FORMAT: &str = "--Format=JobArrayID:|,State:|,exit_code:|,StartTime:|,EndTime:|,NodeList:|,Reason:|,Name:";
@@ -45,21 +44,6 @@ pub struct NodeRecord {
     pub comment: String,
 }
 
-impl State {
-    /// How an attempt in this state ended, and whether its job has failed if no other attempt follows.
-    pub fn outcome(&self) -> (Outcome, bool) {
-        match self {
-            Self::Completed => (Outcome::Completed, false),
-            Self::Failed | Self::OutOfMemory | Self::BootFail => (Outcome::Failed, true),
-            Self::Cancelled | Self::NodeFail => (Outcome::Killed, true),
-            Self::Timeout | Self::Deadline => (Outcome::Timeout, true),
-            Self::Preempted => (Outcome::Evicted, true),
-            Self::Requeued => (Outcome::Killed, false),
-            _ => (Outcome::Unknown, false),
-        }
-    }
-}
-
 fn shell_code(code: u8, signal: u8) -> i32 {
     if signal > 0 { 128 + i32::from(signal & 0x7f) } else { code.into() }
 }
@@ -73,7 +57,7 @@ fn exit_code(text: &str) -> Option<i32> {
 }
 
 fn first_node(list: &str) -> Option<String> {
-    hostlist::expand(list).into_iter().next().filter(|name| !name.contains([' ', '(']))
+    hostlist::first(list).filter(|name| !name.contains([' ', '(']))
 }
 
 fn instant(text: &str) -> Option<Time> {

@@ -1,7 +1,7 @@
 //! Runs Slurm's commands, here or on a head node.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, Seek};
+use std::io::{BufRead, Seek};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -197,7 +197,7 @@ impl Slurm {
         spool.flush().await?;
         let mut spool = spool.into_std().await;
         spool.rewind()?;
-        let input: Box<dyn BufRead + Send> = Box::new(BufReader::with_capacity(1 << 16, spool));
+        let input: Box<dyn BufRead + Send> = Box::new(crate::textfile::decode(spool));
         Reader::new(input, "sacct's output", TimeZone::UTC).or_exit(Exit::Environment)
     }
 }

@@ -3,15 +3,31 @@
 /// More names than any cluster has nodes. It bounds the work that a damaged list can cause.
 const MOST_NAMES: usize = 1 << 20;
 
-/// The names in a list. A part that is not a well-formed range stays as it is.
-pub fn expand(list: &str) -> Vec<String> {
+fn parts(list: &str) -> impl Iterator<Item = &str> {
     let mut depth = 0;
-    let outer_comma = |c: char| {
+    let outer_comma = move |c: char| {
         depth += i32::from(c == '[') - i32::from(c == ']');
         c == ',' && depth == 0
     };
+    list.split(outer_comma).filter(|part| !part.is_empty())
+}
+
+/// The first name in a list, without the work of making the others.
+pub fn first(list: &str) -> Option<String> {
+    let (mut name, mut rest) = (String::new(), parts(list).next()?);
+    while let Some((prefix, (ranges, tail))) =
+        rest.split_once('[').and_then(|(prefix, tail)| Some((prefix, tail.split_once(']')?)))
+    {
+        name.extend([prefix, ranges.split([',', '-']).next().unwrap_or_default()]);
+        rest = tail;
+    }
+    Some(name + rest)
+}
+
+/// The names in a list. A part that is not a well-formed range stays as it is.
+pub fn expand(list: &str) -> Vec<String> {
     let mut names = Vec::new();
-    for part in list.split(outer_comma).filter(|part| !part.is_empty()) {
+    for part in parts(list) {
         let room = MOST_NAMES.saturating_sub(names.len());
         names.extend(expand_part(part, room).unwrap_or_else(|| vec![part.to_owned()]));
     }
@@ -39,13 +55,20 @@ fn expand_part(part: &str, room: usize) -> Option<Vec<String>> {
 
 #[cfg(test)]
 mod tests {
-    use super::expand;
+    use super::{expand, first};
 
     #[test]
     fn ranges_keep_their_padding_and_multiply() {
         assert_eq!(expand("n[08-10,7],gpu1"), ["n08", "n09", "n10", "n7", "gpu1"]);
         assert_eq!(expand("r[1-2]n[1-2]-ib"), ["r1n1-ib", "r1n2-ib", "r2n1-ib", "r2n2-ib"]);
         assert!(expand("").is_empty());
+    }
+
+    #[test]
+    fn the_first_name_is_that_of_the_whole_list() {
+        for list in ["n[008-999],x", "r[1,3]n[1-2]-ib", ",a,b", "n[1-", ""] {
+            assert_eq!(first(list), expand(list).into_iter().next(), "{list}");
+        }
     }
 
     #[test]

@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use serde::{Serialize, Serializer};
 
+use crate::model::event::Outcome;
+
 /// `7`, the array task `7_3`, the waiting tasks `7_[1-4,9%2]`, or the heterogeneous component `8+1`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct JobRef(Box<str>);
@@ -81,6 +83,8 @@ pub enum State {
     Other(Box<str>),
 }
 
+/// That of `squeue --long`.
+const NARROWEST_COLUMN: usize = 8;
 const STATES: [(State, &str, &str); 16] = [
     (State::Completed, "COMPLETED", "CD"),
     (State::Pending, "PENDING", "PD"),
@@ -101,11 +105,12 @@ const STATES: [(State, &str, &str); 16] = [
 ];
 
 impl State {
-    /// Reads long and short names in any case, and `CANCELLED by 1001`.
+    /// Reads long and short names in any case, `CANCELLED by 1001`, and a name that a column cut short: `COMPLETI`.
     pub fn parse(text: &str) -> Self {
         let word = text.split([' ', '+']).next().unwrap_or_default();
-        let known =
-            STATES.iter().find(|(_, long, short)| word.eq_ignore_ascii_case(long) || word.eq_ignore_ascii_case(short));
+        let begins = |name: &str| name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+        let is_named = |name: &str| begins(name) && word.len() >= name.len().min(NARROWEST_COLUMN);
+        let known = STATES.iter().find(|(_, long, short)| is_named(long) || is_named(short));
         known.map_or_else(|| Self::Other(text.to_uppercase().into()), |(state, ..)| state.clone())
     }
 
@@ -124,6 +129,27 @@ impl State {
     pub fn has_ended(&self) -> bool {
         use State::{Completing, Configuring, Other, Pending, Running, Suspended};
         !matches!(self, Pending | Configuring | Running | Suspended | Completing | Other(_))
+    }
+
+    /// How an attempt in this state ended.
+    pub fn outcome(&self) -> Outcome {
+        match self {
+            Self::Completed => Outcome::Completed,
+            Self::Failed | Self::OutOfMemory | Self::BootFail => Outcome::Failed,
+            Self::Cancelled | Self::NodeFail | Self::Requeued => Outcome::Killed,
+            Self::Timeout | Self::Deadline => Outcome::Timeout,
+            Self::Preempted => Outcome::Evicted,
+            _ => Outcome::Unknown,
+        }
+    }
+
+    /// Why the job has failed, if its last attempt is in this state.
+    pub fn failure(&self, exit_code: Option<i32>) -> Option<String> {
+        let has_failed = *self != Self::Requeued && !matches!(self.outcome(), Outcome::Completed | Outcome::Unknown);
+        has_failed.then(|| match exit_code {
+            Some(code @ 1..) => format!("{self}, exit code {code}"),
+            _ => self.to_string(),
+        })
     }
 }
 
@@ -178,9 +204,11 @@ mod tests {
 
     #[test]
     fn states_read_in_every_spelling_and_unknown_ones_are_kept() {
-        for text in ["CANCELLED by 1001", "CANCELLED+", "cancelled", "CA"] {
+        for text in ["CANCELLED by 1001", "CANCELLED+", "CANCELLE", "cancelled", "CA"] {
             assert_eq!(State::parse(text), State::Cancelled, "{text}");
         }
+        assert_eq!(["COMPLETI", "OUT_OF_ME+"].map(State::parse), [State::Completing, State::OutOfMemory]);
+        assert_eq!(State::parse("COMPLET").as_str(), "COMPLET");
         assert_eq!(State::parse("EXPEDITING").as_str(), "EXPEDITING");
         assert!(!State::parse("EXPEDITING").has_ended());
     }

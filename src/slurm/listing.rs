@@ -50,7 +50,20 @@ fn by_width<'a>(line: &'a str, starts: &[usize], flush_left: bool) -> Option<Vec
     if words.len() == starts.len() { Some(words) } else { (!flush_left).then_some(cells) }
 }
 
+/// A row that a spreadsheet saved, with quotes around the cells that hold its delimiter.
+fn as_csv(line: &str, delimiter: char) -> Option<Vec<Cow<'_, str>>> {
+    let mut reader =
+        csv::ReaderBuilder::new().has_headers(false).delimiter(delimiter as u8).from_reader(line.as_bytes());
+    Some(reader.records().next()?.ok()?.iter().map(|cell| cell.to_owned().into()).collect())
+}
+
 fn by_delimiter(line: &str, delimiter: char, width: usize, free_text: usize) -> Option<Vec<Cow<'_, str>>> {
+    if ['\t', ';', ','].contains(&delimiter)
+        && line.contains('"')
+        && let Some(cells) = as_csv(line, delimiter).filter(|cells| cells.len() == width)
+    {
+        return Some(cells);
+    }
     let mut left = line.splitn(free_text + 1, delimiter);
     let mut cells: Vec<&str> = left.by_ref().take(free_text).collect();
     cells.extend(left.next()?.rsplitn(width - free_text, delimiter));
@@ -94,4 +107,14 @@ pub fn parse<T>(text: &str, key: &str, free_text: &str, read: impl Fn(&Cells) ->
         }
     }
     Ok(listed)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_delimiter_stays_in_a_quoted_cell_and_in_the_free_text() {
+        let table = "JOBID,NODELIST,NAME,STATE\n1,\"n[1,2]\",a,RUNNING\n2,n3,5\" b,c,PENDING\n";
+        let row = |row: &super::Cells| Some(["NODELIST", "NAME", "STATE"].map(|name| row.get(&[name])).join("|"));
+        assert_eq!(super::parse(table, "JOBID", "NAME", row).unwrap().rows, ["n[1,2]|a|RUNNING", "n3|5\" b,c|PENDING"]);
+    }
 }

@@ -16,6 +16,8 @@ use crate::slurm::{Slurm, State};
 const IDS_AT_ONCE: usize = 2000;
 /// By then accounting has heard of the requeue that follows a node's failure.
 const ACCOUNTING_LAG: Span = Span::secs(30);
+/// A job that waits longer for its node to start is worth a notice.
+const QUIET_POWER_UP: Span = Span::secs(20);
 /// Parts of the reasons for which a job waits until someone steps in.
 const STUCK: [&str; 7] = ["held", "partitiontime", "partitionconfig", "partitiondown", "invalid", "badcon", "perjob"];
 
@@ -42,17 +44,16 @@ fn phase(task: &Task) -> (Phase, Option<String>) {
     let is_stuck = || STUCK.iter().any(|part| task.reason.to_lowercase().contains(part));
     match &task.state {
         State::Pending => (Phase::Waiting, is_stuck().then(|| format!("waits with the reason `{}`", task.reason))),
-        State::Configuring => (Phase::Waiting, None),
+        State::Configuring => {
+            let node = task.node.as_ref().filter(|_| task.start.is_some_and(|at| clock::now() - at > QUIET_POWER_UP));
+            (Phase::Waiting, node.map(|node| format!("waits for the node {node} to power up")))
+        }
         State::Running | State::Suspended => (Phase::Running, None),
         State::Completing | State::Resizing => (Phase::Unclear, None),
         State::Other(word) => (Phase::Unclear, Some(format!("is in the unknown state `{word}`"))),
         state => {
-            let (outcome, has_failed) = state.outcome();
-            let failure = has_failed.then(|| match task.exit_code {
-                Some(code @ 1..) if *state == State::Failed => format!("{state}, exit code {code}"),
-                _ => state.to_string(),
-            });
             let exit_code = task.exit_code.filter(|_| matches!(state, State::Completed | State::Failed));
+            let (outcome, failure) = (state.outcome(), state.failure(exit_code));
             (Phase::Ended(Ending { at: task.end, outcome, exit_code, failure }), None)
         }
     }

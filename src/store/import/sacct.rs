@@ -87,7 +87,7 @@ impl Row {
         let &sacct::Attempt { submit, start, end, elapsed, nodes, .. } = attempt;
         let start = start.or_else(|| Some(end? - elapsed?));
         let end = end.or_else(|| Some(start? + elapsed?));
-        let first_node = hostlist::expand(&attempt.node_list).into_iter().next().map(NodeId::new);
+        let first_node = hostlist::first(&attempt.node_list).map(NodeId::new);
         // Slurm gives a waiting job its expected start, and may give one that never ran its end as its start.
         let never_ran = match attempt.state {
             Some(State::Pending) => true,
@@ -109,11 +109,6 @@ impl Row {
 
     fn has_ended(&self) -> bool {
         self.state.as_ref().is_some_and(State::has_ended)
-    }
-
-    /// How the attempt ended, and whether the job has failed if no other attempt follows.
-    fn outcome(&self) -> (Outcome, bool) {
-        self.state.as_ref().map_or((Outcome::Unknown, false), State::outcome)
     }
 
     /// Files that were taken at different times and joined show one attempt twice.
@@ -157,16 +152,13 @@ fn history(rows: &[Row]) -> JobHistory {
             resized_since = start;
             continue;
         }
-        let (outcome, is_failure) = row.outcome();
+        let outcome = row.state.as_ref().map_or(Outcome::Unknown, State::outcome);
         let end = row.end.or(start.filter(|_| row.has_ended()));
         if start.is_some() || outcome == Outcome::Completed {
             let (node, exit_code) = (row.first_node.clone(), row.exit_code);
             job.attempts.push(Attempt { node, start, end: end.map(|at| (at, outcome)), exit_code });
         }
-        let cause = row.state.as_ref().filter(|_| is_failure).map(|state| match row.exit_code {
-            Some(code @ 1..) => format!("{state}, exit code {code}"),
-            _ => state.to_string(),
-        });
+        let cause = row.state.as_ref().and_then(|state| state.failure(row.exit_code));
         job.failure = end.or(row.submit).zip(cause);
     }
     job
