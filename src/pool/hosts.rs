@@ -202,8 +202,9 @@ impl Pool for HostsPool {
             let mut round: Vec<&Rc<Host>> = self.hosts.iter().filter(has_room).collect();
             if round.is_empty() {
                 let causes: Vec<String> = failures.into_values().take(5).collect();
-                let causes = if causes.is_empty() { "every seat is taken".to_owned() } else { causes.join("; ") };
-                return Ok(Grant { machines, shortage: Some(format!("no more hosts are free: {causes}")) });
+                let shortage =
+                    if causes.is_empty() { "every host's seats are taken".into() } else { causes.join("; ") };
+                return Ok(Grant { machines, shortage: Some(shortage) });
             }
             if round.iter().any(|host| !host.refused.get()) {
                 round.retain(|host| !host.refused.get());

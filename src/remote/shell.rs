@@ -159,7 +159,9 @@ impl Shell {
         let output = finished.await.map_err(|_| TimedOut { what: what.clone(), after: invocation.timeout })??;
         let (code, stderr) = (output.status.code(), String::from_utf8_lossy(&output.stderr).into_owned());
         if matches!(self, Self::Ssh(_)) && code == Some(SSH_FAILED) {
-            return Err(Exit::Environment.because(format!("cannot reach {self} over SSH: {}", stderr.trim())));
+            let is_unknown = stderr.contains("Host key verification failed") && !stderr.contains("has changed");
+            let advice = if is_unknown { " Log in once with `ssh`, to accept its key." } else { "" };
+            return Err(Exit::Environment.because(format!("cannot reach {self} over SSH: {}{advice}", stderr.trim())));
         }
         Ok(Output { code, stdout: output.stdout, stderr, what })
     }

@@ -100,16 +100,24 @@ impl BatchQueue {
         })
     }
 
-    /// Slurm gives jobs to a cloud node that is powered down, and then waits for someone to start it.
-    async fn close_spare_nodes(&self) -> Result<()> {
-        let Cluster { plan, system, kind: Kind::Slurm, .. } = &self.cluster else { return Ok(()) };
+    /// Sees to the nodes that would take jobs although they are not workers of the run.
+    async fn clear_the_way(&self) -> Result<()> {
+        let Cluster { plan, system, kind, run, .. } = &self.cluster;
         let nodes = system.nodes().await?;
-        for name in plan.node_names().unwrap_or_default() {
+        // Slurm gives jobs to a cloud node that is powered down, and then waits for someone to start it.
+        for name in plan.node_names().filter(|_| *kind == Kind::Slurm).unwrap_or_default() {
             if nodes.iter().all(|node| node.name != name || !node.responds) {
                 system.evict_node(&name).await?;
             }
         }
-        Ok(())
+        match nodes.iter().find(|node| node.in_queue && node.responds && !node.closed) {
+            Some(node) => run.notice(&format!(
+                "{} already has nodes, such as {}, that may take the run's jobs and are not counted as its workers",
+                kind.name(),
+                node.name
+            )),
+            None => Ok(()),
+        }
     }
 
     /// Retires the run's nodes that `is_dead` picks, except where a new worker is taking over the name.
@@ -171,7 +179,7 @@ impl Queue for BatchQueue {
         }
         let is_new = self.cluster.known_site()?.is_none();
         self.cluster.site().await?;
-        if is_new && self.cluster.is_elastic() { self.close_spare_nodes().await } else { Ok(()) }
+        if is_new && self.cluster.is_elastic() { self.clear_the_way().await } else { Ok(()) }
     }
 
     fn work_source(&self) -> Result<WorkSource> {

@@ -41,7 +41,7 @@ fn the_binary_is_copied_to_an_alias_of_the_users_configuration() {
     assert!(fs::read_dir(dir.join("node")).unwrap().all(|entry| entry.unwrap().path().is_file()));
 
     fs::write(sshd.dir.join("known_hosts"), "").unwrap();
-    sandbox.run("launch -n unknown -p plan.yaml").exits(3).says("Host key verification failed");
+    sandbox.run("launch -n unknown -p plan.yaml").exits(3).says("Host key verification failed. Log in once");
 }
 
 #[test]
