@@ -5,13 +5,18 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::pool::pool_plan;
-use super::{Flaw, first_flaw};
+use super::pool::{PoolPlan, pool_plan};
+use super::queue::QueueKind;
+use super::{Flaw, Plan, first_flaw};
+use crate::model::Span;
 use crate::secret::SecretUrl;
 
 const MAX_HOSTS: usize = 2000;
 /// EC2 allows 50, and epumgmt needs some.
 const MAX_TAGS: usize = 40;
+/// cloud-init ignores most other user data. After an `#include` that fails it runs none, not even the part that ends
+/// the instance at `max_lifetime`.
+const USER_DATA_STARTS: [&str; 4] = ["#!", "#cloud-config", "#cloud-boothook", "## template: jinja"];
 
 /// Text, which YAML may have taken for a number or a truth value.
 #[derive(Clone, Debug, Deserialize)]
@@ -173,7 +178,7 @@ pool_plan! {
         pub start_by: StartBy,
         pub address: Address,
         /// Real time between two routine questions to EC2.
-        pub poll: Option<crate::model::Span>,
+        pub poll: Option<Span>,
         pub ssh: SshPlan,
         pub binary: BinaryPlan,
     }
@@ -190,7 +195,7 @@ pub struct InstancePlan {
     instance_profile: Option<String>,
     market: Market,
     user_data: Option<String>,
-    price_per_hour: Option<f64>,
+    pub(super) price_per_hour: Option<f64>,
 }
 
 impl Ec2Plan {
@@ -215,11 +220,11 @@ impl Ec2Plan {
     pub(super) fn flaw(&self) -> Option<Flaw> {
         let is_reserved = |key: &String| ["aws:", "epumgmt:"].iter().any(|start| key.to_lowercase().starts_with(start));
         let fits =
-            |(key, value): (&String, &Text)| (1..=128).contains(&key.chars().count()) && value.0.chars().count() <= 256;
+            |(key, value): (&String, &Text)| (1..=127).contains(&key.chars().count()) && value.0.chars().count() <= 256;
         first_flaw([
             (self.tags.keys().any(is_reserved), "pool.tags", "tags that start with `aws:` or `epumgmt:` are reserved"),
             (self.tags.len() > MAX_TAGS, "pool.tags", &format!("the limit is {MAX_TAGS} tags")),
-            (!self.tags.iter().all(fits), "pool.tags", "a tag's key has 1 to 128 characters, and its value up to 256"),
+            (!self.tags.iter().all(fits), "pool.tags", "a tag's key has 1 to 127 characters, and its value up to 256"),
             (
                 self.start_by == StartBy::UserData && self.binary.is_copied(),
                 "pool.start_by",
@@ -243,11 +248,22 @@ impl Ec2Plan {
                 "give their ids, which start with sg-",
             ),
             (
-                self.user_data.as_ref().is_some_and(|text| !text.starts_with('#')),
+                self.user_data.as_ref().is_some_and(|text| !USER_DATA_STARTS.iter().any(|s| text.starts_with(s))),
                 "user_data",
-                "cloud-init ignores it unless it starts with a line such as #!/bin/sh or #cloud-config",
+                "its first line must be #cloud-config, or one such as #!/bin/sh",
             ),
         ])
         .map(|(key, cause)| (format!("{section}.{key}"), cause))
+    }
+}
+
+impl Plan {
+    /// What the user must know before a launch that shows the broker's password to others.
+    pub fn password_warning(&self) -> Option<&'static str> {
+        let is_in_user_data = matches!(&self.pool, PoolPlan::Ec2(pool) if pool.start_by == StartBy::UserData);
+        (is_in_user_data && matches!(self.queue.kind(), QueueKind::Amqp | QueueKind::Http)).then_some(
+            "pool.start_by is user-data, so the broker's password is in each instance's user data; every process \
+             there can read it, and so can anyone with ec2:DescribeInstanceAttribute",
+        )
     }
 }

@@ -109,6 +109,14 @@ impl Plan {
         service.beside.as_ref().map_or(Some((name, service)), |other| self.landlord(other))
     }
 
+    /// The services that have an instance of their own, and its hourly price if the plan gives one.
+    pub fn service_instances(&self) -> impl Iterator<Item = (&str, Option<f64>)> {
+        self.services.iter().flatten().filter_map(|(name, service)| match (&self.pool, &service.ec2) {
+            (PoolPlan::Ec2(pool), Some(own)) => Some((name.as_str(), pool.for_service(own).shared().price_per_hour)),
+            _ => None,
+        })
+    }
+
     pub(super) fn services_flaw(&self, root: &Value) -> Option<Flaw> {
         let mut earlier: Vec<&str> = Vec::new();
         for (number, level) in self.services.iter().enumerate() {
@@ -127,7 +135,7 @@ impl Plan {
     fn service_flaw(&self, level: usize, name: &str, service: &ServicePlan, earlier: &[&str]) -> Option<Flaw> {
         let path = format!("services.{level}.{name}");
         let places = [service.ec2.is_some(), service.host.is_some(), service.beside.is_some()];
-        let known = [earlier, &[name]].concat();
+        let (known, price) = ([earlier, &[name]].concat(), service.ec2.as_ref().and_then(|own| own.price_per_hour));
         first_flaw([
             (!is_name(name) || name.len() > 40, &path, "a service's name has up to 40 letters, digits, `-` and `_`"),
             (earlier.contains(&name) || name == "run" || name == "env", &path, "this name is taken"),
@@ -141,6 +149,11 @@ impl Plan {
                 service.beside.as_deref().is_some_and(|other| !earlier.contains(&other)),
                 &path,
                 "`beside` must name a service of an earlier level",
+            ),
+            (
+                price.is_some_and(|price| !(0.0..f64::INFINITY).contains(&price)),
+                &path,
+                "a price is a number, 0 or more",
             ),
             (!service.attributes.keys().all(|key| is_name(key)), &path, "an attribute's name is a single word"),
         ])

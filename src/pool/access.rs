@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use futures_util::StreamExt;
 
 use super::WorkerSignal;
+use crate::exit::Exit;
 use crate::live_run::LiveRun;
 use crate::model::{NodeId, Span, Time};
 use crate::plan::machines::SshPlan;
@@ -30,13 +31,18 @@ pub fn plain_name(destination: &str) -> String {
     name.replace(|c: char| !c.is_ascii_alphanumeric() && !"-.".contains(c), "-").trim_matches(['-', '.']).to_owned()
 }
 
+/// Where a path in a plan's `ssh` section points.
+fn locate(path: &Path, working_dir: &Path) -> PathBuf {
+    match path.strip_prefix("~").ok().zip(dirs::home_dir()) {
+        Some((rest, home)) => home.join(rest),
+        None => working_dir.join(path),
+    }
+}
+
 /// An agent of no run yet. Paths in `ssh` start at `working_dir`. Machines may share a home folder, so each has a
 /// folder of its own in it, called `key`.
 pub fn visitor(ssh: &SshPlan, working_dir: &Path, destination: &str, key: &str) -> Agent {
-    let path = |path: &PathBuf| match path.strip_prefix("~").ok().zip(dirs::home_dir()) {
-        Some((rest, home)) => home.join(rest).display().to_string(),
-        None => working_dir.join(path).display().to_string(),
-    };
+    let path = |path: &PathBuf| locate(path, working_dir).display().to_string();
     let flags = [
         ("-F", ssh.config.as_ref().map(path)),
         ("-i", ssh.identity_file.as_ref().map(path)),
@@ -88,6 +94,21 @@ impl LiveRun {
     pub fn pool_ssh(&self) -> SshPlan {
         let own = self.plan.controller.ssh.clone().filter(|_| self.surroundings.is_copy);
         own.unwrap_or_else(|| self.plan.pool.access().0)
+    }
+
+    /// Refuses files that `ssh` could not use, which would otherwise show only once instances are being paid for.
+    pub(super) fn check_ssh_files(&self, ssh: &SshPlan) -> Result<()> {
+        for (key, path) in [("config", &ssh.config), ("identity_file", &ssh.identity_file)] {
+            let Some(path) = path.as_ref().map(|path| locate(path, &self.surroundings.working_dir)) else { continue };
+            let refuse = |cause: String| Exit::Usage.because(format!("ssh.{key} is {}: {cause}", path.display()));
+            let file = fs::File::open(&path).and_then(|file| file.metadata()).map_err(|why| refuse(why.to_string()))?;
+            // A public key stands for a private one in the agent.
+            let is_secret = key == "identity_file" && path.extension().is_none_or(|extension| extension != "pub");
+            if is_secret && file.uid() == rustix::process::getuid().as_raw() && file.mode() & 0o077 != 0 {
+                return Err(refuse("ssh ignores a key that others may read; `chmod 600` it".to_owned()));
+            }
+        }
+        Ok(())
     }
 
     /// A machine whose host key the user's own configuration must vouch for.

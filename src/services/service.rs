@@ -12,7 +12,7 @@ use crate::live_run::LiveRun;
 use crate::plan::pool::PoolPlan;
 use crate::plan::references::{fill_script, fill_text, is_name};
 use crate::plan::services::ServicePlan;
-use crate::pool::ec2::{Fleet, await_user_data};
+use crate::pool::ec2::{Fleet, await_user_data, explain_login};
 use crate::pool::strays::service_key;
 use crate::remote::{Agent, Script, Shell, Word};
 
@@ -112,7 +112,7 @@ impl Service<'_> {
                 )?;
                 match self.agent()?.living().await {
                     Ok(_) => break,
-                    Err(error) => _ = obstacle.replace(format!("{error:#}")),
+                    Err(error) => _ = obstacle.replace(explain_login(&error)),
                 }
             }
             tokio::time::sleep(fleet.poll_period()).await;

@@ -4,6 +4,8 @@ use std::error::Error;
 use std::time::Duration;
 
 use anyhow::Result;
+use aws_config::profile::ProfileFileCredentialsProvider;
+use aws_config::provider_config::ProviderConfig;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_sdk_ec2::Client;
@@ -13,7 +15,7 @@ use aws_sdk_ec2::types::{
     Filter, IamInstanceProfileSpecification, Instance, InstanceMarketOptionsRequest, MarketType, ResourceType,
     ShutdownBehavior, SpotInstanceType, SpotMarketOptions, Tag, TagSpecification, Volume,
 };
-use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::ledger::Intent;
 use super::model::{Failure, NO_CREDENTIALS, Resource, Tags};
@@ -30,14 +32,17 @@ fn failure<E: ProvideErrorMetadata + Error + 'static>(action: &'static str, erro
     if let Some(code) = error.code() {
         let message = error.message().unwrap_or_default().to_owned();
         let refusal = Failure { action, code: code.to_owned(), message, in_doubt: false };
-        let is_server_error = error.raw_response().is_some_and(|response| response.status().is_server_error());
+        let is_server_error = code.starts_with("RequestTimeout")
+            || error.raw_response().is_some_and(|response| response.status().is_server_error());
         return Failure { in_doubt: is_server_error && !refusal.is_shortage() && !refusal.is_throttling(), ..refusal };
     }
     let causes: Vec<String> =
         std::iter::successors(Some(error as &dyn Error), |&error| error.source()).map(ToString::to_string).collect();
     let is_unsigned = error.raw_response().is_none()
         && causes.iter().any(|cause| cause.contains("credential") || cause.contains("identity"));
-    let message = causes.last().and_then(|cause| cause.lines().next()).unwrap_or_default().to_owned();
+    let words: Vec<&str> = causes.last().into_iter().flat_map(|cause| cause.split_whitespace()).collect();
+    // What follows is a page on the places that were tried.
+    let message = words.join(" ").split(" Attempted:").next().unwrap_or_default().to_owned();
     Failure { action, code: if is_unsigned { NO_CREDENTIALS } else { "" }.to_owned(), message, in_doubt: !is_unsigned }
 }
 
@@ -69,13 +74,14 @@ fn tags(tags: &[Tag]) -> Tags {
 }
 
 fn instance(instance: &Instance) -> Option<Resource> {
-    let address = |address: Option<&str>| address.filter(|address| !address.is_empty()).map(str::to_owned);
+    let given = |text: Option<&str>| text.filter(|text| !text.is_empty()).map(str::to_owned);
     Some(Resource {
         id: instance.instance_id()?.to_owned(),
         state: instance.state().and_then(|state| state.name()).map_or("pending", |name| name.as_str()).to_owned(),
         tags: tags(instance.tags()),
-        public_ip: address(instance.public_ip_address()),
-        private_ip: address(instance.private_ip_address()),
+        public_ip: given(instance.public_ip_address()),
+        private_ip: given(instance.private_ip_address()),
+        reason: given(instance.state_reason().and_then(|reason| reason.message())),
     })
 }
 
@@ -95,9 +101,13 @@ impl Api {
     /// Sends nothing yet.
     pub async fn connect(region: &str, profile: Option<&str>) -> Result<Self> {
         let timeouts = TimeoutConfig::builder().connect_timeout(Duration::from_secs(10)).operation_timeout(TIMEOUT);
-        let mut loader = aws_config::from_env().region(Region::new(region.to_owned())).timeout_config(timeouts.build());
+        let region = Region::new(region.to_owned());
+        let mut loader = aws_config::from_env().region(region.clone()).timeout_config(timeouts.build());
         if let Some(profile) = profile {
-            loader = loader.profile_name(profile);
+            // The SDK's chain would prefer keys in the environment, which may be another account's.
+            let place = ProviderConfig::without_region().with_region(Some(region));
+            let credentials = ProfileFileCredentialsProvider::builder().configure(&place).profile_name(profile);
+            loader = loader.profile_name(profile).credentials_provider(credentials.build());
         }
         // The SDK's retries would hide whether a launch is in doubt.
         let config = aws_sdk_ec2::config::Builder::from(&loader.load().await).retry_config(RetryConfig::disabled());
@@ -130,7 +140,7 @@ impl Api {
             .set_iam_instance_profile(profile)
             .set_instance_market_options((plan.market == Market::Spot).then_some(spot))
             .instance_initiated_shutdown_behavior(ShutdownBehavior::Terminate)
-            .user_data(base64::engine::general_purpose::STANDARD.encode(user_data))
+            .user_data(BASE64_STANDARD.encode(user_data))
             .tag_specifications(tagged(ResourceType::Instance))
             .tag_specifications(tagged(ResourceType::Volume));
         let answer = persist("RunInstances", 1, || request.clone().send()).await?;

@@ -15,7 +15,7 @@ use super::sweep::{self, Scope};
 use super::user_data;
 use crate::clock;
 use crate::exit::Exit;
-use crate::live_run::{LiveRun, unique};
+use crate::live_run::LiveRun;
 use crate::model::Span;
 use crate::plan::machines::Ec2Plan;
 use crate::store::document;
@@ -42,7 +42,8 @@ pub struct Fleet {
 
 impl Fleet {
     pub async fn open(run: Rc<LiveRun>, plan: Ec2Plan, service: Option<String>) -> Result<Self> {
-        let api = Api::connect(&plan.region, plan.profile.as_deref()).await?;
+        // A controller on a service's machine has that machine's credentials, and none of the user's profiles.
+        let api = Api::connect(&plan.region, plan.profile.as_deref().filter(|_| !run.surroundings.is_copy)).await?;
         Ok(Self {
             ledger: Ledger::at(run.folder.dir(LEDGER_DIR)?),
             run,
@@ -80,6 +81,7 @@ impl Fleet {
         let run_id = Some(self.run.folder.manifest.id.as_str());
         let mut found = self.api.instances(RUN_ID_TAG, run_id).await?;
         found.retain(|one| one.tag(RUN_ID_TAG) == run_id && one.tag(SERVICE_TAG) == self.service.as_deref());
+        self.report_mishaps(&found);
         let (mut described, now) = (self.described.borrow_mut(), clock::now());
         let earlier = std::mem::replace(&mut *described, found.into_iter().map(|one| (one.id.clone(), one)).collect());
         for (id, instance) in earlier {
@@ -89,6 +91,16 @@ impl Fleet {
             }
         }
         Ok(())
+    }
+
+    /// The ledger keeps the run's other processes from repeating them.
+    fn report_mishaps(&self, found: &[Resource]) {
+        for (id, reason) in found.iter().filter_map(|instance| Some((&instance.id, instance.mishap()?))) {
+            if !self.ledger.read().terminated.contains(id) {
+                _ = self.ledger.add(Entry::Terminated { instances: vec![id.clone()] });
+                _ = self.run.notice(&format!("EC2 ended an instance: {reason}"));
+            }
+        }
     }
 
     /// Oldest first, as of the last `refresh`, with those that EC2 has granted and does not list yet.
@@ -151,10 +163,7 @@ impl Fleet {
             // Counted once, so that instances which die at once cannot keep this going.
             let mut missing = size.min(cap).saturating_sub(self.living().len());
             while missing > 0 {
-                if self.run.has_ended() || clock::now() >= self.run.expires() {
-                    bail!("the run has ended");
-                }
-                let (token, now) = (unique(&unique(&self.run.folder.manifest.id)), clock::now());
+                let (token, now) = (uuid::Uuid::new_v4().to_string(), clock::now());
                 let (service, count) = (self.service.clone(), missing.min(BATCH) as u32);
                 let intent =
                     Intent { token, service, instance_type: instance_type.clone(), count, requested: now, sent: now };
@@ -190,11 +199,23 @@ impl Fleet {
             }
             intent.sent = clock::now();
             self.ledger.add(Entry::Asked(intent.clone()))?;
+            // Only after the entry is written: a teardown then either finds the entry, or is seen here.
+            if self.run.has_ended() || intent.sent >= self.run.expires() {
+                if !in_doubt {
+                    self.ledger.add(Entry::Answered { token: intent.token, instances: Vec::new() })?;
+                }
+                bail!("the run has ended");
+            }
             tries += 1;
+            let may_be_unlisted = intent.sent - intent.requested < CONSISTENCY;
+            let settles_nothing =
+                |refusal: &Failure| refusal.is_general() || (may_be_unlisted && refusal.may_hide_a_launch());
             match self.api.run_instances(&self.plan, &intent, &self.tags(&intent), user_data).await {
                 Ok(granted) => break (granted, None),
                 Err(failure) if failure.in_doubt && tries < TRIES_IN_DOUBT => in_doubt = true,
-                Err(failure) if failure.in_doubt || (in_doubt && failure.is_general()) => return Err(failure.into()),
+                Err(failure) if failure.in_doubt || (in_doubt && settles_nothing(&failure)) => {
+                    return Err(failure.into());
+                }
                 Err(failure) => break (listed, Some(failure)),
             }
             tokio::time::sleep(self.poll_period()).await;

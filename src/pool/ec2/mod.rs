@@ -35,6 +35,8 @@ use crate::store::document;
 
 /// How long a new instance may be out of reach before that is worth a notice.
 const QUIET_BOOT: Duration = Duration::from_secs(120);
+/// cloud-init may install the key a little after the SSH server has started.
+const QUIET_DENIAL: Duration = Duration::from_secs(15);
 /// A worker that cannot start has ended by then.
 const FIRST_LOOK: Duration = Duration::from_secs(3);
 const USER_DATA_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -48,6 +50,20 @@ pub async fn await_user_data(plan: &Ec2Plan, agent: &Agent) -> Result<()> {
         agent.run_within(&wait, USER_DATA_TIMEOUT).await?;
     }
     Ok(())
+}
+
+fn is_denial(error: &anyhow::Error) -> bool {
+    error.to_string().contains("Permission denied")
+}
+
+/// Why a new instance could not be logged in to, and the usual causes of that.
+pub fn explain_login(error: &anyhow::Error) -> String {
+    let advice = match error.to_string().contains("timed out") {
+        _ if is_denial(error) => "; check `key`, ssh.identity_file, and ssh.user, which depends on the image",
+        true => "; check that this machine has a route to it, and that its security group lets SSH in",
+        false => "",
+    };
+    format!("{}{advice}", format!("{error:#}").trim_end_matches('.'))
 }
 
 #[derive(Clone)]
@@ -81,16 +97,19 @@ impl Ec2Pool {
     }
 
     async fn await_ssh(&self, id: &str) -> Result<Agent> {
-        let limit = Instant::now() + QUIET_BOOT.min(self.fleet.plan.shared().ready_timeout.duration() / 2);
+        let mut limit = Instant::now() + QUIET_BOOT.min(self.fleet.plan.shared().ready_timeout.duration() / 2);
         loop {
             let reach = async {
                 let (agent, _turn) = (self.agent(id)?, LOGINS.acquire().await?);
                 agent.living().await.map(|_| agent)
             };
             match reach.await {
-                Err(_) if Instant::now() < limit => tokio::time::sleep(self.fleet.poll_period()).await,
-                outcome => return outcome,
+                Ok(agent) => return Ok(agent),
+                Err(error) if Instant::now() >= limit => bail!(explain_login(&error)),
+                Err(error) if is_denial(&error) => limit = limit.min(Instant::now() + QUIET_DENIAL),
+                Err(_) => {}
             }
+            tokio::time::sleep(self.fleet.poll_period()).await;
         }
     }
 
@@ -140,9 +159,13 @@ impl Pool for Ec2Pool {
     }
 
     async fn check(&self) -> Result<()> {
-        self.run.binary()?.check().await?;
+        let run = &self.run;
+        run.binary()?.check().await?;
+        let of_services = run.plan.services.iter().flatten().filter_map(|(_, service)| service.ssh.as_ref());
+        of_services.chain([&self.fleet.plan.ssh]).try_for_each(|ssh| run.check_ssh_files(ssh))?;
         self.fleet.check_account().await?;
-        Ok(self.fleet.refresh().await?)
+        self.fleet.refresh().await?;
+        run.plan.password_warning().map_or(Ok(()), |warning| run.notice(warning))
     }
 
     async fn list(&self) -> Result<Vec<Machine>> {

@@ -26,6 +26,8 @@ pub struct Resource {
     pub tags: Tags,
     pub public_ip: Option<String>,
     pub private_ip: Option<String>,
+    /// Why it last changed its state, such as `Server.SpotInstanceTermination: …`.
+    pub reason: Option<String>,
 }
 
 impl Resource {
@@ -45,6 +47,11 @@ impl Resource {
         self.is_gone() || self.state == "shutting-down"
     }
 
+    /// Why EC2 ended it, if neither a request nor the instance itself did.
+    pub fn mishap(&self) -> Option<&str> {
+        self.reason.as_deref().filter(|reason| self.is_going() && !reason.contains("InitiatedShutdown"))
+    }
+
     /// Only once it runs, as a public address comes later than the private one.
     pub fn address(&self, choice: Address) -> Option<&str> {
         let public = self.public_ip.as_deref().filter(|_| choice == Address::Auto);
@@ -52,18 +59,18 @@ impl Resource {
     }
 }
 
-const SHORTAGES: [&str; 9] = [
-    "InsufficientInstanceCapacity",
-    "InsufficientCapacity",
-    "InsufficientFreeAddressesInSubnet",
+/// Beside the many codes that start with `Insufficient`.
+const SHORTAGES: [&str; 7] = [
     "UnfulfillableCapacity",
     "InstanceLimitExceeded",
     "VcpuLimitExceeded",
+    "VolumeLimitExceeded",
     "MaxSpotInstanceCountExceeded",
     "SpotMaxPriceTooLow",
     // The type is not offered in the zone.
     "Unsupported",
 ];
+const THROTTLING: [&str; 4] = ["RequestLimitExceeded", "EC2ThrottledException", "Throttling", "ThrottlingException"];
 const BAD_CREDENTIALS: [&str; 6] =
     [NO_CREDENTIALS, "AuthFailure", "ExpiredToken", "RequestExpired", "InvalidClientTokenId", "SignatureDoesNotMatch"];
 /// Our own code for a request that could not be signed.
@@ -81,11 +88,11 @@ pub struct Failure {
 
 impl Failure {
     pub fn is_shortage(&self) -> bool {
-        SHORTAGES.contains(&self.code.as_str())
+        self.code.starts_with("Insufficient") || SHORTAGES.contains(&self.code.as_str())
     }
 
     pub fn is_throttling(&self) -> bool {
-        matches!(self.code.as_str(), "RequestLimitExceeded" | "Throttling")
+        THROTTLING.contains(&self.code.as_str())
     }
 
     pub fn is_not_found(&self) -> bool {
@@ -97,6 +104,11 @@ impl Failure {
         self.in_doubt || self.is_throttling() || BAD_CREDENTIALS.contains(&self.code.as_str())
     }
 
+    /// Whether a repeated launch request can be refused like this although an earlier try has launched instances.
+    pub fn may_hide_a_launch(&self) -> bool {
+        self.code.starts_with("Idempotent") || self.code == "UnauthorizedOperation"
+    }
+
     pub fn describe(&self) -> String {
         let Self { action, code, message, .. } = self;
         match code.as_str() {
@@ -105,6 +117,11 @@ impl Failure {
                 "no AWS credentials could be loaded; set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, \
                  or log in again ({message})"
             ),
+            // EC2 says the same of an image that the account may not use.
+            "AuthFailure" if *action == "RunInstances" => format!("EC2 refused {action} with {code}: {message}"),
+            "RequestExpired" => {
+                format!("the AWS credentials are expired, or this machine's clock is wrong ({code}: {message})")
+            }
             _ if BAD_CREDENTIALS.contains(&code.as_str()) => {
                 format!("the AWS credentials are expired or wrong; renew them ({code}: {message})")
             }
@@ -117,5 +134,28 @@ impl Failure {
 impl From<Failure> for anyhow::Error {
     fn from(failure: Failure) -> Self {
         Exit::Environment.because(failure.describe())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// EC2 sends these with a status of 500 or 503, which otherwise leaves a launch in doubt.
+    #[test]
+    fn shortages_and_throttling_are_told_from_server_errors() {
+        let kind = |code: &str| {
+            let failure =
+                Failure { action: "RunInstances", code: code.into(), message: String::new(), in_doubt: false };
+            (failure.is_shortage(), failure.is_throttling())
+        };
+        for code in ["InsufficientInstanceCapacity", "InsufficientAddressCapacity", "InsufficientVolumeCapacity"] {
+            assert_eq!(kind(code), (true, false), "{code}");
+        }
+        assert_eq!(["RequestLimitExceeded", "EC2ThrottledException"].map(kind), [(false, true); 2]);
+        assert_eq!(
+            ["InternalError", "InternalFailure", "ServiceUnavailable", "Unavailable"].map(kind),
+            [(false, false); 4]
+        );
     }
 }

@@ -1,6 +1,6 @@
 //! Terminates instances, and proves that a run has nothing left in EC2.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -12,8 +12,7 @@ use crate::clock;
 use crate::model::Span;
 
 const BATCH: usize = 250;
-/// How long after a launch request that was never answered its instances are watched for.
-const DOUBT: Span = Span::secs(90);
+const QUIET_WAIT: Span = Span::secs(5);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
@@ -48,22 +47,22 @@ pub async fn terminate(api: &Api, ledger: &Ledger, ids: &[String]) -> Result<Vec
 /// Ends all that carries the run's id, waits until EC2 says so, and returns what is left.
 pub async fn sweep(api: &Api, ledger: &Ledger, run_id: &str, scope: Scope) -> Result<Vec<String>> {
     let mut sweep = Sweep { api, ledger, run_id, scope, hopeless: BTreeMap::new() };
-    let (limit, mut pause) = (clock::now() + CONSISTENCY, Duration::from_millis(200));
-    for round in 1.. {
+    let (began, mut pause, mut has_told) = (clock::now(), Duration::from_millis(200), false);
+    loop {
+        let waited = clock::now() - began;
         let mut awaited = sweep.end_instances().await?;
         if awaited.is_empty() {
             awaited = sweep.end_volumes().await?;
         }
-        if awaited.is_empty() || clock::now() > limit {
+        if awaited.is_empty() || waited > CONSISTENCY {
             return Ok(sweep.hopeless.into_values().chain(awaited).collect());
         }
-        if round == 8 {
-            tracing::warn!("waiting for EC2: {}, of {} in all", awaited[0], awaited.len());
+        if waited > QUIET_WAIT && !std::mem::replace(&mut has_told, true) {
+            tracing::warn!("waiting up to {CONSISTENCY} for EC2: {}, of {} in all", awaited[0], awaited.len());
         }
         tokio::time::sleep(pause).await;
         pause = pause.mul_f64(1.5).min(Duration::from_secs(3));
     }
-    Ok(Vec::new())
 }
 
 struct Sweep<'a> {
@@ -87,11 +86,12 @@ impl Sweep<'_> {
         found.retain(|instance| self.covers(instance));
         let (unlisted, unanswered) = self.not_yet_listed(&found);
         found.iter().filter(|instance| instance.is_going()).for_each(|instance| _ = self.hopeless.remove(&instance.id));
-        found.extend(unlisted);
+        found.extend(unlisted.iter().cloned());
         found.retain(|instance| !instance.is_gone() && !self.hopeless.contains_key(&instance.id));
         let doomed: Vec<String> = found.iter().filter(|one| !one.is_going()).map(|one| one.id.clone()).collect();
         for (id, failure) in terminate(self.api, self.ledger, &doomed).await? {
-            if !failure.is_not_found() {
+            // A policy that goes by tags may refuse an instance whose tags EC2 does not know yet.
+            if !failure.is_not_found() && unlisted.iter().all(|instance| instance.id != id) {
                 self.hopeless.insert(id.clone(), format!("instance {id} ({})", failure.describe()));
             }
         }
@@ -100,15 +100,14 @@ impl Sweep<'_> {
 
     /// Instances that were granted, and launches that may have been.
     fn not_yet_listed(&self, found: &[Resource]) -> (Vec<Resource>, Vec<String>) {
-        let (records, listed) =
-            (self.ledger.read(), found.iter().map(|one| &one.id).collect::<std::collections::BTreeSet<_>>());
+        let (records, listed) = (self.ledger.read(), found.iter().map(|one| &one.id).collect::<BTreeSet<_>>());
         let covers = |intent: &Intent| self.scope == Scope::Everything || intent.service.is_none();
         let unlisted = records.fresh().filter(|(intent, id)| covers(intent) && !listed.contains(id));
         let unlisted =
             unlisted.map(|(_, id)| Resource { id: id.clone(), state: "not listed yet".into(), ..Resource::default() });
         let is_open = |intent: &&Intent| {
             let seen = found.iter().filter(|instance| instance.tag(LAUNCH_TAG) == Some(&intent.token)).count();
-            covers(intent) && seen < intent.count as usize && clock::now() - intent.sent < DOUBT
+            covers(intent) && seen < intent.count as usize && clock::now() - intent.sent < CONSISTENCY
         };
         let open = records.unanswered().filter(is_open).map(|intent| format!("unanswered launch {}", intent.token));
         (unlisted.collect(), open.collect())

@@ -1,6 +1,7 @@
 //! What cloud-init does on a new instance. It is the same for a whole run, so a launch request can be repeated.
 
 use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::exit::Exit;
 use crate::live_run::LiveRun;
@@ -41,7 +42,7 @@ pub fn compose(run: &LiveRun, plan: &Ec2Plan) -> Result<String> {
         let Some(mut content) = content else { continue };
         text += &format!("--{BOUNDARY}\nContent-Type: text/{kind}; charset=\"utf-8\"\n");
         if !content.is_ascii() {
-            content = base64::Engine::encode(&base64::engine::general_purpose::STANDARD, content);
+            content = BASE64_STANDARD.encode(content);
             text += "Content-Transfer-Encoding: base64\n";
         }
         text += &format!("Content-Disposition: attachment; filename=\"{name}\"\n\n{content}\n");

@@ -28,12 +28,19 @@ Answer = tuple[int, bytes]
 NAMESPACE = "http://ec2.amazonaws.com/doc/2016-11-15"
 RESERVATIONS_A_PAGE = 3
 SHUTTING_DOWN_S = 1
+MANUAL = Path(__file__).parents[3] / "docs/ec2.md"
 ElementTree.register_namespace("", NAMESPACE)
 
 
 def refusal(status: int, code: str, message: str) -> Answer:
     error = f"<Errors><Error><Code>{code}</Code><Message>{message}</Message></Error></Errors>"
     return status, f"<Response>{error}<RequestID>0</RequestID></Response>".encode()
+
+
+def allowed_actions() -> set[str]:
+    """Those of the manual's IAM policy, which is thereby shown to name every call."""
+    policy = json.loads(MANUAL.read_text().split("```json")[1].split("```")[0])
+    return set(re.findall(r'"ec2:(\w+)"', json.dumps([statement["Action"] for statement in policy["Statement"]])))
 
 
 def instances_in(document: ElementTree.Element) -> list[ElementTree.Element]:
@@ -51,6 +58,7 @@ class Cloud:
     hidden_s: how long new instances are unknown   capacity: how many instances of each type may exist
     withhold: launch, and do not answer         drop: hang up on this many launches after carrying them out
     duds: this many instances never boot        skews: seconds by which the next instances' clocks are ahead
+    mishap: why EC2 ends each new instance      repeats: the code with which a repeated launch is refused
     """
 
     def __init__(self, rack: Rack, moto_port: int) -> None:
@@ -64,6 +72,8 @@ class Cloud:
         self.unplugged: dict[str, float] = {}
         self.types_alive: dict[str, str] = {}
         self.machines: dict[str, Machine] = {}
+        self.mishaps: dict[str, str] = {}
+        self.allowed = allowed_actions()
 
     def moto(self, query: Query, account: str = "123456789012") -> Answer:
         headers = {
@@ -88,6 +98,8 @@ class Cloud:
     def answer(self, query: Query, key: str) -> Answer:
         action = query["Action"]
         self.counts[action] += 1
+        if action not in self.allowed:
+            return refusal(403, "UnauthorizedOperation", "You are not authorized to perform this operation.")
         if self.faults.get("expired"):
             return refusal(400, "RequestExpired", "Request has expired.")
         if self.faults.get("throttle") and self.dice.random() < 0.5:
@@ -128,6 +140,8 @@ class Cloud:
             if time.monotonic() < self.unplugged.get(field(item, "instanceId"), 0) + SHUTTING_DOWN_S:
                 for state in item.findall("{*}instanceState/{*}name"):
                     state.text = "shutting-down"
+            if mishap := self.mishaps.get(field(item, "instanceId")):
+                item.findall("{*}stateReason/{*}message")[0].text = mishap
         return status, self.only_loopback(document)
 
     @staticmethod
@@ -141,6 +155,8 @@ class Cloud:
         token, kind = query["ClientToken"], query["InstanceType"]
         if token in self.tokens:
             self.counts["repeated_tokens"] += 1
+            if code := self.faults.get("repeats"):
+                return refusal(400, code, "The token was used before.")
             first, answer = self.tokens[token]
             return answer if first == query else refusal(400, "IdempotentParameterMismatch", "The arguments differ.")
         user_data = base64.b64decode(query["UserData"])
@@ -158,7 +174,10 @@ class Cloud:
         for instance in instances_in(document):
             name = field(instance, "instanceId")
             self.launches[name], self.types_alive[name] = (time.monotonic(), query), kind
-            if not self.use_up("duds"):
+            if mishap := self.faults.get("mishap"):
+                self.mishaps[name] = mishap
+                self.carry_out({"Action": "TerminateInstances", "InstanceId.1": name})
+            elif not self.use_up("duds"):
                 variables = {"SKEW": str(self.faults["skews"].pop(0))} if self.faults.get("skews") else {}
                 self.machines[name] = Machine(
                     self.rack, name, field(instance, "privateIpAddress"), variables, user_data

@@ -127,7 +127,9 @@ fn instances_start_from_user_data_and_end_themselves() {
     plan["controller"]["scale_in"] = json!("kill");
     cloud.use_plan(&plan);
     sandbox.write("workload.def", "SUBMIT 0 2 0.1 0\n");
-    assert_eq!(sandbox.ok("run -n t -p plan.yaml -f workload.def --json").json()["jobs"]["completed"], 2);
+    let ran =
+        sandbox.ok("run -n t -p plan.yaml -f workload.def --json").says("password is in each instance's user data");
+    assert_eq!(ran.json()["jobs"]["completed"], 2);
     assert!(!sandbox.run_dir("t").join("known_hosts").exists());
 
     // Once the controller has lost its credentials, only the instance itself can end the instance.

@@ -1,5 +1,8 @@
 //! What goes wrong with EC2. Every test ends with no instance left, and another run's untouched.
 
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
@@ -178,5 +181,69 @@ fn missing_or_expired_credentials_are_explained_and_the_run_is_recoverable() {
     assert_eq!((cloud.launched(), cloud.instances().len()), (1, 1));
     cloud.set_faults(json!({}));
     sandbox.ok("killrun -n t").says("1 worker ended");
+    cloud.assert_only_the_bystander_is_left();
+}
+
+#[test]
+#[ignore = "needs moto, sshd and RabbitMQ; run scripts/test"]
+fn a_repeated_launch_that_is_refused_is_still_watched_for() {
+    let cloud = Cloud::start();
+    cloud.use_plan(&cloud.plan(2));
+    cloud.set_faults(json!({"drop": 1, "hidden_s": 1000, "repeats": "IdempotentParameterMismatch"}));
+    let launch = cloud.sandbox.start("launch -n t -p plan.yaml");
+    wait_until("the rollback to wait", || launch.stderr().contains("unanswered launch"));
+    cloud.set_faults(json!({}));
+    launch.finish().exits(3).says("IdempotentParameterMismatch");
+    assert_eq!(cloud.launched(), 2);
+    cloud.assert_only_the_bystander_is_left();
+}
+
+#[test]
+#[ignore = "needs moto, sshd and RabbitMQ; run scripts/test"]
+fn a_launch_that_cannot_work_says_why() {
+    let cloud = Cloud::start();
+    let (sandbox, mut plan) = (&cloud.sandbox, cloud.plan(1));
+    plan["pool"]["ssh"]["identity_file"] = json!("key.pem");
+    cloud.use_plan(&plan);
+    sandbox.run("launch -n t -p plan.yaml").exits(2).says("key.pem: No such file");
+    sandbox.write("key.pem", "");
+    fs::set_permissions(sandbox.path("key.pem"), PermissionsExt::from_mode(0o644)).unwrap();
+    sandbox.run("launch -n t -p plan.yaml").exits(2).says("chmod 600");
+    assert_eq!(cloud.launched(), 0);
+
+    let mut plan = cloud.plan(1);
+    plan["pool"]["ssh"]["options"] = json!({"PubkeyAuthentication": "no"});
+    cloud.use_plan(&plan);
+    let launch = sandbox.start("launch -n denied -p plan.yaml");
+    let advice = sandbox.wait_for_events("denied", "notice", 1).remove(0).to_string();
+    assert!(advice.contains("Permission denied") && advice.contains("ssh.user"), "{advice}");
+    launch.signal(Signal::INT);
+    launch.finish().exits(5);
+
+    cloud.use_plan(&cloud.plan(1));
+    cloud.set_faults(json!({"mishap": "Client.VolumeLimitExceeded: Volume limit exceeded"}));
+    sandbox.run("launch -n t -p plan.yaml").exits(4).says("EC2 ended an instance: Client.VolumeLimitExceeded");
+    cloud.assert_only_the_bystander_is_left();
+}
+
+#[test]
+#[ignore = "needs moto, sshd and RabbitMQ; run scripts/test"]
+fn the_plans_profile_beats_keys_in_the_environment() {
+    let cloud = Cloud::start();
+    let (sandbox, mut plan) = (&cloud.sandbox, cloud.plan(1));
+    sandbox.write("credentials", "[lab]\naws_access_key_id = testing\naws_secret_access_key = testing\n");
+    let run = |line: &str| {
+        let mut command = sandbox.command(line);
+        command.env("AWS_SHARED_CREDENTIALS_FILE", sandbox.path("credentials"));
+        Ran::from(command.env("AWS_ACCESS_KEY_ID", "another-account").output().unwrap())
+    };
+    plan["pool"]["profile"] = json!("mistyped");
+    cloud.use_plan(&plan);
+    run("launch -n t -p plan.yaml").exits(3).says("mistyped");
+    plan["pool"]["profile"] = json!("lab");
+    cloud.use_plan(&plan);
+    run("launch -n t -p plan.yaml").exits(0);
+    assert_eq!(cloud.instances().len(), 1);
+    run("killrun -n t").exits(0);
     cloud.assert_only_the_bystander_is_left();
 }

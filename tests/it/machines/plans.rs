@@ -31,6 +31,8 @@ fn a_flawed_plan_is_refused_at_its_line() {
         (format!("pool: {{{ec2}, tags: {{'epumgmt:run-id': x}}}}"), "reserved"),
         (format!("pool: {{{ec2}, security_groups: web}}"), "start with sg-"),
         (format!("pool: {{{ec2}, start_by: user-data}}"), "cannot be copied"),
+        (format!("pool: {{{ec2}, user_data: '#include a'}}"), "its first line must be"),
+        (format!("services: [{{a: {{ec2: {{price_per_hour: -1}}}}}}]\npool: {{{ec2}}}"), "a price is a number"),
         ("services: [{a: {boot: 'echo ${b.port}'}, b: {}}]".to_owned(), "no service `b` comes before this"),
         ("services: [{a: {}}, {a: {}}]".to_owned(), "this name is taken"),
         ("services: [{a: {ec2: {}}}]".to_owned(), "needs `pool: {type: ec2}`"),
