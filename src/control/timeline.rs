@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::model::{Span, Time};
+use crate::spelling::counted;
 use crate::workload::{Action, Step, Workload};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,6 +63,15 @@ impl<'a> Timeline<'a> {
         Some((at, Cue::Step(index, action)))
     }
 
+    /// A notice of the steps that a replay which ends now leaves out.
+    pub fn abandoned(&self) -> Option<String> {
+        let left = &self.steps[self.next_step..];
+        let jobs: u64 = left.iter().map(|step| u64::from(step.action.jobs())).sum();
+        let (from, steps, jobs) =
+            (left.first()?.at.seconds(), counted(left.len() as u64, "event"), counted(jobs, "job"));
+        Some(format!("the workload from second {from} on was not replayed: {steps}, with {jobs}"))
+    }
+
     /// What steps that were already handed out still have coming.
     pub fn sequels(&self) -> impl Iterator<Item = Cue> {
         self.sequels.values().copied()
@@ -87,6 +97,19 @@ mod tests {
     fn a_kill_during_an_outage_prolongs_it() {
         let expected = [(0.0, "KILL_CONTROLLER"), (3.0, "KILL_CONTROLLER"), (8.0, "RestartController")];
         assert_eq!(cues("KILL_CONTROLLER 0 1\nKILL_CONTROLLER 3 1"), expected.map(|(at, cue)| (at, cue.to_owned())));
+    }
+
+    #[test]
+    fn steps_that_were_not_handed_out_are_named() {
+        let workload = Workload::parse("SUBMIT 0 1 1 0\nSUBMIT 9 5 1 1\nKILL 10 1", "").unwrap();
+        let mut timeline = Timeline::new(&workload, Span::ZERO);
+        timeline.pop_due(Time::ZERO);
+        assert_eq!(
+            timeline.abandoned().unwrap(),
+            "the workload from second 9 on was not replayed: 2 events, with 5 jobs"
+        );
+        while timeline.pop_due(Time::NEVER).is_some() {}
+        assert_eq!(timeline.abandoned(), None);
     }
 
     #[test]

@@ -2,20 +2,29 @@
 
 use std::cmp::Reverse;
 
+use rand::RngExt;
 use rand::seq::SliceRandom;
 
 use crate::model::random;
-use crate::workload::Victims;
+use crate::workload::{Toll, Victims};
 
 /// `living` is oldest first, and age breaks ties. The random choice depends only on the seed and the step.
 pub fn choose<T>(
     mut living: Vec<T>,
     busy: impl Fn(&T) -> u32,
     victims: Victims,
-    count: u32,
+    toll: Toll,
     seed: u64,
     step: u32,
 ) -> Vec<T> {
+    let count = match toll {
+        Toll::Workers(count) => count as usize,
+        // A fraction of a worker is the chance of one more, so that a small pool is neither spared nor overtaxed.
+        Toll::Percent(percent) => {
+            let chance: f64 = random::stream(seed, "toll", step.into()).random();
+            (living.len() as f64 * f64::from(percent) / 100.0 + chance) as usize
+        }
+    };
     match victims {
         Victims::Oldest => {}
         Victims::Newest => living.reverse(),
@@ -23,7 +32,7 @@ pub fn choose<T>(
         Victims::Busiest => living.sort_by_key(|worker| Reverse(busy(worker))),
         Victims::Idle => living.retain(|worker| busy(worker) == 0),
     }
-    living.truncate(count as usize);
+    living.truncate(count);
     living
 }
 
@@ -33,7 +42,22 @@ mod tests {
 
     fn chosen(victims: Victims, count: u32, seed: u64) -> String {
         let living = vec![('a', 1), ('b', 0), ('c', 2), ('d', 1)];
-        choose(living, |worker| worker.1, victims, count, seed, 0).iter().map(|worker| worker.0).collect()
+        choose(living, |worker| worker.1, victims, Toll::Workers(count), seed, 0)
+            .iter()
+            .map(|worker| worker.0)
+            .collect()
+    }
+
+    #[test]
+    fn a_share_is_exact_where_it_can_be_and_right_on_average_elsewhere() {
+        let struck = |workers: usize, percent: f32, step: u32| {
+            choose(vec![(); workers], |()| 0, Victims::Oldest, Toll::Percent(percent), 0, step).len()
+        };
+        assert!(
+            (0..100).all(|step| (struck(30, 10.0, step), struck(7, 100.0, step), struck(7, 0.0, step)) == (3, 7, 0))
+        );
+        let total: usize = (0..10_000).map(|step| struck(20, 1.0, step)).sum();
+        assert!((1880..2120).contains(&total), "{total}");
     }
 
     #[test]

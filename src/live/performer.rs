@@ -18,7 +18,7 @@ use crate::model::{JobId, NodeId, Time};
 use crate::pool::WorkerSignal;
 use crate::queue::{Batch, JobMessage};
 use crate::secret::mask_url_passwords;
-use crate::workload::{Action, Victims};
+use crate::workload::{Action, Toll, Victims};
 
 pub struct Performer<'a> {
     rig: &'a Rig,
@@ -113,7 +113,7 @@ impl<'a> Performer<'a> {
     }
 
     /// A step that an earlier driver began keeps its victims.
-    async fn choose(&self, step: u32, rule: Victims, count: u32, fatal: bool) -> Result<Vec<NodeId>> {
+    async fn choose(&self, step: u32, rule: Victims, count: Toll, fatal: bool) -> Result<Vec<NodeId>> {
         let mut doomed = self.doomed.lock().await;
         if !self.victims.borrow().contains_key(&step) {
             let machines = self.rig.pool.list().await.context("cannot list the workers")?;

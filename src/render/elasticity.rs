@@ -2,11 +2,12 @@
 
 use super::chart::{Axis, Color, Figure, Layer, Panel};
 use super::graph::{faults, time_axis};
-use super::summary::{counted, number, seconds};
+use super::summary::{number, seconds};
 use super::table::Table;
 use crate::analysis::Ledger;
 use crate::analysis::elasticity::{Balance, Elasticity, Fault, Provisioning};
 use crate::model::run::RunInfo;
+use crate::spelling::counted;
 
 const MOST_FAULTS: usize = 10;
 

@@ -4,10 +4,11 @@ use anyhow::Result;
 use askama::Template;
 
 use super::graph::Graph;
-use super::summary::{self, counted};
+use super::summary::{self};
 use super::table::Table;
 use crate::analysis::{Ledger, Summary};
 use crate::model::run::RunInfo;
+use crate::spelling::counted;
 
 const HEAD_LINES: usize = 200;
 const TAIL_LINES: usize = 20;

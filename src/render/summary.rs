@@ -1,11 +1,12 @@
 //! A summary as tables and text for people.
 
-use super::table::{Table, printable};
+use super::table::Table;
 use super::{batch, elasticity, sharing};
 use crate::analysis::Summary;
 use crate::analysis::checks::{Check, Verdict};
 use crate::model::run::Source;
 use crate::model::{RunName, Span, Speed};
+use crate::spelling::{counted, printable};
 
 /// Shown for a figure that cannot be known.
 pub const UNKNOWN: &str = "unknown";
@@ -21,11 +22,6 @@ pub fn number(value: f64) -> String {
 pub fn seconds(value: f64) -> String {
     let plain = format!("{} s", number(value));
     if value < 3600.0 { plain } else { format!("{plain} ({})", Span::from_seconds((value / 60.0).round() * 60.0)) }
-}
-
-/// "1 job", "2 jobs".
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// "Run testrun: live at speed 60, seed 0; embedded queue, local pool".

@@ -3,12 +3,13 @@
 use std::io::{self, Write};
 
 use super::chart::{Axis, Color, Figure, Layer, Panel, Rect};
-use super::summary::{UNKNOWN, counted, number};
-use super::table::{Table, printable};
+use super::summary::{UNKNOWN, number};
+use super::table::Table;
 use crate::analysis::checks::Verdict;
 use crate::analysis::confidence::Estimate;
 use crate::sim::settings::{Assignment, describe};
 use crate::sim::sweep::{FIGURES, Setting, Sweep, WAIT};
+use crate::spelling::{counted, printable};
 
 /// A longer table keeps only the Pareto front and the cheapest settings that pass.
 const MOST_ROWS: usize = 60;

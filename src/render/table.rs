@@ -4,6 +4,8 @@ use std::fmt;
 
 use comfy_table::presets::NOTHING;
 
+use crate::spelling::printable;
+
 #[derive(Clone, Debug, Default)]
 pub struct Table {
     pub title: String,
@@ -20,11 +22,6 @@ impl Table {
     pub fn push(&mut self, row: impl IntoIterator<Item = impl ToString>) {
         self.rows.push(row.into_iter().map(|cell| cell.to_string()).collect());
     }
-}
-
-/// Users' text must not move the terminal's cursor or change its colours.
-pub fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c }).collect()
 }
 
 /// Aligned columns under the title, without a final newline.

@@ -8,7 +8,7 @@ use crate::control::victims;
 use crate::model::event::{EndCause, Event, EventSink, Submission};
 use crate::model::{Span, Time};
 use crate::plan::queue::QueuePlan;
-use crate::workload::{Action, Victims};
+use crate::workload::{Action, Toll, Victims};
 
 /// For how long the queue leaves a silent worker its jobs. A batch system does so until the worker is replaced.
 fn lease(queue: &QueuePlan) -> Option<Span> {
@@ -79,7 +79,7 @@ impl<S: EventSink> Replay<'_, S> {
         }
     }
 
-    fn choose(&mut self, step: u32, rule: Victims, count: u32) -> Vec<u32> {
+    fn choose(&mut self, step: u32, rule: Victims, count: Toll) -> Vec<u32> {
         let living = self.fleet.living().filter(|(_, worker)| !worker.doomed).collect();
         let chosen = victims::choose(living, |(_, worker)| worker.leases, rule, count, self.scenario.seed, step);
         let (indices, nodes) = chosen.into_iter().map(|(index, worker)| (index, worker.id.clone())).unzip();

@@ -132,7 +132,10 @@ impl<'a, S: EventSink> Replay<'a, S> {
                     break;
                 }
             }
-            let Some((planned, cue)) = timeline.pop_due(until) else { return Ok(Ending::Deadline) };
+            let Some((planned, cue)) = timeline.pop_due(until) else {
+                timeline.abandoned().into_iter().for_each(|text| self.record(Event::Notice(text)));
+                return Ok(Ending::Deadline);
+            };
             self.perform(planned, cue);
             self.dispatch();
         }

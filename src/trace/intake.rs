@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Options, Purpose};
 use crate::model::trace::{Trace, TraceJob};
 use crate::model::{JobId, Span, Time};
-use crate::render::summary::counted;
+use crate::spelling::counted;
 
 const MOST_JOBS: usize = 50_000_000;
 /// Stands for an id that `finish` will choose. A trace's own ids are at most `i64::MAX`.

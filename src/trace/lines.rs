@@ -7,7 +7,7 @@ use std::ops::Range;
 use anyhow::{Context, Result, anyhow};
 use memchr::{memchr, memchr2};
 
-use crate::render::table::printable;
+use crate::spelling::printable;
 
 const LONGEST_LINE: usize = 1 << 20;
 /// A message quotes the file's text, of which there may be any amount.

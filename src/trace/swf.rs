@@ -10,7 +10,7 @@ use super::intake::{Flaw, Intake, UNNUMBERED};
 use super::lines::Lines;
 use crate::model::trace::TraceJob;
 use crate::model::{JobId, Span, Time};
-use crate::render::summary::counted;
+use crate::spelling::counted;
 
 /// The format has 18 fields; these are the first, up to the last that matters.
 const FIELDS: [&str; 12] = [

@@ -43,6 +43,12 @@ pub enum Arrivals {
     },
 }
 
+impl Rate {
+    pub fn times(self, factor: f64) -> Self {
+        Self(self.0 * factor)
+    }
+}
+
 impl Arrivals {
     /// About how many steps `instants` takes, which is at most twice what it usually gives.
     pub fn most(&self, duration: Span) -> f64 {

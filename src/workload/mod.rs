@@ -33,24 +33,32 @@ pub enum Action {
         first: JobId,
     },
     Kill {
-        count: u32,
+        count: Toll,
         victims: Victims,
     },
     KillController,
     /// The workers are told to drain, and killed once `notice` has passed.
     Reclaim {
-        count: u32,
+        count: Toll,
         notice: Span,
         victims: Victims,
     },
     Pause {
-        count: u32,
+        count: Toll,
         length: Span,
         victims: Victims,
     },
     NoCapacity {
         length: Span,
     },
+}
+
+/// How many workers a fault strikes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Toll {
+    Workers(u32),
+    /// Of those that are alive at the time.
+    Percent(f32),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -66,7 +74,7 @@ pub enum Victims {
 
 impl Workload {
     pub fn job_count(&self) -> u64 {
-        self.submissions().map(|(count, _)| u64::from(count)).sum()
+        self.steps.iter().map(|step| u64::from(step.action.jobs())).sum()
     }
 
     pub fn total_work(&self) -> Span {
@@ -106,10 +114,23 @@ impl Action {
         }
     }
 
+    pub fn jobs(&self) -> u32 {
+        if let Self::Submit { count, .. } = *self { count } else { 0 }
+    }
+
     fn length(&self) -> Span {
         match *self {
             Self::Reclaim { notice: length, .. } | Self::Pause { length, .. } | Self::NoCapacity { length } => length,
             Self::Submit { .. } | Self::Kill { .. } | Self::KillController => Span::ZERO,
+        }
+    }
+}
+
+impl fmt::Display for Toll {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Workers(count) => write!(out, "{count}"),
+            Self::Percent(percent) => write!(out, "{percent}%"),
         }
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use super::words::{Words, plain_seconds};
-use super::{Action, Step, Victims, Workload};
+use super::{Action, Step, Toll, Victims, Workload};
 use crate::exit::Exit;
 use crate::model::event::StepKind;
 use crate::model::{JobId, Span, Time};
@@ -108,7 +108,7 @@ impl Fields<'_, '_> {
                 let (count, sleep) = (self.count()?, self.span("sleep")?);
                 Action::Submit { count, sleep, first: JobId(self.whole("first_id", MAX_JOB_ID - MAX_JOBS)?) }
             }
-            StepKind::Kill => Action::Kill { count: self.count()?, victims: self.victims()? },
+            StepKind::Kill => Action::Kill { count: self.toll()?, victims: self.victims()? },
             StepKind::KillController => {
                 // There is one controller, so the count says nothing and may be left out.
                 if self.0.clone().next().is_some() {
@@ -117,10 +117,10 @@ impl Fields<'_, '_> {
                 Action::KillController
             }
             StepKind::Reclaim => {
-                Action::Reclaim { count: self.count()?, notice: self.span("notice")?, victims: self.victims()? }
+                Action::Reclaim { count: self.toll()?, notice: self.span("notice")?, victims: self.victims()? }
             }
             StepKind::Pause => {
-                Action::Pause { count: self.count()?, length: self.span("length")?, victims: self.victims()? }
+                Action::Pause { count: self.toll()?, length: self.span("length")?, victims: self.victims()? }
             }
             StepKind::NoCapacity => Action::NoCapacity { length: self.span("length")? },
         };
@@ -152,6 +152,17 @@ impl Fields<'_, '_> {
 
     fn count(&mut self) -> Result<u32, String> {
         self.whole("count", MAX_JOBS).map(|count| count as u32)
+    }
+
+    fn toll(&mut self) -> Result<Toll, String> {
+        let Some(percent) = self.0.clone().next().and_then(|word| word.strip_suffix('%')) else {
+            return self.count().map(Toll::Workers);
+        };
+        self.0.next();
+        match percent.parse() {
+            Ok(percent @ 0.0..=100.0) => Ok(Toll::Percent(percent)),
+            _ => Err(format!("count `{}%` is not a share from 0% to 100%", percent.escape_debug())),
+        }
     }
 
     fn victims(&mut self) -> Result<Victims, String> {
@@ -198,6 +209,7 @@ mod tests {
             ("SUBMIT 0 1 1", "first_id is missing; the form is `SUBMIT second count sleep first_id`"),
             ("KILL -1 1", "it is negative"),
             ("KILL 1 1.5", "count `1.5` is not a whole number"),
+            ("KILL 1 101%", "count `101%` is not a share from 0% to 100%"),
             ("KILL 1 1 all", "victims are oldest"),
             ("NO_CAPACITY 1 1 1", "one field too many"),
             ("SUBMIT 0 99999999999 1 0", "above the limit of 20000000"),
@@ -215,7 +227,7 @@ mod tests {
 
         #[test]
         fn whatever_is_accepted_prints_and_reads_back(
-            text in r"((SUBMIT|kill|KILL_CONTROLLER|RECLAIM|PAUSE|NO_CAPACITY|\PC{0,4})( ([0-9]{1,3}|0\.[0-9]{1,7}|2m|idle|\PC{0,2})){1,4}\r?\n){1,2}"
+            text in r"((SUBMIT|kill|KILL_CONTROLLER|RECLAIM|PAUSE|NO_CAPACITY|\PC{0,4})( ([0-9]{1,3}|0\.[0-9]{1,7}|2m|2.5%|idle|\PC{0,2})){1,4}\r?\n){1,2}"
         ) {
             if let Ok(workload) = Workload::parse(&text, "") {
                 let printed: String = workload.steps.iter().map(|step| format!("{step}\n")).collect();

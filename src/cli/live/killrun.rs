@@ -15,9 +15,8 @@ use crate::live_run::{LiveRun, owner};
 use crate::model::RunName;
 use crate::plan::PlanFile;
 use crate::pool::strays::{self, Place, Stray};
-use crate::render::summary::counted;
-use crate::render::table::printable;
 use crate::secret::mask_url_passwords;
+use crate::spelling::{counted, printable};
 use crate::store::{Home, RunFolder};
 
 /// Tear a run down, and prove that nothing is left; its results are kept

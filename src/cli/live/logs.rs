@@ -21,8 +21,8 @@ use crate::plan::batch::parse_zone;
 use crate::plan::queue::QueuePlan;
 use crate::queue;
 use crate::queue::batch::{LogCopy, fetch_torque_logs};
-use crate::render::summary::counted;
 use crate::render::table::Table;
+use crate::spelling::counted;
 use crate::store::RunFolder;
 use crate::store::log_reader::LogReader;
 

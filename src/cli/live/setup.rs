@@ -14,8 +14,8 @@ use crate::live_run::has_ended;
 use crate::model::{RunName, Speed};
 use crate::plan::PlanFile;
 use crate::plan::queue::QueueKind;
-use crate::render::summary::counted;
 use crate::services;
+use crate::spelling::counted;
 use crate::store::{Home, RunFolder};
 use crate::workload::{MAX_SIZE_MIB, Workload};
 

@@ -10,8 +10,8 @@ use crate::cli::output;
 use crate::cli::selection::RunChoice;
 use crate::live::Rig;
 use crate::live::inspect::{self, WorkerStatus};
-use crate::render::summary::counted;
 use crate::render::table::Table;
+use crate::spelling::counted;
 
 pub fn local_time(at: Timestamp) -> String {
     at.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()

@@ -8,7 +8,7 @@ use crate::exit::Exit;
 use crate::live::{Rig, orders};
 use crate::model::event::EndCause;
 use crate::model::{NodeId, RunName};
-use crate::render::summary::counted;
+use crate::spelling::counted;
 use crate::store::Home;
 
 async fn open_running(name: &RunName, role: &str) -> Result<Rig> {

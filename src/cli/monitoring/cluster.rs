@@ -10,10 +10,10 @@ use crate::cli::output;
 use crate::exit::{Exit, OrExit};
 use crate::model::Span;
 use crate::remote::{Shell, Ssh};
-use crate::render::summary::counted;
 use crate::slurm::sinfo::{self, Node};
 use crate::slurm::squeue::{self, QueuedJob};
 use crate::slurm::{Listed, Slurm};
+use crate::spelling::counted;
 use crate::store::Home;
 use crate::textfile;
 

@@ -14,10 +14,9 @@ use crate::monitor::period::Period;
 use crate::monitor::whitespace::{self, Report, Selection, live};
 use crate::render::monitor::pages::{self, Frame, Page};
 use crate::render::monitor::whitespace::{self as render, CsvTable};
-use crate::render::summary::counted;
 use crate::slurm::State;
 use crate::slurm::sacct::Reader;
-use crate::spelling::suggestion;
+use crate::spelling::{counted, suggestion};
 
 /// Rank the jobs, users and nodes of a Slurm cluster by the CPU time that they were given and did not use
 #[derive(Args)]

@@ -14,7 +14,7 @@ use crate::exit::Exit;
 use crate::model::RunName;
 use crate::render::chart::Format;
 use crate::render::compare::{self, Entry};
-use crate::render::table::printable;
+use crate::spelling::printable;
 use crate::store::{Home, Results};
 
 #[derive(Args)]

@@ -18,12 +18,11 @@ use crate::model::event::{Event, EventSink};
 use crate::model::run::{RunInfo, Source};
 use crate::model::trace::Trace;
 use crate::model::{RunName, Time};
-use crate::render::summary::counted;
-use crate::render::table::printable;
 use crate::sched::batch::requests::DEFAULT_STEPS;
 use crate::sched::batch::strategy::{DEFAULT_MARGIN, Strategy, Tuning};
 use crate::sched::batch::{self, DEFAULT_BATCH_SIZE, Order, Scheduler, Settings, Simultaneous};
 use crate::sched::sharing::{self, Sharer};
+use crate::spelling::{counted, printable};
 use crate::store::{Home, Inputs, Results};
 use crate::trace::{self, Format, Options, Purpose, Width};
 

@@ -12,9 +12,9 @@ use crate::exit::{Exit, OrExit};
 use crate::model::Time;
 use crate::model::resources::Scalar;
 use crate::render::sharing::pools;
-use crate::render::table::printable;
 use crate::sched::sharing::pools::snapshot::{self, Misplaced, NamedJob, Outcome};
 use crate::sched::sharing::pools::{DEFAULT_PRIORITY, Job, Load, Strategy};
+use crate::spelling::printable;
 
 /// What Storm gives an executor that asks for nothing.
 const DEFAULT_TASK: Load = Load { cpu: Scalar::units(10), memory: Scalar::units(128) };

@@ -15,7 +15,7 @@ use crate::trace;
 use crate::workload::arrivals::{Arrivals, Rate};
 use crate::workload::generator::Generator;
 use crate::workload::lists::Lists;
-use crate::workload::{Action, Victims, Workload};
+use crate::workload::{Action, Toll, Victims, Workload};
 
 const LISTS: &str = "Events at given seconds";
 const JOBS: &str = "Random and recorded jobs";
@@ -40,6 +40,7 @@ pub struct Arguments {
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("period").args(["duration", "trace"]).multiple(true))]
+#[command(group = ArgGroup::new("worker_faults").args(["kill_rate", "reclaim_rate", "pause_rate"]).multiple(true))]
 pub struct Flags {
     /// The first job's id
     #[arg(long, default_value_t = 0, value_name = "ID")]
@@ -107,6 +108,9 @@ pub struct Flags {
     /// For how long they are withheld
     #[arg(long, value_name = "TIME", default_value = "10m", requires = "no_capacity_rate", help_heading = FAULTS)]
     no_capacity_length: Span,
+    /// Take the rates of kills, reclaims and pauses as each worker's, not the whole pool's
+    #[arg(long, requires = "worker_faults", help_heading = FAULTS)]
+    per_worker: bool,
     /// Whom faults strike [default: random, but oldest for --kill-seconds]
     #[arg(long, ignore_case = true, help_heading = FAULTS)]
     victims: Option<Victims>,
@@ -120,12 +124,15 @@ pub struct Recipe {
 
 impl Flags {
     fn faults(&self) -> Vec<(Rate, Action)> {
-        let (count, victims) = (1, self.victims.unwrap_or(Victims::Random));
+        let victims = self.victims.unwrap_or(Victims::Random);
+        // The pool's size is not known yet, so a hundredth of it is struck a hundred times as often.
+        let (count, factor) = if self.per_worker { (Toll::Percent(1.0), 100.0) } else { (Toll::Workers(1), 1.0) };
+        let of_workers = |rate: Option<Rate>| rate.map(|rate| rate.times(factor));
         let faults = [
-            (self.kill_rate, Action::Kill { count, victims }),
+            (of_workers(self.kill_rate), Action::Kill { count, victims }),
             (self.kill_controller_rate, Action::KillController),
-            (self.reclaim_rate, Action::Reclaim { count, notice: self.reclaim_notice, victims }),
-            (self.pause_rate, Action::Pause { count, length: self.pause_length, victims }),
+            (of_workers(self.reclaim_rate), Action::Reclaim { count, notice: self.reclaim_notice, victims }),
+            (of_workers(self.pause_rate), Action::Pause { count, length: self.pause_length, victims }),
             (self.no_capacity_rate, Action::NoCapacity { length: self.no_capacity_length }),
         ];
         faults.into_iter().filter_map(|(rate, action)| Some((rate?, action))).collect()

@@ -12,10 +12,10 @@ use crate::cli::output;
 use crate::cli::results::write_figure;
 use crate::exit::Exit;
 use crate::render::chart::Format;
-use crate::render::summary::counted;
 use crate::render::sweep::{plot, text, write_csv};
 use crate::sim::settings::{Choices, grid};
 use crate::sim::sweep::Experiment;
+use crate::spelling::counted;
 
 const MAX_SEEDS: u64 = 1_000_000;
 

@@ -2,9 +2,10 @@
 
 use crate::analysis::confidence::Estimate;
 use crate::render::chart::{Axis, Color, Figure, Layer, Panel, Rect};
-use crate::render::summary::{UNKNOWN, counted};
+use crate::render::summary::UNKNOWN;
 use crate::render::table::Table;
 use crate::sched::batch::experiment::{Findings, Row, Scenario};
+use crate::spelling::counted;
 
 const HOURS: f64 = 1.0 / 3600.0;
 

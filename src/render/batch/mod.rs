@@ -8,10 +8,11 @@ mod usage;
 pub use self::gantt::gantt;
 pub use self::usage::utilization;
 use super::chart::Axis;
-use super::summary::{UNKNOWN, counted, number, seconds};
+use super::summary::{UNKNOWN, number, seconds};
 use super::table::Table;
 use crate::analysis::Ledger;
 use crate::analysis::batch::Batch;
+use crate::spelling::counted;
 
 fn percent(ratio: f64) -> String {
     format!("{}%", number(ratio * 100.0))

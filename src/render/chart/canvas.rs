@@ -132,7 +132,7 @@ impl Canvas<'_> {
         let Color(red, green, blue) = font.color;
         let style = font.description().transform(turn).color(&RGBColor(red, green, blue));
         // XML cannot hold these characters.
-        let text = crate::render::table::printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
+        let text = crate::spelling::printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
         Ok(self.0.draw_text(&text, &style.pos(Pos::new(side, VPos::Center)), units(at))?)
     }
 }

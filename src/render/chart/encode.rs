@@ -150,7 +150,7 @@ fn trace(segments: &[PathSegment], mut write: impl FnMut(char, &str) -> fmt::Res
 }
 
 fn svg(tree: &Tree, title: &str) -> Result<String, fmt::Error> {
-    let escape = |text: &str| quick_xml::escape::escape(crate::render::table::printable(text)).into_owned();
+    let escape = |text: &str| quick_xml::escape::escape(crate::spelling::printable(text)).into_owned();
     let (width, height) = (f64::from(tree.size().width()), f64::from(tree.size().height()));
     let mut out = format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{}\" height=\"{}\" viewBox=\"0 0 {width} {height}\" \

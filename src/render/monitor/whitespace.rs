@@ -8,8 +8,9 @@ use super::{date, figure, percent, shown, size};
 use crate::model::Span;
 use crate::monitor::whitespace::{IdleNode, Job, Report};
 use crate::render::csv;
-use crate::render::summary::{counted, number};
+use crate::render::summary::number;
 use crate::render::table::Table;
+use crate::spelling::counted;
 
 const MOST_TENANTS: usize = 8;
 

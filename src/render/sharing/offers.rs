@@ -1,9 +1,10 @@
 //! The rounds of the offers benchmark.
 
 use crate::render::chart::{Axis, Color, Figure, Layer, Panel};
-use crate::render::summary::{counted, number};
+use crate::render::summary::number;
 use crate::render::table::Table;
 use crate::sched::sharing::offers::benchmark::{Round, Scenario};
+use crate::spelling::counted;
 
 pub fn table(rounds: &[Round]) -> Table {
     let mut table = Table::new("", &["round", "offers", "frameworks", "filters", "ms"]);

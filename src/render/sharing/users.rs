@@ -8,8 +8,9 @@ use crate::model::cluster::NO_USER;
 use crate::model::event::Outcome;
 use crate::render::chart::{Axis, Color, Figure, Layer, Panel};
 use crate::render::graph::time_axis;
-use crate::render::summary::{UNKNOWN, counted, number};
+use crate::render::summary::{UNKNOWN, number};
 use crate::render::table::Table;
+use crate::spelling::counted;
 
 const MOST_ROWS: usize = 20;
 /// As many as there are distinct colours, less the one that marks evictions.

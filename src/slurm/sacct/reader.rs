@@ -13,8 +13,8 @@ use super::header::{Column, Header};
 use super::row::Row;
 use crate::exit::{Exit, OrExit};
 use crate::model::Span;
-use crate::render::table::printable;
 use crate::slurm::JobRef;
+use crate::spelling::printable;
 use crate::textfile;
 
 const LONGEST_LINE: u64 = 4 << 20;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::model::event::{AttemptKey, Event, JobDetail, Outcome, Submission};
 use crate::model::{JobId, NodeId, Span, Time};
-use crate::render::summary::counted;
+use crate::spelling::counted;
 
 #[derive(Debug, Default)]
 pub struct JobHistory {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::exit::{Exit, OrExit};
-use crate::render::summary::counted;
+use crate::spelling::counted;
 use crate::textfile;
 
 #[derive(Default)]

@@ -10,9 +10,9 @@ use super::history::{Attempt, JobHistory};
 use crate::exit::Exit;
 use crate::model::event::Outcome;
 use crate::model::{NodeId, Time};
-use crate::render::summary::counted;
 use crate::slurm::sacct::{self, Column, Reader};
 use crate::slurm::{State, hostlist};
+use crate::spelling::counted;
 
 /// Slurm's own limit on the size of an array.
 const MOST_TASKS: u64 = 4_000_001;

@@ -12,7 +12,7 @@ use super::lines::{LineReader, files_in};
 use crate::exit::Exit;
 use crate::model::event::Outcome;
 use crate::model::{NodeId, Time};
-use crate::render::table::printable;
+use crate::spelling::printable;
 use crate::torque::clock::{Clock, at_offset, offset_between};
 use crate::torque::record::{Change, Facts, Line, Record, Unreadable, judge_exit};
 use crate::torque::{accounting, server_log};

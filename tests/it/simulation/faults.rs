@@ -107,3 +107,19 @@ fn launches_are_refused_and_retried_while_there_is_no_capacity() {
     assert_eq!(summary["wait_s"]["max"], 43.0);
     assert_eq!(summary["notes"], json!(["workers could not be launched: the workload withholds capacity (6 times)"]));
 }
+
+#[test]
+fn a_rate_for_each_worker_costs_a_larger_pool_more_workers() {
+    for size in [5, 20] {
+        let flags = "--arrivals poisson:1/h --job-time 1 --duration 10d --reclaim-rate 1/h --per-worker";
+        let line = format!("simulate --generate '{flags}' --set controller.policy.n={size} --json");
+        let killed = crate::sandbox::Sandbox::new().ok(&line).json()["nodes"]["killed"].as_f64().unwrap();
+        super::assert_near(killed, f64::from(size) * 240.0, 0.08);
+    }
+}
+
+#[test]
+fn a_deadline_names_the_steps_that_it_cut_off() {
+    let sandbox = scenario("deadline: 100", "SUBMIT 0 1 10 0\nSUBMIT 200 5 10 1\n");
+    simulate(&sandbox, "").exits(6).says("the workload from second 200 on was not replayed: 1 event, with 5 jobs");
+}

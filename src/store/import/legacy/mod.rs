@@ -18,7 +18,7 @@ use super::torque::{self, Log, SERVER_LOG};
 use crate::exit::Exit;
 use crate::model::event::Event;
 use crate::model::{NodeId, Span, Time};
-use crate::render::summary::counted;
+use crate::spelling::counted;
 use crate::textfile;
 use crate::torque::clock::{QUARTER_HOUR, at_offset, offset_between};
 
