@@ -91,12 +91,10 @@ fn unfinished(limits: &Limits, summary: &Summary, names: impl FnOnce() -> String
 
 /// Appears only when the workload was not replayed as written: the other checks then judge a different experiment.
 fn replay(summary: &Summary, ledger: &Ledger) -> Option<Check> {
-    let failures: Vec<String> = (ledger.steps.iter())
-        .filter_map(|step| Some(format!("{} at {} s: {}", step.kind, step.planned.seconds(), step.failure.as_ref()?)))
-        .collect();
-    if !failures.is_empty() {
-        let count = failures.len() as u64;
-        return Some(Check::of_count("failed_steps", 0, count, || abridge(failures.into_iter(), "; ")));
+    if let failures @ [_, ..] = &ledger.failed_steps[..] {
+        let causes =
+            failures.iter().map(|(step, cause)| format!("{} at {} s: {cause}", step.kind, step.planned.seconds()));
+        return Some(Check::of_count("failed_steps", 0, failures.len() as u64, || abridge(causes, "; ")));
     }
     let (verdict, detail) = match summary.ending {
         Some(Ending::Finished) => return None,

@@ -26,6 +26,8 @@ pub struct Ledger {
     pub shortages: Vec<Range<Time>>,
     /// The workload's steps that were issued, in order.
     pub steps: Vec<Step>,
+    /// Those that could not be carried out, and why.
+    pub failed_steps: Vec<(Step, String)>,
     pub ending: Option<(Time, Ending)>,
     /// The time of the latest event.
     pub horizon: Time,
@@ -103,14 +105,13 @@ pub struct Outage {
     pub recovered: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Step {
     pub index: u32,
     pub kind: StepKind,
     pub planned: Time,
     /// Real time.
     pub lag: Span,
-    pub failure: Option<String>,
 }
 
 impl Ledger {

@@ -62,6 +62,9 @@ pub fn fill_script(script: &str, own: &str, values: &Values) -> Result<String> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     #[test]
@@ -72,13 +75,15 @@ mod tests {
         assert_eq!(fill_text("${a.port}", "me", &values).unwrap_err().to_string(), "${a.port} has no value");
     }
 
-    proptest::proptest! {
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
         #[test]
         fn a_value_stays_text_in_a_script(value in "[ -~\n]{0,20}") {
             let script = fill_script(r#"printf %s "${a.b}""#, "", &Values::from([("a.b".into(), value.clone())]));
             let script = script.unwrap();
             let assigned = shlex::split(script.strip_suffix(r#"; printf %s "${epumgmt_0}""#).unwrap());
-            proptest::prop_assert_eq!(assigned, Some(vec![format!("epumgmt_0={value}")]));
+            prop_assert_eq!(assigned, Some(vec![format!("epumgmt_0={value}")]));
         }
     }
 }

@@ -52,8 +52,12 @@ fn fault_table(faults: &[Fault]) -> Table {
 
 pub fn supply_demand(info: &RunInfo, ledger: &Ledger) -> Figure {
     let provisioning = Provisioning::of(info, ledger);
-    let balances: Vec<Balance> = provisioning.iter().flat_map(Provisioning::balances).collect();
-    let steps = |value: fn(&Balance) -> i64| balances.iter().map(move |at| (at.from.seconds(), value(at) as f64));
+    let steps = |value: fn(&Balance) -> i64| {
+        let mut before = None;
+        let balances = provisioning.iter().flat_map(Provisioning::balances);
+        let changes = balances.filter(move |at| before.replace(value(at)) != Some(value(at)));
+        changes.map(move |at| (at.from.seconds(), value(&at) as f64))
+    };
     let panel = Panel::new(Axis::count("Workers")).height(340.0).layers(faults(ledger)).layers([
         Layer::area("Demand met", Color::BLUE.tint(0.3), steps(|at| at.supply.min(at.demand))),
         Layer::area("Too few", Color::RED.tint(0.4), steps(|at| (at.demand - at.supply).max(0))),

@@ -40,15 +40,13 @@ pub(super) fn boot_times(ledger: &Ledger) -> Figure {
 }
 
 pub(super) fn controller(ledger: &Ledger) -> Figure {
-    let load = Panel::new(Axis::count("Jobs")).right_axis(Axis::count("Workers")).height(240.0).layers([
-        Layer::series("Submitted jobs", Color::BLACK, &series::submitted(ledger)),
-        Layer::series("Running workers", Color::BLUE, &series::workers(ledger)).dashed().on_right(),
-    ]);
+    let submitted = Layer::series("Submitted jobs", Color::BLACK, &series::submitted(ledger));
+    let load = Panel::new(Axis::count("Jobs so far")).height(130.0).layer(submitted);
     let controllers = Panel::new(Axis::count("Controllers")).height(110.0).layers([
         Layer::series("Running controllers", Color::GREEN, &series::controllers(ledger)),
         Layer::crosses("Controller killed", Color::BLACK, ledger.controller_kills.iter().map(|at| (at.seconds(), 1.0))),
     ]);
-    Figure::new("Controller recovery", time_axis(ledger))
-        .panel(load.layers(faults(ledger)).when_empty(NO_JOBS))
+    let figure = Figure::new("Controller recovery", time_axis(ledger));
+    over_workers(figure.panel(load.layers(faults(ledger)).when_empty(NO_JOBS)), ledger)
         .panel(controllers.layers(faults(ledger)).when_empty("This run has no record of a controller"))
 }

@@ -1,12 +1,15 @@
 //! Folds events into a ledger. Their order does not matter, so logs need no merging and are never held in memory.
 
+mod jobs;
+mod pool;
+
 use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::ledger::{Attempt, Job, JobState, Ledger, Node, Outage, Step};
-use crate::model::event::{AttemptKey, EndCause, Ending, Event, EventSink, Outcome, Submission};
+use super::ledger::{Attempt, Job, JobState, Ledger, Node, Step};
+use crate::model::event::{AttemptKey, EndCause, Event, EventSink, Outcome, Submission};
 use crate::model::{JobId, NodeId, Span, Time};
 
 type Key = (JobId, Option<u32>, u32);
@@ -75,7 +78,7 @@ impl EventSink for LedgerBuilder {
             Event::ProcessStarted(process) => self.ledger.processes.push(*process),
             Event::ClusterDescribed(cluster) => self.ledger.cluster = Some(*cluster),
             Event::StepIssued { step, kind, planned, lag } => {
-                self.ledger.steps.push(Step { index: step, kind, planned, lag, failure: None });
+                self.ledger.steps.push(Step { index: step, kind, planned, lag });
             }
             Event::VictimsChosen { .. } | Event::ControllerStopped => {}
             Event::StepDone { step } => self.finished_steps.push(step),
@@ -228,119 +231,6 @@ impl LedgerBuilder {
         self.ledger
     }
 
-    /// The pool outlives a replay that was cut short, but what it does after the deadline must not rescue the verdict.
-    fn cutoff(&self) -> Time {
-        match self.ledger.ending {
-            Some((at, Ending::Deadline)) => at,
-            _ => Time::NEVER,
-        }
-    }
-
-    fn close_attempts(&mut self) {
-        let cutoff = self.cutoff();
-        let Ledger { attempts, nodes, horizon, .. } = &mut self.ledger;
-        attempts.retain_mut(|attempt| {
-            if attempt.end == Time::NEVER {
-                let (at, outcome) = match attempt.node.and_then(|index| nodes[index as usize].ended) {
-                    Some((at, EndCause::Teardown)) => (at, Outcome::Unknown),
-                    Some((at, _)) => (at, Outcome::Killed),
-                    None => (*horizon, Outcome::Unknown),
-                };
-                End { at, outcome, exit_code: None }.close(attempt);
-            }
-            if attempt.end > cutoff {
-                End { at: cutoff, outcome: Outcome::Unknown, exit_code: None }.close(attempt);
-            }
-            attempt.start <= cutoff
-        });
-        let order = |attempt: &Attempt| (attempt.job, attempt.start, attempt.end, attempt.outcome as u8);
-        let name = |attempt: &Attempt| attempt.node.map(|index| &nodes[index as usize].id);
-        attempts.sort_unstable_by(|a, b| order(a).cmp(&order(b)).then_with(|| name(a).cmp(&name(b))));
-    }
-
-    fn settle_jobs(&mut self) {
-        let cutoff = self.cutoff();
-        let mut verdicts = std::mem::take(&mut self.verdicts);
-        verdicts.extend(self.ends_without_start.drain().filter_map(|((job, ..), end)| match end.outcome {
-            Outcome::Completed => Some((job, end.at, JobState::Completed)),
-            Outcome::Failed => Some((job, end.at, JobState::Failed)),
-            _ => None,
-        }));
-        verdicts.retain(|&(_, at, _)| at <= cutoff);
-        verdicts.sort_unstable_by_key(|&(job, at, _)| (job, at));
-
-        let Ledger { jobs, attempts, horizon, .. } = &mut self.ledger;
-        sort_by_id(jobs);
-        add_unsubmitted(jobs, attempts.iter().map(|attempt| (attempt.job, attempt.start)));
-        add_unsubmitted(jobs, verdicts.iter().map(|&(job, at, _)| (job, at)));
-        let (mut next_attempt, mut later_verdicts) = (0, verdicts.as_slice());
-        for job in jobs {
-            let count = attempts[next_attempt..].iter().take_while(|attempt| attempt.job == job.id).count();
-            let own_attempts = &attempts[next_attempt..next_attempt + count];
-            job.attempts = next_attempt as u32..(next_attempt + count) as u32;
-            next_attempt += count;
-            let own_verdicts;
-            (own_verdicts, later_verdicts) =
-                later_verdicts.split_at(later_verdicts.iter().take_while(|verdict| verdict.0 == job.id).count());
-            settle(job, own_attempts, own_verdicts, cutoff.min(*horizon));
-        }
-    }
-
-    fn find_pauses(&mut self) {
-        self.pause_changes.sort_unstable();
-        let horizon = self.ledger.horizon;
-        for &(index, at, paused) in &self.pause_changes {
-            let node = &mut self.ledger.nodes[index as usize];
-            let end = node.ended.map_or(horizon, |(end, _)| end);
-            match node.pauses.last_mut().filter(|pause| pause.end > at) {
-                Some(pause) if !paused => pause.end = at,
-                None if paused && at < end => node.pauses.push(at..end),
-                _ => {}
-            }
-        }
-    }
-
-    fn order_nodes(&mut self) {
-        if self.ledger.nodes.is_empty() {
-            return;
-        }
-        let mut nodes: Vec<(usize, Node)> = self.ledger.nodes.drain(..).enumerate().collect();
-        nodes.sort_by_cached_key(|(_, node)| {
-            let first_seen = node.requested.or(node.started).or(node.ready).unwrap_or(Time::NEVER);
-            // By length first, so that w10 follows w9.
-            (first_seen, node.id.as_str().len(), node.id.clone())
-        });
-        let mut new_indices = vec![0; nodes.len()];
-        for (new, (old, node)) in nodes.into_iter().enumerate() {
-            new_indices[old] = new as u32;
-            self.ledger.nodes.push(node);
-        }
-        for index in self.ledger.attempts.iter_mut().filter_map(|attempt| attempt.node.as_mut()) {
-            *index = new_indices[*index as usize];
-        }
-    }
-
-    fn find_outages(&mut self) {
-        self.controller_changes.sort_unstable();
-        self.ledger.controller_starts.sort_unstable();
-        self.ledger.controller_kills.sort_unstable();
-        let mut down_since = None;
-        for &(at, change) in &self.controller_changes {
-            match change {
-                ControllerChange::Down => down_since = down_since.or(Some(at)),
-                ControllerChange::Up => {
-                    self.ledger.outages.extend(down_since.take().map(|start| Outage {
-                        start,
-                        end: at,
-                        recovered: true,
-                    }));
-                }
-            }
-        }
-        let end = self.ledger.end();
-        self.ledger.outages.extend(down_since.map(|start| Outage { start, end: end.max(start), recovered: false }));
-    }
-
     fn settle_steps(&mut self) {
         // A resumed driver issues unconfirmed steps again. The first issue is the one that has a lag.
         self.ledger.steps.sort_unstable_by_key(|step| (step.index, step.lag));
@@ -351,9 +241,8 @@ impl LedgerBuilder {
         for step in &self.finished_steps {
             self.step_failures.remove(step);
         }
-        for step in &mut self.ledger.steps {
-            step.failure = self.step_failures.remove(&step.index);
-        }
+        let failure = |step: &Step| Some((*step, self.step_failures.remove(&step.index)?));
+        self.ledger.failed_steps = self.ledger.steps.iter().filter_map(failure).collect();
     }
 }
 
@@ -370,43 +259,4 @@ fn unsubmitted(id: JobId, first_trace: Time) -> Job {
         state: JobState::Unfinished,
         submit_known: false,
     }
-}
-
-/// Keeps the earliest submission of each job.
-fn sort_by_id(jobs: &mut Vec<Job>) {
-    if !jobs.is_sorted_by(|a, b| a.id < b.id) {
-        jobs.sort_unstable_by_key(|job| (job.id, job.submitted));
-        jobs.dedup_by_key(|job| job.id);
-    }
-}
-
-/// Adds an entry for each id in `traces` that `jobs` lacks. Both come sorted, and `jobs` stays so.
-fn add_unsubmitted(jobs: &mut Vec<Job>, traces: impl Iterator<Item = (JobId, Time)>) {
-    let (submitted, mut next) = (jobs.len(), 0);
-    for (id, at) in traces {
-        next += jobs[next..submitted].iter().take_while(|job| job.id < id).count();
-        if next == submitted || jobs[next].id != id {
-            jobs.push(unsubmitted(id, at));
-        }
-    }
-    if jobs.len() > submitted {
-        sort_by_id(jobs);
-    }
-}
-
-fn settle(job: &mut Job, attempts: &[Attempt], verdicts: &[(JobId, Time, JobState)], horizon: Time) {
-    let declared = |state: JobState| verdicts.iter().filter(move |verdict| verdict.2 == state).map(|verdict| verdict.1);
-    let completed = attempts.iter().filter(|attempt| attempt.outcome == Outcome::Completed);
-    let completions = completed.map(|attempt| attempt.end).chain(declared(JobState::Completed));
-    job.completions = completions.clone().count().try_into().unwrap_or(u16::MAX);
-    let failed_last = attempts.last().filter(|attempt| attempt.outcome == Outcome::Failed).map(|attempt| attempt.end);
-    (job.state, job.settled) = if let Some(at) = completions.min() {
-        (JobState::Completed, at)
-    } else if let Some(at) = failed_last.or_else(|| declared(JobState::Failed).next()) {
-        (JobState::Failed, at)
-    } else if let Some(at) = declared(JobState::Lost).next() {
-        (JobState::Lost, at)
-    } else {
-        (JobState::Unfinished, horizon)
-    };
 }
