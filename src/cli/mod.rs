@@ -1,6 +1,7 @@
 //! The command line. All printing happens here.
 
 mod import;
+mod inputs;
 mod live;
 mod manual;
 mod monitoring;

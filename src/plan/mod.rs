@@ -7,6 +7,7 @@ pub mod pool;
 pub mod queue;
 pub mod references;
 pub mod services;
+pub mod settings;
 pub mod simulation;
 
 use std::path::Path;

@@ -7,7 +7,7 @@ use super::summary::{UNKNOWN, number};
 use super::table::Table;
 use crate::analysis::checks::Verdict;
 use crate::analysis::confidence::Estimate;
-use crate::sim::settings::{Assignment, describe};
+use crate::plan::settings::{Assignment, describe};
 use crate::sim::sweep::{FIGURES, Setting, Sweep, WAIT};
 use crate::spelling::{counted, printable};
 

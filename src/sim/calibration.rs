@@ -5,11 +5,11 @@ use std::collections::BinaryHeap;
 
 use statrs::statistics::Statistics;
 
-use super::settings::Assignment;
 use crate::analysis::Ledger;
 use crate::analysis::ledger::{Attempt, Job, Node};
 use crate::model::event::{EndCause, Outcome, StepKind};
 use crate::model::{Span, Time};
+use crate::plan::settings::Assignment;
 
 /// With fewer samples, or less spread as a share of their mean, a delay is a constant.
 const SAMPLES_FOR_SPREAD: usize = 5;

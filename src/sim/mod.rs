@@ -6,7 +6,6 @@ pub mod calibration;
 mod faults;
 mod jobs;
 mod replay;
-pub mod settings;
 mod supervision;
 pub mod sweep;
 #[cfg(test)]

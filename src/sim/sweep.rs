@@ -8,13 +8,13 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
-use super::Scenario;
-use super::settings::{Assignment, describe, plan_with};
+use super::{Scenario, refuse_external};
 use crate::analysis::Summary;
 use crate::analysis::checks::Verdict;
 use crate::analysis::confidence::Estimate;
 use crate::exit::Exit;
 use crate::plan::Plan;
+use crate::plan::settings::{Assignment, describe, plan_with};
 use crate::workload::Workload;
 use crate::yaml::Document;
 
@@ -96,7 +96,8 @@ impl Experiment<'_> {
     /// The result does not depend on the number of threads.
     pub fn run(&self, grid: Vec<Vec<Assignment>>) -> Result<Sweep> {
         let seeds = self.seeds.end - self.seeds.start;
-        let attempt = |values: Vec<Assignment>| match plan_with(self.document, &values) {
+        let simulable = |plan: Plan| refuse_external(&plan).map(|()| plan);
+        let attempt = |values: Vec<Assignment>| match plan_with(self.document, &values).and_then(simulable) {
             Ok(plan) => self.setting(&plan, values).map(Ok),
             Err(refusal) => {
                 (self.progress)(seeds);

@@ -6,8 +6,9 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::progress::ProgressDisplay;
-use super::setup::{Setup, WorkloadFile, bring_up};
+use super::setup::{Setup, bring_up};
 use super::{Interrupts, require_pass};
+use crate::cli::inputs::WorkloadFile;
 use crate::cli::output;
 use crate::cli::results::print_summary;
 use crate::clock;
@@ -27,7 +28,7 @@ pub struct Options {
     #[arg(short, long, value_name = "RUN")]
     name: RunName,
     /// The workload [default: workload.def]
-    #[arg(short = 'f', long, value_name = "FILE")]
+    #[arg(short = 'f', long, alias = "workload", value_name = "FILE")]
     workloadfilename: Option<PathBuf>,
     #[command(flatten)]
     setup: Setup,

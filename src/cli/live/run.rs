@@ -7,8 +7,9 @@ use clap::Args;
 
 use super::execute::{play, prepare};
 use super::killrun::require_nothing_left;
-use super::setup::{Setup, WorkloadFile};
+use super::setup::Setup;
 use super::{Interrupts, require_pass};
+use crate::cli::inputs::{WorkloadFile, parse_recipe};
 use crate::cli::output;
 use crate::cli::results::{print_summary, write_graphs, write_report};
 use crate::exit::Exit;
@@ -25,14 +26,19 @@ const DEMO_SPEED: &str = "60";
 
 /// Launch, replay, tear down and report; bare, it runs a demo
 #[derive(Args)]
-#[command(after_help = "Examples:\n  epumgmt run\n  epumgmt run -p plans/local.yaml -f workload.def --speed 60")]
+#[command(after_help = "Examples:\n  epumgmt run\n  epumgmt run -p plans/local.yaml -f workload.def --speed 60\n  \
+    epumgmt run --generate '--arrivals poisson:3/m --job-time exponential:1m --duration 1h' \\\n      \
+    --set controller.policy.n=6 --speed 60")]
 pub struct Options {
     /// The run's name [default: run-DATE-TIME]
     #[arg(short, long, value_name = "RUN")]
     name: Option<RunName>,
     /// The workload [default: the demo's, at speed 60]
-    #[arg(short = 'f', long, value_name = "FILE")]
+    #[arg(short = 'f', long, alias = "workload", value_name = "FILE")]
     workloadfilename: Option<PathBuf>,
+    /// Draw the workload from the seed, with these flags of generate-workload-definition
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, conflicts_with = "workloadfilename")]
+    generate: Option<String>,
     #[command(flatten)]
     setup: Setup,
     /// Print one JSON document
@@ -69,10 +75,13 @@ impl Options {
         if let Some(path) = &self.workloadfilename {
             return Ok((self.setup.read_plan()?, WorkloadFile::read(path)?));
         }
+        if let Some(flags) = &self.generate {
+            return Ok((self.setup.read_plan()?, WorkloadFile::draw(&parse_recipe(flags)?, self.setup.seed())?));
+        }
         output::note("No workload was given (-f), so this is the demo's.");
         self.setup.speed.get_or_insert(DEMO_SPEED.parse().map_err(anyhow::Error::msg)?);
         let plan = match (&self.setup.plan, self.setup.workloadtype) {
-            (None, None) => PlanFile::parse(DEMO_PLAN.to_owned(), "the demo's plan")?,
+            (None, None) => self.setup.adapt(PlanFile::parse(DEMO_PLAN.to_owned(), "the demo's plan")?)?,
             _ => self.setup.read_plan()?,
         };
         Ok((plan, WorkloadFile::parse(DEMO_WORKLOAD.to_owned(), "the demo's workload")?))

@@ -1,11 +1,12 @@
 //! What `run`, `launch` and `execute-workload-test` share: the flags that set a run up, and bringing it up.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
 
 use super::Interrupts;
+use crate::cli::inputs::PlanChanges;
 use crate::cli::output;
 use crate::clock;
 use crate::exit::Exit;
@@ -17,22 +18,23 @@ use crate::plan::queue::QueueKind;
 use crate::services;
 use crate::spelling::counted;
 use crate::store::{Home, RunFolder};
-use crate::workload::{MAX_SIZE_MIB, Workload};
 
 #[derive(Args)]
 pub struct Setup {
     /// The plan [default: four local workers]
     #[arg(short, long, value_name = "FILE")]
     pub plan: Option<PathBuf>,
+    #[command(flatten)]
+    changes: PlanChanges,
     /// The queue of a new run without a plan
     #[arg(short = 'w', long, value_name = "TYPE", value_parser = parse_queue, ignore_case = true)]
     pub workloadtype: Option<QueueKind>,
     /// Run the workload this many times faster; fixed at launch [default: 1]
     #[arg(long, value_name = "X")]
     pub speed: Option<Speed>,
-    /// For random victims and boot times [default: 0]
+    /// For whatever is random, such as victims and boot times [default: 0]
     #[arg(long, value_name = "S")]
-    pub seed: Option<u64>,
+    seed: Option<u64>,
 }
 
 fn parse_queue(text: &str) -> Result<QueueKind, &'static str> {
@@ -42,10 +44,15 @@ fn parse_queue(text: &str) -> Result<QueueKind, &'static str> {
 impl Setup {
     /// The plan of a new run.
     pub fn read_plan(&self) -> Result<PlanFile> {
-        let plan = match &self.plan {
+        self.adapt(match &self.plan {
             Some(path) => PlanFile::read(path)?,
             None => PlanFile::default_for(self.workloadtype.unwrap_or(QueueKind::Embedded))?,
-        };
+        })
+    }
+
+    /// Applies `--set`, and refuses a plan that cannot run live.
+    pub fn adapt(&self, plan: PlanFile) -> Result<PlanFile> {
+        let plan = plan.with(&self.changes.set)?;
         self.refuse_other_queue(plan.plan.queue.kind())?;
         plan.check_live()?;
         Ok(plan)
@@ -66,8 +73,12 @@ impl Setup {
         self.speed.unwrap_or(Speed::REAL)
     }
 
+    pub fn seed(&self) -> u64 {
+        self.seed.unwrap_or(0)
+    }
+
     pub async fn create(&self, home: &Home, name: &RunName, plan: &PlanFile) -> Result<(Rig, DriverLock)> {
-        let folder = launch::create(home, name, plan, self.speed(), self.seed.unwrap_or(0))?;
+        let folder = launch::create(home, name, plan, self.speed(), self.seed())?;
         let lock = DriverLock::take(&folder)?;
         let checked = async {
             let rig = Rig::open(folder.clone(), "driver").await?;
@@ -96,20 +107,23 @@ impl Setup {
         let lock = DriverLock::take(&folder)?;
         let rig = Rig::open(folder, "driver").await?;
         let (run, info) = (&rig.run, &rig.run.folder.manifest.info);
-        let fixed = |what: String| {
-            Exit::Usage.because(format!("run `{name}` was launched with {what}, which holds for the whole run"))
+        let fixed = |what: String, flags: &str| {
+            Exit::Usage.because(format!(
+                "run `{name}` was launched with {what}, which holds for the whole run; leave out {flags}, or start \
+                 a new run"
+            ))
         };
         self.refuse_other_queue(run.plan.queue.kind())?;
         if self.speed.is_some_and(|speed| speed != info.speed) {
-            return Err(fixed(format!("--speed {}", info.speed)));
+            return Err(fixed(format!("--speed {}", info.speed), "--speed"));
         }
         if self.seed.is_some_and(|seed| seed != info.seed) {
-            return Err(fixed(format!("--seed {}", info.seed)));
+            return Err(fixed(format!("--seed {}", info.seed), "--seed"));
         }
-        if let Some(path) = &self.plan
-            && PlanFile::read(path)?.document.root() != PlanFile::read(&run.folder.file("plan.yaml"))?.document.root()
-        {
-            return Err(fixed(format!("another plan than {}", path.display())));
+        let stored = PlanFile::read(&run.folder.file("plan.yaml"))?;
+        let asked = self.plan.as_deref().map_or_else(|| Ok(stored.clone()), PlanFile::read)?.with(&self.changes.set)?;
+        if asked.document.root() != stored.document.root() {
+            return Err(fixed("another plan".to_owned(), "-p and --set"));
         }
         if clock::now() >= run.expires() {
             return Err(
@@ -128,21 +142,6 @@ async fn start_services(rig: &Rig) -> Result<Rig> {
     };
     Interrupts::watch()?.allow(services::bring_up(&rig.run, &announce)).await?;
     Rig::open(rig.run.folder.clone(), "driver").await
-}
-
-pub struct WorkloadFile {
-    pub text: String,
-    pub workload: Workload,
-}
-
-impl WorkloadFile {
-    pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(crate::textfile::read(path, MAX_SIZE_MIB)?, &path.display().to_string())
-    }
-
-    pub fn parse(text: String, origin: &str) -> Result<Self> {
-        Ok(Self { workload: Workload::parse(&text, origin)?, text })
-    }
 }
 
 /// Returns once the pool is ready. A new run that fails to come up is torn down again.

@@ -4,21 +4,22 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use clap::{Args, Parser};
+use clap::Args;
 
-use super::generate::{Flags, Recipe};
+use super::generate::Recipe;
+use crate::cli::inputs::{WorkloadFile, parse_recipe};
 use crate::cli::output;
 use crate::exit::Exit;
 use crate::model::{RunName, Speed};
 use crate::plan::PlanFile;
 use crate::plan::queue::QueueKind;
+use crate::plan::settings::Assignment;
+use crate::remote;
 use crate::render::table::Table;
 use crate::sim::calibration::Calibration;
-use crate::sim::settings::{self, Assignment};
 use crate::spelling::counted;
 use crate::store::{Home, Results};
-use crate::workload::{MAX_SIZE_MIB, Workload};
-use crate::{remote, textfile};
+use crate::workload::Workload;
 
 #[derive(Args)]
 pub struct Inputs {
@@ -42,59 +43,38 @@ pub struct Inputs {
     calibrate: Option<RunName>,
 }
 
-#[derive(Parser)]
-#[command(name = "--generate", no_binary_name = true, disable_help_flag = true)]
-struct Generate {
-    #[command(flatten)]
-    flags: Flags,
-}
-
 pub enum Load {
-    File(String, Workload),
+    File(WorkloadFile),
     Drawn(Box<Recipe>),
 }
 
 impl Load {
     pub fn workload(&self, seed: u64) -> Result<Cow<'_, Workload>> {
         match self {
-            Self::File(_, workload) => Ok(Cow::Borrowed(workload)),
+            Self::File(file) => Ok(Cow::Borrowed(&file.workload)),
             Self::Drawn(recipe) => Ok(Cow::Owned(recipe.workload(seed)?.1)),
         }
     }
 
-    pub fn into_file(self, seed: u64) -> Result<(String, Workload)> {
+    pub fn into_file(self, seed: u64) -> Result<WorkloadFile> {
         match self {
-            Self::File(text, workload) => Ok((text, workload)),
-            Self::Drawn(recipe) => recipe.workload(seed),
+            Self::File(file) => Ok(file),
+            Self::Drawn(recipe) => WorkloadFile::draw(&recipe, seed),
         }
     }
 }
 
 impl Inputs {
-    /// Its `document` is calibrated. Its `text` and `plan` are as the user wrote them.
     pub fn plan(&self) -> Result<PlanFile> {
-        let mut file =
-            self.plan.as_deref().map_or_else(|| PlanFile::default_for(QueueKind::Embedded), PlanFile::read)?;
-        if let Some(run) = &self.calibrate {
-            file.document = settings::assign(&file.document, &calibrate(run)?)?;
-        }
-        Ok(file)
-    }
-
-    pub fn is_calibrated(&self) -> bool {
-        self.calibrate.is_some()
+        let file = self.plan.as_deref().map_or_else(|| PlanFile::default_for(QueueKind::Embedded), PlanFile::read)?;
+        file.with(&self.calibrate.as_ref().map(calibrate).transpose()?.unwrap_or_default())
     }
 
     pub fn load(&self) -> Result<Load> {
-        if let Some(path) = &self.workload {
-            let text = textfile::read(path, MAX_SIZE_MIB)?;
-            return Workload::parse(&text, &path.display().to_string()).map(|workload| Load::File(text, workload));
-        }
-        let refuse =
-            |cause: &str| Exit::Usage.because(format!("in --generate: {}", cause.trim_start_matches("error: ")));
-        let words = self.generate.as_deref().and_then(shlex::split).ok_or_else(|| refuse("a quote is not closed"))?;
-        let parsed = Generate::try_parse_from(words).map_err(|error| refuse(error.to_string().trim_end()))?;
-        Ok(Load::Drawn(Box::new(parsed.flags.recipe()?)))
+        Ok(match &self.workload {
+            Some(path) => Load::File(WorkloadFile::read(path)?),
+            None => Load::Drawn(Box::new(parse_recipe(self.generate.as_deref().unwrap_or_default())?)),
+        })
     }
 
     /// The `simulate` command for these inputs, as a shell takes it.

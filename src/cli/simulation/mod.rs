@@ -1,6 +1,6 @@
 //! Commands that make workloads and run them in virtual time.
 
-mod generate;
+pub mod generate;
 mod inputs;
 mod simulate;
 mod sweep;

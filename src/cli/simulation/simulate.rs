@@ -4,11 +4,11 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::inputs::Inputs;
+use crate::cli::inputs::{PlanChanges, WorkloadFile};
 use crate::cli::live::require_pass;
 use crate::cli::results::print_summary;
 use crate::model::RunName;
 use crate::sim::Scenario;
-use crate::sim::settings::{self, Assignment};
 use crate::store::{self, Home};
 
 /// Run a plan and a workload in virtual time
@@ -22,9 +22,8 @@ pub struct Arguments {
     name: Option<RunName>,
     #[command(flatten)]
     inputs: Inputs,
-    /// Give a key of the plan another value
-    #[arg(long, value_name = "KEY=VALUE")]
-    set: Vec<Assignment>,
+    #[command(flatten)]
+    changes: PlanChanges,
     /// The same seed gives the same run
     #[arg(long, default_value_t = 0, value_name = "S")]
     seed: u64,
@@ -34,24 +33,18 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { name, inputs, set, seed, json } = arguments;
-    let file = inputs.plan()?;
-    let plan = settings::plan_with(&file.document, &set)?;
-    let (workload_text, workload) = inputs.load()?.into_file(seed)?;
-    let scenario = Scenario { plan: &plan, workload: &workload, seed };
+    let Arguments { name, inputs, changes, seed, json } = arguments;
+    let file = inputs.plan()?.with(&changes.set)?;
+    let WorkloadFile { text: workload_text, workload } = inputs.load()?.into_file(seed)?;
+    let scenario = Scenario { plan: &file.plan, workload: &workload, seed };
     let summary = match &name {
         None => {
             drop(workload_text);
             scenario.summary()?
         }
         Some(name) => {
-            let plan_text = if set.is_empty() && !inputs.is_calibrated() {
-                file.text
-            } else {
-                serde_yaml::to_string(settings::assign(&file.document, &set)?.root())?
-            };
             let (info, mut summary) = (scenario.info(Some(name.clone())), None);
-            let texts = store::Inputs { plan: Some(&plan_text), workload: Some(&workload_text) };
+            let texts = store::Inputs { plan: Some(&file.text), workload: Some(&workload_text) };
             let simulate = |log: &mut _| scenario.summary_with_log(&info, log).map(|done| summary = Some(done));
             Home::locate()?.keep(name, &info, texts, simulate)?;
             summary.context("the simulation did not run")?

@@ -11,9 +11,9 @@ use super::inputs::Inputs;
 use crate::cli::output;
 use crate::cli::results::write_figure;
 use crate::exit::Exit;
+use crate::plan::settings::{Choices, grid};
 use crate::render::chart::Format;
 use crate::render::sweep::{plot, text, write_csv};
-use crate::sim::settings::{Choices, grid};
 use crate::sim::sweep::Experiment;
 use crate::spelling::counted;
 

@@ -126,3 +126,24 @@ fn everything_ends_itself_at_max_lifetime() {
     crate::sandbox::wait_until("every process to end", || sandbox.processes().is_empty());
     sandbox.run("execute-workload-test -n t").exits(1).says("max_lifetime");
 }
+
+#[test]
+fn a_simulation_is_confirmed_live_with_the_same_flags() {
+    let sandbox = scenario(&workers(1), "");
+    let flags = "-p plan.yaml --set controller.policy.n=3 --seed 7 --json \
+                 --generate '--arrivals poisson:10/s --job-time 10ms --duration 1s'";
+    let [predicted, real] = ["simulate -n s", "run -n t"].map(|line| sandbox.ok(&format!("{line} {flags}")).json());
+    assert_eq!((&real["jobs"], &real["nodes"]["launched"]), (&predicted["jobs"], &3.into()));
+    for file in ["plan.yaml", "replays/1/workload.def"] {
+        assert_eq!(sandbox.read(&format!("home/runs/t/{file}")), sandbox.read(&format!("home/runs/s/{file}")));
+    }
+}
+
+#[test]
+fn a_changed_plan_holds_for_later_commands() {
+    let sandbox = scenario(&workers(1), "SUBMIT 0 1 0 0");
+    sandbox.ok("launch -n t -p plan.yaml --set controller.policy.n=2").says("2 workers ready");
+    for flags in ["", "-p plan.yaml --set controller.policy.n=2"] {
+        sandbox.ok(&format!("execute-workload-test -n t {flags}")).says("2 workers ready");
+    }
+}

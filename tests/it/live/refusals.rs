@@ -34,6 +34,8 @@ fn a_bad_plan_is_refused_with_its_line_cause_and_fix() {
     assert_refused(&aliases, "SUBMIT 0 1 1 0", "", 2, "expands to more than the limit");
     assert_refused(&"[".repeat(400_000), "SUBMIT 0 1 1 0", "", 2, "deeper than the limit");
     assert_refused(&"#".repeat(2 << 20), "SUBMIT 0 1 1 0", "", 2, "larger than the limit of 1 MiB");
+    assert_refused("", "SUBMIT 0 1 1 0", "--set pool.slot=2", 2, "did you mean `slots`");
+    assert_refused("", "SUBMIT 0 1 1 0", "--set pool.type=external", 2, "serves only the local pool");
     assert_refused("", "SUBMIT 0 1 1 0", "-w amqp", 2, "contradicts the plan");
 }
 
@@ -73,6 +75,7 @@ fn what_a_run_was_launched_with_holds() {
     sandbox.ok("launch -n t -p plan.yaml --speed 10");
     sandbox.run("execute-workload-test -n t --speed 20").exits(2).says("--speed 10");
     sandbox.run("execute-workload-test -n t -p other.yaml").exits(2).says("another plan");
+    sandbox.run("execute-workload-test -n t --set controller.policy.n=2").exits(2).says("another plan");
     sandbox.run("execute-workload-test -n t -w amqp").exits(2).says("contradicts");
     sandbox.run("execute-workload-test -n t -w pigeon").exits(2).says("the queue types are");
     sandbox.run("run -n t").exits(1).says("already exists");

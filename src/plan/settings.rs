@@ -6,12 +6,12 @@ use std::str::FromStr;
 use anyhow::Result;
 use serde_yaml::Value;
 
+use super::{Plan, PlanFile};
 use crate::exit::{Exit, OrExit};
 use crate::model::Span;
-use crate::plan::Plan;
 use crate::yaml::Document;
 
-pub const MAX_SETTINGS: usize = 100_000;
+const MAX_SETTINGS: usize = 100_000;
 
 /// `KEY=VALUE`, where the key is a dotted path and the value is YAML.
 #[derive(Clone, Debug, PartialEq)]
@@ -141,7 +141,7 @@ pub fn grid(choices: &[Choices]) -> Result<Vec<Vec<Assignment>>> {
 }
 
 /// The document with these values, not yet checked.
-pub fn assign(document: &Document, assignments: &[Assignment]) -> Result<Document> {
+fn assign(document: &Document, assignments: &[Assignment]) -> Result<Document> {
     let mut document = document.clone();
     for Assignment { key, value } in assignments {
         document.set(key, value.clone()).or_exit(Exit::Usage)?;
@@ -149,13 +149,22 @@ pub fn assign(document: &Document, assignments: &[Assignment]) -> Result<Documen
     Ok(document)
 }
 
-/// The plan with these values, if it can be simulated.
 pub fn plan_with(document: &Document, assignments: &[Assignment]) -> Result<Plan> {
     let plan = Plan::from_document(&assign(document, assignments)?);
-    let plan = plan.and_then(|plan| super::refuse_external(&plan).map(|()| plan));
     match assignments {
         [] => plan,
         _ => plan.map_err(|error| Exit::Usage.because(format!("with {}: {error:#}", describe(assignments)))),
+    }
+}
+
+impl PlanFile {
+    /// Its `text` is written anew if there are any, and so loses its comments.
+    pub fn with(self, assignments: &[Assignment]) -> Result<Self> {
+        if assignments.is_empty() {
+            return Ok(self);
+        }
+        let (plan, document) = (plan_with(&self.document, assignments)?, assign(&self.document, assignments)?);
+        Ok(Self { text: serde_yaml::to_string(document.root())?, document, plan })
     }
 }
 
