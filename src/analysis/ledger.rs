@@ -18,6 +18,8 @@ pub struct Ledger {
     pub attempts: Vec<Attempt>,
     /// In launch order.
     pub nodes: Vec<Node>,
+    /// By the service's name.
+    pub service_instances: BTreeMap<String, ServiceInstance>,
     /// Times without a controller, in order.
     pub outages: Vec<Outage>,
     pub controller_starts: Vec<Time>,
@@ -95,6 +97,13 @@ pub struct Node {
     pub draining: Option<Time>,
     pub ended: Option<(Time, EndCause)>,
     pub pauses: Vec<Range<Time>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ServiceInstance {
+    pub started: Option<Time>,
+    pub ended: Option<Time>,
+    pub price_per_hour: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

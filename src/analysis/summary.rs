@@ -171,7 +171,13 @@ fn cost(info: &RunInfo, ledger: &Ledger) -> Option<f64> {
     let price = info.price?;
     let lives = ledger.nodes.iter().filter_map(|node| node.life(ledger.horizon));
     let billed: Span = lives.map(|life| (life.end - life.start).max(price.minimum)).sum();
-    Some(billed.seconds() / 3600.0 * price.per_hour)
+    let mut cost = billed.seconds() / 3600.0 * price.per_hour;
+    for instance in ledger.service_instances.values() {
+        let Some(started) = instance.started else { continue };
+        let billed = (instance.ended.unwrap_or(ledger.horizon) - started).max(price.minimum);
+        cost += billed.seconds() / 3600.0 * instance.price_per_hour?;
+    }
+    Some(cost)
 }
 
 fn controller(info: &RunInfo, ledger: &Ledger) -> Controller {

@@ -124,6 +124,16 @@ fn each_limit_passes_at_its_value_and_fails_just_below() {
 }
 
 #[test]
+fn a_services_instance_costs_its_own_price_and_is_no_worker() {
+    let with_head = |price_per_hour| {
+        let started = Event::ServiceInstanceStarted { service: "head".into(), price_per_hour };
+        sound().and(-60, started).and(120, Event::ServiceInstanceEnded { service: "head".into() }).summary()
+    };
+    assert_eq!((with_head(Some(40.0)).cost, with_head(None).cost), (Some(3.0), None));
+    assert_eq!(with_head(Some(40.0)).nodes.launched, Some(1));
+}
+
+#[test]
 fn missing_evidence_is_unknown_and_never_a_pass() {
     let interrupted = Story::default().submit(0, 0, 1).ends(5, Ending::Interrupted).summary();
     assert_eq!(

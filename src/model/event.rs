@@ -127,6 +127,15 @@ pub enum Event {
         length: Span,
     },
 
+    /// A service got an instance of its own, which is paid for but is no worker.
+    ServiceInstanceStarted {
+        service: String,
+        price_per_hour: Option<f64>,
+    },
+    ServiceInstanceEnded {
+        service: String,
+    },
+
     ControllerStarted,
     ControllerKilled,
     /// It was found dead, and no workload step had killed it.

@@ -75,6 +75,9 @@ impl<'a, S: EventSink> Replay<'a, S> {
     }
 
     pub fn run(mut self) -> Result<()> {
+        for (service, price_per_hour) in self.scenario.plan.service_instances() {
+            self.record(Event::ServiceInstanceStarted { service: service.to_owned(), price_per_hour });
+        }
         let origin = self.warm_up()?;
         self.origin = Some(origin);
         for (at, event) in std::mem::take(&mut self.before_origin) {

@@ -125,6 +125,14 @@ impl EventSink for LedgerBuilder {
                 *self.ledger.notices.entry(format!("workers could not be launched: {cause}")).or_default() += 1;
             }
             Event::CapacityWithheld { length } => self.ledger.shortages.push(at..at + length),
+            Event::ServiceInstanceStarted { service, price_per_hour } => {
+                let instance = self.ledger.service_instances.entry(service).or_default();
+                keep_earliest(&mut instance.started, at);
+                instance.price_per_hour = price_per_hour;
+            }
+            Event::ServiceInstanceEnded { service } => {
+                keep_earliest(&mut self.ledger.service_instances.entry(service).or_default().ended, at);
+            }
             Event::ControllerStarted => {
                 self.ledger.controller_starts.push(at);
                 self.controller_changes.push((at, ControllerChange::Up));
