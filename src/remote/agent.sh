@@ -124,6 +124,7 @@ outcome() {
   await "$1"
   status=$(show "$1.status")
   rm -f "$dir/$1.status"
-  [ "$status" = 0 ] || fail "exit status ${status:-unknown}: $(tail -n 5 "$dir/logs/$1.log")"
+  said=$(tail -n 5 "$dir/logs/$1.log")
+  [ "$status" = 0 ] || fail "exit status ${status:-unknown}${said:+: $said}"
   show "$1.output"
 }

@@ -17,14 +17,13 @@ use aws_sdk_ec2::types::{
 };
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+use super::failure::{Failure, NO_CREDENTIALS, Retries};
 use super::ledger::Intent;
-use super::model::{Failure, NO_CREDENTIALS, Resource, Tags};
+use super::model::{Resource, Tags};
 use crate::plan::machines::{Ec2Plan, Market};
 
 const PAGE: i32 = 500;
 const TIMEOUT: Duration = Duration::from_secs(30);
-const THROTTLED_TRIES: u32 = 24;
-const UNANSWERED_TRIES: u32 = 3;
 
 pub struct Api(Client);
 
@@ -46,26 +45,17 @@ fn failure<E: ProvideErrorMetadata + Error + 'static>(action: &'static str, erro
     Failure { action, code: if is_unsigned { NO_CREDENTIALS } else { "" }.to_owned(), message, in_doubt: !is_unsigned }
 }
 
-/// Repeats a call that was throttled, and up to `tries` times one that may or may not have arrived.
+/// Repeats a call that was throttled, or may not have arrived.
 async fn persist<T, E: ProvideErrorMetadata + Error + 'static, F: Future<Output = Result<T, SdkError<E>>>>(
     action: &'static str,
-    mut tries: u32,
     call: impl Fn() -> F,
 ) -> Result<T, Failure> {
-    let mut attempt = 0;
+    let mut retries = Retries::default();
     loop {
-        let failure = match Box::pin(call()).await {
-            Ok(answer) => return Ok(answer),
-            Err(error) => failure(action, &error),
-        };
-        attempt += 1;
-        tries -= u32::from(failure.in_doubt);
-        if tries == 0 || attempt == THROTTLED_TRIES || !(failure.in_doubt || failure.is_throttling()) {
-            return Err(failure);
+        match Box::pin(call()).await.map_err(|error| failure(action, &error)) {
+            Err(failure) if retries.allow(&failure) => retries.pause().await,
+            outcome => return outcome,
         }
-        // Jittered, so that the run's processes do not all come back at once.
-        let jitter = 0.5 + f64::from(uuid::Uuid::new_v4().as_bytes()[0]) / 512.0;
-        tokio::time::sleep(Duration::from_millis(50 << attempt.min(7)).mul_f64(jitter)).await;
     }
 }
 
@@ -114,7 +104,8 @@ impl Api {
         Ok(Self(Client::from_conf(config.build())))
     }
 
-    /// EC2 may grant fewer instances than the intent asks for, but at least one.
+    /// EC2 may grant fewer instances than the intent asks for, but at least one. Unlike the other calls it is tried
+    /// once, since each try must be in the ledger.
     pub async fn run_instances(
         &self,
         plan: &Ec2Plan,
@@ -143,7 +134,7 @@ impl Api {
             .user_data(BASE64_STANDARD.encode(user_data))
             .tag_specifications(tagged(ResourceType::Instance))
             .tag_specifications(tagged(ResourceType::Volume));
-        let answer = persist("RunInstances", 1, || request.clone().send()).await?;
+        let answer = Box::pin(request.send()).await.map_err(|error| failure("RunInstances", &error))?;
         Ok(answer.instances().iter().filter_map(|granted| granted.instance_id().map(str::to_owned)).collect())
     }
 
@@ -152,7 +143,7 @@ impl Api {
         let mut request = self.0.describe_instances().filters(tag_filter(key, value)).max_results(PAGE);
         let mut found = Vec::new();
         loop {
-            let page = persist("DescribeInstances", UNANSWERED_TRIES, || request.clone().send()).await?;
+            let page = persist("DescribeInstances", || request.clone().send()).await?;
             found.extend(page.reservations().iter().flat_map(|launch| launch.instances()).filter_map(instance));
             let Some(token) = page.next_token().filter(|token| !token.is_empty()) else { return Ok(found) };
             request = request.next_token(token);
@@ -163,7 +154,7 @@ impl Api {
         let mut request = self.0.describe_volumes().filters(tag_filter(key, value)).max_results(PAGE);
         let mut found = Vec::new();
         loop {
-            let page = persist("DescribeVolumes", UNANSWERED_TRIES, || request.clone().send()).await?;
+            let page = persist("DescribeVolumes", || request.clone().send()).await?;
             found.extend(page.volumes().iter().filter_map(volume));
             let Some(token) = page.next_token().filter(|token| !token.is_empty()) else { return Ok(found) };
             request = request.next_token(token);
@@ -173,18 +164,18 @@ impl Api {
     /// Without the operating system's shutdown, which would let a worker finish its jobs.
     pub async fn terminate(&self, ids: &[String]) -> Result<(), Failure> {
         let request = self.0.terminate_instances().set_instance_ids(Some(ids.to_vec())).skip_os_shutdown(true);
-        persist("TerminateInstances", UNANSWERED_TRIES, || request.clone().send()).await.map(drop)
+        persist("TerminateInstances", || request.clone().send()).await.map(drop)
     }
 
     pub async fn delete_volume(&self, id: &str) -> Result<(), Failure> {
-        persist("DeleteVolume", UNANSWERED_TRIES, || self.0.delete_volume().volume_id(id).send()).await.map(drop)
+        persist("DeleteVolume", || self.0.delete_volume().volume_id(id).send()).await.map(drop)
     }
 
     /// The owners of the default security groups. EC2 has no plainer way to say whose account this is.
     pub async fn accounts(&self) -> Result<Vec<String>, Failure> {
         let default = Filter::builder().name("group-name").values("default").build();
         let request = self.0.describe_security_groups().filters(default).max_results(PAGE);
-        let page = persist("DescribeSecurityGroups", UNANSWERED_TRIES, || request.clone().send()).await?;
+        let page = persist("DescribeSecurityGroups", || request.clone().send()).await?;
         Ok(page.security_groups().iter().filter_map(|group| group.owner_id().map(str::to_owned)).collect())
     }
 }

@@ -9,8 +9,9 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::api::Api;
+use super::failure::{Failure, Retries};
 use super::ledger::{CONSISTENCY, Entry, Intent, LEDGER_DIR, Ledger};
-use super::model::{Failure, LAUNCH_TAG, OWNER_TAG, REQUESTED_TAG, RUN_ID_TAG, RUN_TAG, Resource, SERVICE_TAG, Tags};
+use super::model::{LAUNCH_TAG, OWNER_TAG, REQUESTED_TAG, RUN_ID_TAG, RUN_TAG, Resource, SERVICE_TAG, Tags};
 use super::sweep::{self, Scope};
 use super::user_data;
 use crate::clock;
@@ -22,7 +23,6 @@ use crate::store::document;
 
 /// EC2 advises against larger requests.
 const BATCH: usize = 100;
-const TRIES_IN_DOUBT: u32 = 3;
 const ACCOUNT_FILE: &str = "account.json";
 
 #[derive(Serialize, Deserialize)]
@@ -163,10 +163,8 @@ impl Fleet {
             // Counted once, so that instances which die at once cannot keep this going.
             let mut missing = size.min(cap).saturating_sub(self.living().len());
             while missing > 0 {
-                let (token, now) = (uuid::Uuid::new_v4().to_string(), clock::now());
                 let (service, count) = (self.service.clone(), missing.min(BATCH) as u32);
-                let intent =
-                    Intent { token, service, instance_type: instance_type.clone(), count, requested: now, sent: now };
+                let intent = Intent { service, instance_type: instance_type.clone(), count, ..Intent::default() };
                 match self.send(intent, &user_data, false).await? {
                     Ok(granted) => missing = missing.saturating_sub(granted.max(1)),
                     Err(refusal) if refusal.is_shortage() => {
@@ -184,45 +182,54 @@ impl Fleet {
     }
 
     /// The inner result is EC2's last word: how many it granted, or why none. After an outer error the request
-    /// stays open, and is sent again with the same token, which EC2 never honours twice.
+    /// stays open, and is sent again with the same token, which EC2 never honours twice. A request that is not
+    /// `in_doubt` gets its token and times here.
     async fn send(&self, mut intent: Intent, user_data: &str, mut in_doubt: bool) -> Result<Result<usize, Failure>> {
-        let mut tries = 0;
-        let (instances, refusal) = loop {
-            let mut listed = Vec::new();
-            if in_doubt {
-                self.refresh().await?;
-                let is_its = |instance: &&Resource| instance.tag(LAUNCH_TAG) == Some(&intent.token);
-                listed = self.described.borrow().values().filter(is_its).map(|one| one.id.clone()).collect();
-                if listed.len() >= intent.count as usize || clock::now() - intent.sent > CONSISTENCY {
-                    break (listed, None);
-                }
+        let mut retries = Retries::default();
+        loop {
+            let listed = if in_doubt { self.launched_by(&intent).await? } else { Vec::new() };
+            if in_doubt && (listed.len() >= intent.count as usize || clock::now() - intent.sent > CONSISTENCY) {
+                return self.close(&intent, listed).map(Ok);
             }
             intent.sent = clock::now();
+            if !in_doubt {
+                (intent.token, intent.requested) = (uuid::Uuid::new_v4().to_string(), intent.sent);
+            }
             self.ledger.add(Entry::Asked(intent.clone()))?;
             // Only after the entry is written: a teardown then either finds the entry, or is seen here.
             if self.run.has_ended() || intent.sent >= self.run.expires() {
                 if !in_doubt {
-                    self.ledger.add(Entry::Answered { token: intent.token, instances: Vec::new() })?;
+                    self.close(&intent, Vec::new())?;
                 }
                 bail!("the run has ended");
             }
-            tries += 1;
-            let may_be_unlisted = intent.sent - intent.requested < CONSISTENCY;
-            let settles_nothing =
-                |refusal: &Failure| refusal.is_general() || (may_be_unlisted && refusal.may_hide_a_launch());
-            match self.api.run_instances(&self.plan, &intent, &self.tags(&intent), user_data).await {
-                Ok(granted) => break (granted, None),
-                Err(failure) if failure.in_doubt && tries < TRIES_IN_DOUBT => in_doubt = true,
-                Err(failure) if failure.in_doubt || (in_doubt && settles_nothing(&failure)) => {
-                    return Err(failure.into());
-                }
-                Err(failure) => break (listed, Some(failure)),
+            let failure = match self.api.run_instances(&self.plan, &intent, &self.tags(&intent), user_data).await {
+                Ok(granted) => return self.close(&intent, granted).map(Ok),
+                Err(failure) => failure,
+            };
+            let may_be_unlisted = failure.may_hide_a_launch() && intent.sent - intent.requested < CONSISTENCY;
+            in_doubt = failure.in_doubt || (in_doubt && (failure.is_general() || may_be_unlisted));
+            if !in_doubt {
+                // Also when it was only throttled, so that a teardown in the pause has nothing to watch for.
+                self.close(&intent, listed)?;
             }
-            tokio::time::sleep(self.poll_period()).await;
-        };
+            if !retries.allow(&failure) {
+                return if in_doubt { Err(failure.into()) } else { Ok(Err(failure)) };
+            }
+            retries.pause().await;
+        }
+    }
+
+    async fn launched_by(&self, intent: &Intent) -> Result<Vec<String>, Failure> {
+        self.refresh().await?;
+        let is_its = |instance: &&Resource| instance.tag(LAUNCH_TAG) == Some(&intent.token);
+        Ok(self.described.borrow().values().filter(is_its).map(|instance| instance.id.clone()).collect())
+    }
+
+    /// Returns how many instances the request got.
+    fn close(&self, intent: &Intent, instances: Vec<String>) -> Result<usize> {
         let granted = instances.len();
-        self.ledger.add(Entry::Answered { token: intent.token, instances })?;
-        Ok(refusal.map_or(Ok(granted), Err))
+        self.ledger.add(Entry::Answered { token: intent.token.clone(), instances }).map(|()| granted)
     }
 
     /// Leaves alone whatever is not a living instance of this fleet.

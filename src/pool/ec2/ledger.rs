@@ -20,7 +20,7 @@ pub const LEDGER_DIR: &str = "launches";
 pub const CONSISTENCY: Span = Span::secs(300);
 
 /// All that varies between launch requests, so that one can be repeated exactly.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Intent {
     pub token: String,
     pub service: Option<String>,

@@ -2,6 +2,7 @@
 
 #[cfg_attr(not(feature = "ec2"), path = "no_api.rs")]
 mod api;
+mod failure;
 mod fleet;
 mod ledger;
 pub mod model;
@@ -46,8 +47,7 @@ static LOGINS: Semaphore = Semaphore::const_new(64);
 /// Returns once the instance has carried out the plan's user data.
 pub async fn await_user_data(plan: &Ec2Plan, agent: &Agent) -> Result<()> {
     if plan.user_data.is_some() {
-        let wait = Script::default().line("cloud-init status --wait >/dev/null || true");
-        agent.run_within(&wait, USER_DATA_TIMEOUT).await?;
+        agent.run_within(&Script::default().line(user_data::AWAIT_CLOUD_INIT), USER_DATA_TIMEOUT).await?;
     }
     Ok(())
 }

@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
+use super::failure::Failure;
 use super::ledger::Intent;
-use super::model::{Failure, Resource, Tags};
+use super::model::{Resource, Tags};
 use crate::exit::Exit;
 use crate::plan::machines::Ec2Plan;
 

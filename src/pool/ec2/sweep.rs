@@ -6,8 +6,9 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::api::Api;
+use super::failure::Failure;
 use super::ledger::{CONSISTENCY, Entry, Intent, Ledger};
-use super::model::{Failure, LAUNCH_TAG, RUN_ID_TAG, Resource, SERVICE_TAG};
+use super::model::{LAUNCH_TAG, RUN_ID_TAG, Resource, SERVICE_TAG};
 use crate::clock;
 use crate::model::Span;
 

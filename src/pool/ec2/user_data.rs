@@ -12,6 +12,7 @@ use crate::remote::{Script, Shell};
 /// EC2's limit, before base64.
 const MAX_BYTES: usize = 16 * 1024;
 const BOUNDARY: &str = "==epumgmt-part==";
+pub const AWAIT_CLOUD_INIT: &str = "cloud-init status --wait >/dev/null || true";
 const POWER_OFF: &str = "shutdown -h now || poweroff -f";
 
 /// A boot hook runs early in every boot, so neither a reboot nor a hanging script gets round it. `shutdown +MINUTES`
@@ -21,9 +22,10 @@ fn lifetime_hook(expires: Time) -> String {
     format!("#!/bin/sh\nsetsid sh -c '{wait}; {POWER_OFF}' </dev/null >/dev/null 2>&1 &\n")
 }
 
-/// The instance ends with its worker, however that ends.
+/// The instance ends with its worker, however that ends. It waits in the background for cloud-init to finish, which
+/// runs the `runcmd` of a `#cloud-config` after the scripts.
 fn worker_script(run: &LiveRun) -> Result<String> {
-    let script = Script::default().line("node=$(cloud-init query v1.instance_id) || exit");
+    let script = Script::default().line(AWAIT_CLOUD_INIT).line("node=$(cloud-init query v1.instance_id) || exit");
     let (script, command) = run.worker_command(run.binary()?.install_script(script)?, Span::ZERO)?;
     let script = script.call("set --", command)?.line(r#"start "$node" 0 0 "$@" "$node" && await "$node""#);
     let program = run.agent(Shell::Local, ".epumgmt".to_owned()).program(&script)?;
@@ -31,7 +33,7 @@ fn worker_script(run: &LiveRun) -> Result<String> {
 }
 
 pub fn compose(run: &LiveRun, plan: &Ec2Plan) -> Result<String> {
-    // cloud-init runs scripts in the order of their names, and finds the type of plain text from its first line.
+    // cloud-init finds the type of plain text from its first line.
     let parts = [
         ("cloud-boothook", "1-lifetime", Some(lifetime_hook(run.expires()))),
         ("plain", "2-plan", plan.user_data.clone()),

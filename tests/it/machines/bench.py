@@ -58,6 +58,7 @@ class Cloud:
     hidden_s: how long new instances are unknown   capacity: how many instances of each type may exist
     withhold: launch, and do not answer         drop: hang up on this many launches after carrying them out
     duds: this many instances never boot        skews: seconds by which the next instances' clocks are ahead
+    throttled: refuse every call of this action
     mishap: why EC2 ends each new instance      repeats: the code with which a repeated launch is refused
     """
 
@@ -102,7 +103,7 @@ class Cloud:
             return refusal(403, "UnauthorizedOperation", "You are not authorized to perform this operation.")
         if self.faults.get("expired"):
             return refusal(400, "RequestExpired", "Request has expired.")
-        if self.faults.get("throttle") and self.dice.random() < 0.5:
+        if self.faults.get("throttled") == action or (self.faults.get("throttle") and self.dice.random() < 0.5):
             self.counts["throttled"] += 1
             return refusal(503, "RequestLimitExceeded", "Request limit exceeded.")
         if key == "another-account":

@@ -124,6 +124,8 @@ fn instances_start_from_user_data_and_end_themselves() {
 
     plan["pool"]["binary"]["sha256"] = json!(digest.unwrap());
     plan["pool"]["start_by"] = json!("user-data");
+    plan["pool"]["user_data"] = json!(format!("#cloud-config\n{}", json!({"runcmd": ["sleep 3; touch ~/prepared"]})));
+    plan["job"] = json!({"command": "test -e prepared"});
     plan["controller"]["scale_in"] = json!("kill");
     cloud.use_plan(&plan);
     sandbox.write("workload.def", "SUBMIT 0 2 0.1 0\n");

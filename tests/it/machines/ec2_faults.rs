@@ -43,6 +43,16 @@ fn a_launch_whose_reply_is_withheld_neither_leaks_nor_doubles() {
     cloud.assert_only_the_bystander_is_left();
     assert_eq!(cloud.launched(), 4);
 
+    // A throttled request has launched nothing, so its teardown waits for nothing.
+    cloud.set_faults(json!({"throttled": "RunInstances"}));
+    let launch = sandbox.start("launch -n throttled -p plan.yaml");
+    let entries = || fs::read_dir(sandbox.run_dir("throttled").join("launches")).map_or(0, Iterator::count);
+    wait_until("the pause after the seventh try", || {
+        entries() >= 14 && entries() % 2 == 0 && cloud.count("throttled") >= 7
+    });
+    launch.signal(Signal::INT);
+    assert!(!launch.finish().exits(5).stderr.contains("unanswered"));
+
     // The next controller cannot see the instances, so it has to ask again.
     drop(launch_unanswered("retried", 1000));
     kill_controller(&cloud, "retried");

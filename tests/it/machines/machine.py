@@ -2,6 +2,7 @@
 
 import email
 import ipaddress
+import json
 import os
 import shlex
 import subprocess
@@ -98,14 +99,19 @@ class Machine:
             )
 
     def unpack(self, user_data: bytes) -> list[Path]:
-        """The scripts in the order in which cloud-init runs them: boot hooks, then the others by name."""
+        """The scripts in the order in which cloud-init runs them: boot hooks, then the others by name.
+
+        Of a #cloud-config, which must be JSON here, only runcmd is carried out.
+        """
         scripts = []
         for part in email.message_from_bytes(user_data).walk():
-            content = part.get_payload(decode=True)
-            if isinstance(content, bytes) and content.startswith(b"#!"):
-                path = self.folder / str(part.get_filename())
-                write_script(path, content.decode())
-                scripts.append((part.get_content_type() != "text/cloud-boothook", path))
+            name, content = str(part.get_filename()), part.get_payload(decode=True)
+            text = content.decode() if isinstance(content, bytes) else ""
+            if text.startswith("#cloud-config"):
+                name, text = "runcmd", "\n".join(["#!/bin/sh", *json.loads(text.split("\n", 1)[1])["runcmd"]])
+            if text.startswith("#!"):
+                write_script(self.folder / name, text)
+                scripts.append((part.get_content_type() != "text/cloud-boothook", self.folder / name))
         return [path for _, path in sorted(scripts)]
 
     def wants_off(self) -> bool:
