@@ -4,15 +4,21 @@
 //! buffer the section and so lose the path to a bad key.
 
 mod bounds;
+mod lenient;
 mod locate;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 
 use anyhow::{Result, anyhow};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_path_to_error::Segment;
 use serde_yaml::{Mapping, Value};
 
+use self::lenient::Lenient;
+use crate::model::FORMAT;
 use crate::spelling::suggestion;
 
 /// A parsed file that remembers its text, so that later checks can point at a line too.
@@ -24,20 +30,25 @@ pub struct Document {
 }
 
 impl Document {
-    /// `origin` names the text in errors. An empty text is an empty mapping.
+    /// `origin` names the text in errors. An empty text is an empty mapping, and a newer `format` is refused.
     pub fn parse(text: &str, origin: &str) -> Result<Self> {
         bounds::check(text).map_err(|cause| anyhow!("{origin}: {cause}"))?;
         let parsed = serde_yaml::from_str::<Value>(text).and_then(|mut root| root.apply_merge().map(|()| root));
         let root = parsed.map_err(|error| {
             let line = error.location().map(|location| location.line());
-            let indented_by_tab = line
-                .and_then(|line| text.lines().nth(line - 1))
-                .is_some_and(|line| line.trim_start_matches(' ').starts_with('\t'));
-            let fix = if indented_by_tab { "; indent with spaces, not tabs" } else { "" };
+            let fix = line.and_then(|line| text.lines().nth(line - 1)).map_or("", likely_fix);
             anyhow!("{}: this is not valid YAML: {error}{fix}", place(origin, line))
         })?;
         let root = if root.is_null() { Value::Mapping(Mapping::new()) } else { root };
-        Ok(Self { origin: origin.to_owned(), text: text.to_owned(), root })
+        let document = Self { origin: origin.to_owned(), text: text.to_owned(), root };
+        // Before any key is read, since a newer format may have others.
+        let newest = u64::from(FORMAT);
+        match u64::deserialize(Lenient(document.root["format"].clone())) {
+            Ok(0) => Err(document.error("format", "formats start at 1")),
+            Ok(format) if format > newest => Err(document
+                .error("format", format!("{format} is newer than this epumgmt reads ({newest}); upgrade epumgmt"))),
+            _ => Ok(document),
+        }
     }
 
     pub fn root(&self) -> &Value {
@@ -61,14 +72,13 @@ impl Document {
     /// `*` in a path stands for every item of a list or mapping.
     pub fn read<T: DeserializeOwned>(&self, typed: &[(&str, &str)]) -> Result<T> {
         let mut root = self.root.clone();
-        drop_empty_keys(&mut root);
         // Inner sections first, while the paths to them still hold.
         let mut typed = typed.to_vec();
         typed.sort_by_key(|(path, _)| std::cmp::Reverse(path.len()));
         for (path, default) in typed {
             tag_sections(&mut root, &path.split('.').collect::<Vec<_>>(), default);
         }
-        serde_path_to_error::deserialize(root).map_err(|error| {
+        serde_path_to_error::deserialize(Lenient(root)).map_err(|error| {
             let keys = error.path().iter().filter_map(|segment| match segment {
                 Segment::Map { key } => Some(key.clone()),
                 Segment::Seq { index } => Some(index.to_string()),
@@ -87,15 +97,18 @@ impl Document {
     }
 }
 
-fn place(origin: &str, line: Option<usize>) -> String {
-    line.map_or_else(|| origin.to_owned(), |line| format!("{origin}:{line}"))
+/// For faults that cannot be seen in an editor, or that come with text copied from a page.
+fn likely_fix(line: &str) -> &'static str {
+    match line.trim_start_matches(' ') {
+        line if line.starts_with('\t') => "; indent with spaces, not tabs",
+        line if line.starts_with("```") => "; remove the lines of backquotes",
+        line if line.contains('\u{a0}') => "; the line has a no-break space, so type its spaces again",
+        _ => "",
+    }
 }
 
-/// A top-level section with nothing under it means the defaults.
-fn drop_empty_keys(root: &mut Value) {
-    for value in root.as_mapping_mut().into_iter().flat_map(Mapping::values_mut).filter(|value| value.is_null()) {
-        *value = Value::Mapping(Mapping::new());
-    }
+fn place(origin: &str, line: Option<usize>) -> String {
+    line.map_or_else(|| origin.to_owned(), |line| format!("{origin}:{line}"))
 }
 
 fn tag_sections(value: &mut Value, path: &[&str], default: &str) {
@@ -126,6 +139,7 @@ fn explain(message: &str) -> String {
         .replace("invalid type: unit value", "the value is empty")
         .replace("expected u32", "expected a whole number, 0 or more")
         .replace("expected u64", "expected a whole number, 0 or more")
+        .replace("expected usize", "expected a whole number, 0 or more")
         .replace("expected f64", "expected a number");
     let mut quoted = message.split('`').skip(1).step_by(2);
     match quoted.next().filter(|_| message.starts_with("unknown")) {
