@@ -9,15 +9,17 @@ use jiff::tz::TimeZone;
 use super::output;
 use super::results::print_summary;
 use crate::model::RunName;
+use crate::slurm::sacct::COMMAND;
 use crate::store::{Home, import};
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Make a run from the original epumgmt's files, Torque's logs or Slurm's accounting
-    #[command(after_help = "Examples:\n  epumgmt import -n testrun --legacy var/epumgmt\n  \
-        epumgmt import -n march --torque-log /var/spool/torque/server_logs/202403* --zone America/Denver\n  \
-        sacct -a -X -D -P -S now-7days -o JobID,User,State,ExitCode,Submit,Start,End,NNodes,NodeList |\n    \
-        epumgmt import -n last-week --sacct -")]
+    #[command(after_help = format!("Examples:
+  epumgmt import -n testrun --legacy var/epumgmt
+  epumgmt import -n march --torque-log server_logs/202403* --zone America/Denver
+  {COMMAND} > jobs.txt
+  epumgmt import -n month --sacct jobs.txt"))]
     Import(Options),
 }
 
@@ -39,7 +41,7 @@ pub struct Options {
     /// Torque's accounting logs: files, or folders of them
     #[arg(long, value_name = "PATH", num_args = 1.., group = "logs")]
     torque_accounting: Vec<PathBuf>,
-    /// What `sacct -P` printed, or - for standard input
+    /// Saved output of sacct, best with -P; - is standard input
     #[arg(long, value_name = "FILE", group = "logs")]
     sacct: Option<PathBuf>,
     /// The zone of times that name none, such as America/Denver or -07:00 [default: what the logs imply, or this

@@ -14,13 +14,19 @@ pub type Values = Vec<(String, f64)>;
 pub const PROBE_PENDING: &str = "probe.pending_s.";
 pub const PROBE_TURNAROUND: &str = "probe.turnaround_s.";
 
+pub fn count(value: Option<u64>) -> Option<f64> {
+    Some(value? as f64)
+}
+
+pub fn seconds(micros: Option<u64>) -> Option<f64> {
+    Some(micros? as f64 / 1e6)
+}
+
 fn known<const N: usize>(values: [(&str, Option<f64>); N]) -> Values {
     values.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
 }
 
 pub fn of_diagnostics(sdiag: &Diagnostics) -> Values {
-    let count = |value: Option<u64>| Some(value? as f64);
-    let seconds = |micros: Option<u64>| Some(micros? as f64 / 1e6);
     let (main, backfill) = (&sdiag.main, &sdiag.backfill);
     known([
         ("server_threads", count(sdiag.server_threads)),
@@ -78,17 +84,9 @@ pub struct Counters {
 
 impl Counters {
     pub fn of(sdiag: &Diagnostics, at: Time) -> Self {
-        let counts = [
-            ("jobs.submitted", sdiag.jobs.submitted),
-            ("jobs.started", sdiag.jobs.started),
-            ("jobs.completed", sdiag.jobs.completed),
-            ("jobs.canceled", sdiag.jobs.canceled),
-            ("jobs.failed", sdiag.jobs.failed),
-            ("jobs.backfilled", sdiag.backfill.jobs_since_reset),
-            ("main.cycles", sdiag.main.cycles),
-            ("backfill.cycles", sdiag.backfill.scheduler.cycles),
-        ];
-        let counts = counts.into_iter().filter_map(|(name, count)| Some((name.to_owned(), count?))).collect();
+        let jobs = sdiag.job_counts().map(|(event, count)| (format!("jobs.{event}"), count));
+        let cycles = sdiag.schedulers().map(|(name, scheduler)| (format!("{name}.cycles"), scheduler.cycles));
+        let counts = jobs.into_iter().chain(cycles).filter_map(|(name, count)| Some((name, count?))).collect();
         Self { at, since: sdiag.data_since, counts }
     }
 

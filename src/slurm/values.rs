@@ -89,7 +89,8 @@ pub fn instant(text: &str, zone: &TimeZone) -> Option<Reading> {
     let time = |at: Timestamp| Time(at.as_microsecond());
     let exact = |at: Timestamp| Reading { earlier: time(at), later: time(at) };
     if let Ok(epoch) = text.parse() {
-        return Timestamp::from_second(epoch).ok().map(exact);
+        // A smaller number is a date without dashes, or a spreadsheet's count of days.
+        return Timestamp::from_second(epoch).ok().filter(|_| epoch == 0 || epoch >= 100_000_000).map(exact);
     }
     if text.len() > "2024-03-01T08:00:00".len()
         && let Ok(at) = text.parse()
@@ -155,6 +156,8 @@ mod tests {
         ] {
             assert_eq!(instant(text, &zone).unwrap().earlier, Time::from_seconds(1_709_276_400.0), "{text}");
         }
-        assert_eq!(instant("01/03/2024 08:00", &zone), None);
+        for text in ["01/03/2024 08:00", "20240301", "45352", "45352.33", "08:00:00"] {
+            assert_eq!(instant(text, &zone), None, "{text}");
+        }
     }
 }

@@ -17,6 +17,9 @@ use crate::spelling::counted;
 use crate::store::Home;
 use crate::textfile;
 
+/// squeue prints about 120 MiB for a million jobs.
+const LARGEST_SAVED_MIB: u64 = 256;
+
 #[derive(Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct Cluster {
@@ -80,7 +83,7 @@ pub struct SavedListings {
 }
 
 pub fn read_saved<T>(path: &Path, program: &str, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-    let parsed = parse(&textfile::read(path, 1024)?.replace("\r\n", "\n").replace('\r', "\n"));
+    let parsed = parse(&textfile::read(path, LARGEST_SAVED_MIB)?.replace("\r\n", "\n").replace('\r', "\n"));
     parsed.with_context(|| format!("cannot read {} as {program} output", path.display())).or_exit(Exit::Input)
 }
 

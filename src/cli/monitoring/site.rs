@@ -72,10 +72,9 @@ impl Site {
         let selection = Selection {
             period,
             states: vec![State::Completed],
-            users: Vec::new(),
-            partitions: Vec::new(),
             top: Selection::USUAL_TOP,
             keep_details: true,
+            ..Selection::default()
         };
         Ok(match live::report(&self.slurm, selection, !self.contents.no_scripts).await {
             Ok(report) => Made { html: pages::whitespace(frame, &report)?, failure: None },

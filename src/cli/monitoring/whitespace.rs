@@ -13,21 +13,21 @@ use crate::exit::Exit;
 use crate::monitor::period::Period;
 use crate::monitor::whitespace::{self, Report, Selection, live};
 use crate::render::monitor::pages::{self, Frame, Page};
-use crate::render::monitor::whitespace::{self as render, CsvTable};
+use crate::render::monitor::whitespace::csv::{self, CsvTable};
+use crate::render::monitor::whitespace::{sentences, tables};
 use crate::slurm::State;
-use crate::slurm::sacct::Reader;
-use crate::spelling::{counted, suggestion};
+use crate::slurm::sacct::{COMMAND, Reader};
+use crate::spelling::suggestion;
 
-/// Rank the jobs, users and nodes of a Slurm cluster by the CPU time that they were given and did not use
+/// Rank the users, accounts, jobs and nodes of a Slurm cluster by the CPU time that they were given and did not use
 #[derive(Args)]
-#[command(after_help = "Examples:
-  epumgmt whitespace                                  # yesterday's completed jobs
+#[command(after_help = format!("Examples:
+  epumgmt whitespace       # yesterday's completed jobs
   epumgmt whitespace --since 7d --state all --html week.html
-  sacct -a -D -P -S 2024-03-01 -E 2024-04-01 \\
-    -o JobID,User,State,End,AllocCPUS,NNodes,NTasks,Elapsed,Timelimit,TotalCPU,ReqMem,MaxRSS,JobName > march.txt
-  epumgmt whitespace --sacct march.txt --top all --csv")]
+  {COMMAND} > jobs.txt
+  epumgmt whitespace --sacct jobs.txt --top all --csv"))]
 pub struct Arguments {
-    /// Read saved output of sacct -P or -p, and ask no cluster; - is standard input
+    /// Read saved output of sacct, best with -P, and ask no cluster; - is standard input
     #[arg(long, value_name = "FILE", conflicts_with = "ssh")]
     sacct: Option<PathBuf>,
     /// Jobs that ended at or after this: a date, a date and time, today, or 7d for 7 days ago
@@ -43,6 +43,9 @@ pub struct Arguments {
     /// Only these users' jobs
     #[arg(long, value_delimiter = ',')]
     user: Vec<String>,
+    /// Only jobs of these accounts
+    #[arg(long, value_delimiter = ',')]
+    account: Vec<String>,
     /// Only jobs in these partitions
     #[arg(long, value_delimiter = ',')]
     partition: Vec<String>,
@@ -84,10 +87,23 @@ impl Arguments {
             period,
             states: self.state.iter().filter(|_| !all_states).map(|state| State::parse(state.trim())).collect(),
             users: self.user.clone(),
+            accounts: self.account.clone(),
             partitions: self.partition.clone(),
             top: self.top,
             keep_details: self.html.is_some(),
         })
+    }
+
+    fn hints(&self, report: &Report, zone: &TimeZone) -> Vec<String> {
+        let rows = self.csv.and_then(|table| table.full_length(report)).filter(|rows| *rows > self.top);
+        let lacks_nodes = self.csv == Some(CsvTable::Nodes) && report.nodes.is_none();
+        let hints = [
+            sentences::other_states(report).map(|sentence| format!("{sentence}; --state all adds them.")),
+            sentences::why_empty(report, zone).map(|sentence| format!("{sentence}.")),
+            rows.map(|rows| format!("These are the top {} of {rows} rows; --top all gives the rest.", self.top)),
+            lacks_nodes.then(|| "An sacct file tells nothing of nodes; add --sinfo and --squeue.".to_owned()),
+        ];
+        hints.into_iter().flatten().collect()
     }
 
     pub fn run(self) -> Result<()> {
@@ -109,16 +125,13 @@ impl Arguments {
             report.warnings.push(format!("`{state}` is not one of Slurm's usual states{hint}"));
         }
         report.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
-        if report.jobs.is_empty() && report.left_out > 0 {
-            let jobs = counted(report.left_out, "job");
-            output::note(format_args!("The selection leaves out {jobs}; try --state all, or other times."));
-        }
+        self.hints(&report, &zone).iter().for_each(output::note);
         if let Some(path) = &self.html {
             let frame = Frame { pages: Vec::new(), current: Page::WhitespaceYesterday, zone: zone.clone() };
             publish(path, &pages::whitespace(&frame, &report)?)?;
         }
         match self.csv {
-            Some(table) => output::write(|out| render::write_csv(out, &report, table)),
+            Some(table) => output::write(|out| csv::write(out, &report, table)),
             None if self.json => output::json(&report),
             None => print_tables(&report, &zone),
         }
@@ -126,9 +139,10 @@ impl Arguments {
 }
 
 fn print_tables(report: &Report, zone: &TimeZone) -> Result<()> {
-    let tables = [render::jobs, render::users, render::idle_gpus, render::nodes].map(|table| table(report));
+    let tables =
+        [tables::users, tables::accounts, tables::jobs, tables::idle_gpus, tables::nodes].map(|table| table(report));
     output::write(|out| {
-        writeln!(out, "{}", render::heading(report, zone))?;
+        writeln!(out, "{}", sentences::heading(report, zone))?;
         tables.iter().filter(|table| !table.rows.is_empty()).try_for_each(|table| writeln!(out, "\n{table}"))
     })
 }

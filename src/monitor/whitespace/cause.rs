@@ -21,6 +21,41 @@ pub enum Cause {
     FewRanks { cpus: u32, ranks: u32 },
 }
 
+/// A cause without its figures.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Idle,
+    OneCore,
+    OneNode,
+    FewTasks,
+}
+
+impl Cause {
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Idle => Kind::Idle,
+            Self::OneCore { .. } => Kind::OneCore,
+            Self::OneNode { .. } => Kind::OneNode,
+            Self::FewTasks { .. } | Self::FewRanks { .. } => Kind::FewTasks,
+        }
+    }
+}
+
+impl Kind {
+    pub const ALL: [Self; 4] = [Self::Idle, Self::OneCore, Self::OneNode, Self::FewTasks];
+
+    pub fn advice(self) -> &'static str {
+        match self {
+            Self::Idle => "Look for a job that hangs, waits for files, or keeps an interactive session open.",
+            Self::OneCore => "Ask for one core, or tell the program how many threads to run: $SLURM_CPUS_PER_TASK.",
+            Self::OneNode => {
+                "Ask for one node, or start the program with srun or mpirun so that it reaches the others."
+            }
+            Self::FewTasks => "Ask for as many cores as tasks, or leave the number of tasks to Slurm.",
+        }
+    }
+}
+
 /// Whether the busy cores are about what `processes` busy processes would give.
 fn explains(processes: u32, busy_cores: f64) -> bool {
     (0.7..=1.05).contains(&(busy_cores / f64::from(processes)))
@@ -60,6 +95,23 @@ impl fmt::Display for Cause {
 }
 
 impl Serialize for Cause {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Idle => "almost no CPU use",
+            Self::OneCore => "one core used of several",
+            Self::OneNode => "one node used of several",
+            Self::FewTasks => "fewer tasks than cores",
+        })
+    }
+}
+
+impl Serialize for Kind {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }

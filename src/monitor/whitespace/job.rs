@@ -1,5 +1,6 @@
 //! The efficiencies of one attempt.
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::cause::{self, Cause};
@@ -14,10 +15,14 @@ pub struct Job {
     pub id: JobRef,
     pub user: Option<Box<str>>,
     pub name: Option<Box<str>>,
+    pub account: Option<Box<str>>,
+    pub partition: Option<Box<str>>,
     pub state: Option<State>,
+    pub end: Option<Timestamp>,
     /// More than 1 for the waiting tasks of an array.
     pub tasks: u64,
     pub cpus: Option<u32>,
+    pub elapsed_s: Option<f64>,
     pub cpu_efficiency: Option<f64>,
     pub memory_efficiency: Option<f64>,
     pub time_efficiency: Option<f64>,
@@ -47,28 +52,36 @@ fn cpu_efficiency(attempt: &Attempt) -> Option<f64> {
     ratio(cpu_used(attempt).map(Span::seconds), attempt.cpu_allocated.map(Span::seconds))
 }
 
+pub fn likely_cause(attempt: &Attempt) -> Option<Cause> {
+    let efficiency = cpu_efficiency(attempt);
+    cause::in_script(&attempt.submit_line, attempt.cpus, efficiency)
+        .or_else(|| cause::in_accounting(attempt, efficiency?))
+}
+
 fn text(cell: &str) -> Option<Box<str>> {
     (!cell.is_empty()).then(|| cell.into())
 }
 
 impl Job {
     pub(super) fn of(attempt: Attempt, keep_details: bool) -> Self {
-        let cpu_efficiency = cpu_efficiency(&attempt);
         let bytes = |bytes: Option<u64>| Some(bytes? as f64);
         Self {
             id: attempt.id.clone(),
             user: text(&attempt.user),
             name: text(&attempt.name),
+            account: text(&attempt.account),
+            partition: text(&attempt.partition),
             state: attempt.state.clone(),
+            end: attempt.end.and_then(|end| Timestamp::from_microsecond(end.0).ok()),
             tasks: attempt.id.tasks(),
             cpus: attempt.cpus,
-            cpu_efficiency,
+            elapsed_s: attempt.elapsed.map(Span::seconds),
+            cpu_efficiency: cpu_efficiency(&attempt),
             memory_efficiency: ratio(bytes(attempt.steps.peak_memory), bytes(attempt.memory)),
             time_efficiency: ratio(attempt.elapsed.map(Span::seconds), attempt.time_limit.map(Span::seconds)),
             allocated_cpu_s: attempt.cpu_allocated.map(Span::seconds),
             wasted_cpu_s: wasted(&attempt).map(Span::seconds),
-            cause: cause::in_script(&attempt.submit_line, attempt.cpus, cpu_efficiency)
-                .or_else(|| cause::in_accounting(&attempt, cpu_efficiency?)),
+            cause: likely_cause(&attempt),
             script: None,
             details: keep_details.then(|| Box::new(attempt)),
         }

@@ -6,45 +6,50 @@ pub mod live;
 mod nodes;
 mod ranking;
 mod script;
+mod selection;
+mod totals;
 
 use serde::Serialize;
 
+pub use cause::Kind;
 pub use job::{IdleGpus, Job};
 pub use nodes::{IdleNode, idle_nodes};
-pub use ranking::{Selection, rank};
+pub use ranking::rank;
+pub use selection::Selection;
+use selection::{Elsewhere, Ends};
+pub use totals::{Group, Totals};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Report {
     /// Worst first, one entry per attempt.
     pub jobs: Vec<Job>,
-    pub users: Vec<UserTotals>,
+    pub users: Vec<Group>,
+    pub accounts: Vec<Group>,
     pub idle_gpu_jobs: Vec<IdleGpus>,
     /// The cluster as it is now. Absent unless nodes were asked about.
     pub nodes: Option<Vec<IdleNode>>,
     pub totals: Totals,
+    /// GPUs × elapsed time, over all jobs that held idle GPUs.
+    pub idle_gpu_s: f64,
+    /// The jobs that only their state keeps out of the selection.
+    pub other_states: Totals,
+    /// How long each list would be without `top`.
+    pub full_lengths: Lengths,
     pub warnings: Vec<String>,
     #[serde(skip)]
     pub selection: Selection,
-    /// How many attempts in the input the selection left out.
     #[serde(skip)]
-    pub left_out: u64,
+    pub ends: Ends,
+    #[serde(skip)]
+    pub elsewhere: Elsewhere,
 }
 
-/// Over all selected jobs, not only those listed. CPU figures cover the jobs whose usage is known.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
-pub struct Totals {
-    pub jobs: u64,
-    pub allocated_cpu_s: Option<f64>,
-    pub used_cpu_s: Option<f64>,
-    pub wasted_cpu_s: Option<f64>,
-    pub cpu_efficiency: Option<f64>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct UserTotals {
-    pub user: String,
-    #[serde(flatten)]
-    pub totals: Totals,
+pub struct Lengths {
+    pub jobs: usize,
+    pub users: usize,
+    pub accounts: usize,
+    pub idle_gpu_jobs: usize,
 }
 
 /// Unknown unless both are known and the whole is more than zero.

@@ -1,5 +1,6 @@
 //! The newest sample in OpenMetrics text, for Prometheus. What could not be sampled is left out.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use anyhow::Result;
@@ -9,6 +10,7 @@ use prometheus_client::metrics::MetricType::{self, Counter, Gauge};
 use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::registry::Registry;
 
+use crate::monitor::measures::{count, seconds};
 use crate::monitor::sample::{Resource, Sample};
 use crate::slurm::sdiag::Diagnostics;
 
@@ -21,7 +23,7 @@ struct Family {
     kind: MetricType,
     name: &'static str,
     help: &'static str,
-    values: Vec<(Labels, f64)>,
+    values: BTreeMap<Labels, f64>,
 }
 
 #[derive(Debug, Default)]
@@ -29,7 +31,7 @@ struct Families(Vec<Family>);
 
 impl Families {
     fn start(&mut self, kind: MetricType, name: &'static str, help: &'static str) -> &mut Family {
-        self.0.push_mut(Family { kind, name, help, values: Vec::new() })
+        self.0.push_mut(Family { kind, name, help, values: BTreeMap::new() })
     }
 }
 
@@ -37,10 +39,8 @@ impl Family {
     fn put(&mut self, labels: &[(&'static str, &str)], value: Option<f64>) {
         let labels: Labels = labels.iter().map(|&(name, value)| (name, value.to_owned())).collect();
         // Prometheus refuses a repeated series, and sdiag lists every uid without a name as `nobody`.
-        match (self.values.iter_mut().find(|(known, _)| *known == labels), value) {
-            (Some((_, sum)), Some(value)) => *sum += value,
-            (None, Some(value)) => self.values.push((labels, value)),
-            (_, None) => {}
+        if let Some(value) = value {
+            *self.values.entry(labels).or_default() += value;
         }
     }
 
@@ -57,40 +57,25 @@ impl Collector for Families {
                 Counter => ConstCounter::new(value).encode(out),
                 _ => out.encode_gauge(&value),
             };
-            match values.as_slice() {
-                [(labels, value)] if labels.is_empty() => write(family, *value)?,
-                _ => values.iter().try_for_each(|(labels, value)| write(family.encode_family(labels)?, *value))?,
+            match values.get(&Labels::new()) {
+                Some(value) => write(family, *value)?,
+                None => values.iter().try_for_each(|(labels, value)| write(family.encode_family(labels)?, *value))?,
             }
         }
         Ok(())
     }
 }
 
-fn count(value: Option<u64>) -> Option<f64> {
-    Some(value? as f64)
-}
-
-fn seconds(micros: Option<u64>) -> Option<f64> {
-    Some(micros? as f64 / 1e6)
-}
-
 fn add_diagnostics(out: &mut Families, sdiag: &Diagnostics) {
-    let Diagnostics { jobs, backfill, .. } = sdiag;
+    let backfill = &sdiag.backfill;
     out.start(Gauge, "server_threads", "Threads that serve calls to the controller")
         .put(&[], count(sdiag.server_threads));
     out.start(Gauge, "agent_queue", "Messages waiting to go to nodes").put(&[], count(sdiag.agent_queue));
     out.start(Gauge, "dbd_agent_queue", "Records waiting to go to the database").put(&[], count(sdiag.dbd_agent_queue));
-    let events = [
-        ("submitted", jobs.submitted),
-        ("started", jobs.started),
-        ("completed", jobs.completed),
-        ("canceled", jobs.canceled),
-        ("failed", jobs.failed),
-        ("backfilled", backfill.jobs_since_reset),
-    ];
-    out.start(Counter, "job_events", "Jobs since the last reset").each("event", events.map(|(e, n)| (e, count(n))));
+    out.start(Counter, "job_events", "Jobs since the last reset")
+        .each("event", sdiag.job_counts().map(|(event, jobs)| (event, count(jobs))));
 
-    let schedulers = [("main", &sdiag.main), ("backfill", &backfill.scheduler)];
+    let schedulers = sdiag.schedulers();
     out.start(Counter, "scheduler_cycles", "Cycles since the last reset")
         .each("scheduler", schedulers.map(|(name, scheduler)| (name, count(scheduler.cycles))));
     out.start(Gauge, "scheduler_queue_length", "Jobs in the queue at the last cycle")

@@ -5,7 +5,8 @@ use askama::Template;
 use jiff::tz::TimeZone;
 
 use super::plots::{self, LENGTHS, Length};
-use super::{changes, date, sample, whitespace};
+use super::whitespace::{sentences, tables};
+use super::{NO_FIGURE, changes, date, sample};
 use crate::model::Time;
 use crate::monitor::history::History;
 use crate::monitor::probe::Probe;
@@ -78,10 +79,26 @@ struct Whitespace<'a> {
     frame: &'a Frame,
     heading: String,
     warnings: &'a [String],
-    /// Tables of jobs, each with the place in `details` of its first row.
-    linked: Vec<(Table, usize)>,
-    tables: Vec<Table>,
+    remarks: Vec<String>,
+    rankings: Vec<Ranking>,
     details: Vec<(&'a Job, Table)>,
+}
+
+struct Ranking {
+    table: Table,
+    /// For a table of jobs, the place in the page's details of its first row.
+    first_detail: Option<usize>,
+    /// For each column.
+    is_figures: Vec<bool>,
+}
+
+impl Ranking {
+    fn new(table: Table, first_detail: Option<usize>) -> Self {
+        let is_figure = |cell: &str| cell == NO_FIGURE || cell.trim_end_matches('%').parse::<f64>().is_ok();
+        let is_figures =
+            |column: usize| column > 0 && table.rows.iter().all(|row: &Vec<String>| is_figure(row[column].as_str()));
+        Self { is_figures: (0..table.header.len()).map(is_figures).collect(), table, first_detail }
+    }
 }
 
 pub fn plots(frame: &Frame, history: &History, length: Length, until: Time) -> Result<String> {
@@ -119,14 +136,21 @@ pub fn changes(frame: &Frame, history: &History) -> Result<String> {
 }
 
 pub fn whitespace(frame: &Frame, report: &Report) -> Result<String> {
-    let mut linked = vec![(whitespace::jobs(report), 0), (whitespace::idle_gpus(report), report.jobs.len())];
-    let mut tables = vec![whitespace::users(report), whitespace::nodes(report)];
-    linked.retain(|(table, _)| !table.rows.is_empty());
-    tables.retain(|table| !table.rows.is_empty());
+    let mut rankings = vec![
+        Ranking::new(tables::users(report), None),
+        Ranking::new(tables::accounts(report), None),
+        Ranking::new(tables::jobs(report), Some(0)),
+        Ranking::new(tables::advice(report), None),
+        Ranking::new(tables::idle_gpus(report), Some(report.jobs.len())),
+        Ranking::new(tables::nodes(report), None),
+    ];
+    rankings.retain(|ranking| !ranking.table.rows.is_empty());
+    let others = sentences::other_states(report).map(|sentence| sentence + ".");
+    let remarks = [sentences::LEGEND.to_owned()].into_iter().chain(others).collect();
     let jobs = report.jobs.iter().chain(report.idle_gpu_jobs.iter().map(|idle| &idle.job));
-    let details = jobs.map(|job| (job, whitespace::details(job, &frame.zone))).collect();
-    let heading = whitespace::heading(report, &frame.zone);
-    Ok(Whitespace { frame, heading, warnings: &report.warnings, linked, tables, details }.render()?)
+    let details = jobs.map(|job| (job, tables::details(job, &frame.zone))).collect();
+    let heading = sentences::heading(report, &frame.zone);
+    Ok(Whitespace { frame, heading, warnings: &report.warnings, remarks, rankings, details }.render()?)
 }
 
 /// Stands in for a report that could not be made.

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use super::{figure, percent, shown, size};
+use crate::model::Span;
 use crate::monitor::probe::Probe;
 use crate::monitor::sample::{JobCounts, NodeUsage, Resource, Sample};
 use crate::render::table::Table;
@@ -12,20 +13,15 @@ const MOST_ROWS: usize = 10;
 
 fn controller(sdiag: &Diagnostics) -> Table {
     let mut table = Table::new("Controller", &[]);
-    let counted_for = sdiag.window_s.map(crate::model::Span::secs);
+    let counted_for = sdiag.window_s.map(Span::secs);
     table.push(["Counting for".to_owned(), shown(counted_for)]);
     let rows = [
         ("Server threads", sdiag.server_threads),
         ("Agent queue", sdiag.agent_queue),
         ("Database queue", sdiag.dbd_agent_queue),
-        ("Jobs submitted", sdiag.jobs.submitted),
-        ("Jobs started", sdiag.jobs.started),
-        ("Jobs backfilled", sdiag.backfill.jobs_since_reset),
-        ("Jobs completed", sdiag.jobs.completed),
-        ("Jobs canceled", sdiag.jobs.canceled),
-        ("Jobs failed", sdiag.jobs.failed),
     ];
     rows.into_iter().for_each(|(name, value)| table.push([name.to_owned(), shown(value)]));
+    sdiag.job_counts().into_iter().for_each(|(event, jobs)| table.push([format!("Jobs {event}"), shown(jobs)]));
     table
 }
 

@@ -1,5 +1,7 @@
 //! One allocation of one job, with its steps folded in.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use crate::model::{Span, Time};
 use crate::slurm::{JobRef, State};
 
@@ -33,6 +35,15 @@ pub struct Attempt {
     pub cpu_used: Option<Span>,
     pub submit_line: String,
     pub steps: Steps,
+}
+
+impl Attempt {
+    /// The same for the rows of one attempt in files that overlap.
+    pub(super) fn fingerprint(&self) -> u64 {
+        let Self { id, state, exit, submit, start, end, elapsed, cpu_used, .. } = self;
+        let facts = (id, state.as_ref().map(State::as_str), exit, [submit, start, end], [elapsed, cpu_used]);
+        BuildHasherDefault::<DefaultHasher>::default().hash_one(facts)
+    }
 }
 
 /// What the steps of an attempt add to its own row.

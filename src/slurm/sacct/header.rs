@@ -1,6 +1,9 @@
-//! The header line, which tells the delimiter and the place of each column.
+//! The header line, which tells the layout and the place of each column.
 
-use std::ops::Range;
+use super::layout::{Layout, is_padding};
+
+/// `sacct --format=ALL` has a header of under 2,000 bytes.
+const LONGEST_HEADER: usize = 1 << 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Column {
@@ -40,7 +43,7 @@ pub enum Column {
 }
 
 /// Where a column has two names, the first that the file has is read.
-const NAMES: [(&str, Column); 36] = [
+const NAMES: [(&str, Column); 37] = [
     ("JobID", Column::JobId),
     ("JobIDRaw", Column::JobIdRaw),
     ("JobName", Column::JobName),
@@ -57,6 +60,8 @@ const NAMES: [(&str, Column); 36] = [
     ("ElapsedRaw", Column::ElapsedRaw),
     ("Timelimit", Column::Timelimit),
     ("TimelimitRaw", Column::TimelimitRaw),
+    // Its padded column is narrower than its name.
+    ("TimelimitR", Column::TimelimitRaw),
     ("NNodes", Column::Nodes),
     ("AllocNodes", Column::Nodes),
     ("NodeList", Column::NodeList),
@@ -91,7 +96,7 @@ impl Column {
 
 #[derive(Clone, Debug)]
 pub struct Header {
-    delimiter: String,
+    pub layout: Layout,
     places: [Option<usize>; NAMES.len()],
     pub width: usize,
     /// `-p` ends each line with the delimiter.
@@ -101,28 +106,24 @@ pub struct Header {
 }
 
 impl Header {
-    /// `None` unless the line names a job id among delimited columns.
-    pub fn parse(line: &str) -> Option<Self> {
-        let is_padding = |c: char| c == ' ' || c == '"';
-        let mut gaps = line.split(|c: char| c.is_alphanumeric() || c == '_').map(|gap| gap.trim_matches(is_padding));
-        let gap = gaps.find(|gap| !gap.is_empty()).unwrap_or("|");
-        // An unnamed column leaves two delimiters side by side.
-        let first = &gap[..gap.chars().next()?.len_utf8()];
-        let delimiter = if gap.split(first).all(|rest| rest.trim_matches(is_padding).is_empty()) { first } else { gap };
-        let names: Vec<&str> = line.split(delimiter).map(|name| name.trim_matches(is_padding)).collect();
-        let place =
-            |wanted: &str| names.iter().position(|name| name.replace([' ', '_'], "").eq_ignore_ascii_case(wanted));
+    /// `None` unless one of the line's cells names a job id.
+    fn parse(line: &str, layout: Layout) -> Option<Self> {
+        let (mut line, mut cells) = (line.to_owned(), Vec::new());
+        layout.split(&mut line, &mut cells);
+        let plain = |name: &str| name.replace(|c| is_padding(c) || c == '_', "");
+        let names: Vec<String> = cells.into_iter().map(|cell| plain(&line[cell])).collect();
+        let place = |wanted: &str| names.iter().position(|name| name.eq_ignore_ascii_case(wanted));
+        let id = place("JobID").or_else(|| place("JobIDRaw"))?;
         let mut places = [None; NAMES.len()];
+        places[Column::JobId as usize] = Some(id);
         for (name, column) in NAMES {
             places[column as usize] = places[column as usize].or_else(|| place(name));
         }
-        let id = places[Column::JobId as usize].or(places[Column::JobIdRaw as usize])?;
-        places[Column::JobId as usize] = Some(id);
         Some(Self {
-            delimiter: delimiter.to_owned(),
+            layout,
             places,
             width: names.len(),
-            trailing_delimiter: names.last() == Some(&""),
+            trailing_delimiter: names.last().is_some_and(String::is_empty),
             free_text: FREE_TEXT.into_iter().filter_map(place).collect(),
         })
     }
@@ -130,44 +131,28 @@ impl Header {
     pub fn place(&self, column: Column) -> Option<usize> {
         self.places[column as usize]
     }
-
-    /// Finds the cells of `line`. A line that a spreadsheet quoted is rewritten without its quotes.
-    pub fn split(&self, line: &mut String, cells: &mut Vec<Range<usize>>) {
-        cells.clear();
-        let mut start = 0;
-        match *self.delimiter.as_bytes() {
-            [delimiter] => {
-                let quoted = match delimiter {
-                    b',' | b';' | b'\t' => line.contains('"'),
-                    _ => line.starts_with('"') && line.ends_with('"'),
-                };
-                if quoted {
-                    return unquote(line, delimiter, cells);
-                }
-                for (at, _) in line.bytes().enumerate().filter(|(_, byte)| *byte == delimiter) {
-                    cells.push(start..at);
-                    start = at + 1;
-                }
-            }
-            _ => {
-                for (at, delimiter) in line.match_indices(&self.delimiter) {
-                    cells.push(start..at);
-                    start = at + delimiter.len();
-                }
-            }
-        }
-        cells.push(start..line.len());
-    }
 }
 
-fn unquote(line: &mut String, delimiter: u8, cells: &mut Vec<Range<usize>>) {
-    let mut builder = csv::ReaderBuilder::new();
-    builder.has_headers(false).delimiter(delimiter).buffer_capacity(line.len());
-    let record = builder.from_reader(line.as_bytes()).records().next().and_then(Result::ok).unwrap_or_default();
-    line.clear();
-    for cell in &record {
-        cells.push(line.len()..line.len() + cell.len());
-        line.push_str(cell);
-        line.push(char::from(delimiter));
+/// Looks for a header: one delimited line, or padded names and then their ruler.
+#[derive(Default)]
+pub struct Search {
+    padded_names: Option<String>,
+}
+
+impl Search {
+    pub fn offer(&mut self, line: &str) -> Option<Header> {
+        let above = self.padded_names.take();
+        if line.len() > LONGEST_HEADER {
+            return None;
+        } else if let Some(layout) = Layout::of_ruler(line) {
+            return Header::parse(&above?, layout);
+        }
+        let is_id = |word: &str| ["JobID", "JobIDRaw"].iter().any(|id| word.eq_ignore_ascii_case(id));
+        self.padded_names = line.split_whitespace().any(is_id).then(|| line.to_owned());
+        Header::parse(line, Layout::of_header(line))
+    }
+
+    pub fn awaits_ruler(&self) -> bool {
+        self.padded_names.is_some()
     }
 }

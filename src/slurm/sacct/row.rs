@@ -5,7 +5,9 @@ use std::ops::Range;
 use jiff::tz::TimeZone;
 
 use super::attempt::{Attempt, Steps};
+use super::faults::Fault;
 use super::header::{Column, Header};
+use super::layout::Layout;
 use crate::model::{Span, Time};
 use crate::slurm::values::{self, MIB, Reading};
 use crate::slurm::{JobRef, State};
@@ -16,7 +18,7 @@ pub struct Row<'a> {
     cells: &'a [Range<usize>],
     /// The column that takes the surplus cells, and how many there are.
     stretched: (usize, usize),
-    pub unreadable: Vec<Column>,
+    unreadable: Vec<Column>,
 }
 
 impl<'a> Row<'a> {
@@ -51,6 +53,35 @@ impl<'a> Row<'a> {
         self.header.place(column).is_some()
     }
 
+    /// A padded column ends with `+` where its text does not fit.
+    fn is_cut(&self, column: Column) -> bool {
+        matches!(self.header.layout, Layout::Padded(_)) && self.text(column).ends_with('+')
+    }
+
+    /// What was amiss in the cells that have been read. A cut name or state changes no figure.
+    pub fn faults(&self, is_step: bool) -> impl Iterator<Item = (Fault, Column)> {
+        use Column::{AllocTres, JobId, MaxRss, NodeList, Partition, ReqMem, Timelimit, TotalCpu, User};
+        let matter: &[Column] =
+            if is_step { &[MaxRss] } else { &[JobId, User, Partition, Timelimit, TotalCpu, AllocTres, NodeList] };
+        let cut = matter.iter().chain(&self.unreadable).find(|column| self.is_cut(**column));
+        let rounded = self.text(ReqMem).starts_with("0.").then_some((Fault::RoundedMemory, ReqMem));
+        let unreadable = self.unreadable.iter().filter(|column| !self.is_cut(**column));
+        unreadable
+            .map(|column| (Fault::Cell, *column))
+            .chain(cut.map(|column| (Fault::CutCell, *column)))
+            .chain(rounded)
+    }
+
+    /// Whether the row lacks something that `job` has, and that only steps lack.
+    pub fn could_be_step_of(&self, job: &Attempt) -> bool {
+        let own = [
+            (Column::User, !job.user.is_empty()),
+            (Column::Partition, !job.partition.is_empty()),
+            (Column::Timelimit, job.time_limit.is_some()),
+        ];
+        own.into_iter().any(|(column, job_has)| job_has && self.has(column) && self.text(column).is_empty())
+    }
+
     fn read<T>(&mut self, column: Column, parse: impl FnOnce(&'a str) -> Option<T>) -> Option<T> {
         let text = self.text(column);
         if values::is_blank(text) {
@@ -66,7 +97,7 @@ impl<'a> Row<'a> {
     /// Reads the column in `[D-]HH:MM:SS`, or else its twin that counts in `unit` seconds.
     fn span(&mut self, formatted: Column, raw: Column, unit: f64) -> Option<Span> {
         if self.has(formatted) {
-            return self.read(formatted, values::duration);
+            return self.read(formatted, duration);
         }
         self.read(raw, values::seconds).map(|span| span.times(unit))
     }
@@ -115,6 +146,15 @@ impl<'a> Row<'a> {
         bytes.filter(|bytes| *bytes > 0)
     }
 
+    /// Without its column, a job is known to be unfinished by its end.
+    fn state(&self, elapsed: Option<Span>) -> Option<State> {
+        match self.text(Column::State) {
+            "" if !self.text(Column::End).eq_ignore_ascii_case("Unknown") => None,
+            "" => Some(if elapsed > Some(Span::ZERO) { State::Running } else { State::Pending }),
+            text => Some(State::parse(text)),
+        }
+    }
+
     pub fn step(&mut self, name: &str) -> Steps {
         let before = self.unreadable.len();
         let tasks = self.read(Column::Tasks, values::count);
@@ -134,7 +174,7 @@ impl<'a> Row<'a> {
     pub fn attempt(&mut self, id: JobRef, zone: &TimeZone) -> Attempt {
         let elapsed = self.span(Column::Elapsed, Column::ElapsedRaw, 1.0);
         let readings = [Column::Submit, Column::Start, Column::End]
-            .map(|column| self.read(column, |text| values::instant(text, zone)).filter(|at| at.earlier > Time::ZERO));
+            .map(|column| self.read(column, |text| instant(text, zone)).filter(|at| at.earlier > Time::ZERO));
         let [submit, start, end] = settle(readings, elapsed);
         let nodes = self.count(Column::Nodes, "node");
         let cpus = match self.count(Column::Cpus, "cpu") {
@@ -149,10 +189,10 @@ impl<'a> Row<'a> {
             self.span(Column::CpuTime, Column::CpuTimeRaw, 1.0)
         };
         let cpu_used = if self.has(Column::TotalCpu) {
-            self.read(Column::TotalCpu, values::duration)
+            self.read(Column::TotalCpu, duration)
         } else {
-            let user = self.read(Column::UserCpu, values::duration);
-            user.zip(self.read(Column::SystemCpu, values::duration)).map(|(user, system)| user + system)
+            let user = self.read(Column::UserCpu, duration);
+            user.zip(self.read(Column::SystemCpu, duration)).map(|(user, system)| user + system)
         };
         Attempt {
             id,
@@ -160,10 +200,11 @@ impl<'a> Row<'a> {
             user: self.text(Column::User).to_owned(),
             account: self.text(Column::Account).to_owned(),
             partition: self.text(Column::Partition).to_owned(),
-            state: Some(self.text(Column::State)).filter(|text| !text.is_empty()).map(State::parse),
+            state: self.state(elapsed),
             exit: self.read(Column::ExitCode, |text| {
-                let (code, signal) = text.split_once(':').unwrap_or((text, "0"));
-                Some((code.parse().ok()?, signal.parse().ok()?))
+                // A spreadsheet saves `124:0` as `124:00:00`.
+                let mut parts = text.split(':');
+                Some((parts.next()?.parse().ok()?, parts.next().unwrap_or("0").parse().ok()?))
             }),
             submit,
             start,
@@ -171,7 +212,10 @@ impl<'a> Row<'a> {
             elapsed,
             time_limit: self.span(Column::Timelimit, Column::TimelimitRaw, 60.0),
             nodes,
-            node_list: self.read(Column::NodeList, Some).unwrap_or_default().to_owned(),
+            node_list: self
+                .read(Column::NodeList, |list| Some(list).filter(|_| !list.ends_with('+')))
+                .unwrap_or_default()
+                .to_owned(),
             cpus,
             gpus: self.gpus(),
             memory: self.memory(nodes, cpus),
@@ -181,6 +225,19 @@ impl<'a> Row<'a> {
             steps: self.step(""),
         }
     }
+}
+
+/// The longest times are those that a padded column cuts, as in `15-18:14:+`. They lose only their last digits.
+fn duration(text: &str) -> Option<Span> {
+    values::duration(text).or_else(|| {
+        let (days, clock) = text.strip_suffix('+')?.split_once('-')?;
+        values::duration(&format!("{days}-{clock}{}", "00:00:00".get(clock.len()..)?))
+    })
+}
+
+/// A date without a time of day would pass for midnight.
+fn instant(text: &str, zone: &TimeZone) -> Option<Reading> {
+    values::instant(text, zone).filter(|_| text.len() > "2024-03-01".len() || !text.contains('-'))
 }
 
 /// Picks the meanings of submit, start and end that are in order and agree with the elapsed time.

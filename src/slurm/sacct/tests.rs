@@ -55,9 +55,9 @@ fn the_hour_that_repeats_is_settled_by_order_and_elapsed_time() {
 #[test]
 fn memory_requests_are_per_node_per_cpu_or_whole() {
     let attempts =
-        read("JobID|NNodes|AllocCPUS|ReqMem\n1|2|8|4Gn\n2|2|8|4Gc\n3|2|8|4G\n4|2|8|0n\n5|2|8|0?\n6|2|8|0.5G");
+        read("JobID|NNodes|AllocCPUS|ReqMem\n1|2|8|4Gn\n2|2|8|4Gc\n3|2|8|4G\n4|2|8|0n\n5|2|8|0?\n6|2|8|1.5G");
     let gib: Vec<_> = attempts.iter().map(|attempt| Some(attempt.memory? as f64 / f64::from(1 << 30))).collect();
-    assert_eq!(gib, [Some(8.0), Some(32.0), Some(4.0), None, None, Some(0.5)]);
+    assert_eq!(gib, [Some(8.0), Some(32.0), Some(4.0), None, None, Some(1.5)]);
 }
 
 #[test]
@@ -99,7 +99,65 @@ fn faults_are_counted_by_kind_with_the_first_one_named() {
     );
 }
 
-const RECORDINGS: [&str; 5] = [
+#[test]
+fn padded_columns_read_as_parsable_ones_do() {
+    let padded = include_str!("../../../tests/fixtures/slurm-22.05/sacct-padded.txt");
+    let parsable = include_str!("../../../tests/fixtures/slurm-22.05/sacct-padded-as-parsable.txt");
+    let trimmed: String = padded.lines().map(|line| format!("{}\r", line.trim_end())).collect();
+    for text in [padded, &trimmed] {
+        assert_eq!(format!("{:?}", read(text)), format!("{:?}", read(parsable)));
+    }
+}
+
+#[test]
+fn files_that_overlap_give_each_attempt_once_with_its_own_steps() {
+    let parsable = "JobID|Start|MaxRSS\n7|1709280000|\n7.0|1709280000|9K\n7|1709290000|\n7.0|1709290000|1K\n";
+    let padded = "JobID      Start MaxRSS\n----- ---------- ------\n7     1709280000\n7.0   1709280000     9K\n";
+    let (attempts, warnings) = read_in(&format!("{parsable}{padded}"), TimeZone::UTC);
+    assert_eq!(attempts.iter().map(|it| it.steps.peak_memory).collect::<Vec<_>>(), [Some(9 << 10), Some(1 << 10)]);
+    assert_eq!(warnings, ["file: 1 repeated job counted once (line 8: job 7)"]);
+}
+
+#[test]
+fn what_padded_columns_cut_is_read_as_far_as_it_goes_with_a_warning() {
+    let text = "\
+JobID           CPUTime   TotalCPU     MaxRSS        NodeList
+------------ ---------- ---------- ---------- ---------------
+12345678     128-00:00:00 15-18:14:+            n[001-008,010-+
+12345678.ba+ 128-00:00:00 15-18:14:+ 123456789+            n001
+12345679_10+   00:00:01   00:00:01                       n001";
+    let (attempts, warnings) = read_in(text, TimeZone::UTC);
+    let [job] = &attempts[..] else { panic!("{attempts:?}") };
+    assert_eq!((job.cpu_allocated, job.cpu_used), ("128d".parse().ok(), "15d18h14m".parse().ok()));
+    assert_eq!((job.steps.peak_memory, &*job.node_list), (None, ""));
+    assert_eq!(
+        warnings,
+        [
+            "file: 1 unreadable line skipped (line 5: the id `12345679_10+` is cut short; use sacct -P)",
+            "file: 2 rows cut short by padded columns, which sacct -P avoids (the first at line 3: TotalCPU is `15-18:14:+`)",
+        ]
+    );
+}
+
+#[test]
+fn what_a_spreadsheet_took_for_numbers_keeps_its_meaning() {
+    let attempts = read("JobID,User,ExitCode,MaxRSS\n7,u1,124:00:00,\n7.batch,,0:00,1K\n7,,0:00,2K\n7,u1,0:09,");
+    let seen: Vec<_> = attempts.iter().map(|attempt| (attempt.exit, attempt.steps.peak_memory)).collect();
+    assert_eq!(seen, [(Some((124, 0)), Some(2048)), (Some((0, 9)), None)]);
+}
+
+#[test]
+fn options_that_lose_figures_are_named() {
+    for (cells, option) in
+        [("0.10G|Unknown", "--units"), ("|Ystday 19:39", "SLURM_TIME"), ("|2024-03-01", "SLURM_TIME")]
+    {
+        let (attempts, warnings) = read_in(&format!("JobID|ReqMem|End\n1|{cells}"), TimeZone::UTC);
+        assert!(attempts[0].end.is_none() && warnings[0].contains(option), "{warnings:?}");
+    }
+}
+
+const RECORDINGS: [&str; 6] = [
+    include_str!("../../../tests/fixtures/slurm-22.05/sacct-padded.txt"),
     include_str!("../../../tests/fixtures/slurm-22.05/sacct-while-running.txt"),
     include_str!("../../../tests/fixtures/slurm-22.05/sdiag-under-load.txt"),
     include_str!("../../../tests/fixtures/slurm-22.05/squeue.txt"),

@@ -1,9 +1,12 @@
 //! `sdiag --json`, from 23.02 on.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 
 use super::{Backfill, Diagnostics, Jobs, Rpc, Scheduler};
+
+/// A parsed document takes many times its size. One with 10,000 users has about 2 MiB.
+const LARGEST_MIB: usize = 8;
 
 /// From 23.11 on, some numbers are `{"set": true, "infinite": false, "number": 1}`.
 fn number(value: &Value) -> Option<u64> {
@@ -23,6 +26,7 @@ fn rpcs(list: &Value, name: &str) -> Vec<Rpc> {
 }
 
 pub fn parse(output: &str) -> Result<Diagnostics> {
+    ensure!(output.len() <= LARGEST_MIB << 20, "it is JSON, and larger than the limit of {LARGEST_MIB} MiB");
     let document: Value = serde_json::from_str(output)?;
     if let Some(error) = document["errors"].get(0) {
         bail!("Slurm reported an error: {error}");

@@ -9,6 +9,8 @@ use anyhow::{Result, bail};
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
+use crate::textfile::excerpt;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Diagnostics {
     /// Epoch seconds, as is `data_since`.
@@ -26,6 +28,25 @@ pub struct Diagnostics {
     pub backfill: Backfill,
     pub rpcs_by_type: Vec<Rpc>,
     pub rpcs_by_user: Vec<Rpc>,
+}
+
+/// These names are those of stored series and of metrics' labels.
+impl Diagnostics {
+    /// Since the last reset.
+    pub fn job_counts(&self) -> [(&'static str, Option<u64>); 6] {
+        [
+            ("submitted", self.jobs.submitted),
+            ("started", self.jobs.started),
+            ("backfilled", self.backfill.jobs_since_reset),
+            ("completed", self.jobs.completed),
+            ("canceled", self.jobs.canceled),
+            ("failed", self.jobs.failed),
+        ]
+    }
+
+    pub fn schedulers(&self) -> [(&'static str, &Scheduler); 2] {
+        [("main", &self.main), ("backfill", &self.backfill.scheduler)]
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -81,9 +102,7 @@ pub fn parse(output: &str, zone: &TimeZone) -> Result<Diagnostics> {
         if output.trim_start().starts_with('{') { json::parse(output)? } else { text::parse(output, zone)? };
     if found == Diagnostics::default() {
         match output.lines().map(str::trim).find(|line| !line.is_empty()) {
-            Some(line) => {
-                bail!("it holds no diagnostics; it starts with {:?}", line.chars().take(100).collect::<String>())
-            }
+            Some(line) => bail!("it holds no diagnostics; it starts with `{}`", excerpt(line, 100)),
             None => bail!("it is empty"),
         }
     }

@@ -5,6 +5,7 @@ use jiff::tz::TimeZone;
 
 use super::{Diagnostics, Rpc};
 use crate::slurm::values;
+use crate::textfile::excerpt;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Section {
@@ -114,7 +115,8 @@ pub fn parse(output: &str, zone: &TimeZone) -> Result<Diagnostics> {
                 // Old releases print unsigned counters as signed ones.
                 let wrapped = || value.parse::<i32>().map(|count| u64::from(count.cast_unsigned()));
                 let count = value.parse::<u64>().or_else(|_| wrapped()).ok();
-                count.with_context(|| format!("line {number}: {label} is {value:?}, which is not a whole number"))
+                count
+                    .with_context(|| format!("line {number}: `{}` does not end in a whole number", excerpt(&line, 100)))
             };
             if let Some(field) = field(&mut found, section, label) {
                 *field = Some(count()?);

@@ -29,9 +29,14 @@ pub struct Attempt {
 }
 
 impl JobHistory {
-    pub fn first_trace(&self) -> Option<Time> {
+    /// Times at which the job is known to have existed.
+    pub fn traces(&self) -> impl Iterator<Item = Time> {
         let attempts = self.attempts.iter().filter_map(|attempt| attempt.start.or(attempt.end.map(|(at, _)| at)));
-        attempts.chain(self.submitted).chain(self.failure.as_ref().map(|(at, _)| *at)).min()
+        attempts.chain(self.submitted).chain(self.failure.as_ref().map(|(at, _)| *at))
+    }
+
+    pub fn first_trace(&self) -> Option<Time> {
+        self.traces().min()
     }
 
     pub fn has_ended(&self) -> bool {
@@ -55,7 +60,7 @@ pub(super) fn gaps(jobs: &[JobHistory]) -> impl Iterator<Item = String> {
             "an end but no start",
             "so that attempt is not counted",
         ),
-        (count(|job| !job.has_ended()), "no end", "which may have ended later or been lost"),
+        (count(|job| !job.has_ended()), "no end", "which may still have been waiting or running"),
     ];
     let gaps = gaps.into_iter().filter(|&(count, ..)| count > 0);
     gaps.map(|(count, lack, effect)| format!("The logs hold {lack} for {}, {effect}", counted(count, "job")))

@@ -2,7 +2,7 @@
 
 mod history;
 mod legacy;
-mod lines;
+mod logs;
 mod sacct;
 mod torque;
 
@@ -19,6 +19,9 @@ use crate::analysis::{LedgerBuilder, Summary};
 use crate::model::event::{Event, EventSink};
 use crate::model::run::{RunInfo, Source};
 use crate::model::{RunName, Time};
+
+/// Rows of sacct, or events in logs. All are held at once, since a job's may lie anywhere.
+const MOST_RECORDS: usize = 50_000_000;
 
 /// What some logs tell, with times since the Unix epoch.
 #[derive(Default)]

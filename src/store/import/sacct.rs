@@ -1,23 +1,23 @@
 //! Imports what Slurm's `sacct` prints.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::Result;
 use jiff::tz::TimeZone;
 
-use super::Import;
 use super::history::{Attempt, JobHistory};
+use super::{Import, MOST_RECORDS};
 use crate::exit::Exit;
 use crate::model::event::Outcome;
 use crate::model::{NodeId, Time};
-use crate::slurm::sacct::{self, Column, Reader};
-use crate::slurm::{State, hostlist};
 use crate::spelling::counted;
+use crate::slurm::sacct::{self, COMMAND, Column, Reader};
+use crate::slurm::{State, hostlist};
+use crate::textfile;
 
 /// Slurm's own limit on the size of an array.
 const MOST_TASKS: u64 = 4_000_001;
-const MOST_JOBS: usize = 50_000_000;
-const COMMAND: &str = "sacct -a -X -D -P -o JobID,User,State,ExitCode,Submit,Start,End,NNodes,NodeList";
 
 /// One attempt of one job, without the columns that a run has no use for.
 #[derive(Clone)]
@@ -35,28 +35,38 @@ struct Row {
 
 pub fn read(path: &Path, zone: Option<&TimeZone>) -> Result<Import> {
     let mut import = Import { setup: "Slurm accounting", ..Import::default() };
-    let refuse = |cause: &str| Exit::Input.because(format!("cannot import {}: {cause}", path.display()));
+    let refuse = |cause: &str| Exit::Input.because(format!("cannot import {}: {cause}", textfile::name(path)));
     let mut reader = Reader::open(path, import.zone(zone))?;
-    let times = [Column::Start, Column::End, Column::Elapsed].into_iter().filter(|&column| reader.has(column));
-    if !reader.has(Column::State) || times.count() < 2 {
-        return Err(refuse(&format!("it needs the column State, and two of Start, End and Elapsed; run `{COMMAND}`")));
+    let times = [Column::Start, Column::End, Column::Elapsed];
+    let absent: Vec<&str> = times.into_iter().filter(|&column| !reader.has(column)).map(Column::name).collect();
+    let lack = match absent.len() {
+        _ if !reader.has(Column::State) => Some("the column State".to_owned()),
+        2 => Some(format!("the column {}", absent.join(" or "))),
+        3 => Some("two of the columns Start, End and Elapsed".to_owned()),
+        _ => None,
+    };
+    if let Some(lack) = lack {
+        return Err(refuse(&format!("it lacks {lack}; save it with\n  {COMMAND}")));
+    } else if !reader.has(Column::Submit) {
+        import.notices.push("Waits need the column Submit, which the file lacks".into());
     }
-    let mut rows = Vec::new();
+    // A short file can stand for any number of waiting tasks, so all are counted before any is made.
+    let (mut rows, mut arrays, mut count) = (Vec::new(), Vec::new(), 0);
     for attempt in &mut reader {
         let attempt = attempt?;
-        if attempt.id.tasks() > MOST_TASKS || rows.len() > MOST_JOBS {
-            return Err(refuse(&format!(
-                "job {} exceeds the limit of {MOST_TASKS} tasks or {MOST_JOBS} rows",
-                attempt.id
-            )));
+        count += attempt.id.tasks();
+        if attempt.id.tasks() > MOST_TASKS {
+            let id = textfile::excerpt(attempt.id.as_str(), 40);
+            return Err(refuse(&format!("job {id} exceeds the limit of {MOST_TASKS} tasks")));
+        } else if count > MOST_RECORDS as u64 {
+            return Err(refuse(&format!("it exceeds the limit of {MOST_RECORDS} rows and array tasks")));
         }
         let row = Row::of(&attempt);
-        if row.id.contains('[') {
-            let tasks = attempt.id.indexes().map(|index| format!("{}_{index}", attempt.id.base()));
-            rows.extend(tasks.map(|id| Row { id, ..row.clone() }));
-        } else {
-            rows.push(row);
-        }
+        if row.id.contains('[') { arrays.push((attempt.id, row)) } else { rows.push(row) }
+    }
+    for (array, mut row) in arrays {
+        row.id.clear();
+        rows.extend(array.indexes().map(|index| Row { id: format!("{}_{index}", array.base()), ..row.clone() }));
     }
     import.notices.extend(reader.warnings());
     import.notices.extend(unknown_states(&rows));
@@ -65,6 +75,7 @@ pub fn read(path: &Path, zone: Option<&TimeZone>) -> Result<Import> {
     if import.jobs.is_empty() {
         return Err(refuse(&[vec!["it holds no job with a time".to_owned()], reader.warnings()].concat().join("; ")));
     }
+    import.notices.extend(failures(&import.jobs));
     if timeless > 0 {
         import.notices.push(format!("Skipped {} without any time", counted(timeless, "job")));
     }
@@ -75,9 +86,19 @@ pub fn read(path: &Path, zone: Option<&TimeZone>) -> Result<Import> {
     Ok(import)
 }
 
+/// Most of a real cluster's failures are its users' own.
+fn failures(jobs: &[JobHistory]) -> Option<String> {
+    let mut counts = BTreeMap::<&str, u64>::new();
+    for (_, cause) in jobs.iter().filter_map(|job| job.failure.as_ref()) {
+        *counts.entry(cause.split(',').next()?).or_default() += 1;
+    }
+    let counts: Vec<String> = counts.iter().map(|(state, count)| format!("{count} {state}")).collect();
+    (!counts.is_empty()).then(|| format!("The jobs that count as failed are {}", counts.join(", ")))
+}
+
 fn unknown_states(rows: &[Row]) -> Option<String> {
     let unknown = rows.iter().filter_map(|row| row.state.as_ref()).filter(|state| matches!(state, State::Other(_)));
-    let words: std::collections::BTreeSet<&str> = unknown.map(State::as_str).collect();
+    let words: BTreeSet<&str> = unknown.map(State::as_str).collect();
     let words = words.into_iter().take(10).collect::<Vec<_>>().join(", ");
     (!words.is_empty()).then(|| format!("Jobs in these unknown states count as unfinished: {words}"))
 }

@@ -8,14 +8,17 @@ use jiff::tz::{Offset, TimeZone};
 
 use super::Import;
 use super::history::{Attempt, JobHistory};
-use super::lines::{LineReader, files_in};
+use super::logs::{LogReader, files_in};
 use crate::exit::Exit;
 use crate::model::event::Outcome;
 use crate::model::{NodeId, Time};
-use crate::spelling::printable;
+use crate::textfile::excerpt;
 use crate::torque::clock::{Clock, at_offset, offset_between};
 use crate::torque::record::{Change, Facts, Line, Record, Unreadable, judge_exit};
 use crate::torque::{accounting, server_log};
+
+/// More records than one job has in one instant.
+const MOST_AT_ONCE: usize = 64;
 
 pub(super) struct Kind {
     name: &'static str,
@@ -65,7 +68,7 @@ pub fn read_accounting(paths: &[PathBuf], named_zone: Option<&TimeZone>) -> Resu
 
 /// Refuses logs that hold no job.
 fn read_whole(kind: &Kind, paths: &[PathBuf], zone: &TimeZone, notices: &mut Vec<String>) -> Result<Log> {
-    let mut lines = LineReader::default();
+    let mut lines = LogReader::default();
     let log = Log::read(kind, paths, zone, &mut lines)?;
     if !log.records.is_empty() {
         notices.extend(lines.notice());
@@ -75,7 +78,7 @@ fn read_whole(kind: &Kind, paths: &[PathBuf], zone: &TimeZone, notices: &mut Vec
         match [SERVER_LOG, ACCOUNTING].into_iter().find(|other| (other.parse)(text).is_ok()) {
             Some(other) => format!("; {place} is from a Torque {}, which {} reads", other.name, other.flag),
             None => {
-                let start = printable(&text.chars().take(60).collect::<String>());
+                let start = excerpt(text, 60);
                 format!("; {place} is `{start}`, and Torque writes `MM/DD/YYYY HH:MM:SS;` and fields between `;`")
             }
         }
@@ -86,16 +89,16 @@ fn read_whole(kind: &Kind, paths: &[PathBuf], zone: &TimeZone, notices: &mut Vec
 }
 
 impl Log {
-    pub fn read(kind: &Kind, paths: &[PathBuf], zone: &TimeZone, lines: &mut LineReader) -> Result<Self> {
+    pub fn read(kind: &Kind, paths: &[PathBuf], zone: &TimeZone, lines: &mut LogReader) -> Result<Self> {
         let (mut records, mut repeated, mut reversals) = (Vec::new(), 0, 0);
         for file in paths.iter().map(|path| files_in(path)).collect::<Result<Vec<_>>>()?.concat() {
             let mut clock = Clock::new(zone);
             lines.read(&file, |line| {
-                let Ok(Line { wall, record }) = (kind.parse)(line) else { return false };
-                let Some(at) = clock.instant(wall) else { return false };
+                let Line { wall, record } = (kind.parse)(line).ok()?;
+                let at = clock.instant(wall)?;
                 let record = record.filter(|record| !record.id.is_whole_array());
                 records.extend(record.map(|record| Stamped { at, wall, record }));
-                true
+                Some(records.len())
             })?;
             (repeated, reversals) = (repeated + clock.repeated, reversals + clock.reversals);
         }
@@ -144,18 +147,17 @@ pub(super) fn histories(mut records: Vec<Stamped>) -> Vec<JobHistory> {
         let unseen = || Progress {
             job: JobHistory { number: id.number, label: label.clone(), ..Default::default() },
             deleted: false,
+            completed: false,
         };
         let mut progress = unseen();
         for at_once in of_id.chunk_by(|a, b| a.at == b.at) {
-            // The same line may be in two copies of a log.
-            let mut seen = Vec::new();
-            for Stamped { at, record, .. } in at_once {
-                if seen.contains(&record) {
+            for (place, Stamped { at, record, .. }) in at_once.iter().enumerate() {
+                // The same line may be in two copies of a log.
+                if at_once[..place].iter().rev().take(MOST_AT_ONCE).any(|earlier| earlier.record == *record) {
                     continue;
                 }
-                seen.push(record);
                 // Ids come round again, and start from 0 on a new server.
-                if record.change == Change::Queued && progress.job.has_ended() {
+                if record.change == Change::Queued && progress.has_ended() {
                     jobs.push(std::mem::replace(&mut progress, unseen()).job);
                 }
                 progress.advance(*at, record);
@@ -170,17 +172,24 @@ pub(super) fn histories(mut records: Vec<Stamped>) -> Vec<JobHistory> {
 struct Progress {
     job: JobHistory,
     deleted: bool,
+    /// Kept beside the attempts, since a job that its nodes keep refusing can have very many.
+    completed: bool,
 }
 
 impl Progress {
+    fn has_ended(&self) -> bool {
+        self.completed || self.job.failure.is_some()
+    }
+
     fn advance(&mut self, at: Time, record: &Record) {
         let Facts { user, created, started, ended, host, nodes } = record.facts.as_deref().cloned().unwrap_or_default();
+        let has_ended = self.has_ended();
         let job = &mut self.job;
         job.user = job.user.take().or(user.map(Into::into));
         job.nodes = nodes.or(job.nodes);
         job.submitted = created.or(job.submitted);
         let attempt = |start| Attempt { node: host.map(NodeId::new), start, ..Attempt::default() };
-        let is_waiting = job.running().is_none() && !job.has_ended() && job.first_trace().is_some();
+        let is_waiting = job.running().is_none() && !has_ended && job.traces().next().is_some();
         match record.change {
             Change::Queued if job.attempts.is_empty() => job.submitted = job.submitted.or(Some(at)),
             Change::Started => {
@@ -208,7 +217,7 @@ impl Progress {
                     job.failure = Some((at, "deleted while it waited".into()));
                 }
             }
-            Change::Aborted if !job.has_ended() => {
+            Change::Aborted if !has_ended => {
                 stop(job, at, Outcome::Killed);
                 job.failure = Some((at, "aborted by the server".into()));
             }
@@ -226,8 +235,9 @@ impl Progress {
         if let Some(attempt) = self.job.running() {
             (attempt.end, attempt.exit_code) = (Some((at, outcome)), Some(status));
             self.job.failure = None;
+            self.completed |= outcome == Outcome::Completed;
         }
-        if !self.job.has_ended() {
+        if !self.has_ended() {
             self.job.failure = cause.map(|cause| (at, cause));
         }
     }

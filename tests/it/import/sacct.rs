@@ -58,7 +58,9 @@ fn each_state_settles_its_job_or_leaves_it_open() {
         "8 RESIZING 0 1 4",
         "8 COMPLETED 4 4 7",
     ];
-    assert!(import(&sandbox, &rows).contains("unknown states count as unfinished: EXPEDITING"));
+    let summary = import(&sandbox, &rows);
+    assert!(summary.contains("unknown states count as unfinished: EXPEDITING"), "{summary}");
+    assert!(summary.contains("count as failed are 1 CANCELLED, 1 PREEMPTED"), "{summary}");
     assert_eq!(
         exported(&sandbox, "r", "jobs", "job state attempts").join(", "),
         "1 failed 0, 2 failed 1, 3 unfinished 1, 4 unfinished 1, 5 unfinished 1, 6 unfinished 0, \
@@ -80,7 +82,7 @@ fn a_truncated_row_is_counted_and_missing_columns_are_named() {
     let sandbox = Sandbox::new();
     assert!(import(&sandbox, &["1 COMPLETED 0 2 5", "2 COMPL"]).contains("1 unreadable line skipped (line 3"));
     sandbox.write("few.txt", "JobID|State|Elapsed\n1|COMPLETED|00:01:00\n");
-    sandbox.run("import -n few --sacct few.txt").exits(1).says("two of Start, End and Elapsed");
+    sandbox.run("import -n few --sacct few.txt").exits(1).says("lacks the column Start or End;");
     sandbox.write("late.txt", "JobID|State|End|Elapsed\n1|COMPLETED|2024-03-01T08:00:00|00:01:00\n");
     let summary = sandbox.ok("import -n late --sacct late.txt --json").says("no submission for 1 job").json();
     assert!(summary["wait_s"]["mean"].is_null() && summary["makespan_s"] == 60.0, "{summary}");

@@ -26,6 +26,7 @@ fn completed_jobs_and_their_users_are_ranked_by_waste() {
     assert_eq!(column(&found["jobs"], "cpu_efficiency"), json!([0.12, 0.125, 1.5]));
     assert_eq!(column(&found["users"], "wasted_cpu_s"), json!([3_649_536.0, 25_200.0]));
     whitespace(DAYS, "").exits(0).says("3 COMPLETED jobs").says("CPU-days").says("42.2").says("12.0%");
+    assert_eq!(column(&found["users"], "main_cause"), json!([null, "one core used of several"]));
 }
 
 #[test]
@@ -37,6 +38,37 @@ fn options_select_by_state_time_user_and_partition() {
     whitespace(DAYS, "--state compleeted").exits(0).says("did you mean `COMPLETED`").says("--state all");
     whitespace(DAYS, "--since 03/01/2024").exits(2).says("2024-03-01");
     whitespace("JobID|State\n1|COMPLETED", "--since 7d").exits(1).says("needs the column End");
+}
+
+#[test]
+fn a_report_says_what_it_covers_and_what_it_leaves_out() {
+    let said = |options: &str| whitespace(DAYS, &format!("--zone UTC {options}")).exits(0);
+    said("--user u2 --top 1")
+        .says("2 COMPLETED jobs of user u2 that ended from 2024-03-01 to 2024-03-02: 7 of 10 CPU-hours wasted")
+        .says("Jobs by CPU-hours wasted: the top 1 of 2")
+        .says("leaves out 1 job in other states, which wasted 3 CPU-hours; --state all");
+    said("--csv --top 2")
+        .says("the top 2 of 3 rows")
+        .says("1,u1,wide,,batch,COMPLETED,2024-03-01T00:00:00Z,128,32400,");
+    said("--user U2").says("No job has the user U2; there are jobs of u1, u2");
+    said("--since 2025-01-01").says("none of the 4 jobs, which ended from 2024-03-01 to 2024-03-02");
+}
+
+#[test]
+fn accounts_are_ranked_and_selected() {
+    let sacct =
+        "JobID|Account|NCPUS|Elapsed|TotalCPU\n1|bio|2|01:00|01:00\n2|physics|4|01:00|01:00\n3|bio|2|01:00|01:00";
+    let accounts = &report(sacct)["accounts"];
+    assert_eq!(column(accounts, "account"), json!(["physics", "bio"]));
+    assert_eq!(column(accounts, "wasted_cpu_s"), json!([180.0, 120.0]));
+    assert_eq!(column(&whitespace(sacct, "--account bio --json").json()["jobs"], "id"), json!(["1", "3"]));
+}
+
+#[test]
+fn without_states_no_job_is_called_completed_and_one_without_an_end_wastes_nothing() {
+    let sacct = "JobID|NCPUS|Elapsed|TotalCPU|End\n1|9|01:00|00:00|Unknown\n2|2|01:00|01:00|1709280000";
+    let ran = whitespace(sacct, "").exits(0).says("no State column").says("60 of 120 CPU-seconds wasted");
+    assert!(ran.stdout.starts_with("2 jobs "), "{}", ran.stdout);
 }
 
 #[test]
@@ -62,6 +94,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
         each_line(&|line| line.rsplit('|').collect::<Vec<_>>().join("|")),
         format!("{}\n{rows}", header.to_lowercase()),
         format!("\u{feff}$ sacct -P\r\n\r\n{}\r\n", DAYS.replace('\n', "\r\n")),
+        DAYS.replace('\n', "\r"),
         DAYS.replace('|', "^|^"),
         DAYS.replace('|', "\t"),
         spreadsheet(","),
@@ -79,9 +112,9 @@ fn a_file_reads_the_same_however_it_was_saved() {
 fn what_is_not_parsable_sacct_output_is_refused_with_advice() {
     whitespace("", "").exits(1).says("sacct.txt").says("empty");
     whitespace("1|COMPLETED\n", "").exits(1).says("--noheader");
-    whitespace("JobID    State\n------ -------\n1   COMPLETED\n", "").exits(1).says("-P");
+    whitespace("JobID State\n1 COMPLETED\n", "").exits(1).says("only spaces").says("-P");
+    whitespace("{\n  \"jobs\": [\n    {\"job_id\": 1}\n  ]\n}\n", "").exits(1).says("-P in place of --json");
     whitespace("JobID|State\nnothing\n", "").exits(1).says("line 2");
-    whitespace(vec![b'x'; 5 << 20], "").exits(1).says("limit of 4 MiB");
     whitespace("JobID|State\n", "").exits(0).says("0 COMPLETED jobs");
 }
 
@@ -144,6 +177,7 @@ fn gpu_jobs_are_idle_by_measured_use_or_else_by_idle_cpus() {
     );
     assert_eq!(column(&found["idle_gpu_jobs"], "id"), json!(["1", "3"]));
     assert_eq!(column(&found["idle_gpu_jobs"], "gpu_s"), json!([28_800.0, 3600.0]));
+    assert_eq!(found["idle_gpu_s"], 32_400.0);
     assert_eq!(column(&found["idle_gpu_jobs"], "gpu_utilization"), json!([0.0, null]));
 }
 

@@ -41,6 +41,10 @@ impl Jobs {
         Some(())
     }
 
+    pub fn count(&self) -> usize {
+        self.sightings.len()
+    }
+
     /// An id that is sent again after one of `replay_starts` is a new job; within a replay it is a retry.
     pub fn histories(mut self, replay_starts: &[Time], has_ended: impl Fn(&NodeId) -> bool) -> Vec<JobHistory> {
         self.sightings.sort_unstable();
@@ -50,19 +54,24 @@ impl Jobs {
         for of_id in self.sightings.chunk_by(|a, b| (a.job, a.batch) == (b.job, b.batch)) {
             let unseen = || JobHistory { number: of_id[0].job, work: of_id[0].work, ..JobHistory::default() };
             let mut job = unseen();
+            // The places of the attempts that have not ended, by machine.
+            let mut open = FxHashMap::<&NodeId, Vec<usize>>::default();
             for Sighting { at, stage, node, .. } in of_id {
                 let attempt = |start| Attempt { node: Some(node.clone()), start, ..Attempt::default() };
                 match stage {
                     Stage::Sent => {
                         if job.submitted.is_some_and(|first| replay(first) != replay(*at)) {
                             jobs.push(std::mem::replace(&mut job, unseen()));
+                            open.clear();
                         }
                         job.submitted.get_or_insert(*at);
                     }
-                    Stage::Begun => job.attempts.push(attempt(Some(*at))),
+                    Stage::Begun => {
+                        open.entry(node).or_default().push(job.attempts.len());
+                        job.attempts.push(attempt(Some(*at)));
+                    }
                     Stage::Ended => {
-                        let is_open = |attempt: &Attempt| attempt.end.is_none() && attempt.node.as_ref() == Some(node);
-                        let index = job.attempts.iter().rposition(is_open).unwrap_or_else(|| {
+                        let index = open.get_mut(node).and_then(Vec::pop).unwrap_or_else(|| {
                             job.attempts.push(attempt(None));
                             job.attempts.len() - 1
                         });

@@ -13,16 +13,14 @@ use jiff::tz::{Offset, TimeZone};
 
 use self::cloudyvent::{Cloudyvent, machine_offset};
 use super::Import;
-use super::lines::{LineReader, files_in};
+use super::logs::{LogReader, files_in};
 use super::torque::{self, Log, SERVER_LOG};
 use crate::exit::Exit;
 use crate::model::event::Event;
 use crate::model::{NodeId, Span, Time};
 use crate::spelling::counted;
-use crate::textfile;
 use crate::torque::clock::{QUARTER_HOUR, at_offset, offset_between};
-
-const LARGEST_WORKLOAD_MIB: u64 = 1024;
+use crate::{textfile, workload};
 
 #[derive(Default)]
 struct Found {
@@ -35,13 +33,13 @@ struct Found {
 }
 
 pub fn read(dir: &Path, run: &str, zone: Option<&TimeZone>) -> Result<Import> {
-    let mut lines = LineReader::default();
+    let mut lines = LogReader::default();
     let found = Found::read(dir, run, &mut lines)?;
     let is_torque = !found.torque_logs.is_empty();
     let workload = Some(dir.join("workload.def")).filter(|path| path.is_file());
     let mut import = Import {
         setup: if is_torque { "the original epumgmt's logs, Torque" } else { "the original epumgmt's logs, AMQP" },
-        workload: workload.map(|path| textfile::read(&path, LARGEST_WORKLOAD_MIB)).transpose()?,
+        workload: workload.map(|path| textfile::read(&path, workload::MAX_SIZE_MIB)).transpose()?,
         pool_events: found.pool.events(is_torque),
         ..Import::default()
     };
@@ -90,7 +88,7 @@ fn locate(dir: &Path, run: &str) -> Result<PathBuf> {
 }
 
 impl Found {
-    fn read(dir: &Path, run: &str, lines: &mut LineReader) -> Result<Self> {
+    fn read(dir: &Path, run: &str, lines: &mut LogReader) -> Result<Self> {
         let mut found = Self::default();
         let folder = locate(dir, run)?;
         let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -98,10 +96,12 @@ impl Found {
             let top = file.strip_prefix(&folder)?.iter().next().unwrap_or_default().to_string_lossy();
             match &*top {
                 "torque-server_logs" => found.torque_logs.push(file),
-                "epucontrollerkill_logs" => lines.read(&file, |line| found.pool.add_controller_line(line).is_some())?,
+                "epucontrollerkill_logs" => {
+                    lines.read(&file, |line| found.pool.add_controller_line(line).map(|()| found.events()))?
+                }
                 machine if name(&file).starts_with("ioncontainer.log") => {
                     let machine = NodeId::new(machine);
-                    lines.read(&file, |line| found.add_line(line, Some(&machine)).is_some())?;
+                    lines.read(&file, |line| found.add_line(line, Some(&machine)).map(|()| found.events()))?;
                     found.machines.insert(machine);
                 }
                 _ => {}
@@ -111,9 +111,13 @@ impl Found {
         let killers = ["fetchkill", "execute-workload-test"].map(|action| format!("--{run}-{action}-"));
         let own_logs = Some(dir.join("logs")).filter(|logs| logs.is_dir()).map(|logs| files_in(&logs)).transpose()?;
         for file in own_logs.iter().flatten().filter(|file| killers.iter().any(|killer| name(file).contains(killer))) {
-            lines.read(file, |line| found.add_line(line, None).is_some())?;
+            lines.read(file, |line| found.add_line(line, None).map(|()| found.events()))?;
         }
         Ok(found)
+    }
+
+    fn events(&self) -> usize {
+        self.jobs.count() + self.pool.count()
     }
 
     /// `machine` is absent for the original's own logs. Returns `None` for an event that cannot be read.
@@ -138,7 +142,7 @@ impl Found {
     }
 }
 
-fn read_torque(found: &Found, zone: Option<&TimeZone>, lines: &mut LineReader, import: &mut Import) -> Result<()> {
+fn read_torque(found: &Found, zone: Option<&TimeZone>, lines: &mut LogReader, import: &mut Import) -> Result<()> {
     let mut log = Log::read(&SERVER_LOG, &found.torque_logs, zone.unwrap_or(&TimeZone::UTC), lines)?;
     let times = || import.pool_events.iter().map(|(at, _)| *at);
     let window = times().min().zip(times().max()).map(|(first, last)| first..=last);

@@ -1,6 +1,6 @@
 //! Joins the provisioner's events, the kills and the controller's log.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::tz::Offset;
 
@@ -31,7 +31,7 @@ pub(super) struct Pool {
     cloud_ids: BTreeMap<String, String>,
     changes: Vec<(String, Stage, Time, Option<String>)>,
     /// With whether the controller came up.
-    controller: Vec<(Time, bool)>,
+    controller: BTreeSet<(Time, bool)>,
 }
 
 impl Pool {
@@ -53,11 +53,12 @@ impl Pool {
             _ => return None,
         };
         let time = Some(time.trim()).filter(|time| time.len() >= "2011-07-07 18:01:40".len())?;
-        let change = (at_offset(time.parse().ok()?, Offset::UTC)?, is_up);
-        if let Err(place) = self.controller.binary_search(&change) {
-            self.controller.insert(place, change);
-        }
+        self.controller.insert((at_offset(time.parse().ok()?, Offset::UTC)?, is_up));
         Some(())
+    }
+
+    pub fn count(&self) -> usize {
+        self.changes.len() + self.controller.len()
     }
 
     /// The original logs a start at the beginning of each replay, besides those that follow a kill.

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::MOST_RECORDS;
 use crate::exit::{Exit, OrExit};
 use crate::spelling::counted;
 use crate::textfile;
 
 #[derive(Default)]
-pub(super) struct LineReader {
+pub(super) struct LogReader {
     unreadable: u64,
     first_unreadable: Option<(PathBuf, u64, String)>,
 }
@@ -35,15 +36,24 @@ pub(super) fn files_in(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-impl LineReader {
-    /// Gives `visit` each line that is not blank; it returns whether it could read the line.
-    pub fn read(&mut self, path: &Path, mut visit: impl FnMut(&str) -> bool) -> Result<()> {
+impl LogReader {
+    /// Gives `visit` each line that is not blank; it returns how many events it now holds, or `None` if it cannot
+    /// read the line.
+    pub fn read(&mut self, path: &Path, mut visit: impl FnMut(&str) -> Option<usize>) -> Result<()> {
         let mut lines = textfile::lines(path)?;
         while lines.advance()? {
             let line = lines.text().trim();
-            if !visit(line) {
-                self.unreadable += 1;
-                self.first_unreadable.get_or_insert_with(|| (path.to_owned(), lines.number(), line.to_owned()));
+            match visit(line) {
+                Some(..=MOST_RECORDS) => {}
+                Some(_) => {
+                    let cause =
+                        format!("the logs hold more than the limit of {MOST_RECORDS} events; import fewer days");
+                    return Err(lines.error(cause));
+                }
+                None => {
+                    self.unreadable += 1;
+                    self.first_unreadable.get_or_insert_with(|| (path.to_owned(), lines.number(), line.to_owned()));
+                }
             }
         }
         Ok(())
@@ -59,5 +69,19 @@ impl LineReader {
     pub fn notice(&self) -> Option<String> {
         let (place, _) = self.first_unreadable()?;
         Some(format!("Skipped {}, starting at {place}", counted(self.unreadable, "truncated or unreadable line")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reading_stops_at_the_line_that_passes_the_limit() {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&log, "1\n2\n3\n").unwrap();
+        let held = |line: &str| Some(MOST_RECORDS - 1 + line.parse::<usize>().ok()?);
+        let refusal = LogReader::default().read(log.path(), held).unwrap_err().to_string();
+        assert!(refusal.contains(":2: the logs hold more than the limit of 50000000 events"), "{refusal}");
     }
 }

@@ -1,0 +1,96 @@
+//! Sums over jobs: of all, of each user and of each account.
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use super::cause::Kind;
+use super::job;
+use super::ratio;
+use crate::slurm::sacct::Attempt;
+
+/// Over all selected jobs, not only those listed. CPU figures cover the jobs whose usage is known.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Totals {
+    pub jobs: u64,
+    pub allocated_cpu_s: Option<f64>,
+    pub used_cpu_s: Option<f64>,
+    pub wasted_cpu_s: Option<f64>,
+    pub cpu_efficiency: Option<f64>,
+}
+
+impl Totals {
+    pub(super) fn add(&mut self, attempt: &Attempt) {
+        self.jobs += attempt.id.tasks();
+        if let Some(wasted) = job::wasted(attempt) {
+            let sums = [&mut self.allocated_cpu_s, &mut self.used_cpu_s, &mut self.wasted_cpu_s];
+            for (sum, span) in sums.into_iter().zip([attempt.cpu_allocated, attempt.cpu_used, Some(wasted)]) {
+                *sum.get_or_insert(0.0) += span.unwrap_or_default().seconds();
+            }
+            self.cpu_efficiency = ratio(self.used_cpu_s, self.allocated_cpu_s);
+        }
+    }
+
+    pub(super) fn forget_usage(&mut self) {
+        (self.used_cpu_s, self.wasted_cpu_s, self.cpu_efficiency) = (None, None, None);
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Owner {
+    User(String),
+    Account(String),
+}
+
+impl Owner {
+    pub fn name(&self) -> &str {
+        let (Self::User(name) | Self::Account(name)) = self;
+        name
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Group {
+    #[serde(flatten)]
+    pub owner: Owner,
+    #[serde(flatten)]
+    pub totals: Totals,
+    /// What explains more than half of the waste.
+    pub main_cause: Option<Kind>,
+}
+
+/// The totals under each name, and the seconds that each kind of cause wasted.
+#[derive(Default)]
+pub(super) struct Groups(FxHashMap<String, (Totals, [f64; Kind::ALL.len()])>);
+
+impl Groups {
+    pub fn add(&mut self, name: &str, attempt: &Attempt, kind: Option<Kind>) {
+        if name.is_empty() {
+            return;
+        }
+        let (totals, by_kind) = match self.0.get_mut(name) {
+            Some(group) => group,
+            None => self.0.entry(name.to_owned()).or_default(),
+        };
+        totals.add(attempt);
+        if let Some((kind, wasted)) = kind.zip(job::wasted(attempt)) {
+            by_kind[kind as usize] += wasted.seconds();
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn worst(self, top: usize, owner: fn(String) -> Owner) -> Vec<Group> {
+        let group = |(name, (totals, by_kind)): (String, (Totals, [f64; Kind::ALL.len()]))| {
+            let is_main = |kind: &Kind| totals.wasted_cpu_s.is_some_and(|all| by_kind[*kind as usize] > all / 2.0);
+            Group { owner: owner(name), totals, main_cause: Kind::ALL.into_iter().find(is_main) }
+        };
+        let mut groups: Vec<Group> = self.0.into_iter().map(group).collect();
+        let wasted = |group: &Group| group.totals.wasted_cpu_s.unwrap_or(-1.0);
+        groups.sort_by(|a, b| wasted(b).total_cmp(&wasted(a)).then_with(|| a.owner.name().cmp(b.owner.name())));
+        groups.truncate(top);
+        groups
+    }
+}
