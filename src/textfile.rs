@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, Read, Take};
+use std::io::{self, BufRead, BufReader, Read, Take};
 use std::ops::Range;
 use std::path::Path;
 
@@ -12,11 +12,12 @@ use flate2::bufread::MultiGzDecoder;
 use memchr::{memchr2, memrchr2};
 
 use crate::exit::Exit;
+use crate::spelling::printable;
 
 /// For a file that is streamed.
 const LARGEST_FILE_MIB: u64 = 64 << 10;
 const LONGEST_LINE_MIB: usize = 16;
-/// Logs and traces unpack to between 5 and 50 times their size.
+/// Logs and traces unpack to some tens of times their size at most; gzip can reach a thousand.
 const MOST_EXPANSION: u64 = 200;
 /// Up to this size, a file may expand as much as it likes.
 const HARMLESS_BYTES: u64 = 32 << 20;
@@ -49,9 +50,9 @@ pub fn error_at(origin: &str, line: u64, cause: impl Display) -> anyhow::Error {
     Exit::Input.because(format!("{origin}:{line}: {}", excerpt(&cause.to_string(), LONGEST_MESSAGE)))
 }
 
-/// The start of a user's text, which can neither move the terminal's cursor nor change its colours.
+/// The start of a user's text, fit for a message.
 pub fn excerpt(text: &str, most_chars: usize) -> String {
-    text.chars().take(most_chars).map(|c| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c }).collect()
+    printable(&text.chars().take(most_chars).collect::<String>())
 }
 
 fn cannot_read(path: &Path, cause: &io::Error) -> anyhow::Error {
@@ -84,6 +85,13 @@ fn check_size(bytes: u64, limit_mib: u64) -> io::Result<()> {
     }
     let limit = if limit_mib < 1024 { format!("{limit_mib} MiB") } else { format!("{} GiB", limit_mib >> 10) };
     Err(io::Error::other(format!("it is larger than the limit of {limit}")))
+}
+
+fn check_line(bytes: usize) -> io::Result<()> {
+    if bytes <= LONGEST_LINE_MIB << 20 {
+        return Ok(());
+    }
+    Err(io::Error::other(format!("a line is longer than the limit of {LONGEST_LINE_MIB} MiB")))
 }
 
 struct Unpacked<R> {
@@ -130,10 +138,7 @@ impl<R: Read> Read for Bounded<R> {
         check_size(self.size, self.limit_mib)?;
         let last_end = memrchr2(b'\n', b'\r', &buffer[..length]);
         self.open_line = last_end.map_or(self.open_line + length, |at| length - at - 1);
-        if self.open_line > LONGEST_LINE_MIB << 20 {
-            return Err(io::Error::other(format!("a line is longer than the limit of {LONGEST_LINE_MIB} MiB")));
-        }
-        Ok(length)
+        check_line(self.open_line).map(|()| length)
     }
 }
 
@@ -201,7 +206,8 @@ impl<R: Read> Lines<R> {
         (self.line, self.next) = (0..0, 0);
         loop {
             let searched = self.buffer.len().saturating_sub(1);
-            let read = self.text.by_ref().take(CHUNK as u64).read_to_end(&mut self.buffer);
+            let read =
+                check_line(searched).and_then(|()| self.text.by_ref().take(CHUNK as u64).read_to_end(&mut self.buffer));
             if read.map_err(|cause| self.error(cause))? == 0 {
                 return Ok(self.buffer.len());
             } else if let Some(length) = self.measure(searched) {
@@ -231,11 +237,6 @@ impl<R: Read> Lines<R> {
     pub fn error(&self, cause: impl Display) -> anyhow::Error {
         error_at(&self.origin, self.number, cause)
     }
-
-    /// The text from the start of the current line.
-    pub fn into_rest(mut self) -> impl Read {
-        Cursor::new(self.buffer.split_off(self.line.start)).chain(self.text)
-    }
 }
 
 #[cfg(test)]
@@ -253,6 +254,13 @@ mod tests {
     #[test]
     fn a_carriage_return_is_data_once_lines_end_in_a_line_feed() {
         assert_eq!(numbered("a\n\u{feff}b\rc\t\r\n"), [(1, "a".into()), (2, "b\rc\t".into())]);
+    }
+
+    #[test]
+    fn carriage_returns_that_are_data_do_not_lift_the_limit_on_a_line() {
+        let mut lines = Lines::new(b"a\n".chain(io::repeat(b'\r')), "file");
+        assert!(lines.advance().unwrap());
+        assert_eq!(lines.advance().unwrap_err().to_string(), "file:2: a line is longer than the limit of 16 MiB");
     }
 
     proptest! {

@@ -11,9 +11,9 @@ use super::{Import, MOST_RECORDS};
 use crate::exit::Exit;
 use crate::model::event::Outcome;
 use crate::model::{NodeId, Time};
-use crate::spelling::counted;
 use crate::slurm::sacct::{self, COMMAND, Column, Reader};
 use crate::slurm::{State, hostlist};
+use crate::spelling::counted;
 use crate::textfile;
 
 /// Slurm's own limit on the size of an array.
