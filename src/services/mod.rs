@@ -12,8 +12,11 @@ use serde::Serialize;
 use self::service::Service;
 pub use self::state::Phase;
 use self::state::State;
+use crate::clock;
 use crate::exit::Exit;
 use crate::live_run::LiveRun;
+use crate::model::Time;
+use crate::model::event::Event;
 use crate::plan::PlanFile;
 use crate::plan::pool::PoolPlan;
 use crate::plan::services::{Level, outside_references};
@@ -80,11 +83,23 @@ pub async fn tear_down(run: &Rc<LiveRun>, warnings: &mut Vec<String>) -> Result<
         Err(error) => survivors.push(format!("any services ({error:#})")),
     }
     if let PoolPlan::Ec2(pool) = &run.plan.pool
-        && run.plan.services.iter().flatten().any(|(_, service)| service.ec2.is_some())
+        && run.plan.service_instances().next().is_some()
     {
-        survivors.extend(Fleet::open(run.clone(), (**pool).clone(), None).await?.sweep(Scope::Everything).await?);
+        let ended = clock::now().min(run.expires());
+        let left = Fleet::open(run.clone(), (**pool).clone(), None).await?.sweep(Scope::Everything).await?;
+        if left.is_empty()
+            && let Err(error) = record_ends(run, ended)
+        {
+            warnings.push(format!("{error:#}"));
+        }
+        survivors.extend(left);
     }
     Ok(survivors)
+}
+
+fn record_ends(run: &LiveRun, at: Time) -> Result<()> {
+    let mut billed = State::read(&run.folder)?.stop_billing()?.into_iter();
+    billed.try_for_each(|service| run.record_at(at, Event::ServiceInstanceEnded { service }))
 }
 
 async fn end(service: &Service<'_>) -> Result<()> {

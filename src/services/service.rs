@@ -9,6 +9,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use super::state::{Phase, State};
 use crate::clock;
 use crate::live_run::LiveRun;
+use crate::model::event::Event;
 use crate::plan::pool::PoolPlan;
 use crate::plan::references::{fill_script, fill_text, is_name};
 use crate::plan::services::ServicePlan;
@@ -100,6 +101,11 @@ impl Service<'_> {
             && let (_, Some(shortage)) = fleet.launch(1).await?
         {
             bail!(shortage);
+        }
+        if let Some(instance) = fleet.living().first() {
+            let (service, price_per_hour) = (self.name.to_owned(), fleet.plan.shared().price_per_hour);
+            self.state.start_billing(self.name)?;
+            self.run.record_at(instance.requested(), Event::ServiceInstanceStarted { service, price_per_hour })?;
         }
         loop {
             fleet.refresh().await?;

@@ -1,7 +1,7 @@
 //! How far a run's services have come, kept on disk so that any later command can carry on or undo it.
 
 use std::cell::{Ref, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -21,9 +21,12 @@ pub enum Phase {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Progress {
-    pub phases: BTreeMap<String, Phase>,
-    pub values: Values,
+struct Progress {
+    phases: BTreeMap<String, Phase>,
+    values: Values,
+    /// The services whose instances have a start in the event logs, and no end.
+    #[serde(default)]
+    billed: BTreeSet<String>,
 }
 
 pub struct State {
@@ -49,14 +52,26 @@ impl State {
         self.progress.borrow().phases.get(service).copied()
     }
 
+    fn change<T>(&self, change: impl FnOnce(&mut Progress) -> T) -> Result<T> {
+        let outcome = change(&mut self.progress.borrow_mut());
+        document::write(&self.path, &*self.progress.borrow()).map(|()| outcome)
+    }
+
     pub fn enter(&self, service: &str, phase: Phase) -> Result<()> {
-        self.progress.borrow_mut().phases.insert(service.to_owned(), phase);
-        document::write(&self.path, &*self.progress.borrow())
+        self.change(|progress| _ = progress.phases.insert(service.to_owned(), phase))
+    }
+
+    pub fn start_billing(&self, service: &str) -> Result<()> {
+        self.change(|progress| _ = progress.billed.insert(service.to_owned()))
+    }
+
+    /// Returns the services that were being billed.
+    pub fn stop_billing(&self) -> Result<BTreeSet<String>> {
+        self.change(|progress| std::mem::take(&mut progress.billed))
     }
 
     pub fn set(&self, service: &str, values: impl IntoIterator<Item = (impl AsRef<str>, String)>) -> Result<()> {
         let named = values.into_iter().map(|(name, value)| (format!("{service}.{}", name.as_ref()), value));
-        self.progress.borrow_mut().values.extend(named);
-        document::write(&self.path, &*self.progress.borrow())
+        self.change(|progress| progress.values.extend(named))
     }
 }

@@ -155,7 +155,8 @@ fn one_plan_brings_up_a_broker_a_controller_and_workers() {
     let (sandbox, mut plan, port) = (&cloud.sandbox, cloud.plan(2), free_ports());
     let up = shipped("scripts/services/rabbit-up.sh");
     let boot = format!("BASE_PORT={port} {up} \"$HOME/rabbit\"; echo port={port} >>\"$EPUMGMT_OUTPUT\"");
-    plan["services"] = json!([{"head": {"ec2": {"instance_type": "t3.large"}, "boot": boot}}]);
+    plan["services"] = json!([{"head": {"ec2": {"instance_type": "t3.large", "price_per_hour": 3600}, "boot": boot}}]);
+    plan["pool"]["price_per_hour"] = json!(0);
     plan["queue"]["url"] = json!("amqp://guest:guest@127.0.0.1:${head.port}/%2f");
     plan["controller"]["service"] = json!("head");
     cloud.use_plan(&plan);
@@ -172,6 +173,10 @@ fn one_plan_brings_up_a_broker_a_controller_and_workers() {
     cloud.wait_for_instances(2);
     sandbox.ok("killrun -n t").says("nothing is left");
     cloud.assert_only_the_bystander_is_left();
+    let cost = || sandbox.ok("summary -n t --json").json()["cost"].as_f64().unwrap();
+    let (of_the_head, _) = (cost(), sandbox.ok("killrun -n t"));
+    assert!(of_the_head >= 60.0 && cost() == of_the_head, "{of_the_head}");
+    assert_eq!(sandbox.events("t", "service_instance_ended").len(), 1);
 
     plan["services"] = json!([{"head": {"ec2": {}}}, {"broker": {"beside": "head", "boot": "echo no room; exit 9"}}]);
     plan["queue"]["url"] = json!(provided("EPUMGMT_TEST_AMQP_URL"));
