@@ -16,6 +16,7 @@ mod torque;
 mod torque_logs;
 
 use std::cell::Cell;
+use std::fs::File;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -41,6 +42,7 @@ use crate::plan::pool::PoolPlan;
 use crate::plan::queue::QueuePlan;
 use crate::workload::Workload;
 
+const CLAIM_CHECK: Duration = Duration::from_millis(50);
 const CANCEL_CHECK: Duration = Duration::from_millis(500);
 
 pub fn open(run: &Rc<LiveRun>) -> Result<Rc<dyn Queue>> {
@@ -120,6 +122,20 @@ impl BatchQueue {
         }
     }
 
+    /// `None` if a local worker has the name, and so sees to its node. A worker on another machine claims nothing
+    /// here, so it must not be launched while another process is still retiring the node: that one is waited for.
+    async fn claim(&self, name: &str) -> Result<Option<File>> {
+        let Cluster { run, plan, .. } = &self.cluster;
+        let limit = clock::now() + plan.timeout;
+        loop {
+            match agent::claim(run.folder.path(), name)? {
+                None if matches!(run.plan.pool, PoolPlan::Local(_)) || clock::now() > limit => return Ok(None),
+                None => tokio::time::sleep(CLAIM_CHECK).await,
+                claim => return Ok(claim),
+            }
+        }
+    }
+
     /// Retires the run's nodes that `is_dead` picks, except where a new worker is taking over the name.
     async fn retire(&self, is_dead: impl Fn(&Tag) -> bool) -> Result<()> {
         let (cluster, mut claimed) = (&self.cluster, Vec::new());
@@ -130,7 +146,7 @@ impl BatchQueue {
             Ok(tagged.filter(|(_, tag)| is_dead(tag) && (tag.stage != Stage::Left || tag.made)).collect())
         };
         for (name, _) in dead_nodes().await? {
-            claimed.extend(agent::claim(cluster.run.folder.path(), &name)?.map(|claim| (name, claim)));
+            claimed.extend(self.claim(&name).await?.map(|claim| (name, claim)));
         }
         if claimed.is_empty() {
             return Ok(());

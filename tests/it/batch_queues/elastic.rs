@@ -111,6 +111,10 @@ pub fn an_ssh_host_joins_under_its_own_name_and_again_after_a_kill(cluster: &Clu
     let ssh = json!({"config": sshd.dir.join("ssh_config"), "dir": trial.sandbox.path("far")});
     let pool = json!({"type": "hosts", "hosts": ["node"], "slots": 2, "ssh": ssh, "binary": {"installed": BINARY}});
     let job = json!({"command": format!("echo $$ >>pids; {GATED}")});
+    // The node is deleted slowly, and its next worker must not join before that is done.
+    let (admin, slowly) =
+        (if cluster.is_slurm() { "scontrol" } else { "qmgr" }, r#"case "$*" in *delete*) sleep 3; esac"#);
+    trial.wrap(admin, &format!(r#"{slowly}; real "$@""#));
     trial.plan(queue, json!({"pool": pool, "controller": {"policy": {"type": "preserve-n", "n": 1}}, "job": job}));
     let driver = trial.start("SUBMIT 0 2 0 0\n");
     trial.sandbox.wait_for_events("t", "job_started", 2);
