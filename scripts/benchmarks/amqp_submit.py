@@ -1,9 +1,7 @@
 """Confirmed, persistent submits to RabbitMQ, beside pika with 500 in flight on the same broker."""
 
-import json
 import os
 import statistics
-import subprocess
 import time
 from pathlib import Path
 from typing import Any
@@ -57,34 +55,19 @@ def cpu_seconds(pid: int | str) -> float:
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
-def step_times(events: Path) -> dict[str, float]:
-    lines = (line for log in events.glob("driver-*") for line in log.read_text().split("\n")[:-1])
-    return {kind: record["at"] / 1e6 for record in map(json.loads, lines) for kind in record["event"]}
-
-
 def submit(bench: Bench, broker: Path, name: str, jobs: int) -> dict[str, float]:
     """One SUBMIT to a pool without workers, stopped as soon as it is confirmed."""
     (bench.folder / "workload.def").write_text(f"SUBMIT 0 {jobs} 0 0\n")
     broker_pid = (broker / "rabbit.pid").read_text().strip()
     broker_before = cpu_seconds(broker_pid)
-    command = [str(bench.binary), "execute-workload-test", "-n", name, "-p", "plan.yaml"]
-    driver = subprocess.Popen(command, cwd=bench.folder, env=bench.env, stderr=subprocess.DEVNULL)
-    try:
-        while "step_done" not in (times := step_times(bench.folder / "home/runs" / name / "events")):
-            if driver.poll() is not None:
-                raise RuntimeError(f"the driver exited with {driver.returncode}")
-            time.sleep(0.2)
-        peak_kib = Path(f"/proc/{driver.pid}/status").read_text().split("VmHWM:")[1].split()[0]
+    with bench.first_step(name, "-p plan.yaml") as (seconds, driver):
+        peak_kib = Path(f"/proc/{driver}/status").read_text().split("VmHWM:")[1].split()[0]
         return {
-            "rate": jobs / (times["step_done"] - times["step_issued"]),
-            "driver_cpu_s": cpu_seconds(driver.pid),
+            "rate": jobs / seconds,
+            "driver_cpu_s": cpu_seconds(driver),
             "broker_cpu_s": cpu_seconds(broker_pid) - broker_before,
             "peak_mb": int(peak_kib) * 1024 / 1e6,
         }
-    finally:
-        driver.kill()
-        driver.wait()
-        bench.epumgmt(f"killrun -n {name}")
 
 
 def run(bench: Bench) -> None:

@@ -29,6 +29,12 @@ class Measured:
         return json.loads(self.stdout)
 
 
+def step_times(events: Path) -> dict[str, float]:
+    """When the driver last logged each kind of event."""
+    lines = (line for log in events.glob("driver-*") for line in log.read_text().split("\n")[:-1])
+    return {kind: record["at"] / 1e6 for record in map(json.loads, lines) for kind in record["event"]}
+
+
 class Bench:
     def __init__(self, binary: Path, folder: Path) -> None:
         self.binary = binary
@@ -54,6 +60,23 @@ class Bench:
 
     def epumgmt(self, line: str, codes: tuple[int, ...] = (0,)) -> Measured:
         return self.measure([str(self.binary), *shlex.split(line)], codes)
+
+    @contextmanager
+    def first_step(self, run: str, flags: str) -> Iterator[tuple[float, int]]:
+        """Starts a replay of workload.def. Once its step is confirmed, gives the seconds since that was issued and
+        the driver's process id, and then ends the run."""
+        command = [str(self.binary), "execute-workload-test", "-n", run, *shlex.split(flags)]
+        driver = subprocess.Popen(command, cwd=self.folder, env=self.env, stderr=subprocess.DEVNULL)
+        try:
+            while "step_done" not in (times := step_times(self.folder / "home/runs" / run / "events")):
+                if driver.poll() is not None:
+                    raise RuntimeError(f"the driver exited with {driver.returncode}")
+                time.sleep(0.2)
+            yield times["step_done"] - times["step_issued"], driver.pid
+        finally:
+            driver.kill()
+            driver.wait()
+            self.epumgmt(f"killrun --no-fetch -n {run}")
 
     def report(
         self, what: str, value: float, unit: str = "", at_most: float | None = None, at_least: float | None = None

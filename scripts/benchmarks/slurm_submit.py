@@ -1,10 +1,8 @@
 """How fast Slurm accepts 1,000 jobs from epumgmt, beside a loop of sbatch on the same cluster."""
 
 import statistics
-import subprocess
 import time
 
-from benchmarks.amqp_submit import step_times
 from benchmarks.harness import Bench
 
 JOBS = 1000
@@ -25,20 +23,10 @@ def with_a_loop(bench: Bench) -> float:
 
 def with_epumgmt(bench: Bench, name: str) -> float:
     """From when the SUBMIT is issued until it is confirmed."""
-    command = [str(bench.binary), "execute-workload-test", "-n", name, "-w", "slurm"]
-    driver = subprocess.Popen(command, cwd=bench.folder, env=bench.env, stderr=subprocess.DEVNULL)
-    try:
-        while "step_done" not in (times := step_times(bench.folder / "home/runs" / name / "events")):
-            if driver.poll() is not None:
-                raise RuntimeError(f"the driver exited with {driver.returncode}")
-            time.sleep(0.2)
+    with bench.first_step(name, "-w slurm") as (seconds, _):
         if (queued := len(bench.measure(["squeue", "--noheader", "--array"]).stdout.splitlines())) != JOBS:
             raise RuntimeError(f"Slurm has {queued} jobs")
-        return times["step_done"] - times["step_issued"]
-    finally:
-        driver.kill()
-        driver.wait()
-        bench.epumgmt(f"killrun --no-fetch -n {name}")
+        return seconds
 
 
 def run(bench: Bench) -> None:
