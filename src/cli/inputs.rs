@@ -31,10 +31,6 @@ impl WorkloadFile {
     pub fn parse(text: String, origin: &str) -> Result<Self> {
         Ok(Self { workload: Workload::parse(&text, origin)?, text })
     }
-
-    pub fn draw(recipe: &Recipe, seed: u64) -> Result<Self> {
-        recipe.workload(seed).map(|(text, workload)| Self { text, workload })
-    }
 }
 
 #[derive(Parser)]
@@ -44,9 +40,28 @@ struct Generate {
     flags: Flags,
 }
 
-/// Reads the value of `--generate`.
-pub fn parse_recipe(flags: &str) -> Result<Recipe> {
-    let refuse = |cause: &str| Exit::Usage.because(format!("in --generate: {}", cause.trim_start_matches("error: ")));
-    let words = shlex::split(flags).ok_or_else(|| refuse("a quote is not closed"))?;
-    Generate::try_parse_from(words).map_err(|error| refuse(error.to_string().trim_end()))?.flags.recipe()
+/// The value of `--generate`.
+pub struct RandomWorkload {
+    flags: String,
+    pub recipe: Recipe,
+}
+
+impl RandomWorkload {
+    pub fn parse(flags: &str) -> Result<Self> {
+        let refuse =
+            |cause: &str| Exit::Usage.because(format!("in --generate: {}", cause.trim_start_matches("error: ")));
+        let words = shlex::split(flags).ok_or_else(|| refuse("a quote is not closed"))?;
+        let parsed = Generate::try_parse_from(words).map_err(|error| refuse(error.to_string().trim_end()))?;
+        Ok(Self {
+            flags: flags.replace("\\\n", "").split_whitespace().collect::<Vec<_>>().join(" "),
+            recipe: parsed.flags.recipe()?,
+        })
+    }
+
+    /// Its first line says where it came from.
+    pub fn draw(&self, seed: u64) -> Result<WorkloadFile> {
+        let (mut text, workload) = self.recipe.workload(seed)?;
+        text.insert_str(0, &format!("# epumgmt generate-workload-definition {} --seed {seed}\n", self.flags));
+        Ok(WorkloadFile { text, workload })
+    }
 }

@@ -151,10 +151,31 @@ fn assign(document: &Document, assignments: &[Assignment]) -> Result<Document> {
 
 pub fn plan_with(document: &Document, assignments: &[Assignment]) -> Result<Plan> {
     let plan = Plan::from_document(&assign(document, assignments)?);
-    match assignments {
-        [] => plan,
-        _ => plan.map_err(|error| Exit::Usage.because(format!("with {}: {error:#}", describe(assignments)))),
+    if assignments.is_empty() {
+        return plan;
     }
+    plan.map_err(|error| {
+        let cause = format!("{error:#}");
+        let advice = assignments.iter().find_map(|assignment| advice(assignment, &cause)).unwrap_or_default();
+        Exit::Usage.because(format!("with {}: {cause}{advice}", describe(assignments)))
+    })
+}
+
+/// For the slips that `--set` invites, and a file does not.
+fn advice(assignment: &Assignment, cause: &str) -> Option<String> {
+    let (key, value) = (&assignment.key, assignment.value_text());
+    let is_number = |text: &str| text.parse::<f64>().is_ok();
+    let top = key.split('.').next().unwrap_or_default();
+    if cause.contains(&format!(" {top}: unknown key")) {
+        return Some("\nA key is a dotted path from the top of the plan, such as controller.policy.n.".to_owned());
+    }
+    if let Some(section) = key.strip_suffix(".type").filter(|_| cause.contains("unknown key")) {
+        return Some(format!(
+            "\nAnother type has other keys, so set the whole section: '{section}={{type: {value}}}'."
+        ));
+    }
+    let (low, high) = value.split_once('-').filter(|(low, high)| is_number(low) && is_number(high))?;
+    Some(format!("\nA sweep takes a range as {low}..{high}."))
 }
 
 impl PlanFile {
@@ -191,6 +212,20 @@ mod tests {
         assert_eq!(values("k=30s..90s:30s"), ["30s", "1m", "1m30s"]);
         assert_eq!(values("k=uniform:1s:2s,../scale,'7'"), ["uniform:1s:2s", "../scale", "\"7\""]);
         assert_eq!(values("k={type: hpa, max: 3},{command: 'a, b'}"), ["{type: hpa, max: 3}", "{command: \"a, b\"}"]);
+    }
+
+    #[test]
+    fn common_slips_get_advice() {
+        let document = Document::parse("controller: {policy: {n: 4}}", "plan.yaml").unwrap();
+        for (text, advice) in [
+            ("n=8", "a dotted path"),
+            ("policy.n=8", "a dotted path"),
+            ("controller.policy.n=8-12", "as 8..12"),
+            ("controller.policy.type=hpa", "'controller.policy={type: hpa}'"),
+        ] {
+            let error = plan_with(&document, &[text.parse().unwrap()]).unwrap_err().to_string();
+            assert!(error.contains(advice), "{error}");
+        }
     }
 
     #[test]

@@ -9,7 +9,7 @@ use super::execute::{play, prepare};
 use super::killrun::require_nothing_left;
 use super::setup::Setup;
 use super::{Interrupts, require_pass};
-use crate::cli::inputs::{WorkloadFile, parse_recipe};
+use crate::cli::inputs::{RandomWorkload, WorkloadFile};
 use crate::cli::output;
 use crate::cli::results::{print_summary, write_graphs, write_report};
 use crate::exit::Exit;
@@ -18,7 +18,7 @@ use crate::model::RunName;
 use crate::model::event::Ending;
 use crate::plan::PlanFile;
 use crate::render::chart::Format;
-use crate::store::{Home, Results};
+use crate::store::{Home, Results, RunFolder};
 
 const DEMO_PLAN: &str = include_str!("../../../plans/demo.yaml");
 const DEMO_WORKLOAD: &str = include_str!("../../../workloads/demo.def");
@@ -76,7 +76,7 @@ impl Options {
             return Ok((self.setup.read_plan()?, WorkloadFile::read(path)?));
         }
         if let Some(flags) = &self.generate {
-            return Ok((self.setup.read_plan()?, WorkloadFile::draw(&parse_recipe(flags)?, self.setup.seed())?));
+            return Ok((self.setup.read_plan()?, RandomWorkload::parse(flags)?.draw(self.setup.seed())?));
         }
         output::note("No workload was given (-f), so this is the demo's.");
         self.setup.speed.get_or_insert(DEMO_SPEED.parse().map_err(anyhow::Error::msg)?);
@@ -87,7 +87,7 @@ impl Options {
         Ok((plan, WorkloadFile::parse(DEMO_WORKLOAD.to_owned(), "the demo's workload")?))
     }
 
-    fn report(&self, folder: &crate::store::RunFolder) -> Result<()> {
+    fn report(&self, folder: &RunFolder) -> Result<()> {
         let (results, report) = (Results::load(folder, None)?, folder.file("report.html"));
         let summary = results.summary();
         print_summary(&summary, self.json)?;

@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 
-use super::generate::Recipe;
-use crate::cli::inputs::{WorkloadFile, parse_recipe};
+use crate::cli::inputs::{RandomWorkload, WorkloadFile};
 use crate::cli::output;
 use crate::exit::Exit;
 use crate::model::{RunName, Speed};
@@ -45,21 +44,21 @@ pub struct Inputs {
 
 pub enum Load {
     File(WorkloadFile),
-    Drawn(Box<Recipe>),
+    Drawn(Box<RandomWorkload>),
 }
 
 impl Load {
     pub fn workload(&self, seed: u64) -> Result<Cow<'_, Workload>> {
         match self {
             Self::File(file) => Ok(Cow::Borrowed(&file.workload)),
-            Self::Drawn(recipe) => Ok(Cow::Owned(recipe.workload(seed)?.1)),
+            Self::Drawn(random) => Ok(Cow::Owned(random.recipe.workload(seed)?.1)),
         }
     }
 
     pub fn into_file(self, seed: u64) -> Result<WorkloadFile> {
         match self {
             Self::File(file) => Ok(file),
-            Self::Drawn(recipe) => WorkloadFile::draw(&recipe, seed),
+            Self::Drawn(random) => random.draw(seed),
         }
     }
 }
@@ -73,7 +72,7 @@ impl Inputs {
     pub fn load(&self) -> Result<Load> {
         Ok(match &self.workload {
             Some(path) => Load::File(WorkloadFile::read(path)?),
-            None => Load::Drawn(Box::new(parse_recipe(self.generate.as_deref().unwrap_or_default())?)),
+            None => Load::Drawn(Box::new(RandomWorkload::parse(self.generate.as_deref().unwrap_or_default())?)),
         })
     }
 

@@ -134,6 +134,9 @@ fn a_simulation_is_confirmed_live_with_the_same_flags() {
                  --generate '--arrivals poisson:10/s --job-time 10ms --duration 1s'";
     let [predicted, real] = ["simulate -n s", "run -n t"].map(|line| sandbox.ok(&format!("{line} {flags}")).json());
     assert_eq!((&real["jobs"], &real["nodes"]["launched"]), (&predicted["jobs"], &3.into()));
+    let stored = sandbox.read("home/runs/t/replays/1/workload.def");
+    let (origin, steps) = stored.strip_prefix("# epumgmt ").unwrap().split_once('\n').unwrap();
+    assert_eq!(sandbox.ok(origin).stdout, steps);
     for file in ["plan.yaml", "replays/1/workload.def"] {
         assert_eq!(sandbox.read(&format!("home/runs/t/{file}")), sandbox.read(&format!("home/runs/s/{file}")));
     }
