@@ -38,6 +38,12 @@ pub struct WorkerStatus {
     pub cause: Option<EndCause>,
 }
 
+impl WorkerStatus {
+    pub fn has_ended(&self) -> bool {
+        self.state == "ended"
+    }
+}
+
 /// With `ask`, the queue and the pool are asked; otherwise only the logs speak.
 pub async fn status(rig: &Rig, ask: bool) -> Result<Status> {
     let (run, torn_down) = (&rig.run, rig.run.has_ended());

@@ -19,6 +19,12 @@ const PLANS: &[(&str, &str)] = shipped_plans![
     "local-queue-length",
     "local-command",
     "demo",
+    "fixed-pool",
+    "hpa",
+    "keda",
+    "aws-backlog",
+    "sensor",
+    "slurm-idle",
     "amqp",
     "http",
     "external",
@@ -49,7 +55,8 @@ impl Options {
         }
         let mut table = Table::default();
         for (name, text) in PLANS {
-            table.push([name, text.lines().next().unwrap_or_default().trim_start_matches("# ")]);
+            let comment: Vec<&str> = text.lines().map_while(|line| line.strip_prefix("# ")).collect();
+            table.push([name, comment.join(" ").split_inclusive(". ").next().unwrap_or_default().trim_end()]);
         }
         output::line(table)
     }

@@ -13,6 +13,9 @@ use crate::live::inspect::{self, WorkerStatus};
 use crate::render::table::Table;
 use crate::spelling::counted;
 
+/// The JSON has them all.
+const MOST_ENDED_SHOWN: usize = 10;
+
 pub fn local_time(at: Timestamp) -> String {
     at.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
@@ -36,6 +39,10 @@ fn worker_table(title: &str, workers: &[WorkerStatus]) -> Table {
         table.push(cells.map(|cell| cell.unwrap_or_else(|| "-".to_owned())));
     }
     table
+}
+
+fn living_table(workers: &[WorkerStatus]) -> Table {
+    worker_table(&format!("{} alive", counted(workers.len() as u64, "worker")), workers)
 }
 
 fn base_table(status: &inspect::Status) -> Table {
@@ -75,7 +82,16 @@ impl Status {
         if self.json {
             return output::json(&status);
         }
-        output::line(format_args!("{}\n{}", base_table(&status), worker_table("Workers", &status.workers)))
+        output::line(base_table(&status))?;
+        let (mut ended, living): (Vec<_>, Vec<_>) = status.workers.into_iter().partition(WorkerStatus::has_ended);
+        output::line(living_table(&living))?;
+        if ended.is_empty() {
+            return Ok(());
+        }
+        ended.sort_by_key(|worker| worker.ended);
+        let latest = &ended[ended.len().saturating_sub(MOST_ENDED_SHOWN)..];
+        let part = if latest.len() < ended.len() { format!("; the latest {}", latest.len()) } else { String::new() };
+        output::line(worker_table(&format!("{} ended{part}", counted(ended.len() as u64, "worker")), latest))
     }
 }
 
@@ -112,10 +128,10 @@ pub struct FindWorkers {
 impl FindWorkers {
     pub async fn run(self) -> Result<()> {
         let mut workers = look(&self.run, true).await?.workers;
-        workers.retain(|worker| worker.state != "ended");
+        workers.retain(|worker| !worker.has_ended());
         if self.json {
             return output::json(&json!({"workers": workers}));
         }
-        output::line(worker_table(&format!("{} alive", counted(workers.len() as u64, "worker")), &workers))
+        output::line(living_table(&workers))
     }
 }
