@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::model::{Speed, Time};
+use crate::model::{Span, Speed, Time};
 
 /// Microseconds since the Unix epoch, which every process of a run stamps its events with.
 pub fn now() -> Time {
@@ -12,7 +12,7 @@ pub fn now() -> Time {
 pub async fn sleep_until(wall: Time) {
     // Timers do not count a suspend, so a long wait looks at the clock again now and then.
     while let left @ 1.. = (wall - now()).0 {
-        tokio::time::sleep(crate::model::Span(left.min(1_000_000)).duration()).await;
+        tokio::time::sleep(Span(left.min(1_000_000)).duration()).await;
     }
 }
 

@@ -1,11 +1,12 @@
 //! Processes that outlive the command that started them, and that any later command can find and signal safely.
 //!
 //! Each has a file that holds its start time and process id. The file is locked, and is the process's standard input,
-//! so the lock lasts exactly as long as the process or any child that it left. A process id is therefore signalled
-//! only while it cannot have been given to anyone else.
+//! so the lock lasts exactly as long as the process or any child that it left. A process id is signalled only while
+//! the lock is held, and never if the process that has the id by now reads from another file.
 
 use std::fs::{File, TryLockError};
 use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -78,6 +79,7 @@ impl Detached {
     pub fn signal(&self, signal: Signal) -> Result<()> {
         let pid =
             self.record()?.and_then(|lines| Pid::from_raw((*lines.get(1)?).try_into().ok().filter(|&pid| pid > 1)?));
+        let pid = pid.filter(|&pid| !self.has_passed_on(pid));
         let send = if signal == Signal::TERM { kill_process } else { kill_process_group };
         match pid.map(|pid| send(pid, signal)) {
             None | Some(Ok(()) | Err(Errno::SRCH)) => Ok(()),
@@ -85,6 +87,13 @@ impl Detached {
                 Err(error).with_context(|| format!("cannot signal the process of {}", self.lock.display()))
             }
         }
+    }
+
+    /// A child that left the process group keeps the lock held, but not the id taken.
+    fn has_passed_on(&self, pid: Pid) -> bool {
+        let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+        let input = identity(format!("/proc/{}/fd/0", pid.as_raw_nonzero()).as_ref());
+        input.zip(identity(&self.lock)).is_some_and(|(input, lock)| input != lock)
     }
 
     /// Sends SIGKILL before it first yields, and returns once nothing of the process is left.

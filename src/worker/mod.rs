@@ -4,6 +4,7 @@ mod job;
 mod settings;
 
 use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::future::{AbortHandle, Abortable, LocalBoxFuture};
@@ -20,6 +21,8 @@ use crate::model::Time;
 use crate::model::event::{AttemptKey, EndCause, Event};
 use crate::queue::{Arrival, Heartbeat, Intake, JobMessage};
 use crate::store::event_log::{EventLog, Record};
+
+const FOLDER_POLL: Duration = Duration::from_secs(2);
 
 /// SIGTERM and SIGINT, which both mean "drain".
 struct DrainRequests([Signal; 2]);
@@ -64,10 +67,19 @@ pub async fn run(settings: &Settings, identity: &Identity) -> Result<()> {
     let cause = tokio::select! {
         drained = worker.serve(&mut requests) => drained.map(|()| EndCause::ScaledIn)?,
         () = clock::sleep_until(settings.expires) => EndCause::Lifetime,
+        () = disowned(settings, identity) => EndCause::Gone,
     };
     worker.attempts.clear();
     worker.record(clock::now(), None, Event::NodeEnded { node: identity.node.clone(), cause })?;
     intake.leave().await
+}
+
+/// Returns once the folder of a run's own worker has been deleted, as no command could find the worker any more.
+async fn disowned(settings: &Settings, identity: &Identity) {
+    let dir = identity.dir.as_ref().filter(|_| settings.run.is_some());
+    while dir.is_none_or(|dir| dir.try_exists().unwrap_or(true)) {
+        tokio::time::sleep(FOLDER_POLL).await;
+    }
 }
 
 /// Yields its ticket, and how it ended.
@@ -110,6 +122,7 @@ impl Worker<'_> {
                 biased;
                 () = requests.next(), if !self.draining => {
                     self.draining = true;
+                    tracing::info!("draining: no more jobs are taken, and those in hand ({load}) are finished");
                     self.record(clock::now(), None, Event::NodeDraining { node: node.clone() })?;
                     intake.stop_taking().await?;
                     self.beat(true).await?;

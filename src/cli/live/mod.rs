@@ -17,6 +17,7 @@ mod steer;
 
 use anyhow::Result;
 use clap::Subcommand;
+use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::interrupt::Interrupts;
 use super::block_on;
@@ -53,6 +54,8 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Result<()> {
         block_on(async {
+            // A parent that ignores SIGCHLD passes that on, and no child could then be waited for.
+            let _children = signal(SignalKind::child())?;
             match self {
                 Self::Run(options) => options.run().await,
                 Self::StarterPlan(options) => options.run(),

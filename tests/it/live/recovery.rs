@@ -101,3 +101,29 @@ fn a_process_id_that_is_no_longer_the_runs_is_not_signalled() {
     stranger.kill().unwrap();
     stranger.wait().unwrap();
 }
+
+#[test]
+fn nothing_outlives_the_deletion_of_a_runs_folder() {
+    let sandbox = scenario(&workers(2), "");
+    sandbox.ok("launch -n t -p plan.yaml");
+    crate::sandbox::wait_until("the deletion", || std::fs::remove_dir_all(sandbox.run_dir("t")).is_ok());
+    crate::sandbox::wait_until("every process to end", || sandbox.processes().is_empty());
+}
+
+#[test]
+fn a_hangup_tears_a_run_down_unless_it_is_under_nohup() {
+    for (wrapper, code) in [("env", 5), ("nohup", 0)] {
+        let sandbox = scenario(&(workers(1) + GATED_JOBS), "SUBMIT 0 1 0 0");
+        let mut command = sandbox.prepare(std::process::Command::new(wrapper));
+        command.args((wrapper == "env").then_some("--default-signal=HUP"));
+        command.args([crate::sandbox::BINARY, "run", "-n", "t", "-p", "plan.yaml", "-f", "workload.def"]);
+        let driver = crate::sandbox::Running::start(command);
+        sandbox.wait_for_events("t", "job_started", 1);
+        driver.signal(Signal::HUP);
+        if code == 0 {
+            sandbox.write("gate", "");
+        }
+        driver.finish().exits(code);
+        assert_nothing_runs(&sandbox);
+    }
+}
