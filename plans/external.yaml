@@ -4,11 +4,13 @@ queue:
   name: epumgmt-jobs
 pool:
   type: external
+  slots: 1                  # as the workers' --slots
   price_per_hour: 0.096
-  list: >-
-    kubectl get pods -l app=epumgmt-worker --field-selector=status.phase=Running
-    --sort-by=.metadata.creationTimestamp --no-headers -o custom-columns=:metadata.name
-  kill: kubectl delete pod "$1" --grace-period=0 --force
+  list: |                   # the running pods that are not being deleted, oldest first
+    pods=$(kubectl get pods -l app=epumgmt-worker --field-selector=status.phase=Running --no-headers \
+      --sort-by=.metadata.creationTimestamp -o custom-columns=:metadata.name,:metadata.deletionTimestamp) &&
+    echo "$pods" | awk '$2 == "<none>" {print $1}'
+  kill: kubectl delete pod "$1" --grace-period=1 --wait=false    # with --force, the worker may be left to drain
 controller:
   policy: {type: external, min: 0}    # the replay starts once `min` workers have appeared
   restart_after: 60s

@@ -9,7 +9,9 @@ use crate::clock;
 use crate::exit::Exit;
 use crate::model::event::{Event, Process};
 use crate::model::run::Source;
-use crate::model::{Speed, Time};
+use crate::model::{Span, Speed, Time};
+use crate::plan::controller::ControllerPlan;
+use crate::plan::pool::PoolPlan;
 use crate::plan::references::Values;
 use crate::plan::{Plan, PlanFile};
 use crate::secret::{SecretUrl, mask_url_passwords};
@@ -99,6 +101,20 @@ impl LiveRun {
     /// When every worker and the controller end themselves.
     pub fn expires(&self) -> Time {
         self.launched() + self.plan.pool.shared().max_lifetime
+    }
+
+    pub fn has_outside_workers(&self) -> bool {
+        matches!(self.plan.pool, PoolPlan::External(_))
+    }
+
+    /// Real time between a worker's heartbeats. Outside workers do not read the plan.
+    pub fn heartbeat(&self) -> Span {
+        if self.has_outside_workers() { ControllerPlan::default().heartbeat } else { self.plan.controller.heartbeat }
+    }
+
+    /// A worker that misses three heartbeats no longer counts as being at work.
+    pub fn silence_of_the_dead(&self) -> Span {
+        self.heartbeat().times(3.0)
     }
 
     /// Where a path in the plan points.

@@ -1,7 +1,6 @@
 //! Replays a workload on a live run, and waits for its jobs.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -12,9 +11,10 @@ use super::Rig;
 use super::completion::{Completion, CompletionWatch, losses};
 use super::journal::{Facts, Journal};
 use super::performer::Performer;
+use super::roll_call::RollCall;
 use crate::clock::{self, WorkloadClock};
 use crate::control::timeline::{Cue, Timeline};
-use crate::model::event::{EndCause, Ending, Event};
+use crate::model::event::{Ending, Event};
 use crate::model::{NodeId, Span, Time};
 use crate::store::{Replay, RunFolder};
 use crate::workload::{Action, Step, Workload};
@@ -41,8 +41,7 @@ pub fn latest_replay(folder: &RunFolder) -> Result<Option<(Replay, Option<Ending
 /// Makes now second 0 of the replay whose workload was stored under `number`.
 pub async fn begin(rig: &Rig, number: u32, workload: &Workload) -> Result<Replay> {
     let mut warnings = rig.queue.warnings(workload);
-    let queue = rig.queue.observe().await?;
-    if let leftovers @ 1.. = queue.waiting + queue.running {
+    if let Ok(leftovers @ 1..) = rig.queue.observe().await.map(|queue| queue.waiting + queue.running) {
         warnings.push(format!("{leftovers} earlier jobs were still in the queue at second 0, and compete for workers"));
     }
     // A moment ahead, as second 0 must be on disk before it comes.
@@ -72,6 +71,7 @@ pub async fn drive(
         performer: Performer::new(rig, replay.number, clock, &journal.facts),
         next_step: Cell::new(None),
         cues_done: Cell::new(false),
+        living: RefCell::default(),
     };
     let mut timeline = Timeline::new(workload, rig.run.plan.controller.restart_after);
     if journal.facts.controller.is_some_and(|(_, up)| !up) && rig.controller.is_alive().await? != Some(true) {
@@ -81,21 +81,33 @@ pub async fn drive(
         journal.facts.steps.done.iter().filter(|&&step| workload.steps[step as usize].action == Action::KillController);
     let last_kill = last_kill.max().copied();
     let deadline = clock.wall_time(rig.run.plan.deadline(workload, clock.speed)).min(rig.run.expires());
-    let living = RefCell::default();
+    let mut roll_call = RollCall::new(rig);
     let ending = tokio::select! {
         biased;
         () = interrupted => Ok(Ending::Interrupted),
         Err(error) = driver.fire_cues(&mut timeline, last_kill) => Err(error),
-        ending = driver.watch(journal, &living, show) => ending,
-        never = driver.supervise(&living) => never,
+        ending = driver.watch(journal, show) => ending,
+        never = driver.supervise(&mut roll_call) => never,
         () = clock::sleep_until(deadline) => Ok(Ending::Deadline),
     };
+    if let Ok(Ending::Deadline) = ending {
+        let expiry =
+            (deadline == rig.run.expires()).then(|| "the replay was cut short by pool.max_lifetime".to_owned());
+        // A disk that is full shows in the next record.
+        expiry
+            .into_iter()
+            .chain(timeline.abandoned())
+            .for_each(|text| _ = driver.performer.record(Event::Notice(text)));
+    }
     let recorded = driver.performer.record(Event::ReplayEnded(*ending.as_ref().unwrap_or(&Ending::Failed)));
     // The pool is left as a later replay would want it: awake, and with a controller.
     for cue in timeline.sequels().filter(|cue| !matches!(cue, Cue::Reclaim(_)) && !rig.run.has_ended()) {
         if let Err(error) = driver.performer.perform(clock.now(), cue).await {
             tracing::warn!("{error:#}");
         }
+    }
+    if matches!(ending, Ok(Ending::Finished | Ending::Deadline)) {
+        roll_call.close(driver.living.take()).await?;
     }
     ending.and_then(|ending| recorded.map(|()| ending))
 }
@@ -107,6 +119,8 @@ struct Driver<'a> {
     performer: Performer<'a>,
     next_step: Cell<Option<Step>>,
     cues_done: Cell<bool>,
+    /// By the logs.
+    living: RefCell<Vec<NodeId>>,
 }
 
 impl Driver<'_> {
@@ -134,22 +148,19 @@ impl Driver<'_> {
         Ok(())
     }
 
-    async fn watch(
-        &self,
-        mut journal: Journal,
-        living: &RefCell<Vec<NodeId>>,
-        show: &dyn Fn(&Progress),
-    ) -> Result<Ending> {
-        let (mut completion, jobs) = (CompletionWatch::default(), self.workload.job_count());
+    async fn watch(&self, mut journal: Journal, show: &dyn Fn(&Progress)) -> Result<Ending> {
+        let (mut completion, jobs, mut was_cut_off) = (CompletionWatch::default(), self.workload.job_count(), false);
         while !self.rig.run.has_ended() {
             // The queue is asked before the logs are read: a job leaves it only after its end was logged.
             let cues_done = self.cues_done.get();
             let queue = if cues_done { self.rig.queue.observe().await.ok() } else { None };
-            if let Err(error) = self.rig.queue.collect_events(false).await {
-                tracing::debug!("{error:#}");
+            let collected = self.rig.queue.collect_events(false).await;
+            if let (false, Err(error)) = (was_cut_off, &collected) {
+                tracing::warn!("no news of the jobs comes in for now: {error:#}");
             }
+            was_cut_off = collected.is_err();
             journal = journal.caught_up().await?;
-            living.replace(journal.facts.living_nodes().cloned().collect());
+            self.living.replace(journal.facts.living_nodes().cloned().collect());
             show(&self.progress(jobs, &journal.facts));
             match cues_done.then(|| completion.judge(clock::now(), self.workload, &journal.facts, queue.as_ref())) {
                 Some(Completion::Done) => return Ok(Ending::Finished),
@@ -179,27 +190,15 @@ impl Driver<'_> {
     }
 
     /// Notices what died with nobody there to log it: the controller, or workers while there was no controller.
-    async fn supervise(&self, living: &RefCell<Vec<NodeId>>) -> Result<Ending> {
+    async fn supervise(&self, roll_call: &mut RollCall<'_>) -> Result<Ending> {
         let period = ROLL_CALL_PERIOD.max(self.rig.pool.poll_period() * 5);
-        let mut missing: BTreeMap<NodeId, Time> = BTreeMap::new();
         loop {
             tokio::time::sleep(period).await;
             if let Err(error) = self.performer.revive_controller().await.and(self.rig.controller.fetch_logs().await) {
                 tracing::warn!("cannot reach the controller: {error:#}");
             }
-            let expected = living.borrow().clone();
-            let (asked, Ok(machines)) = (clock::now(), self.rig.pool.list().await) else { continue };
-            let absent = expected.iter().filter(|&node| machines.iter().all(|machine| machine.id != *node));
-            let was_missing = std::mem::take(&mut missing);
-            for node in absent {
-                // Absent twice, since a worker's log can arrive before its first heartbeat.
-                match was_missing.get(node) {
-                    Some(&since) => {
-                        self.rig.run.record_at(since, Event::NodeEnded { node: node.clone(), cause: EndCause::Gone })?
-                    }
-                    None => _ = missing.insert(node.clone(), asked),
-                }
-            }
+            let expected = self.living.borrow().clone();
+            roll_call.take(expected).await?;
         }
     }
 }

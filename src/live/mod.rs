@@ -10,6 +10,7 @@ pub mod orders;
 mod performer;
 pub mod preflight;
 mod rig;
+mod roll_call;
 mod supervisor;
 pub mod teardown;
 

@@ -116,7 +116,7 @@ impl<'a> Performer<'a> {
     async fn choose(&self, step: u32, rule: Victims, count: Toll, fatal: bool) -> Result<Vec<NodeId>> {
         let mut doomed = self.doomed.lock().await;
         if !self.victims.borrow().contains_key(&step) {
-            let machines = self.rig.pool.list().await.context("cannot list the workers")?;
+            let machines = self.rig.pool.targets().await.context("cannot list the workers")?;
             let living = machines.into_iter().map(|machine| machine.id).filter(|node| !doomed.contains(node)).collect();
             let workers = match rule {
                 Victims::Busiest | Victims::Idle => self.rig.queue.observe().await?.workers,

@@ -12,7 +12,6 @@ use crate::exit::Exit;
 use crate::live_run::LiveRun;
 use crate::model::NodeId;
 use crate::model::event::{EndCause, Event};
-use crate::plan::pool::PoolPlan;
 use crate::pool::{self, Pool};
 use crate::queue::{self, Queue};
 use crate::services;
@@ -33,17 +32,21 @@ impl Rig {
     }
 
     pub fn owns_pool(&self) -> bool {
-        !matches!(self.run.plan.pool, PoolPlan::External(_))
+        !self.run.has_outside_workers()
     }
 
     /// Records a worker as ended only once it is, though at the time of the signal.
     pub async fn kill(&self, nodes: &[NodeId], cause: EndCause) -> Result<()> {
         let at = clock::now();
         let killed = self.pool.kill(nodes).await;
-        let survivors = if killed.is_ok() { Vec::new() } else { self.pool.list().await? };
-        let dead: Vec<&NodeId> =
-            nodes.iter().filter(|&node| survivors.iter().all(|machine| machine.id != *node)).collect();
+        let mut survivors = Vec::new();
+        if killed.is_err() {
+            survivors = [self.pool.list().await?, self.pool.targets().await?].concat();
+        }
+        let is_dead = |node| self.pool.killed_at(node).is_some() || survivors.iter().all(|machine| machine.id != *node);
+        let dead: Vec<&NodeId> = nodes.iter().filter(|&node| is_dead(node)).collect();
         for &node in &dead {
+            let at = self.pool.killed_at(node).unwrap_or(at);
             self.run.record_at(at, Event::NodeEnded { node: node.clone(), cause })?;
         }
         for released in join_all(dead.into_iter().map(|node| self.queue.node_gone(node))).await {

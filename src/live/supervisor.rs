@@ -6,12 +6,18 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
+use serde_json::json;
 
+use crate::clock;
 use crate::control::policy::PolicyPlan;
 use crate::detached::{Detached, own_command};
 use crate::live_run::LiveRun;
 use crate::model::event::Event;
-use crate::pool::run_plan_command;
+use crate::pool::plan_commands;
+use crate::store::document;
+
+/// Written before an outside scaler is killed, and removed once it has been restarted.
+const SCALER_OFF: &str = "scaler-off.json";
 
 #[async_trait(?Send)]
 pub trait Supervisor {
@@ -72,17 +78,19 @@ struct OutsideScaler(Rc<LiveRun>);
 #[async_trait(?Send)]
 impl Supervisor for OutsideScaler {
     async fn is_alive(&self) -> Result<Option<bool>> {
-        Ok(None)
+        Ok(self.0.folder.file(SCALER_OFF).exists().then_some(false))
     }
 
     async fn start(&self) -> Result<()> {
         let command = self.0.plan.controller.restart.as_ref().context("the plan has no controller.restart command")?;
-        run_plan_command(&self.0, "controller.restart", command, &[]).await?;
+        plan_commands::run(&self.0, "controller.restart", command, &[]).await?;
+        _ = std::fs::remove_file(self.0.folder.file(SCALER_OFF));
         self.0.record(Event::ControllerStarted)
     }
 
     async fn kill(&self) -> Result<()> {
         let command = self.0.plan.controller.kill.as_ref().context("the plan has no controller.kill command")?;
-        run_plan_command(&self.0, "controller.kill", command, &[]).await.map(drop)
+        document::write(&self.0.folder.file(SCALER_OFF), &json!({"at": clock::now()}))?;
+        plan_commands::run(&self.0, "controller.kill", command, &[]).await.map(drop)
     }
 }

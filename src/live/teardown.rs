@@ -37,9 +37,9 @@ pub async fn tear_down(rig: &Rig, fetch: bool) -> Result<Teardown> {
     if rig.owns_pool() {
         // First, or it would replace the workers.
         controller_left = rig.controller.kill().await.err().map(|error| format!("the controller ({error:#})"));
-    }
-    if !rig.owns_pool() {
-        report.tolerate(restore_outside_scaler(rig).await);
+    } else if matches!(rig.controller.is_alive().await, Ok(Some(false))) {
+        // A driver that died during an outage has left the user's own scaler switched off.
+        report.tolerate(rig.controller.start().await.context("the outside scaler may still be switched off"));
     }
     if fetch && !is_proven_down(&run.folder) {
         report.warnings.extend(rig.fetch_logs().await);
@@ -90,14 +90,6 @@ pub async fn tear_down(rig: &Rig, fetch: bool) -> Result<Teardown> {
         report.tolerate(document::write(&run.folder.file(PROOF), &json!({"at": clock::now()})));
     }
     Ok(report)
-}
-
-/// A driver that died during an outage has left the user's own scaler switched off.
-async fn restore_outside_scaler(rig: &Rig) -> Result<()> {
-    match Journal::read(&rig.run.folder, None)?.facts.controller {
-        Some((_, false)) => rig.controller.start().await.context("the outside scaler is still switched off"),
-        _ => Ok(()),
-    }
 }
 
 /// Whether a teardown has found nothing left.

@@ -9,51 +9,48 @@ use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use futures_util::future::join_all;
 
-use super::{Grant, Machine, Pool, WorkerSignal};
+use super::{Grant, Machine, Pool, WorkerSignal, plan_commands};
 use crate::clock;
 use crate::live_run::LiveRun;
-use crate::model::{NodeId, Span};
+use crate::model::{NodeId, Span, Time};
 use crate::plan::pool::ExternalPlan;
-use crate::queue::{Heartbeat, Queue};
-use crate::remote::{Invocation, Output, Shell};
+use crate::queue::{Heartbeat, Queue, WorkerState};
 
 const DYING_TIME: Span = Span::secs(10);
-
-/// Runs one of the plan's shell commands where the run was launched. `values` are its `$1`, `$2`, … and also
-/// environment variables; they are never pasted into it.
-pub async fn run_plan_command(run: &LiveRun, key: &str, command: &str, values: &[(&str, String)]) -> Result<Output> {
-    // A scaler that the command starts in the background would hold a pipe open, so output goes through files.
-    let (stdout, stderr) = (tempfile::NamedTempFile::new()?, tempfile::NamedTempFile::new()?);
-    let paths =
-        [run.surroundings.working_dir.as_path(), stdout.path(), stderr.path()].map(|path| path.to_string_lossy());
-    let script = r#"cd "$1" && exec >"$2" 2>"$3" </dev/null && shift 3 && exec sh -c "$@""#;
-    let mut invocation =
-        Invocation::script(script).args(paths).args([command, key]).env("EPUMGMT_RUN", run.folder.name().as_str());
-    for (name, value) in values {
-        invocation = invocation.arg(value).env(name, value);
-    }
-    let mut output = Shell::Local.run(&invocation).await.with_context(|| format!("the plan's {key} failed"))?;
-    output.stdout = std::fs::read(stdout.path())?;
-    output.stderr += &String::from_utf8_lossy(&std::fs::read(stderr.path())?);
-    output.success().with_context(|| format!("the plan's {key} failed"))
-}
+/// A kill that takes longer than this is worth a note.
+const PROMPT_KILL: Span = Span::secs(1);
 
 pub struct ExternalPool {
     run: Rc<LiveRun>,
     plan: ExternalPlan,
     queue: Rc<dyn Queue>,
-    /// Every worker that `list` has seen.
+    /// Every worker that has been heard.
     known: RefCell<BTreeMap<NodeId, Heartbeat>>,
+    killed: RefCell<BTreeMap<NodeId, Time>>,
+}
+
+fn machine(worker: &Heartbeat) -> Machine {
+    Machine { id: worker.node.clone(), host: worker.host.clone(), started: worker.started }
 }
 
 impl ExternalPool {
     pub fn new(run: Rc<LiveRun>, plan: ExternalPlan, queue: Rc<dyn Queue>) -> Self {
-        Self { run, plan, queue, known: RefCell::default() }
+        Self { run, plan, queue, known: RefCell::default(), killed: RefCell::default() }
+    }
+
+    /// Oldest first.
+    async fn workers(&self) -> Result<Vec<Heartbeat>> {
+        let mut workers: Vec<Heartbeat> =
+            self.queue.observe().await?.workers.into_iter().map(|worker| worker.beat).collect();
+        workers.retain(|worker| !self.killed.borrow().contains_key(&worker.node));
+        workers.sort_by_key(|worker| worker.started);
+        self.known.borrow_mut().extend(workers.iter().map(|worker| (worker.node.clone(), worker.clone())));
+        Ok(workers)
     }
 
     async fn kill_one(&self, node: &NodeId) -> Result<()> {
         let command = self.plan.kill.as_ref().context("the plan has no pool.kill command")?;
-        let worker = self.known.borrow().get(node).cloned();
+        let (worker, began) = (self.known.borrow().get(node).cloned(), clock::now());
         let values = [
             ("EPUMGMT_WORKER", worker.as_ref().map_or_else(|| node.to_string(), |worker| worker.name.clone())),
             ("EPUMGMT_WORKER_HOST", worker.as_ref().and_then(|worker| worker.host.clone()).unwrap_or_default()),
@@ -62,23 +59,38 @@ impl ExternalPool {
                 worker.as_ref().and_then(|worker| Some(worker.pid?.to_string())).unwrap_or_default(),
             ),
         ];
-        run_plan_command(&self.run, "pool.kill", command, &values).await?;
-        // A batch system's node has no process of ours, and so no heartbeat to fall silent.
-        if worker.is_some_and(|worker| worker.pid.is_some()) { self.await_silence(node).await } else { Ok(()) }
+        plan_commands::run(&self.run, "pool.kill", command, &values).await?;
+        if worker.is_some_and(|worker| worker.is_from_a_process()) {
+            let (returned, heard) = (clock::now(), self.await_silence(node).await?);
+            // The command may return before the worker dies, or long after.
+            let died = heard.map_or(began, |heard| returned.clamp(heard, heard + self.run.heartbeat()).max(began));
+            self.killed.borrow_mut().insert(node.clone(), died);
+            if died - began > PROMPT_KILL {
+                let seconds = (died - began).seconds();
+                self.run.notice(&format!("pool.kill took about {seconds:.0} s to end a worker"))?;
+            }
+        }
+        Ok(())
     }
 
-    /// A kill command can exit with 0 and have killed nothing.
-    async fn await_silence(&self, node: &NodeId) -> Result<()> {
-        let (silence, limit) = (self.run.plan.controller.heartbeat.times(3.0), clock::now() + DYING_TIME);
+    /// A kill command can exit with 0 and have killed nothing. Returns when the worker was last heard.
+    async fn await_silence(&self, node: &NodeId) -> Result<Option<Time>> {
+        let (limit, mut last) = (clock::now() + DYING_TIME, None::<WorkerState>);
         loop {
             let workers = self.queue.observe().await?.workers;
-            match workers.iter().find(|worker| worker.beat.node == *node).map(|worker| worker.heard) {
-                Some(heard) if heard > limit => {
-                    bail!("worker {node} still sends heartbeats {DYING_TIME} after pool.kill")
-                }
-                Some(heard) if clock::now() - heard < silence => tokio::time::sleep(self.poll_period()).await,
-                _ => return Ok(()),
+            let Some(worker) = workers.into_iter().find(|worker| worker.beat.node == *node) else {
+                return Ok(last.map(|last| last.heard));
+            };
+            // `heard` also moves on while the broker lets no heartbeat through.
+            last.take_if(|last| last.beat != worker.beat);
+            let heard = last.get_or_insert(worker).heard;
+            if heard > limit {
+                bail!("worker {node} still sends heartbeats {DYING_TIME} after pool.kill");
             }
+            if clock::now() - heard > self.run.silence_of_the_dead() {
+                return Ok(Some(heard));
+            }
+            tokio::time::sleep(self.poll_period()).await;
         }
     }
 }
@@ -90,23 +102,30 @@ impl Pool for ExternalPool {
     }
 
     async fn list(&self) -> Result<Vec<Machine>> {
-        let mut workers: Vec<Heartbeat> =
-            self.queue.observe().await?.workers.into_iter().map(|worker| worker.beat).collect();
-        workers.sort_by_key(|worker| worker.started);
-        self.known.borrow_mut().extend(workers.iter().map(|worker| (worker.node.clone(), worker.clone())));
-        let machine = |worker: &Heartbeat| Machine {
-            id: worker.node.clone(),
-            host: worker.host.clone(),
-            started: worker.started,
-        };
-        let Some(command) = &self.plan.list else { return Ok(workers.iter().map(machine).collect()) };
-        let listing = run_plan_command(&self.run, "pool.list", command, &[]).await?;
+        Ok(self.workers().await?.iter().map(machine).collect())
+    }
+
+    async fn targets(&self) -> Result<Vec<Machine>> {
+        let Some(command) = &self.plan.list else { return self.list().await };
+        let workers = self.workers().await?;
+        let listing = plan_commands::run(&self.run, "pool.list", command, &[]).await?;
+        let listing = listing.text();
+        let names: Vec<&str> = listing.lines().map(str::trim).filter(|name| !name.is_empty()).collect();
+        let is_listed = |worker: &Heartbeat| names.contains(&worker.name.as_str());
+        if let Some(worker) = workers.iter().rfind(|worker| !worker.draining).filter(|_| !workers.iter().any(is_listed))
+        {
+            self.run.notice(&format!(
+                "pool.list names none of the workers that report, such as `{}`; give each `epumgmt worker` the \
+                 --name that it is listed by",
+                worker.name
+            ))?;
+        }
         let listed = |name: &str| match workers.iter().rfind(|worker| worker.name == name) {
             Some(worker) => machine(worker),
             // It has not reported yet.
             None => Machine { id: NodeId::new(name), host: None, started: clock::now() },
         };
-        Ok(listing.text().lines().map(str::trim).filter(|name| !name.is_empty()).map(listed).collect())
+        Ok(names.iter().copied().map(listed).collect())
     }
 
     async fn launch(&self, _count: u32) -> Result<Grant> {
@@ -119,6 +138,10 @@ impl Pool for ExternalPool {
 
     async fn kill(&self, nodes: &[NodeId]) -> Result<()> {
         join_all(nodes.iter().map(|node| self.kill_one(node))).await.into_iter().collect()
+    }
+
+    fn killed_at(&self, node: &NodeId) -> Option<Time> {
+        self.killed.borrow().get(node).copied()
     }
 
     async fn release_all(&self) -> Result<Option<Vec<String>>> {

@@ -5,6 +5,7 @@ pub mod ec2;
 mod external;
 mod hosts;
 mod local;
+pub mod plan_commands;
 pub mod strays;
 
 use std::rc::Rc;
@@ -13,7 +14,6 @@ use std::time::Duration;
 use anyhow::Result;
 use async_trait::async_trait;
 
-pub use self::external::run_plan_command;
 pub use self::hosts::MARKERS_DIR;
 use crate::live_run::LiveRun;
 use crate::model::{NodeId, Time};
@@ -56,6 +56,11 @@ pub trait Pool {
     /// The living machines, oldest first, including every one that `launch` has returned.
     async fn list(&self) -> Result<Vec<Machine>>;
 
+    /// The machines that a fault may strike, oldest first.
+    async fn targets(&self) -> Result<Vec<Machine>> {
+        self.list().await
+    }
+
     /// Whatever it starts must be found by `list`, even if this process dies halfway.
     async fn launch(&self, count: u32) -> Result<Grant>;
 
@@ -70,6 +75,11 @@ pub trait Pool {
 
     /// Returns once the machines are gone or certain to go. One that is gone already is no error.
     async fn kill(&self, nodes: &[NodeId]) -> Result<()>;
+
+    /// When `kill` took effect, for a pool in which that may be well after it was called.
+    fn killed_at(&self, _node: &NodeId) -> Option<Time> {
+        None
+    }
 
     /// Copies what is new in the machines' logs into the run's folder. Returns what could not be fetched, and why.
     async fn fetch_logs(&self) -> Result<Vec<String>> {

@@ -128,11 +128,11 @@ pub fn service_key(service: &str) -> String {
     format!("service_{service}")
 }
 
-/// What every run has in these places, and the errors of those that could not be asked.
-pub async fn find(places: &[Place]) -> (Vec<Stray>, Vec<anyhow::Error>) {
+/// What every run has in these places, and why any could not be asked.
+pub async fn find(places: &[Place]) -> (Vec<Stray>, Vec<String>) {
     let (mut strays, mut errors) = (Vec::new(), Vec::new());
     for found in in_parallel(places.iter().map(Place::strays)).await {
-        found.map(|found| strays.extend(found)).unwrap_or_else(|error| errors.push(error));
+        found.map(|found| strays.extend(found)).unwrap_or_else(|error| errors.push(format!("{error:#}")));
     }
     strays.sort();
     strays.dedup();

@@ -33,6 +33,13 @@ pub struct Heartbeat {
     pub draining: bool,
 }
 
+impl Heartbeat {
+    /// A batch system's node has no process of ours, and so no heartbeat that could fall silent.
+    pub fn is_from_a_process(&self) -> bool {
+        self.pid.is_some()
+    }
+}
+
 pub fn encode(message: &impl Serialize) -> Result<Vec<u8>> {
     Ok(serde_json::to_vec(&Versioned::new(message))?)
 }

@@ -41,7 +41,7 @@ impl Batch {
 #[derive(Clone, Debug)]
 pub struct WorkerState {
     pub beat: Heartbeat,
-    /// When the heartbeat arrived, on this process's real clock.
+    /// When the heartbeat arrived, on this process's real clock, or the last moment since at which none could have.
     pub heard: Time,
 }
 

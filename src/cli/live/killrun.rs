@@ -73,8 +73,7 @@ impl Options {
             let cause = format!("a {} pool cannot be found by name; only hosts and ec2 can", file.plan.pool.name());
             return Err(Exit::Usage.because(cause));
         }
-        let (found, errors) = strays::find(&places).await;
-        let unasked: Vec<String> = errors.iter().map(|error| format!("{error:#}")).collect();
+        let (found, unasked) = strays::find(&places).await;
         let Some((run_id, found)) = self.choose(found)? else {
             if !unasked.is_empty() {
                 return Err(Exit::Environment.because(format!("teardown is not proven: {}", unasked.join("; "))));

@@ -120,7 +120,7 @@ impl List {
         let mut seen = BTreeSet::new();
         places.retain(|place| seen.insert(place.identity()));
 
-        let (mut zombies, errors) = strays::find(&places).await;
+        let (mut zombies, unasked) = strays::find(&places).await;
         zombies.retain(|stray| !active.contains(&stray.run_id));
         let searched: BTreeSet<String> = seen.into_iter().map(|(name, _)| name).collect();
         if self.json {
@@ -130,10 +130,9 @@ impl List {
         } else if !zombies.is_empty() {
             output::line(stray_table(&zombies))?;
             output::note("End a run with `epumgmt killrun -n RUN -p PLAN --run-id ID --yes`.");
-        } else if errors.is_empty() {
+        } else if unasked.is_empty() {
             output::line(format_args!("No zombies in {}.", Vec::from_iter(searched).join(", ")))?;
         }
-        let unasked: Vec<String> = errors.iter().map(|error| format!("{error:#}")).collect();
         if unasked.is_empty() {
             return Ok(());
         }

@@ -15,6 +15,8 @@ use crate::live_run::has_ended;
 use crate::model::{RunName, Speed};
 use crate::plan::PlanFile;
 use crate::plan::queue::QueueKind;
+use crate::queue::WorkSource;
+use crate::queue::amqp::Broker;
 use crate::services;
 use crate::spelling::counted;
 use crate::store::{Home, RunFolder};
@@ -152,11 +154,12 @@ pub async fn bring_up(rig: &Rig, is_new: bool, interrupts: &mut Interrupts) -> R
     }
     let ready = interrupts.allow(async {
         launch::bring_up(rig).await?;
-        let ready = launch::wait_until_ready(rig).await?;
-        if rig.owns_pool() {
-            // The first listing opens the connections and finds the dead hosts, which a KILL should not wait for.
-            _ = rig.pool.list().await;
+        if let (false, Ok(WorkSource::Amqp(Broker { queue, url, .. }))) = (rig.owns_pool(), rig.queue.work_source()) {
+            output::note(format_args!("Its workers are those that run `epumgmt worker --queue {queue}` on {url}."));
         }
+        let ready = launch::wait_until_ready(rig).await?;
+        // The first listing opens the connections and finds the dead hosts, which a KILL should not wait for.
+        _ = rig.pool.targets().await;
         Ok(ready)
     });
     match ready.await {

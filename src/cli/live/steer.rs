@@ -37,7 +37,7 @@ pub struct Fetchkill {
 impl Fetchkill {
     pub async fn run(self) -> Result<()> {
         let rig = open_running(&self.name, "fetchkill").await?;
-        let oldest = rig.pool.list().await?.into_iter().take(self.killnum as usize);
+        let oldest = rig.pool.targets().await?.into_iter().take(self.killnum as usize);
         let victims: Vec<NodeId> = oldest.map(|machine| machine.id).collect();
         let failures = rig.fetch_logs().await;
         rig.kill(&victims, EndCause::Killed).await?;

@@ -6,12 +6,9 @@ use lapin::types::FieldTable;
 use lapin::{BasicProperties, Channel, Consumer};
 use serde::{Deserialize, Serialize};
 
-use super::Broker;
+use super::broker::{BROADCAST_EXCHANGE, Broker};
 use crate::model::{JobId, NodeId};
 use crate::queue::{Heartbeat, message};
-
-/// Every broker has it, so no exchange has to be made or removed.
-const EXCHANGE: &str = "amq.direct";
 
 #[derive(Clone, Copy)]
 pub enum Audience {
@@ -52,7 +49,10 @@ impl Broadcast {
         };
         let (key, body, options) =
             (routing_key(broker, audience), message::encode(self)?, BasicPublishOptions::default());
-        channel.basic_publish(EXCHANGE.into(), key.into(), options, &body, BasicProperties::default()).await?.await?;
+        channel
+            .basic_publish(BROADCAST_EXCHANGE.into(), key.into(), options, &body, BasicProperties::default())
+            .await?
+            .await?;
         Ok(())
     }
 }
@@ -62,7 +62,13 @@ pub async fn listen(channel: &Channel, broker: &Broker, audience: Audience) -> R
         channel.queue_declare("".into(), QueueDeclareOptions::exclusive().auto_delete(), FieldTable::default()).await?;
     let (name, key) = (queue.name().clone(), routing_key(broker, audience));
     channel
-        .queue_bind(name.clone(), EXCHANGE.into(), key.into(), QueueBindOptions::default(), FieldTable::default())
+        .queue_bind(
+            name.clone(),
+            BROADCAST_EXCHANGE.into(),
+            key.into(),
+            QueueBindOptions::default(),
+            FieldTable::default(),
+        )
         .await?;
     let options = BasicConsumeOptions { no_ack: true, ..BasicConsumeOptions::default() };
     Ok(channel.basic_consume(name, "".into(), options, FieldTable::default()).await?)

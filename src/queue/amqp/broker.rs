@@ -1,14 +1,15 @@
 //! Where a broker is, how to reach it, and the names that a run uses on it.
 
+use std::io;
 use std::time::Duration;
 
 use anyhow::Result;
-use lapin::options::{ConfirmSelectOptions, QueueDeclareOptions};
+use lapin::options::{BasicPublishOptions, ConfirmSelectOptions, QueueDeclareOptions};
 use lapin::protocol::{AMQPErrorKind, AMQPHardError, AMQPSoftError};
 use lapin::tcp::OwnedTLSConfig;
 use lapin::types::FieldTable;
 use lapin::uri::AMQPUri;
-use lapin::{Channel, Connection, DefaultConnectionBuilder, ErrorKind};
+use lapin::{BasicProperties, Channel, Connection, DefaultConnectionBuilder, ErrorKind};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
@@ -17,9 +18,19 @@ use crate::model::Span;
 use crate::secret::SecretUrl;
 
 pub const DEFAULT_URL: &str = "amqp://guest:guest@127.0.0.1:5672/%2f";
+/// Every broker has it, so no exchange has to be made or removed.
+pub const BROADCAST_EXCHANGE: &str = "amq.direct";
+/// A routing key that no queue has, as names that start with `amq.` are the broker's own.
+const NOBODY: &str = "amq.epumgmt-probe";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 /// How long the broker has to answer anything but a publish, which it may hold back on purpose.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
+const HANG_UPS: [io::ErrorKind; 4] = [
+    io::ErrorKind::ConnectionReset,
+    io::ErrorKind::ConnectionAborted,
+    io::ErrorKind::BrokenPipe,
+    io::ErrorKind::UnexpectedEof,
+];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Broker {
@@ -38,6 +49,29 @@ impl Broker {
 
     pub fn rejects_queue(&self) -> String {
         format!("{}.rejected", self.queue)
+    }
+
+    /// For requests that a healthy broker answers at once.
+    pub async fn promptly<T, E: Into<anyhow::Error>>(&self, request: impl Future<Output = Result<T, E>>) -> Result<T> {
+        let Ok(answer) = tokio::time::timeout(ANSWER_TIMEOUT, request).await else {
+            return Err(Exit::Environment.because(format!("the broker at {} gave no answer", self.url)));
+        };
+        answer.map_err(|error| self.blame(error.into()))
+    }
+
+    /// The client library's errors name neither the broker nor what they mean.
+    pub fn blame(&self, error: anyhow::Error) -> anyhow::Error {
+        let Some(cause) = error.downcast_ref::<lapin::Error>() else { return error };
+        let url = &self.url;
+        Exit::Environment.because(match cause.kind() {
+            ErrorKind::ProtocolError(refusal) if is_soft(cause, AMQPSoftError::ACCESSREFUSED) => {
+                format!("the user lacks a permission on the broker at {url}: {}", refusal.get_message())
+            }
+            ErrorKind::ProtocolError(refusal) if cause.is_amqp_soft_error() => {
+                format!("the broker at {url} refused a request: {}", refusal.get_message())
+            }
+            _ => format!("the connection to the broker at {url} was lost ({cause})"),
+        })
     }
 
     async fn connect(&self) -> Result<Connection> {
@@ -66,12 +100,17 @@ fn explain(error: &lapin::Error) -> String {
         ErrorKind::ProtocolError(refusal) if *refusal.kind() == AMQPErrorKind::Hard(AMQPHardError::NOTALLOWED) => {
             format!("it refused the virtual host ({})", refusal.get_message())
         }
-        ErrorKind::IOError(cause) if cause.kind() == std::io::ErrorKind::ConnectionRefused => {
+        ErrorKind::IOError(cause) if cause.kind() == io::ErrorKind::ConnectionRefused => {
             "connection refused; is a broker running there?".to_owned()
         }
         _ if error.to_string().contains("UnknownIssuer") => {
             "its certificate is from an unknown authority; give that authority's PEM file as ca_file".to_owned()
         }
+        ErrorKind::IOError(cause) if HANG_UPS.contains(&cause.kind()) => format!(
+            "it closed the connection ({cause}); it may be starting or stopping, or the port may not be one for this \
+             URL's scheme"
+        ),
+        ErrorKind::IOError(cause) => cause.to_string(),
         _ => error.to_string(),
     }
 }
@@ -84,7 +123,7 @@ pub fn is_soft(error: &lapin::Error, kind: AMQPSoftError) -> bool {
 /// A broker that is short of memory stops reading from connections that publish, so publishing and asking never
 /// share a link.
 pub struct Link {
-    broker: Broker,
+    pub broker: Broker,
     open: Mutex<Option<(Connection, Channel)>>,
 }
 
@@ -100,26 +139,51 @@ impl Link {
             Some((connection, _)) => connection,
             None => self.broker.connect().await?,
         };
-        let channel = connection.create_channel().await?;
-        channel.confirm_select(ConfirmSelectOptions::default()).await?;
+        let opened = self.broker.promptly(async {
+            let channel = connection.create_channel().await?;
+            channel.confirm_select(ConfirmSelectOptions::default()).await.map(|()| channel)
+        });
+        let channel = opened.await?;
         Ok(open.insert((connection, channel)).1.clone())
+    }
+
+    /// Whether the broker has stopped reading from it, for want of memory or disk. It tells only those who publish.
+    pub fn is_blocked(&self) -> bool {
+        let open = self.open.try_lock();
+        let status = open.as_deref().ok().and_then(Option::as_ref).map(|(connection, _)| connection.status());
+        status.is_some_and(|status| status.connected() && status.blocked())
+    }
+
+    /// Sends a message to nobody through each exchange, so that a missing permission shows now.
+    pub async fn try_publishing(&self) -> Result<()> {
+        let channel = self.channel().await?;
+        let publish = async {
+            for exchange in ["", BROADCAST_EXCHANGE] {
+                let (options, properties) = (BasicPublishOptions::default(), BasicProperties::default());
+                channel.basic_publish(exchange.into(), NOBODY.into(), options, b"", properties).await?.await?;
+            }
+            anyhow::Ok(())
+        };
+        let blocked = async {
+            while !self.is_blocked() {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        };
+        tokio::select! {
+            published = self.broker.promptly(publish) => published,
+            () = blocked => Ok(()),
+        }
     }
 
     /// `None` if there is no such queue, in which case the broker closes the channel.
     pub async fn look_up(&self, name: &str) -> Result<Option<lapin::Queue>> {
-        promptly(async {
+        let request = async {
             let options = QueueDeclareOptions::default().passive();
             match self.channel().await?.queue_declare(name.into(), options, FieldTable::default()).await {
                 Err(error) if is_soft(&error, AMQPSoftError::NOTFOUND) => Ok(None),
                 other => anyhow::Ok(Some(other?)),
             }
-        })
-        .await
+        };
+        self.broker.promptly(request).await
     }
-}
-
-/// For requests that a healthy broker answers at once.
-pub async fn promptly<T, E: Into<anyhow::Error>>(request: impl Future<Output = Result<T, E>>) -> Result<T> {
-    let answer = tokio::time::timeout(ANSWER_TIMEOUT, request).await;
-    answer.map_err(|_| Exit::Environment.because("the broker gave no answer"))?.map_err(Into::into)
 }

@@ -9,7 +9,7 @@ use lapin::options::{BasicAckOptions, BasicConsumeOptions, BasicQosOptions};
 use lapin::types::FieldTable;
 use lapin::{Channel, Consumer};
 
-use super::broker::{Broker, Link, promptly};
+use super::broker::{Broker, Link};
 use crate::live_run::{LiveRun, unique};
 use crate::model::FORMAT;
 use crate::store::event_log::{EventLog, Record};
@@ -42,10 +42,10 @@ impl Collector {
         self.subscription.take_if(|subscription| !subscription.channel.status().connected());
         let subscription = match &mut self.subscription {
             Some(subscription) => subscription,
-            none => none.insert(promptly(Subscription::open(&self.broker)).await?),
+            none => none.insert(self.broker.promptly(Subscription::open(&self.broker)).await?),
         };
         let collected = subscription.copy(run, &self.broker, &self.copies, thorough).await;
-        collected.inspect_err(|_| self.subscription = None)
+        collected.inspect_err(|_| self.subscription = None).map_err(|error| self.broker.blame(error))
     }
 }
 

@@ -18,7 +18,7 @@ use tokio::sync::{Mutex, mpsc};
 use tokio::task::spawn_local;
 
 use super::broadcast::{Audience, Broadcast, listen};
-use super::broker::{Broker, Link, is_soft, promptly};
+use super::broker::{Broker, Link, is_soft};
 use super::outbox::{Outbox, Outgoing};
 use super::publisher::persistent;
 use crate::model::event::Outcome;
@@ -67,7 +67,7 @@ impl AmqpIntake {
             node: node.clone(),
             slots: slots.try_into()?,
             link: Link::new(&broker),
-            outbox: Outbox::open(&broker),
+            outbox: Outbox::open(&broker).await?,
             arrivals: sender,
             channel: RefCell::default(),
             unacknowledged: RefCell::default(),
@@ -103,7 +103,7 @@ impl Shared {
     async fn subscribe(&self) -> Subscription {
         let mut failures = 0;
         loop {
-            match promptly(self.try_subscribe()).await {
+            match self.broker.promptly(self.try_subscribe()).await {
                 Ok(Some(subscription)) => return subscription,
                 Ok(None) => tokio::time::sleep(QUEUE_POLL).await,
                 Err(error) => {
@@ -129,7 +129,7 @@ impl Shared {
                 }
                 None => tracing::info!("queue `{}` is gone; waiting for it to come back", self.broker.queue),
             }
-            _ = promptly(subscription.channel.close(REPLY_SUCCESS, "resubscribing".into())).await;
+            _ = self.broker.promptly(subscription.channel.close(REPLY_SUCCESS, "resubscribing".into())).await;
             subscription = self.subscribe().await;
             self.greeting.borrow().iter().for_each(|line| self.send_event(line.clone(), None));
             self.outbox.repeat_beat();
@@ -249,15 +249,19 @@ impl Intake for AmqpIntake {
         self.shared.draining.set(true);
         if let Some(channel) = self.shared.channel.take() {
             // A channel that is closed delivers nothing anyway.
-            _ = promptly(channel.basic_cancel(CONSUMER_TAG.into(), BasicCancelOptions::default())).await;
+            _ = self
+                .shared
+                .broker
+                .promptly(channel.basic_cancel(CONSUMER_TAG.into(), BasicCancelOptions::default()))
+                .await;
         }
         Ok(())
     }
 
     async fn leave(&self) -> Result<()> {
-        let Shared { outbox, node, link, .. } = &*self.shared;
+        let Shared { broker, outbox, node, link, .. } = &*self.shared;
         outbox.send(Outgoing::Broadcast(Broadcast::Left { node: node.clone() }));
-        let left = promptly(async {
+        let left = broker.promptly(async {
             outbox.flush().await;
             // The broker answers a close only after the acks that came before it.
             anyhow::Ok(link.channel().await?.close(REPLY_SUCCESS, "leaving".into()).await?)

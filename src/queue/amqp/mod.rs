@@ -9,7 +9,7 @@ mod publisher;
 mod roster;
 mod topology;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::rc::Rc;
@@ -19,8 +19,8 @@ use anyhow::{Result, bail};
 use async_trait::async_trait;
 use tokio::sync::Mutex;
 
+use self::broker::Link;
 pub use self::broker::{Broker, DEFAULT_URL};
-use self::broker::{Link, promptly};
 use self::collector::Collector;
 pub use self::intake::AmqpIntake;
 pub use self::publisher::{NoSuchQueue, Publisher, Tally};
@@ -29,8 +29,7 @@ use super::{Batch, Queue, QueueState, WorkSource, WorkerState};
 use crate::clock;
 use crate::exit::Exit;
 use crate::live_run::{LiveRun, host_name};
-use crate::model::{JobId, NodeId, Span};
-use crate::plan::pool::PoolPlan;
+use crate::model::{JobId, NodeId, Span, Time};
 use crate::plan::queue::BrokerPlan;
 use crate::secret::SecretUrl;
 use crate::store::document;
@@ -40,6 +39,8 @@ use crate::workload::Workload;
 const ROLL_CALL: Span = Span::secs(2);
 /// An outside worker that has no consumer and is silent for this long is gone.
 const VANISHED: Span = Span::secs(6);
+/// A consumer that is silent for this long is not one of our workers.
+const STRANGER: Span = Span::secs(10);
 /// Smaller differences between clocks cannot be told from the time that a heartbeat travels.
 const CLOCK_TOLERANCE: Span = Span::millis(20);
 
@@ -61,6 +62,11 @@ pub struct AmqpQueue {
     roster: Roster,
     collector: Mutex<Collector>,
     stored_clocks: RefCell<BTreeMap<NodeId, Span>>,
+    /// When the broker was last seen to block publishers, heartbeats included.
+    last_blocked: Cell<Time>,
+    alarm_is_noted: Cell<bool>,
+    /// Since when there have been more consumers than workers that report; `Time::NEVER` once that has been noted.
+    outnumbered_since: Cell<Option<Time>>,
 }
 
 impl AmqpQueue {
@@ -83,12 +89,16 @@ impl AmqpQueue {
             heartbeat: plan.heartbeat,
             queue: plan.name.clone().unwrap_or(default_name),
         };
+        let publisher = Publisher::new(&broker);
         Ok(Self {
             desk: Mutex::new(Link::new(&broker)),
-            publisher: Publisher::new(&broker),
-            roster: Roster::new(&broker),
+            roster: Roster::new(publisher.link.clone()),
+            publisher,
             collector: Mutex::new(Collector::new(&run, &broker)),
             stored_clocks: RefCell::default(),
+            last_blocked: Cell::default(),
+            alarm_is_noted: Cell::new(false),
+            outnumbered_since: Cell::new(None),
             plan: plan.clone(),
             broker,
             run,
@@ -99,24 +109,50 @@ impl AmqpQueue {
         &self.broker.queue
     }
 
-    fn has_outside_workers(&self) -> bool {
-        matches!(self.run.plan.pool, PoolPlan::External(_))
-    }
-
     fn state(&self, waiting: u32, consumers: u32) -> QueueState {
         let (now, mut heard) = (clock::now(), self.roster.heard.borrow_mut());
-        let is_current = |worker: &&WorkerState| now - worker.heard <= self.run.plan.controller.heartbeat.times(2.5);
+        let is_current = |worker: &&WorkerState| now - worker.heard <= self.run.silence_of_the_dead();
         let current = || heard.workers.values().filter(is_current);
         // A consumer that says nothing may hold jobs that the broker does not count as waiting.
         let complete = current().filter(|worker| !worker.beat.draining).count() >= consumers as usize;
         let running = current().map(|worker| u64::from(worker.beat.busy)).sum();
-        let since = heard.listening_since;
-        if complete && self.has_outside_workers() {
+        if self.publisher.link.is_blocked() {
+            self.last_blocked.set(now);
+        }
+        let since = heard.listening_since.max(self.last_blocked.get());
+        if complete && self.run.has_outside_workers() {
             heard.workers.retain(|_, worker| now - worker.heard.max(since) < VANISHED);
         }
         let workers =
             heard.workers.values().map(|worker| WorkerState { heard: worker.heard.max(since), ..worker.clone() });
         QueueState { waiting: waiting.into(), running, workers: workers.collect(), complete }
+    }
+
+    fn note_alarm(&self) -> Result<()> {
+        let is_blocked = self.publisher.link.is_blocked();
+        if !self.alarm_is_noted.replace(is_blocked) && is_blocked {
+            self.run.notice(
+                "the broker is short of memory or disk and blocks publishers; jobs, events and heartbeats wait until \
+                 its alarm clears",
+            )?;
+        }
+        Ok(())
+    }
+
+    fn note_strangers(&self, state: &QueueState) -> Result<()> {
+        let (now, since) = (clock::now(), self.outnumbered_since.get());
+        if since == Some(Time::NEVER) || !self.run.has_outside_workers() {
+            return Ok(());
+        }
+        self.outnumbered_since.set((!state.complete).then(|| since.unwrap_or(now).max(self.last_blocked.get())));
+        if self.outnumbered_since.get().is_some_and(|since| now - since > STRANGER) {
+            self.outnumbered_since.set(Some(Time::NEVER));
+            self.run.notice(&format!(
+                "a consumer of queue `{}` sends no heartbeats; only `epumgmt worker` reports the jobs that it takes",
+                self.name()
+            ))?;
+        }
+        Ok(())
     }
 
     /// Nobody can log in to an outside worker to read its clock, so its heartbeats have to tell.
@@ -141,8 +177,9 @@ impl AmqpQueue {
 impl Queue for AmqpQueue {
     async fn prepare(&self) -> Result<()> {
         topology::make_missing(&self.run, &*self.desk.lock().await, &self.broker, self.plan.kind).await?;
-        // Now, so that the first jobs do not wait for it.
-        self.publisher.connect().await
+        // Now, so that the first jobs do not wait for it, and a missing permission ends the launch.
+        self.publisher.connect().await?;
+        self.roster.ensure_listening().await
     }
 
     fn work_source(&self) -> Result<WorkSource> {
@@ -175,7 +212,7 @@ impl Queue for AmqpQueue {
     }
 
     async fn observe(&self) -> Result<QueueState> {
-        promptly(self.roster.ensure_listening()).await?;
+        self.roster.ensure_listening().await?;
         loop {
             let found = self.desk.lock().await.look_up(self.name()).await?;
             let Some(queue) = found else {
@@ -184,13 +221,14 @@ impl Queue for AmqpQueue {
             };
             let state = self.state(queue.message_count(), queue.consumer_count());
             if state.complete || clock::now() - self.roster.heard.borrow().listening_since > ROLL_CALL {
-                return Ok(state);
+                return self.note_strangers(&state).map(|()| state);
             }
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     }
 
     async fn collect_events(&self, thorough: bool) -> Result<()> {
+        self.note_alarm()?;
         if self.run.plan.pool.is_out_of_reach() {
             self.store_clock_offsets()?;
         }

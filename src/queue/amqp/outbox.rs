@@ -38,12 +38,13 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    pub fn open(broker: &Broker) -> Self {
+    pub async fn open(broker: &Broker) -> Result<Self> {
         let ((outgoing, queued), (beat, beats)) = (mpsc::unbounded_channel(), watch::channel(None));
         let link = Rc::new(Link::new(broker));
+        link.try_publishing().await?;
         spawn_local(send_in_order(broker.clone(), link.clone(), queued));
         spawn_local(send_beats(broker.clone(), link, beats));
-        Self { outgoing, beat }
+        Ok(Self { outgoing, beat })
     }
 
     pub fn send(&self, outgoing: Outgoing) {
@@ -71,7 +72,9 @@ async fn send_in_order(broker: Broker, link: Rc<Link>, mut queued: mpsc::Unbound
     while queued.recv_many(&mut batch, MOST_AT_ONCE).await > 0 {
         let mut failures = 0;
         while let Err(error) = publish(&broker, &link, &batch).await {
-            tracing::debug!("cannot send events: {error:#}");
+            if failures == 0 {
+                tracing::warn!("events cannot be sent, and are kept: {:#}", broker.blame(error));
+            }
             tokio::time::sleep(retry_delay(failures).duration()).await;
             failures += 1;
         }

@@ -1,6 +1,6 @@
 //! Publishes jobs as persistent messages, with many confirms outstanding.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, bail};
 use futures_util::{StreamExt, stream};
@@ -34,18 +34,18 @@ pub struct Tally {
 }
 
 pub struct Publisher {
-    link: Link,
+    pub(super) link: Arc<Link>,
     /// Fair, so that batches are published in the order of their calls.
     turn: tokio::sync::Mutex<()>,
 }
 
 impl Publisher {
     pub fn new(broker: &Broker) -> Self {
-        Self { link: Link::new(broker), turn: tokio::sync::Mutex::default() }
+        Self { link: Arc::new(Link::new(broker)), turn: tokio::sync::Mutex::default() }
     }
 
     pub async fn connect(&self) -> Result<()> {
-        self.link.channel().await.map(drop)
+        self.link.try_publishing().await
     }
 
     /// Publishes `like` once for each of `jobs` past those that `tally` has confirmed, riding out a broker's restart.
@@ -72,7 +72,7 @@ impl Publisher {
                 }
                 anyhow::Ok(())
             };
-            let Err(error) = result.await else { return Ok(()) };
+            let Err(error) = result.await.map_err(|error| self.link.broker.blame(error)) else { return Ok(()) };
             if tally.confirmed > before {
                 (failures, last_progress) = (0, Instant::now());
             }

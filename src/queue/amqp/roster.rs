@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::StreamExt;
@@ -10,10 +12,13 @@ use tokio::sync::Mutex;
 use tokio::task::{JoinHandle, spawn_local};
 
 use super::broadcast::{Audience, Broadcast, listen};
-use super::broker::{Broker, Link};
+use super::broker::Link;
 use crate::clock;
 use crate::model::{NodeId, Span, Time};
 use crate::queue::{WorkerState, message};
+
+/// After this much silence the roll is called again, which also finds out whether the broker blocks publishers.
+const SILENCE: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub struct Heard {
@@ -32,29 +37,30 @@ impl Heard {
         self.dead.insert(node.clone());
     }
 
-    fn hear(&mut self, broadcast: Broadcast) {
+    fn hear(&mut self, broadcast: Option<Broadcast>) {
         match broadcast {
-            Broadcast::Beat(beat) if !self.dead.contains(&beat.node) => {
+            Some(Broadcast::Beat(beat)) if !self.dead.contains(&beat.node) => {
                 let heard = clock::now();
                 let ahead = self.clocks_ahead.entry(beat.node.clone()).or_insert(beat.sent - heard);
                 *ahead = (beat.sent - heard).max(*ahead);
                 self.workers.insert(beat.node.clone(), WorkerState { beat, heard });
             }
-            Broadcast::Left { node } => self.bury(&node),
+            Some(Broadcast::Left { node }) => self.bury(&node),
             _ => {}
         }
     }
 }
 
 pub struct Roster {
-    broker: Broker,
+    /// For calling the roll.
+    outlet: Arc<Link>,
     pub heard: Rc<RefCell<Heard>>,
     listener: Mutex<Option<JoinHandle<()>>>,
 }
 
 impl Roster {
-    pub fn new(broker: &Broker) -> Self {
-        Self { broker: broker.clone(), heard: Rc::default(), listener: Mutex::default() }
+    pub fn new(outlet: Arc<Link>) -> Self {
+        Self { outlet, heard: Rc::default(), listener: Mutex::default() }
     }
 
     pub async fn ensure_listening(&self) -> Result<()> {
@@ -62,20 +68,26 @@ impl Roster {
         if listener.as_ref().is_some_and(|task| !task.is_finished()) {
             return Ok(());
         }
-        let (link, heard, broker) = (Link::new(&self.broker), self.heard.clone(), self.broker.clone());
-        let mut broadcasts = listen(&link.channel().await?, &broker, Audience::Watchers).await?;
+        let (heard, outlet, broker) = (self.heard.clone(), self.outlet.clone(), &self.outlet.broker);
+        let link = Link::new(broker);
+        let mut broadcasts = broker.promptly(listen(&link.channel().await?, broker, Audience::Watchers)).await?;
         heard.borrow_mut().listening_since = clock::now();
         *listener = Some(spawn_local(async move {
-            while let Some(Ok(delivery)) = broadcasts.next().await {
-                message::decode(&delivery.data).into_iter().for_each(|broadcast| heard.borrow_mut().hear(broadcast));
+            let mut call = spawn_local(call_the_roll(outlet.clone()));
+            loop {
+                match tokio::time::timeout(SILENCE, broadcasts.next()).await {
+                    Ok(Some(Ok(delivery))) => heard.borrow_mut().hear(message::decode(&delivery.data)),
+                    Ok(_) => return drop(link),
+                    Err(_) if call.is_finished() => call = spawn_local(call_the_roll(outlet.clone())),
+                    Err(_) => {}
+                }
             }
-            drop(link);
         }));
-        // Workers beat of their own accord too, so a roll call that fails only costs a little time.
-        spawn_local(async move {
-            let link = Link::new(&broker);
-            Broadcast::RollCall {}.send(&link.channel().await?, &broker).await
-        });
         Ok(())
     }
+}
+
+/// Workers beat of their own accord too, so a call that fails only costs a little time.
+async fn call_the_roll(outlet: Arc<Link>) -> Result<()> {
+    Broadcast::RollCall {}.send(&outlet.channel().await?, &outlet.broker).await
 }

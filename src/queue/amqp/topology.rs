@@ -7,7 +7,7 @@ use lapin::options::{BasicAckOptions, BasicGetOptions, QueueDeclareOptions, Queu
 use lapin::types::{AMQPValue, FieldTable};
 use serde::{Deserialize, Serialize};
 
-use super::broker::{Broker, Link, promptly};
+use super::broker::{Broker, Link};
 use crate::live_run::{LiveRun, unique};
 use crate::plan::queue::BrokerQueueKind;
 use crate::store::document;
@@ -32,12 +32,8 @@ pub async fn make_missing(run: &LiveRun, link: &Link, broker: &Broker, kind: Bro
             let mut made: Made = document::read(&path)?.unwrap_or_default();
             made.queues.insert(name.clone());
             document::write(&path, &made)?;
-            promptly(link.channel().await?.queue_declare(
-                name.into(),
-                QueueDeclareOptions::durable(),
-                arguments.clone(),
-            ))
-            .await?;
+            let (channel, options) = (link.channel().await?, QueueDeclareOptions::durable());
+            broker.promptly(channel.queue_declare(name.into(), options, arguments.clone())).await?;
         }
     }
     Ok(())
@@ -47,10 +43,13 @@ pub async fn remove_made(run: &LiveRun, link: &Link, broker: &Broker) -> Result<
     let path = run.folder.file(MADE_FILE);
     let mut made: Made = document::read(&path)?.unwrap_or_default();
     while let Some(name) = made.queues.pop_first() {
-        if name == broker.rejects_queue() && link.look_up(&name).await?.is_some() {
-            save_rejects(run, link, &name).await?;
+        // One that the user was not permitted to make cannot be deleted either.
+        if link.look_up(&name).await?.is_some() {
+            if name == broker.rejects_queue() {
+                save_rejects(run, link, broker).await?;
+            }
+            broker.promptly(link.channel().await?.queue_delete(name.into(), QueueDeleteOptions::default())).await?;
         }
-        promptly(link.channel().await?.queue_delete(name.into(), QueueDeleteOptions::default())).await?;
         // Forgotten at once: a later run may make a queue of the same name.
         document::write(&path, &made)?;
     }
@@ -58,9 +57,11 @@ pub async fn remove_made(run: &LiveRun, link: &Link, broker: &Broker) -> Result<
 }
 
 /// They may be someone else's messages, so they outlive the queue as files.
-async fn save_rejects(run: &LiveRun, link: &Link, queue: &str) -> Result<()> {
-    let channel = link.channel().await?;
-    while let Some(message) = promptly(channel.basic_get(queue.into(), BasicGetOptions::default())).await? {
+async fn save_rejects(run: &LiveRun, link: &Link, broker: &Broker) -> Result<()> {
+    let (channel, queue) = (link.channel().await?, broker.rejects_queue());
+    while let Some(message) =
+        broker.promptly(channel.basic_get(queue.as_str().into(), BasicGetOptions::default())).await?
+    {
         document::write_bytes(&run.folder.dir("rejected")?.join(unique("message")), &message.data)?;
         message.ack(BasicAckOptions::default()).await?;
     }

@@ -16,7 +16,7 @@ pub fn on_broker(plan: &str, workload: &str) -> (Sandbox, String) {
 }
 
 /// Acts on the shared broker as another of its clients would.
-fn as_outsider<T>(act: impl AsyncFnOnce(Channel) -> lapin::Result<T>) -> lapin::Result<T> {
+pub fn as_outsider<T>(act: impl AsyncFnOnce(Channel) -> lapin::Result<T>) -> lapin::Result<T> {
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let connection =
             Connection::connect(&provided("EPUMGMT_TEST_AMQP_URL"), ConnectionProperties::default()).await?;
@@ -182,6 +182,17 @@ fn a_missing_broker_or_producer_is_named_without_the_password() {
         assert!(ran.code != Some(0) && !ran.stderr.contains("hunter2"), "{ran:?}");
         assert_nothing_runs(&sandbox);
     }
+}
+
+#[test]
+fn a_broker_that_hangs_up_is_named() {
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("amqp://{}", server.local_addr().unwrap());
+    // Closing with the client's greeting unread resets the connection.
+    let hanging_up = std::thread::spawn(move || server.accept().unwrap().0.peek(&mut [0]).unwrap());
+    let sandbox = Sandbox::new().with_env("AMQP_URL", &url);
+    sandbox.run("launch -n t -w amqp").exits(3).says(&format!("the broker at {url}: it closed the connection"));
+    hanging_up.join().unwrap();
 }
 
 /// Returns the producer and its address.

@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 
 use super::*;
-use crate::sandbox::wait_until;
+use crate::sandbox::{shipped, wait_until};
 use crate::services::Service;
 
 const PASSWORD: &str = "hunter2-7f3a";
@@ -14,7 +14,9 @@ fn a_run_rides_out_what_befalls_its_broker() {
     let login = format!("default_user = tester\ndefault_pass = {PASSWORD}");
     let broker = Service::start("rabbit", &[("EXTRA_CONF", &login), ("TLS", "1")]);
     amqps_with_a_private_authority_and_no_password_on_show(&broker);
+    the_manuals_permissions_are_enough_and_each_is_needed(&broker);
     connection_cut_mid_job(&broker);
+    connection_cut_during_the_launch(&broker);
     memory_alarm(&broker);
     restart(&broker);
     consumer_timeout(&broker);
@@ -58,6 +60,41 @@ fn amqps_with_a_private_authority_and_no_password_on_show(broker: &Service) {
     assert_eq!(holders.stdout, "600 ./plan.yaml\n600 ./worker.json\n");
 }
 
+fn the_manuals_permissions_are_enough_and_each_is_needed(broker: &Service) {
+    let manual = std::fs::read_to_string(shipped("docs/amqp.md")).unwrap().replace("\\\n", "");
+    let grant = manual.lines().find_map(|line| line.strip_prefix("rabbitmqctl ")).unwrap();
+    control(broker, "add_user epumgmt pw");
+    let plan = workers(2) + "queue: {type: amqp, name: epumgmt-jobs}";
+    let sandbox = scenario(&plan, "SUBMIT 0 4 0.1 0\nKILL 0 1")
+        .with_env("AMQP_URL", format!("amqp://epumgmt:pw@127.0.0.1:{}", broker.port));
+    let write_rights = "|amq\\.direct|amq\\.default";
+    for lesser in [
+        grant.replacen("epumgmt-jobs.*|", "", 1),
+        grant.replacen("|amq\\.gen-.*", "", 1),
+        grant.replace(write_rights, "|amq\\.direct"),
+        grant.replace(write_rights, "|amq\\.default"),
+        grant.replace("|amq\\.direct)", ")"),
+    ] {
+        control(broker, &lesser);
+        sandbox.run("launch -n t -p plan.yaml").exits(3).says("the user lacks a permission");
+        assert!(!sandbox.run_dir("t").exists(), "{lesser}");
+    }
+    control(broker, grant);
+    let ran = sandbox.ok("run -n t -p plan.yaml -f workload.def --json");
+    assert!(ran.json()["jobs"]["completed"] == 4 && !ran.stderr.contains("warning"), "{ran:?}");
+}
+
+fn connection_cut_during_the_launch(broker: &Service) {
+    let sandbox = scenario(&(workers(1) + "queue: {type: amqp, name: cut}"), "")
+        .with_env("AMQP_URL", format!("amqp://tester:{PASSWORD}@127.0.0.1:{}", broker.port));
+    let launch = sandbox
+        .start("launch -n t -p plan.yaml --set pool.type=external --set 'controller.policy={type: external, min: 1}'");
+    wait_until("the wait for workers", || launch.stderr().contains("0 of 1 workers"));
+    control(broker, "close_all_connections cut");
+    let _worker = sandbox.start("worker --queue cut");
+    launch.finish().exits(0);
+}
+
 fn connection_cut_mid_job(broker: &Service) {
     let sandbox = on(broker, &(workers(1) + GATED_JOBS + "queue: {type: amqp}"), "SUBMIT 0 1 0 0");
     let driver = sandbox.start("execute-workload-test -n t --json");
@@ -83,8 +120,11 @@ fn memory_alarm(broker: &Service) {
     // Ten seconds on, the KILL is long done and neither SUBMIT is.
     sandbox.wait_for_events("t", "step_issued", 3);
     assert_eq!(sandbox.events("t", "step_done"), [serde_json::json!({"step": 1})]);
+    let latecomer = sandbox.start("launch -n late -p plan.yaml");
+    wait_until("the reason for the wait", || latecomer.stderr().contains("blocks publishers"));
     control(broker, "set_vm_memory_high_watermark 0.4");
-    let summary = driver.finish().exits(0).json();
+    latecomer.finish().exits(0);
+    let summary = driver.finish().exits(0).says("blocks publishers").json();
     assert_eq!([&summary["jobs"]["completed"], &summary["jobs"]["duplicated"], &summary["nodes"]["killed"]], [5, 0, 1]);
     assert!(summary["wait_s"]["p50"].as_f64().unwrap() >= 10.0, "{summary}");
 }

@@ -1,6 +1,8 @@
+use lapin::options::BasicGetOptions;
 use rustix::process::Signal;
+use serde_json::json;
 
-use super::amqp::on_broker;
+use super::amqp::{as_outsider, on_broker};
 use super::*;
 use crate::sandbox::{BINARY, provided, shipped, wait_until};
 
@@ -89,15 +91,17 @@ fn the_kubernetes_plan_calls_kubectl_as_documented() {
     let plan =
         std::fs::read_to_string(shipped("plans/external.yaml")).unwrap().replace("name: epumgmt-jobs", "name: QUEUE");
     let (sandbox, _) = on_broker(&plan, "KILL 0 1\nKILL_CONTROLLER 30 1");
-    sandbox.write("bin/kubectl", "#!/bin/sh\necho \"$*\" >>calls\n[ $1 != get ] || printf 'old\\nnew\\n'\n");
+    sandbox.write("bin/kubectl", "#!/bin/sh\necho \"$*\" >>calls\n[ $1 != get ] || printf '%s\\n' 'leaving 2020-01-01T00:00:00Z' 'old <none>' 'new <none>'\n");
     std::fs::set_permissions(sandbox.path("bin/kubectl"), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     let path = format!("{}:{}", sandbox.path("bin").display(), provided("PATH"));
     let sandbox = sandbox.with_env("PATH", path);
     sandbox.ok("execute-workload-test -n t -p plan.yaml --speed 60");
     let calls = sandbox.read("calls");
-    for call in
-        ["delete pod old --grace-period=0 --force\n", "keda-operator --replicas=0\n", "keda-operator --replicas=1\n"]
-    {
+    for call in [
+        "delete pod old --grace-period=1 --wait=false\n",
+        "keda-operator --replicas=0\n",
+        "keda-operator --replicas=1\n",
+    ] {
         assert_eq!(calls.matches(call).count(), 1, "{calls}");
     }
 }
@@ -140,18 +144,121 @@ fn a_kill_command_that_only_claims_success_fails_and_an_older_worker_costs_nothi
 #[test]
 #[ignore = "needs RabbitMQ; run scripts/test"]
 fn an_outside_scaler_is_never_left_switched_off() {
-    for (kill, signal) in [("touch off; sleep 30", Signal::INT), ("touch off", Signal::KILL)] {
-        let commands = format!("controller: {{restart_after: 1h, kill: '{kill}', restart: rm off, ");
-        let (sandbox, _) = on_broker(&OBSERVER.replace("controller: {", &commands), "KILL_CONTROLLER 0 1");
+    for signal in [Signal::INT, Signal::KILL] {
+        let commands = "controller: {restart_after: 1h, kill: 'touch off; sleep 30', restart: rm off, ";
+        let (sandbox, _) = on_broker(&OBSERVER.replace("controller: {", commands), "KILL_CONTROLLER 0 1");
         let _leftovers = OutsideScaler(&sandbox);
         let driver = sandbox.start("execute-workload-test -n t -p plan.yaml");
         wait_until("the kill command", || sandbox.path("off").exists());
-        if signal == Signal::KILL {
-            sandbox.wait_for_events("t", "controller_killed", 1);
-        }
         driver.signal(signal);
         driver.finish();
         sandbox.ok("killrun -n t");
-        assert!(!sandbox.path("off").exists(), "{kill}");
+        assert!(!sandbox.path("off").exists(), "{signal:?}");
     }
+}
+
+#[test]
+#[ignore = "needs RabbitMQ; run scripts/test"]
+fn a_mistyped_command_fails_the_launch() {
+    let (sandbox, _) = on_broker(OBSERVER, "");
+    sandbox.write("not-executable", "");
+    for (setting, message) in [
+        ("pool.list=kubeclt get pods", "pool.list failed"),
+        ("pool.kill=kubeclt delete pod", "pool.kill cannot work: kubeclt is not a program"),
+        ("controller.kill=./not-executable stop", "controller.kill cannot work: ./not-executable is not"),
+        ("controller.restart=touch ran; if true", "controller.restart cannot work"),
+    ] {
+        sandbox.run(&format!("launch -n t -p plan.yaml --set '{setting}'")).exits(2).says(message);
+        assert!(!sandbox.run_dir("t").exists());
+    }
+    sandbox.ok("launch -n t -p plan.yaml --set 'pool.kill=for n in 1; do touch ran; done'");
+    sandbox.ok("killrun -n t");
+    assert!(!sandbox.path("ran").exists());
+}
+
+#[test]
+#[ignore = "needs RabbitMQ; run scripts/test"]
+fn what_does_not_fit_the_plan_is_pointed_out_and_a_worker_that_beats_lives() {
+    let plan = OBSERVER.replace("external}}", "external, min: 1}}").replace("pool: {", "pool: {list: echo other, ");
+    let (sandbox, queue) = on_broker(&plan, "SUBMIT 0 2 0 0");
+    let driver = sandbox.start("run -n t -p plan.yaml -f workload.def --json");
+    let awaits = |text: &str| wait_until(text, || driver.stderr().contains(text));
+    awaits("0 of 1 workers are ready");
+    // As a scaler does that wants no zombies.
+    let mut worker = sandbox.prepare(std::process::Command::new("bash"));
+    worker.args(["-c", "trap '' CHLD; exec \"$@\"", "bash", BINARY, "worker", "--queue", &queue, "--slots", "2"]);
+    worker.args(["--name", "mine", "--command", "until [ -e gate ]; do sleep 0.05; done"]);
+    let _worker = crate::sandbox::Running::start(worker);
+    awaits("pool.list names none of the workers that report, such as `mine`");
+    awaits("more jobs at once than pool.slots");
+    as_outsider(async |channel| {
+        let (options, arguments) = Default::default();
+        let _consumer = channel.basic_consume(queue.as_str().into(), "".into(), options, arguments).await?;
+        awaits("sends no heartbeats");
+        Ok(())
+    })
+    .unwrap();
+    sandbox.write("gate", "");
+    let summary = driver.finish().exits(0).says(&format!("epumgmt worker --queue {queue}")).json();
+    assert_eq!([&summary["jobs"]["completed"], &summary["jobs"]["attempts"]], [2, 2]);
+    assert_eq!(sandbox.events("t", "node_ended"), [Value::Null; 0]);
+}
+
+#[test]
+#[ignore = "needs RabbitMQ; run scripts/test"]
+fn a_slow_kill_is_dated_by_the_death() {
+    let kill = "pool: {kill: 'sleep 4; kill -s KILL $EPUMGMT_WORKER_PID', ";
+    let plan = OBSERVER.replace("external}}", "external, min: 1}}").replace("pool: {", kill);
+    let (sandbox, queue) = on_broker(&plan, "KILL 0 1");
+    let _worker = sandbox.start(&format!("worker --queue {queue}"));
+    sandbox.ok("run -n t -p plan.yaml -f workload.def").says("pool.kill took about");
+    let node = &sandbox.ok("export -n t --table nodes").csv()[0];
+    assert!(node["cause"] == "killed" && node["ended_s"].parse::<f64>().unwrap() > 2.0, "{node:?}");
+}
+
+#[test]
+#[ignore = "needs RabbitMQ; run scripts/test"]
+fn a_workers_clock_is_corrected_by_its_fastest_heartbeat() {
+    const MINUTE: i64 = 60_000_000;
+    let (sandbox, queue) = on_broker(&OBSERVER.replace("external}}", "external, min: 1}}"), "SUBMIT 0 1 0 0");
+    let driver = sandbox.start("run -n t -p plan.yaml -f workload.def --json");
+    wait_until("the queues", || driver.stderr().contains("epumgmt worker --queue"));
+    // A worker on another host, whose clock is an hour ahead.
+    let now = || jiff::Timestamp::now().as_microsecond() + 60 * MINUTE;
+    as_outsider(async |channel| {
+        let send = async |exchange: &str, suffix: &str, message: Value| {
+            let (key, body) = (format!("{queue}.{suffix}"), message.to_string());
+            let (options, properties) = Default::default();
+            channel.basic_publish(exchange.into(), key.into(), options, body.as_bytes(), properties).await?.await
+        };
+        let started = now();
+        while sandbox.events("t", "replay_ended").is_empty() {
+            for delay in [20 * MINUTE, 0, 20 * MINUTE] {
+                let beat = json!({"node": "far", "name": "far", "host": "far.example.org", "pid": 1,
+                                  "started": started, "sent": now() - delay, "busy": 0, "draining": false});
+                send("amq.direct", "watchers", json!({"format": 1, "beat": beat})).await?;
+            }
+            // Teardown may have removed the queue.
+            let Ok(job) = channel.basic_get(queue.as_str().into(), BasicGetOptions { no_ack: true }).await else {
+                break;
+            };
+            let attempt = json!({"job": 0, "node": "far", "serial": 1});
+            let events = [
+                json!({"job_started": {"attempt": attempt}}),
+                json!({"job_ended": {"attempt": attempt, "outcome": "completed"}}),
+            ];
+            for (seq, event) in events.iter().enumerate().filter(|_| job.is_some()) {
+                let record =
+                    json!({"format": 1, "source": "far", "seq": seq, "at": now(), "replay": 1, "event": event});
+                send("", "events", record).await?;
+            }
+            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        }
+        Ok(())
+    })
+    .unwrap();
+    let summary = driver.finish().exits(0).json();
+    assert_eq!(summary["jobs"]["completed"], 1);
+    // Uncorrected it would be an hour, and by a slow heartbeat 20 minutes.
+    assert!((0.0..300.0).contains(&summary["wait_s"]["max"].as_f64().unwrap()), "{summary}");
 }

@@ -5,8 +5,12 @@ use super::*;
 #[test]
 fn a_stuck_job_ends_the_run_at_its_deadline_and_is_named() {
     let plan = "deadline: 4s\njob: {command: 'test $EPUMGMT_JOB_ID != 41 || sleep 600'}\n";
-    let sandbox = scenario(&(workers(2) + plan), "SUBMIT 0 3 0 40");
-    let summary = sandbox.run("run -n t -p plan.yaml -f workload.def --json").exits(6).json();
+    let sandbox = scenario(&(workers(2) + plan), "SUBMIT 0 3 0 40\nSUBMIT 600 5 0 0");
+    let summary = sandbox
+        .run("run -n t -p plan.yaml -f workload.def --json")
+        .exits(6)
+        .says("not replayed: 1 event, with 5 jobs")
+        .json();
     assert_eq!((&summary["verdict"], &summary["ending"]), (&"fail".into(), &"deadline".into()));
     assert_eq!(check(&summary, "max_unfinished")["detail"], "job 41");
     assert_nothing_runs(&sandbox);
@@ -51,7 +55,18 @@ fn a_process_that_escapes_teardown_is_a_leak() {
     crate::sandbox::wait_until("the escape", || {
         sandbox.processes().iter().any(|(_, line)| line.starts_with("sleep 599"))
     });
-    sandbox.run("killrun -n t").exits(4).says("worker w1");
+    // The worker dies, and its process id goes to a stranger.
+    signal(&sandbox, " controller ", Signal::KILL);
+    signal(&sandbox, " worker ", Signal::KILL);
+    let mut stranger = std::process::Command::new("sleep");
+    std::os::unix::process::CommandExt::process_group(&mut stranger, 0);
+    let mut stranger = stranger.arg("598").stdin(std::process::Stdio::null()).spawn().unwrap();
+    sandbox.write("home/runs/t/nodes/w1.lock", format!("0\n{}\n", stranger.id()));
+    let killrun = sandbox.run("killrun -n t");
+    let survived = stranger.try_wait().unwrap().is_none();
+    stranger.kill().and_then(|()| stranger.wait()).unwrap();
+    assert!(survived);
+    killrun.exits(4).says("worker w1");
     let summary = sandbox.ok("summary -n t --json").json();
     assert_eq!((&summary["nodes"]["leaked"], &summary["verdict"]), (&1.into(), &"fail".into()));
     sandbox.run("remove -n t").exits(1).says("killrun");
