@@ -1,7 +1,6 @@
 """Confirmed, persistent submits to RabbitMQ, beside pika with 500 in flight on the same broker."""
 
 import os
-import statistics
 import time
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,9 @@ from benchmarks.harness import ROOT, Bench
 JOBS = 100_000
 ROUNDS = 3
 PIKA_IN_FLIGHT = 500
+# RabbitMQ 3.10 stores a message for half the CPU with these, which shows what the clients can do. epumgmt leaves them
+# to the broker's owner: they crash queues on some 3.10 releases, and the mode is ignored from 3.12 on.
+CHEAPER_STORAGE = '{"queue-version": 2, "queue-mode": "lazy"}'
 PYTHON_WITH_PIKA = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "epumgmt/moto/bin/python"
 
 
@@ -55,36 +57,52 @@ def cpu_seconds(pid: int | str) -> float:
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
+def broker_cpu_seconds(broker: Path) -> float:
+    return cpu_seconds((broker / "rabbit.pid").read_text().strip())
+
+
+def submit_with_pika(bench: Bench, broker: Path) -> dict[str, float]:
+    broker_before = broker_cpu_seconds(broker)
+    pika = bench.measure([str(PYTHON_WITH_PIKA), "-m", __name__])
+    return {
+        "rate": JOBS / float(pika.stdout),
+        "client_cpu_s": pika.cpu_s,
+        "broker_cpu_s": broker_cpu_seconds(broker) - broker_before,
+    }
+
+
 def submit(bench: Bench, broker: Path, name: str, jobs: int) -> dict[str, float]:
     """One SUBMIT to a pool without workers, stopped as soon as it is confirmed."""
     (bench.folder / "workload.def").write_text(f"SUBMIT 0 {jobs} 0 0\n")
-    broker_pid = (broker / "rabbit.pid").read_text().strip()
-    broker_before = cpu_seconds(broker_pid)
+    broker_before = broker_cpu_seconds(broker)
     with bench.first_step(name, "-p plan.yaml") as (seconds, driver):
         peak_kib = Path(f"/proc/{driver}/status").read_text().split("VmHWM:")[1].split()[0]
         return {
             "rate": jobs / seconds,
-            "driver_cpu_s": cpu_seconds(driver),
-            "broker_cpu_s": cpu_seconds(broker_pid) - broker_before,
+            "client_cpu_s": cpu_seconds(driver),
+            "broker_cpu_s": broker_cpu_seconds(broker) - broker_before,
             "peak_mb": int(peak_kib) * 1024 / 1e6,
         }
+
+
+def compare(bench: Bench, broker: Path, storage: str, at_least: float | None) -> None:
+    rounds = [(submit_with_pika(bench, broker), submit(bench, broker, f"{storage}{n}", JOBS)) for n in range(ROUNDS)]
+    theirs, ours = (sorted(side, key=lambda run: run["rate"])[ROUNDS // 2] for side in zip(*rounds, strict=True))
+    for client, figures in [("pika", theirs), ("epumgmt", ours)]:
+        bench.report(f"{storage} storage, {client}", figures["rate"], "messages/s")
+        bench.report("  its CPU", figures["client_cpu_s"], "s")
+        bench.report("  the broker's CPU", figures["broker_cpu_s"], "s")
+    bench.report(f"{storage} storage, epumgmt against pika", ours["rate"] / theirs["rate"], "times", at_least=at_least)
 
 
 def run(bench: Bench) -> None:
     (bench.folder / "plan.yaml").write_text("queue: {type: amqp}\ncontroller: {policy: {n: 0}}\n")
     with bench.service("rabbit", 25800) as broker:
         bench.env["PYTHONPATH"] = str(ROOT / "scripts")
-        theirs, ours = [], []
-        for number in range(ROUNDS):
-            theirs.append(JOBS / float(bench.measure([str(PYTHON_WITH_PIKA), "-m", __name__]).stdout))
-            ours.append(submit(bench, broker, f"r{number}", JOBS))
-        median = sorted(ours, key=lambda figures: figures["rate"])[ROUNDS // 2]
-        bench.report("pika", statistics.median(theirs), "messages/s")
-        bench.report("epumgmt", median["rate"], "messages/s")
-        bench.report("epumgmt against pika", median["rate"] / statistics.median(theirs), "times", at_least=1.5)
-        bench.report("CPU of the driver", median["driver_cpu_s"], "s")
-        bench.report("CPU of the broker", median["broker_cpu_s"], "s")
+        compare(bench, broker, "default", at_least=1.5)
         bench.report("a million jobs, driver", submit(bench, broker, "m", 1_000_000)["peak_mb"], "MB", at_most=300)
+        bench.measure(["env", f"HOME={broker}", "rabbitmqctl", "set_policy", "cheaper", ".*", CHEAPER_STORAGE])
+        compare(bench, broker, "cheaper", at_least=None)
 
 
 if __name__ == "__main__":
