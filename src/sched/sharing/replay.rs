@@ -48,7 +48,7 @@ impl Scheduler for (Pools, Strategy) {
     }
 
     fn finish(&mut self, _: Time, job: usize) {
-        self.0.stop(job);
+        self.0.remove(job);
     }
 
     fn decide(&mut self, now: Time) -> Decisions {

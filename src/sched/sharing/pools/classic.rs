@@ -1,8 +1,9 @@
 //! Storm's scheduler up to 1.2: the user who has least of their guarantee goes next, and may evict.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::state::{Pools, Reason, place_in};
+use super::queue::Place;
+use super::state::{Pools, Reason};
 
 /// Averages this close are tied.
 const TIE: f64 = 0.0001;
@@ -10,42 +11,57 @@ const TIE: f64 = 0.0001;
 const ROUNDING: f64 = 1e-9;
 /// Victims compete again, and Storm puts no bound on that. Here a job that has evicted this often in one pass takes
 /// only free room, so every pass ends.
-const MOST_EVICTING_TURNS: u32 = 4;
+pub(super) const MOST_EVICTING_TURNS: u32 = 4;
+
+/// Which of a user's waiting jobs this pass has still to try: those after `tried`, and the victims up to it.
+struct Pending {
+    tried: Place,
+    victims: BTreeSet<Place>,
+}
+
+impl Default for Pending {
+    fn default() -> Self {
+        Self { tried: Place::BEFORE_ALL, victims: BTreeSet::new() }
+    }
+}
 
 pub fn pass(pools: &mut Pools) {
     let users = pools.users_with_jobs();
-    let waiting = users.iter().map(|&user| (user, VecDeque::from(pools.users[user].waiting.clone())));
-    let mut pending: BTreeMap<usize, VecDeque<usize>> = waiting.filter(|(_, queue)| !queue.is_empty()).collect();
+    let mut in_line: BTreeSet<usize> =
+        users.iter().copied().filter(|&user| pools.users[user].queue.has_waiting()).collect();
+    let mut pending: BTreeMap<usize, Pending> = BTreeMap::new();
     let mut evicting_turns: BTreeMap<usize, u32> = BTreeMap::new();
-    while let Some(user) = next_user(pools, pending.keys().copied()) {
-        let mut queue = pending.remove(&user).unwrap_or_default();
+    while let Some(user) = next_user(pools, in_line.iter().copied()) {
+        let own = pending.entry(user).or_default();
         // A failure changes nothing, so the user keeps the turn, and a like job would fail too.
-        let mut failed = None;
-        let mut victims = Vec::new();
-        while let Some(job) = queue.pop_front() {
-            let may_evict = evicting_turns.get(&job).is_none_or(|&turns| turns < MOST_EVICTING_TURNS);
-            let shape = Some((pools.jobs[job].task, pools.jobs[job].tasks, pools.jobs[job].priority, may_evict));
-            if shape != failed
-                && let Some(evicted) = attempt(pools, &users, job, may_evict)
-            {
-                *evicting_turns.entry(job).or_default() += u32::from(!evicted.is_empty());
-                victims = evicted;
-                break;
-            }
-            failed = shape;
+        let mut samples: Vec<Place> = pools.users[user].queue.samples_after(own.tried).collect();
+        samples.sort_unstable();
+        let started = std::iter::from_fn(|| own.victims.pop_first()).chain(samples).find_map(|place| {
+            let may_evict = evicting_turns.get(&place.job).is_none_or(|&turns| turns < MOST_EVICTING_TURNS);
+            Some((place, attempt(pools, &users, place.job, may_evict)?))
+        });
+        let Some((place, victims)) = started else {
+            own.tried = Place::AFTER_ALL;
+            in_line.remove(&user);
+            continue;
+        };
+        own.tried = own.tried.max(place);
+        if own.victims.is_empty() && pools.users[user].queue.samples_after(own.tried).next().is_none() {
+            in_line.remove(&user);
         }
-        if !queue.is_empty() {
-            pending.insert(user, queue);
-        }
+        *evicting_turns.entry(place.job).or_default() += u32::from(!victims.is_empty());
         for victim in victims {
-            let queue = pending.entry(pools.jobs[victim].user).or_default();
-            queue.insert(queue.partition_point(place_in(&pools.jobs, victim)), victim);
+            let (owner, place) = (pools.jobs[victim].user, pools.place(victim));
+            in_line.insert(owner);
+            if let Some(theirs) = pending.get_mut(&owner).filter(|theirs| place <= theirs.tried) {
+                theirs.victims.insert(place);
+            }
         }
     }
 }
 
 /// The lowest average; among ties, the largest guarantee and then the first name.
-fn next_user(pools: &Pools, candidates: impl DoubleEndedIterator<Item = usize> + Clone) -> Option<usize> {
+pub(super) fn next_user(pools: &Pools, candidates: impl DoubleEndedIterator<Item = usize> + Clone) -> Option<usize> {
     let lowest = candidates.clone().map(|user| pools.users[user].average).min_by(f64::total_cmp)?;
     let guaranteed = |&user: &usize| {
         let share = pools.users[user].guarantee.against(pools.nodes.total);
@@ -56,7 +72,7 @@ fn next_user(pools: &Pools, candidates: impl DoubleEndedIterator<Item = usize> +
 }
 
 /// Starts the job and returns its victims, or changes nothing.
-fn attempt(pools: &mut Pools, users: &[usize], job: usize, may_evict: bool) -> Option<Vec<usize>> {
+pub(super) fn attempt(pools: &mut Pools, users: &[usize], job: usize, may_evict: bool) -> Option<Vec<usize>> {
     let mut lifted = Vec::new();
     loop {
         if let Some(placement) = pools.find_room(job) {
@@ -75,7 +91,7 @@ fn choose_victim(pools: &Pools, users: &[usize], job: usize) -> Option<(usize, R
     let submitter = &pools.users[job.user];
     let needed = job.request().against(submitter.guarantee).average()?;
     let above = users.iter().map(|&user| &pools.users[user]).filter(|pool| pool.average > 1.0);
-    let with_last_job = above.filter_map(|pool| Some((pool, *pool.running.last()?)));
+    let with_last_job = above.filter_map(|pool| Some((pool, pool.running.last()?.job)));
     if let Some((furthest, last)) = with_last_job.rev().max_by(|a, b| a.0.average.total_cmp(&b.0.average)) {
         let (victim, average_with_job) = (furthest.utilization(), submitter.average + needed);
         if submitter.guarantee.contains(submitter.used + job.request()) {
@@ -85,6 +101,6 @@ fn choose_victim(pools: &Pools, users: &[usize], job: usize) -> Option<(usize, R
             return Some((last, Reason::FurtherAbove { victim, average_with_job }));
         }
     }
-    let first_lesser = submitter.running.partition_point(|&own| pools.jobs[own].priority <= job.priority);
-    Some((*submitter.running.get(first_lesser)?, Reason::LowerPriority))
+    let first_lesser = submitter.running.partition_point(|own| own.priority <= job.priority);
+    Some((submitter.running.get(first_lesser)?.job, Reason::LowerPriority))
 }

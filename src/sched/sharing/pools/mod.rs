@@ -3,6 +3,7 @@
 mod classic;
 mod load;
 mod nodes;
+mod queue;
 mod scored;
 pub mod snapshot;
 mod state;
@@ -10,47 +11,25 @@ mod state;
 mod tests;
 
 use std::fmt;
-use std::str::FromStr;
 
+use clap::ValueEnum;
 pub use load::{Load, Utilization};
 use serde::{Deserialize, Serialize};
 pub use state::{Eviction, Job, Pools, Reason};
 
-use crate::spelling::suggestion;
-
 /// Smaller numbers matter more.
 pub const DEFAULT_PRIORITY: i64 = 29;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case", try_from = "String")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
 pub enum Strategy {
+    /// The user who has least of their guarantee goes next
     #[default]
     Classic,
+    /// The job that takes its user least far beyond their guarantee goes next
     Score,
+    /// The same within the guarantees; beyond them, the youngest job goes next
     Fifo,
-}
-
-impl FromStr for Strategy {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        match name.trim().to_lowercase().as_str() {
-            "classic" => Ok(Self::Classic),
-            "score" => Ok(Self::Score),
-            "fifo" => Ok(Self::Fifo),
-            _ => {
-                Err(format!("`{name}` is not classic, score or fifo{}", suggestion(name, ["classic", "score", "fifo"])))
-            }
-        }
-    }
-}
-
-impl TryFrom<String> for Strategy {
-    type Error = String;
-
-    fn try_from(name: String) -> Result<Self, String> {
-        name.parse()
-    }
 }
 
 impl fmt::Display for Strategy {

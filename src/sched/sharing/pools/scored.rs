@@ -1,58 +1,66 @@
 //! Storm's scheduler since 2.0: put all jobs in one order, and let each evict from the tail.
 
-use std::cmp::Reverse;
-
-use super::state::{Pool, Pools, Reason, place_in};
+use super::nodes::Placement;
+use super::queue::Place;
+use super::state::{Pools, Reason};
 use super::{Load, Strategy};
 use crate::model::Time;
 
 /// Tries at placing one job, with evictions between them.
 const ATTEMPTS: usize = 5;
 
-/// A user during the dry run that makes the order. Pairs are CPU and memory.
+/// A user during the dry run. Pairs are CPU and memory.
 struct Contender {
-    /// The next job is last.
-    jobs: Vec<usize>,
+    user: usize,
+    /// How many jobs the dry run has taken in queue order.
+    in_order: usize,
+    /// Where it stands in `Queue::youngest_first`, once `fifo` has turned to that.
+    by_age: Option<usize>,
     /// What the dry run has given the user.
     taken: Load,
-    guarantee: Load,
+    next: Option<Place>,
     /// How far beyond the guarantee the next job would take the user.
     excess: [f64; 2],
-    /// The next job's uptime in seconds, once `fifo` has put the youngest first.
-    uptime: Option<f64>,
     score: f64,
 }
 
 impl Contender {
-    fn new(pools: &Pools, user: usize, now: Time) -> Self {
-        let Pool { guarantee, ref running, ref waiting, .. } = pools.users[user];
-        let mut jobs = waiting.clone();
-        for &job in running {
-            jobs.insert(jobs.partition_point(place_in(&pools.jobs, job)), job);
-        }
-        jobs.reverse();
+    fn new(pools: &Pools, user: usize) -> Self {
         let mut contender =
-            Self { jobs, taken: Load::default(), guarantee, excess: [0.0; 2], uptime: None, score: 0.0 };
-        contender.look_at_next(pools, now);
+            Self { user, in_order: 0, by_age: None, taken: Load::default(), next: None, excess: [0.0; 2], score: 0.0 };
+        contender.look_at_next(pools);
         contender
     }
 
-    fn look_at_next(&mut self, pools: &Pools, now: Time) {
-        let Some(next) = self.jobs.last().map(|&job| &pools.jobs[job]) else { return };
-        let Load { cpu, memory } = self.taken + next.request();
-        self.excess = [cpu.value() - self.guarantee.cpu.value(), memory.value() - self.guarantee.memory.value()];
-        self.uptime = self.uptime.map(|_| (now - next.submitted).seconds());
+    fn look_at_next(&mut self, pools: &Pools) {
+        let (queue, guarantee) = (&pools.users[self.user].queue, pools.users[self.user].guarantee);
+        self.next = queue.all.get(self.in_order).copied();
+        if let Some((index, first_left)) = self.by_age.as_mut().zip(self.next) {
+            *index += queue.youngest_first.range(*index..).take_while(|place| **place < first_left).count();
+            self.next = queue.youngest_first.get(*index).copied();
+        }
+        if let Some(next) = self.next {
+            let Load { cpu, memory } = self.taken + pools.jobs[next.job].request();
+            self.excess = [cpu.value() - guarantee.cpu.value(), memory.value() - guarantee.memory.value()];
+        }
+    }
+
+    fn take_next(&mut self, pools: &Pools) -> Option<usize> {
+        let job = self.next?.job;
+        *self.by_age.as_mut().unwrap_or(&mut self.in_order) += 1;
+        self.taken = self.taken + pools.jobs[job].request();
+        self.look_at_next(pools);
+        Some(job)
     }
 
     fn rescore(&mut self, pools: &Pools, available: Option<[f64; 2]>, strategy: Strategy, now: Time) {
         self.score = available.map_or(f64::MAX, |[cpu, memory]| (self.excess[0] / cpu).max(self.excess[1] / memory));
         if strategy == Strategy::Fifo && self.score >= 0.0 {
-            if self.uptime.is_none() {
-                self.jobs.sort_by_key(|&job| (pools.jobs[job].submitted, Reverse(job)));
-                self.uptime = Some(0.0);
-                self.look_at_next(pools, now);
+            if self.by_age.is_none() {
+                self.by_age = Some(0);
+                self.look_at_next(pools);
             }
-            self.score = self.uptime.unwrap_or_default();
+            self.score = self.next.map_or(0.0, |next| (now - next.submitted).seconds());
         }
     }
 }
@@ -66,52 +74,82 @@ fn sort_by_score(contenders: &mut [Contender]) {
     }
 }
 
-/// Every running and waiting job, with the score that gave it its place.
-pub fn order(pools: &Pools, strategy: Strategy, now: Time) -> Vec<(usize, f64)> {
-    let mut contenders: Vec<_> =
-        pools.users_with_jobs().into_iter().map(|user| Contender::new(pools, user, now)).collect();
-    let mut left = pools.nodes.total;
-    let mut order = Vec::new();
-    let mut scores_are_final = false;
-    while !contenders.is_empty() {
-        // A resource that the cluster lacks altogether is never short.
-        let [cpu, memory] = [(left.cpu, pools.nodes.total.cpu), (left.memory, pools.nodes.total.memory)]
-            .map(|(left, total)| if total.value() > 0.0 { left.value() } else { f64::INFINITY });
-        let available = (cpu > 0.0 && memory > 0.0).then_some([cpu, memory]);
-        if scores_are_final {
+/// Puts every running and waiting job in one order, only as far as it is asked to.
+pub struct DryRun {
+    strategy: Strategy,
+    now: Time,
+    /// Each has a next job.
+    contenders: Vec<Contender>,
+    left: Load,
+    scores_are_final: bool,
+}
+
+impl DryRun {
+    pub fn new(pools: &Pools, strategy: Strategy, now: Time) -> Self {
+        let contenders = pools.users_with_jobs().into_iter().map(|user| Contender::new(pools, user)).collect();
+        Self { strategy, now, contenders, left: pools.nodes.total, scores_are_final: false }
+    }
+
+    /// The next job, with the score that gave it its place.
+    pub fn next(&mut self, pools: &Pools) -> Option<(usize, f64)> {
+        let Self { strategy, now, ref mut contenders, left, .. } = *self;
+        if self.scores_are_final {
             // Nothing is available, so only the user who went last has a new score.
-            contenders[0].rescore(pools, None, strategy, now);
+            contenders.first_mut()?.rescore(pools, None, strategy, now);
             let lower = contenders[1..].partition_point(|other| other.score < contenders[0].score);
             contenders[..=lower].rotate_left(1);
         } else {
+            // A resource that the cluster lacks altogether is never short.
+            let [cpu, memory] = [(left.cpu, pools.nodes.total.cpu), (left.memory, pools.nodes.total.memory)]
+                .map(|(left, total)| if total.value() > 0.0 { left.value() } else { f64::INFINITY });
+            let available = (cpu > 0.0 && memory > 0.0).then_some([cpu, memory]);
             contenders.iter_mut().for_each(|contender| contender.rescore(pools, available, strategy, now));
-            sort_by_score(&mut contenders);
-            scores_are_final = available.is_none();
+            sort_by_score(contenders);
+            self.scores_are_final = available.is_none();
         }
-        let first = &mut contenders[0];
-        if let Some(job) = first.jobs.pop() {
-            order.push((job, first.score));
-            first.taken = first.taken + pools.jobs[job].request();
-            first.look_at_next(pools, now);
-            left = left - pools.jobs[job].request();
-        }
-        if first.jobs.is_empty() {
+        let first = contenders.first_mut()?;
+        let (job, score) = (first.take_next(pools)?, first.score);
+        self.left = left - pools.jobs[job].request();
+        if first.next.is_none() {
             contenders.remove(0);
         }
+        Some((job, score))
     }
-    order
 }
 
 pub fn pass(pools: &mut Pools, strategy: Strategy, now: Time) {
-    let mut waiting = pools.users.iter().flat_map(|pool| &pool.waiting);
+    let running: usize = pools.users.iter().map(|pool| pool.running.len()).sum();
+    let only_one_waits = pools.users.iter().map(|pool| pool.queue.all.len()).sum::<usize>() == running + 1;
     // The usual case on a cluster with room, in which the order cannot matter.
-    if let (Some(&job), None) = (waiting.next(), waiting.next())
-        && let Some(placement) = pools.find_room(job)
-    {
+    if only_one_waits && let Some((job, placement)) = any_with_room(pools) {
         pools.commit(job, placement, Vec::new());
         return;
     }
-    let order = order(pools, strategy, now);
+    let mut dry_run = DryRun::new(pools, strategy, now);
+    let (mut order, mut unseen) = (Vec::new(), running);
+    while unseen > 0
+        && let Some((job, score)) = dry_run.next(pools)
+    {
+        unseen -= usize::from(pools.is_running(job));
+        order.push((job, score));
+    }
+    place_in_order(pools, &order);
+    // The rest have nobody behind them to evict.
+    while any_with_room(pools).is_some()
+        && let Some((job, placement)) =
+            std::iter::from_fn(|| dry_run.next(pools)).find_map(|(job, _)| Some((job, pools.find_room(job)?)))
+    {
+        pools.commit(job, placement, Vec::new());
+    }
+}
+
+fn any_with_room(pools: &Pools) -> Option<(usize, Placement)> {
+    let mut samples = pools.users.iter().flat_map(|pool| pool.queue.samples_after(Place::BEFORE_ALL));
+    samples.find_map(|place| Some((place.job, pools.find_room(place.job)?)))
+}
+
+/// `order` has every running job.
+pub fn place_in_order(pools: &mut Pools, order: &[(usize, f64)]) {
     // The places of the jobs that ran before the pass and still do. One that starts is ahead of all still to be tried.
     let mut evictable: Vec<usize> = (0..order.len()).filter(|&place| pools.is_running(order[place].0)).collect();
     for (place, &(job, score)) in order.iter().enumerate() {

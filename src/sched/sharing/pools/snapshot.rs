@@ -80,8 +80,8 @@ pub fn run(setup: &Setup, users: &[String], mut jobs: Vec<NamedJob>) -> Result<O
     let queues = |pools: &Pools, user: usize| {
         let pool = &pools.users[user];
         Queues {
-            running: pool.running.clone(),
-            pending: pool.waiting.clone(),
+            running: pool.running.iter().map(|place| place.job).collect(),
+            pending: pool.queue.waiting(),
             attempted: Vec::new(),
             invalid: Vec::new(),
             used: pool.used,
@@ -90,7 +90,7 @@ pub fn run(setup: &Setup, users: &[String], mut jobs: Vec<NamedJob>) -> Result<O
     };
     let before: Vec<Queues> = (0..users.len()).map(|user| queues(&pools, user)).collect();
 
-    pools.users.iter_mut().for_each(|pool| pool.waiting.retain(|job| !invalid.contains_key(job)));
+    invalid.keys().for_each(|&job| pools.remove(job));
     let pass = pools.pass(setup.strategy, Time::ZERO);
     let report = |(user, before): (usize, Queues)| {
         let mut after = queues(&pools, user);
@@ -113,6 +113,6 @@ fn resume(pools: &mut Pools, job: usize, nodes: &[usize]) -> Result<(), String> 
     }
     let placement = if nodes.is_empty() { pools.find_room(job) } else { Some(counts.into_iter().collect()) };
     let no_room = "no room was found for it beside the other running jobs; if they do fit, give each its `nodes`";
-    pools.run_on(job, placement.ok_or(no_room)?);
+    pools.resume(job, placement.ok_or(no_room)?);
     Ok(())
 }

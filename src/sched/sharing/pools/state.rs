@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::nodes::{Nodes, Placement};
+use super::queue::{Place, Queue};
 use super::{Load, Strategy, Utilization, classic, scored};
 use crate::model::Time;
 
@@ -16,14 +17,15 @@ pub struct Job {
     pub task: Load,
 }
 
-/// One user's guarantee and queues. The queues hold indices of jobs, in queue order.
+/// One user's guarantee and jobs.
 pub struct Pool {
     pub guarantee: Load,
     pub used: Load,
     /// `Utilization::rank` of what is used.
     pub average: f64,
-    pub running: Vec<usize>,
-    pub waiting: Vec<usize>,
+    /// In queue order.
+    pub running: Vec<Place>,
+    pub queue: Queue,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -88,26 +90,18 @@ impl Pool {
     }
 }
 
-/// Where `job` is or belongs in a queue: by priority, then oldest first, then by id.
-pub(super) fn place_in<'a>(jobs: &'a [Job], job: usize) -> impl Fn(&usize) -> bool + 'a {
-    let key = |index: usize| (jobs[index].priority, jobs[index].submitted, index);
-    move |&other| key(other) < key(job)
-}
-
-fn enqueue(queue: &mut Vec<usize>, jobs: &[Job], job: usize) {
-    queue.insert(queue.partition_point(place_in(jobs, job)), job);
-}
-
-fn dequeue(queue: &mut Vec<usize>, jobs: &[Job], job: usize) {
-    queue.remove(queue.partition_point(place_in(jobs, job)));
-}
-
 impl Pools {
     /// No job is in a queue until it is submitted.
     pub fn new(nodes: Vec<Load>, guarantees: impl Iterator<Item = Load>, jobs: Vec<Job>) -> Self {
         let pool = |guarantee| {
             let used = Load::default();
-            Pool { guarantee, used, average: used.against(guarantee).rank(), running: vec![], waiting: vec![] }
+            Pool {
+                guarantee,
+                used,
+                average: used.against(guarantee).rank(),
+                running: Vec::new(),
+                queue: Queue::default(),
+            }
         };
         Self {
             nodes: Nodes::new(nodes),
@@ -119,26 +113,50 @@ impl Pools {
         }
     }
 
-    pub fn submit(&mut self, job: usize) {
-        enqueue(&mut self.users[self.jobs[job].user].waiting, &self.jobs, job);
+    pub(super) fn place(&self, job: usize) -> Place {
+        Place::of(&self.jobs, job)
     }
 
-    /// Takes a running job off its nodes and out of the queues.
-    pub fn stop(&mut self, job: usize) -> Placement {
-        let placement = std::mem::take(&mut self.placements[job]);
+    fn change_queue(&mut self, job: usize, change: impl FnOnce(&mut Queue, Place, &Job)) {
+        change(&mut self.users[self.jobs[job].user].queue, Place::of(&self.jobs, job), &self.jobs[job]);
+    }
+
+    pub fn submit(&mut self, job: usize) {
+        self.change_queue(job, |queue, place, _| queue.enter(place));
+        self.change_queue(job, Queue::start_waiting);
+    }
+
+    /// Submits a job that is already running.
+    pub(super) fn resume(&mut self, job: usize, placement: Placement) {
+        self.change_queue(job, |queue, place, _| queue.enter(place));
+        self.run_on(job, placement);
+    }
+
+    /// The job is running or waiting, and leaves for good.
+    pub fn remove(&mut self, job: usize) {
+        if self.is_running(job) {
+            self.stop(job);
+        } else {
+            self.change_queue(job, Queue::stop_waiting);
+        }
+        self.change_queue(job, |queue, place, _| queue.leave(place));
+    }
+
+    fn stop(&mut self, job: usize) -> Placement {
+        let (place, placement) = (self.place(job), std::mem::take(&mut self.placements[job]));
         let pool = &mut self.users[self.jobs[job].user];
         self.nodes.vacate(self.jobs[job].task, &placement);
         pool.set_used(pool.used - self.jobs[job].request());
-        dequeue(&mut pool.running, &self.jobs, job);
+        pool.running.remove(pool.running.partition_point(|other| *other < place));
         placement
     }
 
-    /// Runs a job that is in no queue.
-    pub(super) fn run_on(&mut self, job: usize, placement: Placement) {
+    fn run_on(&mut self, job: usize, placement: Placement) {
+        let place = self.place(job);
         let pool = &mut self.users[self.jobs[job].user];
         self.nodes.occupy(self.jobs[job].task, &placement);
         pool.set_used(pool.used + self.jobs[job].request());
-        enqueue(&mut pool.running, &self.jobs, job);
+        pool.running.insert(pool.running.partition_point(|other| *other < place), place);
         self.placements[job] = placement;
     }
 
@@ -151,8 +169,7 @@ impl Pools {
     }
 
     pub(super) fn users_with_jobs(&self) -> Vec<usize> {
-        let has_jobs = |pool: &Pool| !pool.running.is_empty() || !pool.waiting.is_empty();
-        (0..self.users.len()).filter(|&user| has_jobs(&self.users[user])).collect()
+        (0..self.users.len()).filter(|&user| !self.users[user].queue.all.is_empty()).collect()
     }
 
     pub(super) fn lift(&mut self, job: usize, reason: Reason) -> Lifted {
@@ -165,11 +182,11 @@ impl Pools {
 
     /// Starts a waiting job, and returns its victims, which now wait.
     pub(super) fn commit(&mut self, job: usize, placement: Placement, lifted: Vec<Lifted>) -> Vec<usize> {
-        dequeue(&mut self.users[self.jobs[job].user].waiting, &self.jobs, job);
+        self.change_queue(job, Queue::stop_waiting);
         self.run_on(job, placement);
         self.moved.entry(job).or_default();
         let evict = |Lifted { job: victim, placement, reason }| {
-            self.submit(victim);
+            self.change_queue(victim, Queue::start_waiting);
             self.moved.entry(victim).or_insert(placement);
             self.evictions.push(Eviction { victim, by: job, reason });
             victim
@@ -177,15 +194,19 @@ impl Pools {
         lifted.into_iter().map(evict).collect()
     }
 
-    /// Only the outcome reaches the nodes: a job that ends the pass where it began was never disturbed.
     pub fn pass(&mut self, strategy: Strategy, now: Time) -> Pass {
-        if self.users.iter().all(|pool| pool.waiting.is_empty()) {
+        if !self.users.iter().any(|pool| pool.queue.has_waiting()) {
             return Pass::default();
         }
         match strategy {
             Strategy::Classic => classic::pass(self),
             Strategy::Score | Strategy::Fifo => scored::pass(self, strategy, now),
         }
+        self.outcome()
+    }
+
+    /// Only the outcome reaches the nodes: a job that ends the pass where it began was never disturbed.
+    pub(super) fn outcome(&mut self) -> Pass {
         let mut moved = std::mem::take(&mut self.moved);
         moved.retain(|&job, before| *before != self.placements[job]);
         let started = moved.keys().copied().filter(|&job| self.is_running(job)).collect();

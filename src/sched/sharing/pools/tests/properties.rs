@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::load;
+use super::{load, whole_order};
 use crate::model::{Span, Time};
-use crate::sched::sharing::pools::{Job, Load, Pools, Strategy, scored};
+use crate::sched::sharing::pools::{Job, Load, Pools, Strategy, classic, scored};
 
 const JOBS: usize = 24;
 
@@ -51,14 +51,14 @@ fn every_pass_ends_conserves_resources_and_reports_what_it_changed() {
                 present += 1;
                 let ending = random.random_range(0..JOBS);
                 if pools.is_running(ending) {
-                    pools.stop(ending);
+                    pools.remove(ending);
                     present -= 1;
                 }
                 let before = pools.placements.clone();
                 let pass = pools.pass(strategy, Time::ZERO);
                 assert_conserved(&pools, &nodes);
                 assert_eq!(
-                    pools.users.iter().map(|pool| pool.running.len() + pool.waiting.len()).sum::<usize>(),
+                    pools.users.iter().map(|pool| pool.running.len() + pool.queue.waiting().len()).sum::<usize>(),
                     present
                 );
                 let moved = || (0..JOBS).filter(|&job| before[job] != pools.placements[job]);
@@ -76,7 +76,7 @@ fn every_pass_ends_conserves_resources_and_reports_what_it_changed() {
 /// The dry run with every user scored and sorted again at every step.
 fn plain_order(pools: &Pools, strategy: Strategy) -> Vec<usize> {
     let mut users: Vec<_> =
-        pools.users.iter().map(|pool| (0.0, pool.waiting.clone(), Load::default(), pool.guarantee)).collect();
+        pools.users.iter().map(|pool| (0.0, pool.queue.waiting(), Load::default(), pool.guarantee)).collect();
     let (mut left, mut order) = (pools.nodes.total, Vec::new());
     loop {
         users.retain(|(_, queue, ..)| !queue.is_empty());
@@ -104,8 +104,54 @@ fn the_order_of_all_jobs_is_that_of_a_plain_dry_run() {
         let (mut pools, _) = random_pools(&mut ChaCha8Rng::seed_from_u64(seed));
         (0..JOBS).for_each(|job| pools.submit(job));
         for strategy in [Strategy::Score, Strategy::Fifo] {
-            let order = scored::order(&pools, strategy, Time::ZERO).into_iter().map(|(job, _)| job);
+            let order = whole_order(&pools, strategy).into_iter().map(|(job, _)| job);
             assert_eq!(Vec::from_iter(order), plain_order(&pools, strategy), "{strategy}, seed {seed}");
+        }
+    }
+}
+
+/// The classic pass with every waiting job tried in its turn.
+fn plain_classic_pass(pools: &mut Pools) {
+    let users = pools.users_with_jobs();
+    let mut pending: Vec<Vec<usize>> = pools.users.iter().map(|pool| pool.queue.waiting()).collect();
+    let mut evicting_turns = [0; JOBS];
+    while let Some(user) = classic::next_user(pools, (0..pending.len()).filter(|&user| !pending[user].is_empty())) {
+        let job = pending[user].remove(0);
+        let may_evict = evicting_turns[job] < classic::MOST_EVICTING_TURNS;
+        let victims = classic::attempt(pools, &users, job, may_evict).unwrap_or_default();
+        evicting_turns[job] += u32::from(!victims.is_empty());
+        for victim in victims {
+            let queue = &mut pending[pools.jobs[victim].user];
+            queue.push(victim);
+            queue.sort_by_key(|&job| pools.place(job));
+        }
+    }
+}
+
+#[test]
+fn a_pass_that_skips_jobs_ends_as_one_that_tries_them_all() {
+    for strategy in [Strategy::Classic, Strategy::Score, Strategy::Fifo] {
+        for seed in 0..300 {
+            let [mut pools, mut plain] = [(); 2].map(|()| random_pools(&mut ChaCha8Rng::seed_from_u64(seed)).0);
+            // Few shapes, so that there are like jobs to skip.
+            for job in pools.jobs.iter_mut().chain(&mut plain.jobs).filter(|_| seed % 2 == 0) {
+                (job.task, job.priority) = (load(1.0, 2.0), job.priority % 2);
+            }
+            for first in (0..JOBS).step_by(4) {
+                for pools in [&mut pools, &mut plain] {
+                    (first..first + 4).for_each(|job| pools.submit(job));
+                    pools.remove(first / 2);
+                }
+                let pass = pools.pass(strategy, Time::ZERO);
+                if strategy == Strategy::Classic {
+                    plain_classic_pass(&mut plain);
+                } else {
+                    let order = whole_order(&plain, strategy);
+                    scored::place_in_order(&mut plain, &order);
+                }
+                assert_eq!(pass.evictions, plain.outcome().evictions, "{strategy}, seed {seed}");
+                assert_eq!(pools.placements, plain.placements, "{strategy}, seed {seed}");
+            }
         }
     }
 }

@@ -1,9 +1,9 @@
 //! The cases of Storm's tests and documentation, and the rules that they leave out.
 
-use super::load;
+use super::{load, whole_order};
 use crate::model::{Span, Time};
 use crate::sched::sharing::pools::Strategy::{self, Classic, Fifo, Score};
-use crate::sched::sharing::pools::{Job, Load, Pools, Reason, scored};
+use crate::sched::sharing::pools::{Job, Load, Pools, Reason};
 
 fn units(count: f64) -> Load {
     load(100.0 * count, 1000.0 * count)
@@ -35,14 +35,17 @@ fn utilization_stays_finite_without_a_guarantee() {
 fn a_queue_is_by_priority_and_then_oldest_first() {
     let jobs = [(20, 2), (30, 8), (30, 16), (20, 16), (30, 24), (0, 2), (0, 8), (15, 16), (8, 16), (9, 24)];
     let pools = all_waiting(vec![], &[units(1.0)], jobs.map(|(priority, uptime)| job(0, priority, uptime)).into());
-    assert_eq!(Vec::from_iter(pools.users[0].waiting.iter().map(|job| job + 1)), [7, 6, 9, 10, 8, 4, 1, 5, 3, 2]);
+    assert_eq!(
+        Vec::from_iter(pools.users[0].queue.waiting().iter().map(|job| job + 1)),
+        [7, 6, 9, 10, 8, 4, 1, 5, 3, 2]
+    );
 }
 
 #[test]
 fn scores_are_those_of_the_documentation() {
     let jobs = vec![job(0, 1, 0), job(0, 10, 0), job(1, 1, 0), job(1, 10, 0)];
     let pools = all_waiting(vec![load(300.0, 4000.0)], &[load(100.0, 1000.0), load(200.0, 1500.0)], jobs);
-    assert_eq!(scored::order(&pools, Score, Time::ZERO), [(2, -0.125), (0, 0.0), (3, 0.25), (1, f64::MAX)]);
+    assert_eq!(whole_order(&pools, Score), [(2, -0.125), (0, 0.0), (3, 0.25), (1, f64::MAX)]);
 }
 
 /// Four nodes of one unit are filled by the first four jobs, and the others arrive one by one. `A20` is a job of user A
@@ -137,7 +140,7 @@ fn scattered(nodes: usize) -> Pools {
     let small = (0..2 * nodes).map(|index| Job { task: units(0.5), ..job(1, index as i64 % 2, 0) });
     let jobs = small.chain([job(0, 1, 0)]).collect();
     let mut pools = Pools::new(vec![units(1.0); nodes], [units(1.0), units(0.0)].into_iter(), jobs);
-    (0..2 * nodes).for_each(|job| pools.run_on(job, vec![(job / 2, 1)]));
+    (0..2 * nodes).for_each(|job| pools.resume(job, vec![(job / 2, 1)]));
     pools.submit(2 * nodes);
     pools
 }
@@ -159,8 +162,8 @@ fn a_victim_that_gets_its_own_place_back_was_not_evicted() {
 
     let jobs = vec![job(0, 1, 0), job(1, 1, 0), Job { task: units(0.5), ..job(1, 2, 0) }];
     let mut pools = Pools::new(vec![units(1.0), units(0.5)], [units(1.0), units(0.0)].into_iter(), jobs);
-    pools.run_on(1, vec![(0, 1)]);
-    pools.run_on(2, vec![(1, 1)]);
+    pools.resume(1, vec![(0, 1)]);
+    pools.resume(2, vec![(1, 1)]);
     pools.submit(0);
     let pass = pools.pass(Classic, Time::ZERO);
     assert_eq!((pass.started, pass.evictions.len(), pass.evictions[0].victim), (vec![0], 1, 1));
