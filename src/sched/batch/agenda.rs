@@ -1,7 +1,7 @@
 //! A sorted bag for the ends of running attempts.
 //!
-//! For the few dozen attempts that usually run, a sorted array is faster than a heap or a B-tree. Blocks bound the cost
-//! of a change on a large machine.
+//! For the few dozen attempts that usually run, a sorted array that is searched from its soonest end is faster than a
+//! heap, a B-tree or a binary search. Blocks bound the cost of a change on a large machine.
 
 /// Small in unit tests, so that they reach the second block.
 const BLOCK: usize = if cfg!(test) { 3 } else { 128 };
@@ -26,6 +26,7 @@ impl<T: Ord> Agenda<T> {
         item
     }
 
+    #[inline]
     fn block_for(&self, item: &T) -> usize {
         self.blocks[1..].partition_point(|block| block[0] >= *item)
     }
@@ -36,19 +37,17 @@ impl<T: Ord> Agenda<T> {
         }
         let index = self.block_for(&item);
         let block = &mut self.blocks[index];
-        block.insert(block.partition_point(|other| *other >= item), item);
+        block.insert(block.iter().rposition(|other| *other >= item).map_or(0, |place| place + 1), item);
         if block.len() > BLOCK {
             let lesser = block.split_off(BLOCK / 2);
             self.blocks.insert(index + 1, lesser);
         }
     }
 
-    /// The bag holds `item`.
     pub fn remove(&mut self, item: &T) {
         let index = self.block_for(item);
         let block = &mut self.blocks[index];
-        let removed = block.remove(block.partition_point(|other| other > item));
-        debug_assert!(removed == *item);
+        block.remove(block.iter().rposition(|other| other == item).expect("the bag holds the item"));
         if block.is_empty() {
             self.blocks.remove(index);
         }
