@@ -1,4 +1,5 @@
-"""The batch schedulers: EASY against `gzip -dc`, `reservation` at 1,000 jobs, and memory at two million."""
+"""The schedulers: EASY against `gzip -dc`, `reservation` at 1,000 jobs, memory at two million, and
+the cost of ten times the backlog."""
 
 import gzip
 import random
@@ -63,6 +64,40 @@ def long_traces(bench: Bench) -> None:
         bench.report(f"easy, two million jobs at {load:.0%} load, CPU", long.cpu_s, "s")
 
 
+def write_flood(path: Path, jobs: int, widths: list[int]) -> None:
+    """A job arrives each second, most of them from one user, and nearly all have to wait."""
+    rng = random.Random(3)
+    rows = ["submit,nodes,walltime,requests,user"]
+    for submit in range(jobs):
+        run_s, user = rng.randint(60, 3600), rng.choice([0, 0, 0, 0, 0, 1, 2, 3])
+        rows.append(f"{submit},{rng.choice(widths)},{run_s},{run_s * rng.randint(1, 3)},u{user}")
+    path.write_text("\n".join(rows) + "\n")
+
+
+def backlogs(bench: Bench) -> None:
+    alike, mixed = [1], [1, 1, 2, 4, 8, 16]
+    cases = [
+        ("easy", mixed, 20_000, 15),
+        ("drf", mixed, 5_000, 15),
+        ("pools", mixed, 5_000, 15),
+        ("pools --strategy score", alike, 5_000, 15),
+        ("pools --strategy fifo", alike, 5_000, 15),
+        ("pools --strategy score", mixed, 2_000, None),
+        ("pools --strategy fifo", mixed, 2_000, None),
+        ("conservative", mixed, 300, None),
+    ]
+    for scheduler, widths, jobs, target in cases:
+        cpu_s = []
+        for count in (jobs, 10 * jobs):
+            write_flood(bench.folder / "flood.csv", count, widths)
+            run = bench.epumgmt(f"schedule -f flood.csv --nodes 64 --scheduler {scheduler} --json")
+            assert run.json()["jobs"]["completed"] == count
+            cpu_s.append(run.cpu_s)
+        what = f"{scheduler}, a backlog of {10 * jobs:,} {'like' if widths == alike else 'mixed'} jobs"
+        bench.report(f"{what}, CPU", cpu_s[1], "s")
+        bench.report(f"{what}, over a tenth of them", cpu_s[1] / cpu_s[0], at_most=target)
+
+
 def ctc(bench: Bench) -> None:
     packed = bench.public_data() / "swf/CTC-SP2-1996-3.1-cln.swf.gz"
     (bench.folder / "ctc.swf").write_bytes(gzip.decompress(packed.read_bytes()))
@@ -84,4 +119,5 @@ def ctc(bench: Bench) -> None:
 def run(bench: Bench) -> None:
     batches(bench)
     long_traces(bench)
+    backlogs(bench)
     ctc(bench)

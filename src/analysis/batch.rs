@@ -4,17 +4,25 @@ use serde::Serialize;
 
 use super::Ledger;
 use super::ledger::{Attempt, Job, JobState};
+use crate::model::cluster::{Cluster, Unit};
 use crate::model::event::Outcome;
+use crate::model::resources::CPU;
 use crate::model::{Span, Time};
 
 /// In the bounded slowdown, a shorter job counts as this long, so that tiny jobs do not rule the mean.
 const SLOWDOWN_BOUND: Span = Span::secs(10);
-const MICROS_PER_SECOND: f64 = 1e6;
+pub(super) const MICROS_PER_SECOND: f64 = 1e6;
 
 /// Means over jobs cover those that completed. The field names are the public JSON.
 #[derive(Clone, Debug, Serialize)]
 pub struct Batch {
     pub nodes: u32,
+    /// What `nodes` counts.
+    pub unit: Unit,
+    /// What utilization goes by, where tasks share nodes.
+    pub resource: Option<String>,
+    /// The part of the trace's work that was left out, being in jobs wider than the machine.
+    pub dropped_work: f64,
     pub mean_bounded_slowdown: Option<f64>,
     /// Completed work over the machine's capacity, from the first submit to the last end.
     pub utilization: Option<f64>,
@@ -96,13 +104,22 @@ impl Tally {
     }
 }
 
+fn main_resource(cluster: &Cluster) -> Option<(&String, &f64)> {
+    cluster.capacity.get_key_value(CPU).or(cluster.capacity.first_key_value())
+}
+
+/// What `nodes_held` goes by, where tasks share nodes.
+pub fn shared_resource(ledger: &Ledger) -> Option<&str> {
+    let (name, _) = main_resource(ledger.cluster.as_ref()?)?;
+    ledger.details.values().any(|detail| !detail.resources.is_empty()).then_some(name)
+}
+
 /// How many nodes' worth of the cluster a job holds. Where tasks share nodes, that goes by their CPUs.
-#[inline]
 pub fn nodes_held(ledger: &Ledger, job: &Job) -> f64 {
     let by_resource = || {
         let held = &ledger.details.get(&job.id).filter(|detail| !detail.resources.is_empty())?.resources;
         let cluster = ledger.cluster.as_ref()?;
-        let (name, capacity) = cluster.capacity.get_key_value("cpu").or(cluster.capacity.first_key_value())?;
+        let (name, capacity) = main_resource(cluster)?;
         (*capacity > 0.0).then(|| held.get(name).map_or(0.0, |amount| amount / capacity * f64::from(cluster.nodes)))
     };
     by_resource().unwrap_or(job.width.into())
@@ -110,10 +127,12 @@ pub fn nodes_held(ledger: &Ledger, job: &Job) -> f64 {
 
 /// Absent unless the run had a fixed cluster.
 pub fn measure(ledger: &Ledger) -> Option<Batch> {
-    let nodes = ledger.cluster.as_ref()?.nodes;
+    let Cluster { nodes, unit, dropped_work, .. } = *ledger.cluster.as_ref()?;
     let (mut tally, mut first_submit) = (Tally::default(), Time::NEVER);
+    let resource = shared_resource(ledger);
     for job in &ledger.jobs {
-        tally.add(job, ledger.attempts_of(job), nodes_held(ledger, job));
+        let held = if resource.is_some() { nodes_held(ledger, job) } else { job.width.into() };
+        tally.add(job, ledger.attempts_of(job), held);
         first_submit = first_submit.min(job.submitted);
     }
     let share = |node_time: f64, since: Time| {
@@ -122,6 +141,9 @@ pub fn measure(ledger: &Ledger) -> Option<Batch> {
     };
     Some(Batch {
         nodes,
+        unit,
+        resource: resource.map(str::to_owned),
+        dropped_work,
         mean_bounded_slowdown: tally.slowdown.value(),
         utilization: share(tally.useful, first_submit),
         occupancy: share(tally.held, first_submit),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::Ledger;
+use super::batch::MICROS_PER_SECOND;
 use super::ledger::{Job, JobState};
 use super::series::Series;
 use super::summary::Waits;
@@ -29,6 +30,8 @@ pub struct UserFigures {
     pub jobs: u64,
     pub completed: u64,
     pub wait_s: Waits,
+    /// As the mean wait, but with the waits after evictions and kills.
+    pub mean_queued_s: Option<f64>,
     /// The user's mean part of the resource that they used most of, while they had jobs queued or running.
     pub share: Option<f64>,
     /// The largest part of any resource that is guaranteed.
@@ -80,15 +83,18 @@ impl<'a> Resources<'a> {
     }
 }
 
+/// Work is in task-microseconds.
 #[derive(Clone, Default)]
 struct Tally {
     jobs: u64,
     completed: u64,
     waits: Vec<Span>,
+    /// Between attempts.
+    later_waits: Span,
     evictions: u64,
-    work_s: f64,
-    work_lost_s: f64,
-    /// For each resource, the part held times the seconds for which it was.
+    work: f64,
+    work_lost: f64,
+    /// For each resource that tasks share, the part held times the microseconds for which it was.
     held: Vec<f64>,
     /// The time with jobs queued or running.
     active: Span,
@@ -97,49 +103,66 @@ struct Tally {
 
 impl Tally {
     /// Jobs must come in order of submission.
-    fn add(&mut self, job: &Job, resources: &Resources) {
+    fn add(&mut self, job: &Job, ledger: &Ledger, shared: Option<&Resources>) {
         self.jobs += 1;
         self.completed += u64::from(job.state == JobState::Completed);
-        self.waits.extend(resources.ledger.wait_of(job));
         let since = self.active_until.map_or(job.submitted, |until| until.max(job.submitted));
         self.active += job.settled.max(since) - since;
         self.active_until = Some(job.settled.max(since));
-        for attempt in resources.ledger.attempts_of(job) {
-            let seconds = (attempt.end - attempt.start).seconds();
-            self.evictions += u64::from(attempt.outcome == Outcome::Evicted);
-            self.work_s += seconds * f64::from(job.width);
+        let attempts = ledger.attempts_of(job);
+        if let Some(wait) = ledger.wait_of(job) {
+            self.waits.push(wait);
+            self.later_waits += attempts.windows(2).map(|pair| (pair[1].start - pair[0].end).max(Span::ZERO)).sum();
+        }
+        for attempt in attempts {
+            let micros = (attempt.end - attempt.start).0 as f64;
+            self.work += micros * f64::from(job.width);
             if matches!(attempt.outcome, Outcome::Evicted | Outcome::Killed | Outcome::Timeout) {
-                self.work_lost_s += seconds * f64::from(job.width);
+                self.evictions += u64::from(attempt.outcome == Outcome::Evicted);
+                self.work_lost += micros * f64::from(job.width);
             }
-            for (held, name) in self.held.iter_mut().zip(&resources.names) {
-                *held += seconds * resources.part_held_by(job, name);
+            if let Some(resources) = shared {
+                for (held, name) in self.held.iter_mut().zip(&resources.names) {
+                    *held += micros * resources.part_held_by(job, name);
+                }
             }
         }
     }
 
-    fn figures(self, user: &str, resources: &Resources) -> UserFigures {
-        let entitlement = resources.cluster.users.get(user);
+    fn figures(self, user: &str, resources: Option<&Resources>) -> UserFigures {
+        let entitlement = resources.and_then(|resources| resources.cluster.users.get(user));
         let guarantees = entitlement.iter().flat_map(|entitlement| &entitlement.guarantee);
-        let most_held = self.held.into_iter().fold(0.0, f64::max);
+        let most_held = self.held.into_iter().reduce(f64::max).or_else(|| Some(resources?.part(NODES, self.work)));
+        let later_wait = self.later_waits.seconds() / self.waits.len() as f64;
+        let wait_s = Waits::of(self.waits);
         UserFigures {
             jobs: self.jobs,
             completed: self.completed,
-            wait_s: Waits::of(self.waits),
-            share: (self.active > Span::ZERO).then(|| most_held / self.active.seconds()),
-            guaranteed_share: guarantees.map(|(name, &amount)| resources.part(name, amount)).reduce(f64::max),
+            mean_queued_s: wait_s.mean.map(|first| first + later_wait),
+            wait_s,
+            share: most_held.filter(|_| self.active > Span::ZERO).map(|held| held / self.active.0 as f64),
+            guaranteed_share: guarantees
+                .filter_map(|(name, &amount)| Some(resources?.part(name, amount)))
+                .reduce(f64::max),
             weight: entitlement.map_or(1.0, |entitlement| entitlement.weight),
             evictions: self.evictions,
-            work_s: self.work_s,
-            work_lost_s: self.work_lost_s,
+            work_s: self.work / MICROS_PER_SECOND,
+            work_lost_s: self.work_lost / MICROS_PER_SECOND,
         }
     }
 }
 
+/// A log of several users has their waits and work, but no shares: it does not say how large its machine was.
 pub fn measure(ledger: &Ledger) -> Option<Sharing> {
-    let resources = Resources::of(ledger)?;
-    let mut tallies =
-        vec![Tally { held: vec![0.0; resources.names.len()], ..Tally::default() }; ledger.users.len() + 1];
-    let mut add = |job: &Job| tallies[job.user.map_or(ledger.users.len(), |user| user as usize)].add(job, &resources);
+    let resources = Resources::of(ledger);
+    if resources.is_none() && ledger.users.len() < 2 {
+        return None;
+    }
+    let shared = resources.as_ref().filter(|resources| resources.names != [NODES]);
+    let held = vec![0.0; shared.map_or(0, |resources| resources.names.len())];
+    let mut tallies = vec![Tally { held, ..Tally::default() }; ledger.users.len() + 1];
+    let mut add =
+        |job: &Job| tallies[job.user.map_or(ledger.users.len(), |user| user as usize)].add(job, ledger, shared);
     // Most traces number their jobs in order of submission, and may be long enough for a sort to matter.
     if ledger.jobs.is_sorted_by_key(|job| job.submitted) {
         ledger.jobs.iter().for_each(add);
@@ -151,7 +174,7 @@ pub fn measure(ledger: &Ledger) -> Option<Sharing> {
     let names = ledger.users.iter().map(|name| &**name).chain([NO_USER]);
     let owners = names.zip(tallies).filter(|(_, tally)| tally.jobs > 0);
     let users: BTreeMap<_, _> =
-        owners.map(|(name, tally)| (name.to_owned(), tally.figures(name, &resources))).collect();
+        owners.map(|(name, tally)| (name.to_owned(), tally.figures(name, resources.as_ref()))).collect();
     Some(Sharing {
         jain_index: jain_index(&Vec::from_iter(users.values().filter_map(|user| Some(user.share? / user.weight)))),
         evictions: users.values().map(|user| user.evictions).sum(),

@@ -11,10 +11,17 @@ pub type Amounts = BTreeMap<String, f64>;
 pub const NODES: &str = "nodes";
 /// Owns the jobs that name no user.
 pub const NO_USER: &str = "(no user)";
+/// Of a user or a role, in bytes. Each `/` in one nests it a level deeper.
+pub const LONGEST_NAME: usize = 256;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Cluster {
     pub nodes: u32,
+    #[serde(default)]
+    pub unit: Unit,
+    /// The part of the trace's work that was dropped, being in jobs too wide for this cluster.
+    #[serde(default)]
+    pub dropped_work: f64,
     /// Totals over all nodes; empty when jobs take whole nodes.
     #[serde(default)]
     pub capacity: Amounts,
@@ -22,8 +29,37 @@ pub struct Cluster {
     pub users: BTreeMap<String, Entitlement>,
 }
 
+/// What a cluster's size and its jobs' widths count. Schedulers call either a node.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Unit {
+    #[default]
+    Nodes,
+    Cpus,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entitlement {
     pub weight: f64,
     pub guarantee: Amounts,
+}
+
+impl Cluster {
+    pub fn of(nodes: u32, unit: Unit) -> Self {
+        Self { nodes, unit, ..Self::default() }
+    }
+}
+
+impl Unit {
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::Nodes => "nodes",
+            Self::Cpus => "CPUs",
+        }
+    }
+
+    /// "1 node", "64 CPUs".
+    pub fn count(self, count: u32) -> String {
+        format!("{count} {}", if count == 1 { self.plural().trim_end_matches('s') } else { self.plural() })
+    }
 }

@@ -6,6 +6,9 @@ use super::cluster::Amounts;
 use super::distribution::Distribution;
 use super::{JobId, Span, Time};
 
+/// `--requests` gives every job a copy of its list.
+const MOST_REQUESTS: usize = 100;
+
 #[derive(Clone, Debug, Default)]
 pub struct Trace {
     /// In the order of the file.
@@ -15,6 +18,10 @@ pub struct Trace {
     pub users: Vec<Arc<str>>,
     /// What was dropped or cut while reading, and why.
     pub notes: Vec<String>,
+    /// Notes that may make a result misleading.
+    pub warnings: Vec<String>,
+    /// The part of all work that was dropped, being in jobs wider than the machine.
+    pub dropped_work: f64,
 }
 
 #[derive(Clone, Debug)]
@@ -45,6 +52,16 @@ pub struct TraceJobExtra {
 }
 
 impl TraceJob {
+    /// A job of one node at second 0, for a reader to fill in.
+    pub fn blank(id: JobId) -> Self {
+        Self { id, submit: Time::ZERO, walltime: Span::ZERO, request: Span::ZERO, nodes: 1, user: None, extra: None }
+    }
+
+    /// The id as the trace wrote it.
+    pub fn name(&self) -> String {
+        self.extra.as_ref().and_then(|extra| extra.label.clone()).unwrap_or_else(|| self.id.to_string())
+    }
+
     pub fn distribution(&self) -> Option<Distribution> {
         self.extra.as_ref()?.distribution
     }
@@ -67,7 +84,11 @@ impl TraceJob {
 
 /// Time limits, separated by `;`.
 pub fn parse_requests(text: &str) -> Result<Vec<Span>, String> {
-    let requests: Vec<Span> = text.trim_end_matches(';').split(';').map(str::parse).collect::<Result<_, _>>()?;
+    let parts = text.trim_end_matches(';').split(';');
+    if parts.clone().nth(MOST_REQUESTS).is_some() {
+        return Err(format!("the list has more than the limit of {MOST_REQUESTS} requests"));
+    }
+    let requests: Vec<Span> = parts.map(str::parse).collect::<Result<_, _>>()?;
     if requests[0] == Span::ZERO || !requests.is_sorted_by(|earlier, later| earlier < later) {
         return Err(format!("`{text}` is not a list of requests: they must be above 0 and strictly increasing"));
     }

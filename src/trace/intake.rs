@@ -6,11 +6,13 @@ use anyhow::{Result, bail};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Options, Purpose};
+use crate::model::cluster::{LONGEST_NAME, Unit};
 use crate::model::trace::{Trace, TraceJob};
 use crate::model::{JobId, Span, Time};
 use crate::spelling::counted;
+use crate::textfile::excerpt;
 
-const MOST_JOBS: usize = 50_000_000;
+const MOST_JOBS: usize = 20_000_000;
 /// Stands for an id that `finish` will choose. A trace's own ids are at most `i64::MAX`.
 pub const UNNUMBERED: JobId = JobId(u64::MAX);
 
@@ -34,6 +36,8 @@ pub struct Intake<'a> {
     ids: Option<FxHashSet<JobId>>,
     /// For each flaw, the first job with it and how many there were.
     dropped: BTreeMap<Flaw, (String, u64)>,
+    /// Node-seconds.
+    too_wide_work: f64,
     unnumbered: usize,
     cut: u64,
     unrequested: u64,
@@ -48,6 +52,7 @@ impl<'a> Intake<'a> {
             greatest_id: None,
             ids: None,
             dropped: BTreeMap::new(),
+            too_wide_work: 0.0,
             unnumbered: 0,
             cut: 0,
             unrequested: 0,
@@ -70,17 +75,24 @@ impl<'a> Intake<'a> {
             && self.ids.get_or_insert_with(|| self.trace.jobs.iter().map(|job| job.id).collect()).contains(&id)
     }
 
-    pub fn reject(&mut self, flaw: Flaw, name: impl FnOnce() -> String) {
+    pub fn reject(&mut self, flaw: Flaw, job: &TraceJob, name: impl FnOnce() -> String) {
+        if matches!(flaw, Flaw::TooWide { .. }) {
+            self.too_wide_work += work(job);
+        }
         self.dropped.entry(flaw).or_insert_with(|| (name(), 0)).1 += 1;
+    }
+
+    fn size(&self) -> Option<u32> {
+        self.options.nodes.or(self.trace.nodes)
     }
 
     /// `extent` is the largest width that the record mentions.
     #[inline]
     pub fn flaw(&self, job: &TraceJob, extent: u32) -> Option<Flaw> {
         let purpose = self.options.purpose;
-        let takes_nodes = matches!(purpose, Purpose::Batch | Purpose::BatchWithNewRequests);
-        match self.options.nodes.or(self.trace.nodes) {
-            Some(nodes) if takes_nodes && extent > nodes => Some(Flaw::TooWide { nodes }),
+        let must_fit = || matches!(purpose, Purpose::Batch | Purpose::BatchWithNewRequests) && !self.options.narrow;
+        match self.size() {
+            Some(nodes) if extent > nodes && must_fit() => Some(Flaw::TooWide { nodes }),
             _ if job.nodes == 0 && purpose != Purpose::RunTimes => Some(Flaw::NoWidth),
             _ if job.walltime <= Span::ZERO => Some(Flaw::NoRunTime),
             _ if job.submit < Time::ZERO => Some(Flaw::NoSubmitTime),
@@ -109,8 +121,8 @@ impl<'a> Intake<'a> {
 
     #[inline(always)]
     pub fn keep(&mut self, job: TraceJob) -> Result<(), String> {
-        if self.trace.jobs.len() == MOST_JOBS {
-            return Err(format!("the trace has more than the limit of {MOST_JOBS} jobs"));
+        if self.trace.jobs.len() == self.trace.jobs.capacity() {
+            self.make_room()?;
         }
         if job.id == UNNUMBERED {
             self.unnumbered += 1;
@@ -122,6 +134,30 @@ impl<'a> Intake<'a> {
         }
         self.trace.jobs.push(job);
         Ok(())
+    }
+
+    #[cold]
+    fn make_room(&mut self) -> Result<(), String> {
+        match self.trace.jobs.len() {
+            MOST_JOBS.. => Err(format!("the trace has more than the limit of {MOST_JOBS} jobs")),
+            count => (self.trace.jobs.try_reserve_exact(count.max(1024).min(MOST_JOBS - count)))
+                .map_err(|_| format!("there is no memory for more than {count} jobs")),
+        }
+    }
+
+    /// Answers how many jobs were too wide.
+    fn narrow(&mut self, size: u32) -> u64 {
+        let mut count = 0;
+        for job in self.trace.jobs.iter_mut().filter(|job| job.nodes > size) {
+            let factor = f64::from(job.nodes) / f64::from(size);
+            let later = job.extra.iter_mut().flat_map(|extra| &mut extra.later_requests);
+            for time in [&mut job.walltime, &mut job.request].into_iter().chain(later) {
+                *time = time.times(factor).min(Span::LONGEST);
+            }
+            job.nodes = size;
+            count += 1;
+        }
+        count
     }
 
     /// The first id that `finish` will give out.
@@ -136,18 +172,28 @@ impl<'a> Intake<'a> {
         {
             job.id = JobId(id);
         }
+        if let Some(name) = self.trace.users.iter().find(|name| name.len() > LONGEST_NAME) {
+            bail!("{origin}: the user name `{}…` is longer than the limit of {LONGEST_NAME} bytes", excerpt(name, 20));
+        }
         let dropped: u64 = self.dropped.values().map(|(_, count)| count).sum();
         let records = counted(dropped + self.trace.jobs.len() as u64, "record");
         let mut notes: Vec<String> = Vec::new();
         for (flaw, (first, count)) in &self.dropped {
             let which = if *count == 1 { "job" } else { "the first is job" };
-            notes.push(format!("dropped {count} of {records}: {} ({which} {first})", flaw.cause()));
+            notes.push(format!("dropped {count} of {records}: {} ({which} {first})", flaw.cause(self.options.unit)));
         }
         if self.trace.jobs.is_empty() {
-            bail!(
-                "{}",
-                [format!("{origin} has no jobs to use")].into_iter().chain(notes).collect::<Vec<_>>().join("; ")
-            );
+            bail!("{}", [vec![format!("{origin} has no jobs to use")], notes, self.trace.notes].concat().join("; "));
+        }
+        if let Some(narrowed @ 1..) = self.size().filter(|_| self.options.narrow).map(|size| self.narrow(size)) {
+            notes.push(format!(
+                "narrowed {} to the machine's size, with times longer in proportion",
+                counted(narrowed, "job")
+            ));
+        }
+        if self.too_wide_work > 0.0 {
+            let kept: f64 = self.trace.jobs.iter().map(work).sum();
+            self.trace.dropped_work = self.too_wide_work / (self.too_wide_work + kept);
         }
         if self.cut > 0 {
             notes.push(format!("cut {} to the requested time, which was shorter", counted(self.cut, "run time")));
@@ -160,14 +206,14 @@ impl<'a> Intake<'a> {
     }
 }
 
-pub fn name_of(job: &TraceJob) -> String {
-    job.extra.as_ref().and_then(|extra| extra.label.clone()).unwrap_or_else(|| job.id.to_string())
+fn work(job: &TraceJob) -> f64 {
+    f64::from(job.nodes) * job.walltime.seconds().max(0.0)
 }
 
 impl Flaw {
-    fn cause(self) -> String {
+    fn cause(self, unit: Unit) -> String {
         match self {
-            Self::TooWide { nodes } => format!("wider than the machine's {}", counted(nodes.into(), "node")),
+            Self::TooWide { nodes } => format!("wider than the machine's {}", unit.count(nodes)),
             Self::NoWidth => "no nodes or processors".into(),
             Self::NoRunTime => "no run time above 0".into(),
             Self::NoRequest => "no requested time, which --requests can supply".into(),

@@ -3,29 +3,28 @@
 mod column;
 mod fields;
 mod intake;
-mod lines;
+mod rows;
 mod sacct;
 mod swf;
 mod table;
 #[cfg(test)]
 mod tests;
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Cursor, Read};
+use std::io::{Cursor, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
-use flate2::bufread::MultiGzDecoder;
 use jiff::tz::TimeZone;
 
 use self::intake::Intake;
-use self::lines::Lines;
 use crate::exit::{Exit, OrExit};
+use crate::model::Span;
+use crate::model::cluster::Unit;
 use crate::model::trace::Trace;
-use crate::textfile;
+use crate::slurm;
+use crate::textfile::{self, Lines};
 
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 /// The format is told from this many bytes of text.
 const OPENING: u64 = 1 << 16;
 
@@ -37,14 +36,6 @@ pub enum Format {
     /// One run time on each line.
     #[value(skip)]
     Column,
-}
-
-/// What an sacct job's width counts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
-pub enum Width {
-    #[default]
-    Nodes,
-    Cpus,
 }
 
 /// What the caller will do with the trace, which decides what a record must have.
@@ -68,24 +59,20 @@ pub struct Options {
     pub format: Option<Format>,
     /// The machine's size, in place of the one in the file.
     pub nodes: Option<u32>,
-    pub width: Width,
+    /// What `nodes` and an sacct job's width count.
+    pub unit: Unit,
+    /// A job that is wider than the machine gets all of it, for as much longer as keeps its work the same.
+    pub narrow: bool,
     /// For sacct's dates; the system's zone if absent.
     pub zone: Option<TimeZone>,
 }
 
 /// The trace has at least one job. Ids are distinct, and walltimes and widths are positive.
 pub fn read(path: &Path, options: &Options) -> Result<Trace> {
-    let origin = path.display().to_string();
-    let unpack = || -> std::io::Result<Box<dyn Read>> {
-        let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
-        let packed = file.fill_buf()?.starts_with(&GZIP_MAGIC);
-        Ok(if packed { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) })
-    };
-    let bytes = unpack().with_context(|| format!("cannot read {origin}"));
-    bytes.and_then(|bytes| parse(textfile::decode(bytes), &origin, options)).or_exit(Exit::Input)
+    parse(textfile::open(path)?, &textfile::name(path), options).or_exit(Exit::Input)
 }
 
-fn parse(mut text: impl BufRead, origin: &str, options: &Options) -> Result<Trace> {
+fn parse(mut text: impl Read, origin: &str, options: &Options) -> Result<Trace> {
     let mut opening = Vec::new();
     text.by_ref().take(OPENING).read_to_end(&mut opening).with_context(|| format!("cannot read {origin}"))?;
     if opening.contains(&0) {
@@ -94,6 +81,9 @@ fn parse(mut text: impl BufRead, origin: &str, options: &Options) -> Result<Trac
     let format = options.format.unwrap_or_else(|| recognize(&String::from_utf8_lossy(&opening), options.purpose));
     let text = Cursor::new(opening).chain(text);
     let mut intake = Intake::new(options);
+    if options.zone.is_some() && format != Format::Sacct {
+        intake.trace.notes.push("--zone is ignored; only sacct output has dates".into());
+    }
     match format {
         Format::Swf => swf::read(Lines::new(text, origin), &mut intake),
         Format::Csv => table::read(Lines::new(text, origin), &mut intake),
@@ -106,7 +96,8 @@ fn parse(mut text: impl BufRead, origin: &str, options: &Options) -> Result<Trac
 fn recognize(opening: &str, purpose: Purpose) -> Format {
     let lines = || opening.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
     let first_lines = || lines().take(table::MOST_TITLE_LINES);
-    if first_lines().any(sacct::is_header) {
+    // The sacct reader knows what to say about `sacct --json`.
+    if first_lines().any(sacct::is_header) || opening.starts_with('{') {
         Format::Sacct
     } else if first_lines().any(table::is_header) {
         Format::Csv
@@ -117,4 +108,10 @@ fn recognize(opening: &str, purpose: Purpose) -> Format {
     } else {
         Format::Csv
     }
+}
+
+/// Seconds, units, or a clock's `01:30:00`. `1:30` is refused, as it may be hours and minutes or minutes and seconds.
+fn duration(cell: &str) -> Result<Span, String> {
+    let on_clock = || slurm::duration(cell).filter(|time| cell.matches(':').count() == 2 && *time <= Span::LONGEST);
+    cell.parse().or_else(|cause| on_clock().ok_or(cause))
 }

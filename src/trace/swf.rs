@@ -7,10 +7,10 @@ use rustc_hash::FxHashMap;
 
 use super::fields::Fields;
 use super::intake::{Flaw, Intake, UNNUMBERED};
-use super::lines::Lines;
 use crate::model::trace::TraceJob;
 use crate::model::{JobId, Span, Time};
 use crate::spelling::counted;
+use crate::textfile::Lines;
 
 /// The format has 18 fields; these are the first, up to the last that matters.
 const FIELDS: [&str; 12] = [
@@ -52,21 +52,18 @@ pub fn read(mut lines: Lines<impl Read>, intake: &mut Intake) -> Result<()> {
     let mut users = FxHashMap::default();
     let mut repeats = 0;
     while lines.advance()? {
-        let line = lines.line().trim_ascii_start();
+        let line = lines.bytes().trim_ascii_start();
         if let [b';' | b'#', comment @ ..] = line {
             read_header(&String::from_utf8_lossy(comment), &mut intake.trace.nodes);
             continue;
         }
         let Record { mut job, extent, user } = record(line).map_err(|cause| lines.error(cause))?;
         if let Some(flaw) = intake.flaw(&job, extent).or(intake.lacks_request(&job).then_some(Flaw::NoRequest)) {
-            intake.reject(flaw, || job.id.to_string());
+            intake.reject(flaw, &job, || job.id.to_string());
             continue;
         }
         intake.cut_to_request(&mut job);
-        job.user = users
-            .get(&user)
-            .copied()
-            .unwrap_or_else(|| *users.entry(user).or_insert((user >= 0).then(|| intake.user(&user.to_string()))));
+        job.user = *users.entry(user).or_insert_with(|| (user >= 0).then(|| intake.user(&user.to_string())));
         if intake.has_id(job.id) {
             job.id = UNNUMBERED;
             repeats += 1;

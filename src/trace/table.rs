@@ -1,19 +1,22 @@
 //! CSV traces. Columns go by name, and a spreadsheet's title lines, empty rows, tabs and semicolons are fine.
 
+use std::borrow::Cow;
 use std::io::Read;
 use std::str::FromStr;
 
-use anyhow::{Context, Result, anyhow};
-use csv::{Position, ReaderBuilder, StringRecord, Terminator, Trim};
+use anyhow::{Result, anyhow};
+use csv::StringRecord;
 use rustc_hash::FxHashSet;
 
-use super::Purpose;
-use super::intake::{Intake, UNNUMBERED, name_of};
-use super::lines::{Lines, error_at};
+use super::intake::{Intake, UNNUMBERED};
+use super::rows::Rows;
+use super::{Purpose, duration};
 use crate::model::trace::{TraceJob, TraceJobExtra, parse_requests};
-use crate::model::{JobId, Span, Time};
+use crate::model::{JobId, Time};
 use crate::spelling::suggestion;
+use crate::textfile::{Lines, excerpt};
 
+const MOST_COLUMNS: usize = 1000;
 pub const MOST_TITLE_LINES: usize = 30;
 const DELIMITERS: [char; 3] = [',', ';', '\t'];
 const EXPECTED: &str = "a CSV trace starts with the header `id,submit,nodes,walltime,requests`";
@@ -54,6 +57,14 @@ const NAMES: [(&str, Column); 19] = [
     ("disk", Column::Resource("disk")),
 ];
 
+struct Table {
+    /// Absent where the heading is not known.
+    columns: Vec<Option<Column>>,
+    delimiter: char,
+    /// The ids so far that are not numbers.
+    labels: FxHashSet<String>,
+}
+
 impl Column {
     fn named(heading: &str) -> Option<Self> {
         let letters = heading.chars().filter(|c| c.is_alphanumeric()).collect::<String>().to_lowercase();
@@ -81,32 +92,14 @@ pub fn is_header(line: &str) -> bool {
 
 pub fn read(mut lines: Lines<impl Read>, intake: &mut Intake) -> Result<()> {
     let delimiter = find_header(&mut lines)?;
-    let header_line = lines.number();
-    let (text, origin) = lines.into_rest();
-    // With every row ended by one LF, the reader's line count is right at each row's end.
-    let mut builder = ReaderBuilder::new();
-    builder.delimiter(delimiter as u8).terminator(Terminator::Any(b'\n')).flexible(true).trim(Trim::Headers);
-    let mut reader = builder.from_reader(text.chain(&b"\n"[..]));
-    let unreadable = || format!("cannot read {origin}");
-    let headings = reader.headers().with_context(unreadable)?;
-    let columns = columns(headings, intake).map_err(|cause| error_at(origin, header_line, cause))?;
-    let mut labels = FxHashSet::default();
-    let mut row = StringRecord::new();
-    while reader.read_record(&mut row).with_context(unreadable)? {
-        let line = header_line + reader.position().line() - 2;
-        // A remark may have several lines, but one that takes in the final LF never closed its quote.
-        let runs_on = |(index, cell): (usize, &str)| match columns.get(index) {
-            Some(None) => cell.ends_with('\n'),
-            _ => cell.contains('\n'),
-        };
-        if row.as_slice().contains('\n') && row.iter().enumerate().any(runs_on) {
-            let start = header_line - 1 + row.position().map_or(1, Position::line);
-            return Err(error_at(origin, start, "a quote is not closed on its line"));
+    let (mut rows, mut row) = (Rows::new(lines, delimiter as u8), StringRecord::new());
+    rows.read(&mut row)?;
+    let columns = columns(&row, intake).map_err(|cause| rows.error(cause))?;
+    let mut table = Table { columns, delimiter, labels: FxHashSet::default() };
+    while rows.read(&mut row)? {
+        if !row.as_slice().trim().is_empty() && !row[0].starts_with("# ") {
+            table.take(&row, rows.line(), intake).map_err(|cause| rows.error(cause))?;
         }
-        if row.as_slice().trim().is_empty() || row[0].starts_with("# ") {
-            continue;
-        }
-        take(&row, line, &columns, &mut labels, intake).map_err(|cause| error_at(origin, line, cause))?;
     }
     Ok(())
 }
@@ -117,7 +110,7 @@ fn find_header(lines: &mut Lines<impl Read>) -> Result<char> {
         if !lines.advance()? {
             break;
         }
-        if let Some(delimiter) = delimiter_of(&String::from_utf8_lossy(lines.line())) {
+        if let Some(delimiter) = delimiter_of(lines.text()) {
             return Ok(delimiter);
         }
         missing.get_or_insert_with(|| lines.error(format!("this is not SWF, CSV or `sacct -P` output; {EXPECTED}")));
@@ -126,15 +119,19 @@ fn find_header(lines: &mut Lines<impl Read>) -> Result<char> {
 }
 
 fn columns(headings: &StringRecord, intake: &mut Intake) -> Result<Vec<Option<Column>>, String> {
+    if headings.len() > MOST_COLUMNS {
+        return Err(format!("the header has more than the limit of {MOST_COLUMNS} columns"));
+    }
     let columns: Vec<_> = headings.iter().map(Column::named).collect();
     let mut unknown = Vec::new();
-    for (index, (heading, column)) in headings.iter().zip(&columns).enumerate() {
+    for (index, (heading, column)) in headings.iter().map(str::trim).zip(&columns).enumerate() {
         match column {
             Some(known) if columns[..index].contains(column) => {
                 return Err(format!("two columns both mean `{}`", known.name()));
             }
             None if !heading.is_empty() => {
-                let hint = suggestion(heading, NAMES.map(|(name, _)| name));
+                let heading = excerpt(heading, 100);
+                let hint = suggestion(&heading, NAMES.map(|(name, _)| name));
                 unknown.push(format!("ignored the column `{heading}`{hint}"));
             }
             _ => {}
@@ -154,43 +151,53 @@ fn columns(headings: &StringRecord, intake: &mut Intake) -> Result<Vec<Option<Co
     Ok(columns)
 }
 
-fn take(
-    row: &StringRecord,
-    line: u64,
-    columns: &[Option<Column>],
-    labels: &mut FxHashSet<String>,
-    intake: &mut Intake,
-) -> Result<(), String> {
-    if row.iter().skip(columns.len()).any(|cell| !cell.trim().is_empty()) {
-        let (cells, headings) = (row.len(), columns.len());
-        return Err(format!(
-            "this row has {cells} cells under {headings} headings; quote a cell that holds the delimiter"
-        ));
+impl Table {
+    fn take(&mut self, row: &StringRecord, line: u64, intake: &mut Intake) -> Result<(), String> {
+        let mut job = TraceJob::blank(UNNUMBERED);
+        for (index, column) in self.columns.iter().enumerate().filter_map(|(index, column)| Some((index, (*column)?))) {
+            let cell = row.get(index).unwrap_or_default().trim();
+            // Only a remark may have several lines.
+            if cell.contains('\n') {
+                return Err("a quote is not closed on its line".into());
+            }
+            let is_quantity =
+                matches!(column, Column::Submit | Column::Walltime | Column::Requests | Column::Resource(_));
+            let cell = if is_quantity { with_decimal_point(cell, self.delimiter) } else { Ok(cell.into()) };
+            (cell.and_then(|cell| fill(&mut job, column, &cell, intake)))
+                .map_err(|cause| format!("{}: {cause}", column.name()))?;
+        }
+        if row.iter().skip(self.columns.len()).any(|cell| !cell.trim().is_empty()) {
+            let (cells, headings) = (row.len(), self.columns.len());
+            return Err(format!(
+                "this row has {cells} cells under {headings} headings; quote a cell that holds the delimiter"
+            ));
+        }
+        let label = job.extra.as_ref().and_then(|extra| extra.label.clone());
+        if label.map_or_else(|| intake.has_id(job.id), |label| !self.labels.insert(label)) {
+            return Err(format!("id: `{}` is also the id of an earlier job", job.name()));
+        }
+        if let Some(flaw) = intake.flaw(&job, job.nodes) {
+            let has_id = self.columns.contains(&Some(Column::Id));
+            intake.reject(flaw, &job, || if has_id { job.name() } else { format!("on line {line}") });
+            return Ok(());
+        }
+        intake.supply_request(&mut job);
+        intake.keep(job)
     }
-    let mut job = TraceJob {
-        id: UNNUMBERED,
-        submit: Time::ZERO,
-        walltime: Span::ZERO,
-        request: Span::ZERO,
-        nodes: 1,
-        user: None,
-        extra: None,
-    };
-    for (index, column) in columns.iter().enumerate().filter_map(|(index, column)| Some((index, (*column)?))) {
-        let cell = row.get(index).unwrap_or_default().trim();
-        fill(&mut job, column, cell, intake).map_err(|cause| format!("{}: {cause}", column.name()))?;
+}
+
+/// Spreadsheets save with semicolons where the decimal mark is a comma, and a point there marks thousands.
+fn with_decimal_point(cell: &str, delimiter: char) -> Result<Cow<'_, str>, String> {
+    let are_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let marks: &[char] = if delimiter == ';' { &[',', '.'] } else { &[','] };
+    match cell.split_once(marks).filter(|(before, after)| are_digits(before) && are_digits(after)) {
+        Some((before, after)) if before.len() <= 3 && after.len() == 3 && !before.starts_with('0') => Err(format!(
+            "`{cell}` may mean {before}{after} or {before} and a fraction; save numbers without thousands separators, \
+             or with another count of decimals"
+        )),
+        Some((before, after)) if delimiter != ',' => Ok(format!("{before}.{after}").into()),
+        _ => Ok(cell.into()),
     }
-    let label = job.extra.as_ref().and_then(|extra| extra.label.clone());
-    if label.map_or_else(|| intake.has_id(job.id), |label| !labels.insert(label)) {
-        return Err(format!("id: `{}` is also the id of an earlier job", name_of(&job)));
-    }
-    if let Some(flaw) = intake.flaw(&job, job.nodes) {
-        let has_id = columns.contains(&Some(Column::Id));
-        intake.reject(flaw, || if has_id { name_of(&job) } else { format!("on line {line}") });
-        return Ok(());
-    }
-    intake.supply_request(&mut job);
-    intake.keep(job)
 }
 
 fn fill(job: &mut TraceJob, column: Column, cell: &str, intake: &mut Intake) -> Result<(), String> {
@@ -209,9 +216,14 @@ fn fill(job: &mut TraceJob, column: Column, cell: &str, intake: &mut Intake) -> 
             Some(id) => job.id = JobId(id),
             None => extra(job).label = Some(cell.to_owned()),
         },
-        Column::Submit => job.submit = Time::ZERO + cell.parse()?,
+        Column::Submit => {
+            let since_zero =
+                duration(cell).map_err(|cause| cause + "; a submit is a time since second 0, or a Unix time")?;
+            job.submit = Time::ZERO + since_zero;
+        }
         Column::Nodes => job.nodes = whole(cell).ok_or_else(|| format!("`{cell}` is not a count of nodes"))?,
-        Column::Walltime => job.walltime = cell.parse()?,
+        Column::Walltime => job.walltime = duration(cell)?,
+        Column::Requests if cell.contains(':') && !cell.contains(';') => job.request = duration(cell)?,
         Column::Requests => job.set_requests(&parse_requests(cell)?),
         Column::Distribution => extra(job).distribution = Some(cell.parse()?),
         Column::User => job.user = Some(intake.user(cell)),

@@ -40,8 +40,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let mut experiment = self.read_plan()?;
-        experiment.seeds = self.seeds.unwrap_or(experiment.seeds);
+        let experiment = self.read_plan()?;
         let named_after_plan = || PathBuf::from(self.plan.file_name().unwrap_or_default()).with_extension("png");
         let plot = self.output.clone().unwrap_or_else(named_after_plan);
         Format::of_path(&plot)?;
@@ -54,8 +53,9 @@ impl Arguments {
 
     fn read_plan(&self) -> Result<Experiment> {
         let text = textfile::read(&self.plan, LARGEST_FILE_MIB)?;
-        let document = Document::parse(&text, &self.plan.display().to_string()).or_exit(Exit::Usage)?;
-        let experiment: Experiment = document.read(&[]).or_exit(Exit::Usage)?;
+        let document = Document::parse(&text, &textfile::name(&self.plan)).or_exit(Exit::Usage)?;
+        let mut experiment: Experiment = document.read(&[]).or_exit(Exit::Usage)?;
+        experiment.seeds = self.seeds.unwrap_or(experiment.seeds);
         match experiment.fault() {
             Some((key, rule)) => Err(Exit::Usage.because(document.error(key, rule))),
             None => Ok(experiment),

@@ -1,8 +1,10 @@
 //! `schedule`
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use clap::builder::PossibleValue;
 use clap::{Args, ValueEnum, value_parser};
 use jiff::tz::TimeZone;
 use rand::SeedableRng;
@@ -13,44 +15,51 @@ use crate::cli::output;
 use crate::cli::results::print_summary;
 use crate::cli::sharing::ClusterFlags;
 use crate::exit::Exit;
+use crate::model::cluster::{Cluster, Unit};
 use crate::model::distribution::Distribution;
 use crate::model::event::{Event, EventSink};
 use crate::model::run::{RunInfo, Source};
 use crate::model::trace::Trace;
 use crate::model::{RunName, Time};
+use crate::render::batch::percent;
 use crate::sched::batch::requests::DEFAULT_STEPS;
 use crate::sched::batch::strategy::{DEFAULT_MARGIN, Strategy, Tuning};
 use crate::sched::batch::{self, DEFAULT_BATCH_SIZE, Order, Scheduler, Settings, Simultaneous};
-use crate::sched::sharing::{self, Sharer};
+use crate::sched::sharing::{self, Setup, Sharer};
 use crate::spelling::{counted, printable};
 use crate::store::{Home, Inputs, Results};
-use crate::trace::{self, Format, Options, Purpose, Width};
+use crate::textfile;
+use crate::trace::{self, Format, Options, Purpose};
 
 const EXAMPLES: &str = "\
 Examples:
   epumgmt schedule -n fcfs -f workloads/small-cluster.swf --scheduler fcfs
   epumgmt schedule -n easy -f workloads/small-cluster.swf --scheduler easy
   epumgmt compare fcfs easy
-  epumgmt schedule -f sacct.txt --nodes 64 --scheduler easy --requests exact";
+  epumgmt schedule -f sacct.txt --cpus 2048 --scheduler easy --requests exact
+  epumgmt schedule -f workloads/flood.csv --cluster plans/clusters/flood.yaml --scheduler drf";
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Choice {
-    /// First come, first served
-    Fcfs,
-    /// Backfilling that never delays the first job of the queue
-    Easy,
-    /// Backfilling that never delays any job
-    Conservative,
-    /// Books jobs in batches and never moves a booking
-    Reservation,
-    /// The same, and tries jobs in holes shorter than their request
-    Speculative,
-    /// Starts whatever fits, and holds nothing for a blocked job
-    Greedy,
-    /// Offers resources to the user with the least dominant share
-    Drf,
-    /// Guarantees each user a pool, and evicts jobs to honour it
-    Pools,
+    Batch(Scheduler),
+    Shared(Sharer),
+}
+
+impl ValueEnum for Choice {
+    fn value_variants<'a>() -> &'a [Self] {
+        static ALL: LazyLock<Vec<Choice>> = LazyLock::new(|| {
+            let batch = Scheduler::value_variants().iter().copied().map(Choice::Batch);
+            batch.chain(Sharer::value_variants().iter().copied().map(Choice::Shared)).collect()
+        });
+        &ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        match self {
+            Self::Batch(scheduler) => scheduler.to_possible_value(),
+            Self::Shared(sharer) => sharer.to_possible_value(),
+        }
+    }
 }
 
 #[derive(Args)]
@@ -59,8 +68,8 @@ pub struct Arguments {
     /// Store the result as a run of this name
     #[arg(short, long, value_name = "RUN")]
     name: Option<RunName>,
-    /// The trace: SWF, CSV or `sacct -P` output, gzipped or not
-    #[arg(short = 'f', long, value_name = "FILE")]
+    /// The trace: SWF, CSV or `sacct -P` output, gzipped or not; - is standard input
+    #[arg(short = 'f', long, alias = "sacct", value_name = "FILE")]
     trace: PathBuf,
     /// How the queue is served
     #[arg(long, value_name = "NAME", ignore_case = true)]
@@ -68,6 +77,12 @@ pub struct Arguments {
     /// The machine's size [default: the one in an SWF header]
     #[arg(long, value_name = "P", value_parser = value_parser!(u32).range(1..))]
     nodes: Option<u32>,
+    /// The machine's size in CPUs, where jobs share nodes. An sacct job's width then counts CPUs too
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..), conflicts_with_all = ["nodes", "cluster"])]
+    cpus: Option<u32>,
+    /// Run a job that is wider than the machine on all of it, for longer in proportion [default: drop it]
+    #[arg(long)]
+    narrow: bool,
     /// The order of the queue [default: arrival; largest-area for reservation, speculative and greedy]
     #[arg(long, ignore_case = true)]
     order: Option<Order>,
@@ -100,12 +115,12 @@ struct Limits {
     /// The walltime distribution of the jobs that state none, such as truncnormal:1h:8h:4h:2h
     #[arg(long, value_name = "D")]
     distribution: Option<Distribution>,
-    /// What masi adds to the true walltime
-    #[arg(long, value_name = "D", default_value_t = DEFAULT_MARGIN)]
-    margin: Distribution,
-    /// For masi's margins
-    #[arg(long, value_name = "S", default_value_t = 0)]
-    seed: u64,
+    /// What masi adds to the true walltime [default: uniform:1h:2h]
+    #[arg(long, value_name = "D")]
+    margin: Option<Distribution>,
+    /// For masi's margins [default: 0]
+    #[arg(long, value_name = "S")]
+    seed: Option<u64>,
 }
 
 #[derive(Args)]
@@ -114,9 +129,6 @@ struct Reading {
     /// The trace's format [default: told from the content]
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
-    /// What an sacct job's width, and so --nodes, counts
-    #[arg(long, value_name = "UNIT", default_value = "nodes", ignore_case = true)]
-    width: Width,
     /// The time zone of sacct's dates, such as Europe/Stockholm or -07:00 [default: this machine's]
     #[arg(long, value_name = "TZ", value_parser = crate::plan::batch::parse_zone, allow_hyphen_values = true)]
     zone: Option<TimeZone>,
@@ -132,34 +144,78 @@ impl Arguments {
         if let Some(name) = &self.name {
             Home::locate()?.refuse_taken(name)?;
         }
+        for (flag, users) in self.unused_flags() {
+            output::note(format_args!("notice: {flag} is ignored; it is for {users}"));
+        }
         match self.scheduler {
-            Choice::Fcfs => self.run_batch(Scheduler::Fcfs),
-            Choice::Easy => self.run_batch(Scheduler::Easy),
-            Choice::Conservative => self.run_batch(Scheduler::Conservative),
-            Choice::Reservation => self.run_batch(Scheduler::Reservation),
-            Choice::Speculative => self.run_batch(Scheduler::Speculative),
-            Choice::Greedy => self.run_batch(Scheduler::Greedy),
-            Choice::Drf => self.run_shared(Sharer::Drf),
-            Choice::Pools => self.run_shared(Sharer::Pools),
+            Choice::Batch(scheduler) => self.run_batch(scheduler),
+            Choice::Shared(sharer) => self.run_shared(sharer),
         }
     }
 
+    /// Each with what it is for. They are no error, so that one line of flags can be tried with every scheduler.
+    fn unused_flags(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        let Self { limits, cluster, .. } = self;
+        let batch = if let Choice::Batch(scheduler) = self.scheduler { Some(scheduler) } else { None };
+        let requests = batch.and(limits.requests.as_ref());
+        let timed = (batch.is_some(), "every scheduler but drf and pools");
+        let classic = (batch.is_some_and(Scheduler::is_classic), "fcfs, easy and conservative");
+        let planned = (batch.is_some_and(Scheduler::plans_batches), "reservation and speculative");
+        let random = (requests == Some(&Strategy::Masi), "--requests masi");
+        let informed = batch == Some(Scheduler::Speculative) || requests.is_some_and(Strategy::reads_distributions);
+        let flags = [
+            ("--order", self.order.is_some(), timed),
+            ("--requests", limits.requests.is_some(), timed),
+            ("--resubmit-factor", limits.resubmit_factor.is_some(), timed),
+            ("--simultaneous", self.simultaneous.is_some(), classic),
+            ("--batch-size", self.batch_size.is_some(), planned),
+            ("--margin", limits.margin.is_some(), random),
+            ("--seed", limits.seed.is_some(), random),
+            (
+                "--distribution",
+                limits.distribution.is_some(),
+                (informed, "speculative, and --requests hpc and toptimal"),
+            ),
+            ("--narrow", self.narrow, (self.takes_whole_nodes(), "jobs that take whole nodes or CPUs")),
+            ("--strategy", cluster.strategy.is_some(), (self.scheduler == Choice::Shared(Sharer::Pools), "pools")),
+            ("--hold", cluster.hold.is_some(), (self.scheduler == Choice::Shared(Sharer::Drf), "drf")),
+        ];
+        flags
+            .into_iter()
+            .filter_map(|(flag, is_given, (is_used, users))| (is_given && !is_used).then_some((flag, users)))
+    }
+
+    fn takes_whole_nodes(&self) -> bool {
+        matches!(self.scheduler, Choice::Batch(_)) || self.cluster.cluster.is_none()
+    }
+
+    fn unit(&self) -> Unit {
+        if self.cpus.is_some() { Unit::Cpus } else { Unit::Nodes }
+    }
+
     fn read(&self, purpose: Purpose, nodes: Option<u32>) -> Result<Trace> {
-        let Reading { format, width, ref zone } = self.reading;
-        trace::read(&self.trace, &Options { purpose, format, nodes, width, zone: zone.clone() })
+        let Reading { format, ref zone } = self.reading;
+        let narrow = self.narrow && self.takes_whole_nodes();
+        trace::read(&self.trace, &Options { purpose, format, nodes, unit: self.unit(), narrow, zone: zone.clone() })
+    }
+
+    fn size_unknown(&self) -> anyhow::Error {
+        let file = textfile::name(&self.trace);
+        Exit::Usage.because(format!(
+            "{file} does not say how large the machine is; give --nodes, --cpus if jobs share nodes, or --cluster"
+        ))
     }
 
     fn run_batch(&self, scheduler: Scheduler) -> Result<()> {
-        notice_unused("--batch-size", self.batch_size.is_some() && !scheduler.plans_batches());
-        notice_unused("--simultaneous", self.simultaneous.is_some() && !scheduler.is_classic());
         let purpose = if self.limits.requests.is_some() { Purpose::BatchWithNewRequests } else { Purpose::Batch };
-        // The size decides which records are dropped, so it is needed before the trace's users are known.
-        let given = self.cluster.described(&Trace::default())?.map(|cluster| cluster.nodes).or(self.nodes);
+        let file = self.cluster.read()?;
+        let given = file.as_ref().map(|file| file.setup.node_count()).or(self.nodes).or(self.cpus);
         let mut trace = self.read(purpose, given)?;
-        let cluster = self.cluster.described(&trace)?;
-        let nodes = given.or(trace.nodes).ok_or_else(|| {
-            Exit::Usage.because(format!("{} does not say how large the machine is; give --nodes", self.trace.display()))
-        })?;
+        let nodes = given.or(trace.nodes).ok_or_else(|| self.size_unknown())?;
+        let cluster = match file {
+            Some(file) => file.setup_for(&trace)?.describe(&Setup::users_of(&trace)),
+            None => Cluster::of(nodes, self.unit()),
+        };
         self.limits.apply(&mut trace);
         if scheduler == Scheduler::Speculative && trace.jobs.iter().all(|job| job.distribution().is_none()) {
             trace.notes.push("no job has a walltime distribution, so none can speculate; see --distribution".into());
@@ -173,19 +229,22 @@ impl Arguments {
             resubmit_factor: self.limits.resubmit_factor,
         };
         let requests = self.limits.requests.as_ref().map(|strategy| format!(", {strategy} requests"));
-        let setup = format!("{settings}{}", requests.unwrap_or_default());
-        self.replay(setup, trace, |trace, sink| batch::run(trace, &settings, cluster, sink))
+        let setup = settings.label(self.unit()) + &requests.unwrap_or_default();
+        self.replay(setup, trace, |trace, sink| batch::run(trace, &settings, Some(cluster), sink))
     }
 
     fn run_shared(&self, sharer: Sharer) -> Result<()> {
-        notice_unused("--order", self.order.is_some());
-        notice_unused("--simultaneous", self.simultaneous.is_some());
-        notice_unused("--batch-size", self.batch_size.is_some());
-        notice_unused("--requests", self.limits.requests.is_some());
-        notice_unused("--resubmit-factor", self.limits.resubmit_factor.is_some());
-        notice_unused("--distribution", self.limits.distribution.is_some());
-        let trace = self.read(Purpose::Tasks, self.nodes)?;
-        let setup = self.cluster.setup(self.nodes.or(trace.nodes), &trace)?;
+        let (file, given) = (self.cluster.read()?, self.nodes.or(self.cpus));
+        let trace = self.read(Purpose::Tasks, given)?;
+        let setup = self.cluster.applied_to(match (file, given.or(trace.nodes)) {
+            (Some(file), _) => file.setup_for(&trace)?,
+            (None, Some(size @ ..=Setup::MOST_NODES)) => Setup::of_whole_nodes(size, self.unit()),
+            (None, Some(size)) => {
+                let most = self.unit().count(Setup::MOST_NODES);
+                return Err(Exit::Usage.because(format!("drf and pools take at most {most}, not {size}")));
+            }
+            (None, None) => return Err(self.size_unknown()),
+        });
         self.replay(setup.label(sharer), trace, |trace, sink| {
             sharing::replay(sharer, &trace, &setup, sink);
             Ok(())
@@ -194,13 +253,22 @@ impl Arguments {
 
     fn replay(
         &self,
-        setup: String,
+        mut setup: String,
         mut trace: Trace,
         schedule: impl FnOnce(Trace, &mut dyn EventSink) -> Result<()>,
     ) -> Result<()> {
-        let file = self.trace.file_name().unwrap_or_default().to_string_lossy();
+        if trace.dropped_work > 0.0 {
+            let part = percent(trace.dropped_work);
+            setup += &format!(", without {part} of the work");
+            trace.warnings.push(format!(
+                "{part} of the work is left out, in jobs wider than the machine, so waits are too short; --narrow keeps it"
+            ));
+        }
+        let warnings = trace.warnings.clone();
+        trace.notes.append(&mut trace.warnings);
+        let file = textfile::name(self.trace.file_name().unwrap_or_default().as_ref());
         let info = RunInfo::new(self.name.clone(), Source::Scheduled, format!("{file}, {setup}"));
-        let info = RunInfo { seed: self.limits.seed, ..info };
+        let info = RunInfo { seed: self.limits.seed.unwrap_or(0), ..info };
         let jobs = trace.jobs.len();
         let produce = |sink: &mut dyn EventSink| {
             trace.notes.drain(..).for_each(|note| sink.record(Time::ZERO, Event::Notice(note)));
@@ -217,16 +285,12 @@ impl Arguments {
                 Summary::of(&info, &builder.finish())
             }
         };
-        if self.json {
-            summary.notes.iter().for_each(|note| output::note(format_args!("notice: {}", printable(note))));
+        print_summary(&summary, self.json)?;
+        for note in summary.notes.iter().filter(|note| self.json && !warnings.contains(note)) {
+            output::note(format_args!("notice: {}", printable(note)));
         }
-        print_summary(&summary, self.json)
-    }
-}
-
-fn notice_unused(flag: &str, unused: bool) {
-    if unused {
-        output::note(format_args!("notice: {flag} is ignored; this scheduler has no use for it"));
+        warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
+        Ok(())
     }
 }
 
@@ -238,8 +302,8 @@ impl Limits {
             }
         }
         let Some(strategy) = &self.requests else { return };
-        let tuning = Tuning { steps: DEFAULT_STEPS, margin: self.margin };
-        let learned = strategy.apply(&mut trace.jobs, &tuning, &mut ChaCha8Rng::seed_from_u64(self.seed));
+        let tuning = Tuning { steps: DEFAULT_STEPS, margin: self.margin.unwrap_or(DEFAULT_MARGIN) };
+        let learned = strategy.apply(&mut trace.jobs, &tuning, &mut ChaCha8Rng::seed_from_u64(self.seed.unwrap_or(0)));
         if learned > 0 {
             let jobs = counted(learned as u64, "job");
             trace.notes.push(format!("the requests of {jobs} come from this trace's own run times, with hindsight"));

@@ -6,14 +6,14 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde::Deserialize;
-use serde_yaml::Value;
 
 use crate::exit::{Exit, OrExit};
+use crate::model::Span;
 use crate::model::cluster::NO_USER;
 use crate::model::resources::{CPU, MEMORY, Resources, Scalar, check_role, is_within};
-use crate::model::{FORMAT, Span};
+use crate::model::trace::Trace;
 use crate::sched::sharing::pools::{Load, Strategy};
-use crate::sched::sharing::{NodeGroup, Setup, User};
+use crate::sched::sharing::{Hold, NodeGroup, Setup, User};
 use crate::spelling::suggestion;
 use crate::textfile;
 use crate::yaml::Document;
@@ -31,10 +31,13 @@ pub struct ClusterFile {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a cluster's `nodes` and `users`")]
 struct Entries {
-    format: Option<u32>,
+    /// `Document` has checked it.
+    #[serde(rename = "format")]
+    _format: Option<u32>,
     #[serde(default)]
     strategy: Strategy,
-    hold_offers: Option<bool>,
+    #[serde(default)]
+    hold: Hold,
     nodes: Vec<NodeEntry>,
     #[serde(default)]
     users: BTreeMap<Name, Option<UserEntry>>,
@@ -103,40 +106,29 @@ pub struct JobEntry {
     pub nodes: Vec<usize>,
 }
 
-/// Text or a number, as SWF's users are.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(try_from = "Value")]
+#[serde(try_from = "String")]
 pub struct Name(pub String);
 
-impl TryFrom<Value> for Name {
+impl TryFrom<String> for Name {
     type Error = &'static str;
 
-    fn try_from(value: Value) -> Result<Self, Self::Error> {
-        match value {
-            Value::String(name) if !name.trim().is_empty() => Ok(Self(name.trim().to_owned())),
-            Value::Number(number) => Ok(Self(number.to_string())),
-            _ => Err("expected a name or a number"),
-        }
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        if name.trim().is_empty() { Err("the name is empty") } else { Ok(Self(name.trim().to_owned())) }
     }
 }
 
 impl ClusterFile {
     pub fn read(path: &Path) -> Result<Self> {
         let text = textfile::read(path, LIMIT_MIB)?;
-        Document::parse(&text, &path.display().to_string()).and_then(Self::of).or_exit(Exit::Input)
+        Document::parse(&text, &textfile::name(path)).and_then(Self::of).or_exit(Exit::Input)
     }
 
     fn of(document: Document) -> Result<Self> {
-        if let Some(format) = document.root()["format"].as_u64().filter(|&format| format > FORMAT.into()) {
-            return Err(document.error("format", format!("{format} is newer than this epumgmt reads; upgrade it")));
-        }
         let entries: Entries = document.read(&[])?;
-        if entries.format == Some(0) {
-            return Err(document.error("format", "formats count from 1"));
-        }
         let mut setup = Setup::new(read_nodes(&document, &entries.nodes)?);
         setup.strategy = entries.strategy;
-        setup.hold_offers = entries.hold_offers.unwrap_or(setup.hold_offers);
+        setup.hold = entries.hold;
         for (Name(name), entry) in &entries.users {
             let user = read_user(&document, &format!("users.{name}"), entry.as_ref().unwrap_or(&UserEntry::default()))?;
             setup.users.insert(name.clone(), user);
@@ -173,6 +165,16 @@ impl ClusterFile {
             }
         }
         Ok(())
+    }
+
+    /// Refuses a trace with users whom the file does not admit.
+    pub fn setup_for(self, trace: &Trace) -> Result<Setup> {
+        for user in Setup::users_of(trace) {
+            self.admit(user)
+                .map_err(|cause| self.error("users", format!("in the trace, {cause}")))
+                .or_exit(Exit::Input)?;
+        }
+        Ok(self.setup)
     }
 
     pub fn admit(&self, user: &str) -> Result<(), String> {

@@ -27,11 +27,11 @@ pub struct Arguments {
     /// Schedulers that receive the offers
     #[arg(long, default_value_t = 200, value_parser = value_parser!(u32).range(1..=100_000))]
     frameworks: u32,
-    /// [default: twice the frameworks]
+    /// How many cycles to time [default: twice the frameworks]
     #[arg(long, value_parser = value_parser!(u32).range(1..=200_000))]
     rounds: Option<u32>,
     /// How long each decline lasts, up to 365 days. A round is an hour
-    #[arg(long, value_name = "DURATION", default_value = "2147483647")]
+    #[arg(long, value_name = "DURATION", default_value = "365d")]
     refuse: Span,
     /// Use agents of random sizes and weighted, nested roles, and make every filter on an agent different
     #[arg(long)]

@@ -24,8 +24,8 @@ pub struct Arguments {
     /// A YAML file of nodes, users' guarantees, and running and waiting jobs
     #[arg(short, long, value_name = "STATE")]
     file: PathBuf,
-    /// classic, score or fifo [default: the file's, or classic]
-    #[arg(long)]
+    /// Who goes next [default: the file's, or classic]
+    #[arg(long, ignore_case = true)]
     strategy: Option<Strategy>,
     /// Print one JSON document
     #[arg(long)]

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
 use super::{Item, Ranges, Resources, Scalar, Value, canonical};
+use crate::model::cluster::LONGEST_NAME;
 
 impl FromStr for Resources {
     type Err = String;
@@ -43,6 +44,9 @@ fn parse_item(text: &str) -> Result<Item, String> {
 }
 
 pub fn check_role(role: &str) -> Result<(), String> {
+    if role.len() > LONGEST_NAME {
+        return Err(format!("a role is longer than the limit of {LONGEST_NAME} bytes"));
+    }
     if role.split('/').any(|part| part.is_empty() || part.contains(['(', ')', '*', ';', ':'])) {
         return Err(format!("`{role}` is not a role; write a name such as physics or physics/theory"));
     }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::Range;
 
-use super::time_axis;
+use super::{held, time_axis};
 use crate::analysis::Ledger;
 use crate::analysis::batch::nodes_held;
 use crate::analysis::ledger::{Attempt, Job};
@@ -57,7 +57,7 @@ fn place(ledger: &Ledger) -> Vec<(&Attempt, Vec<Range<u64>>)> {
     for (job, attempt) in attempts {
         while let Some(&Reverse((_, index))) = running.peek().filter(|Reverse((end, _))| *end <= attempt.start) {
             running.pop();
-            placed[index].1.iter().for_each(|held| rows.give_back(held));
+            placed[index].1.iter().for_each(|taken| rows.give_back(taken));
         }
         running.push(Reverse((attempt.end, placed.len())));
         placed.push((attempt, rows.take((nodes_held(ledger, job) * PARTS) as u64)));
@@ -82,14 +82,15 @@ pub fn gantt(ledger: &Ledger) -> Figure {
             _ => killed.extend(blocks),
         }
     }
-    let mut legend = Some("Completed");
+    let mut legend = Some("Completed (shades tell neighbours apart)");
     let shaded = completed.into_iter().zip(SHADES).filter(|(blocks, _)| !blocks.is_empty());
     let shaded =
         shaded.map(|(blocks, shade)| Layer::rects(legend.take().unwrap_or(""), Color::SKY.tint(shade), blocks));
-    let nodes = Axis::count("Nodes");
+    let nodes = Axis::count(held(ledger));
     let nodes = ledger.cluster.as_ref().map_or(nodes.clone(), |cluster| nodes.range(0.0..cluster.nodes.into()));
     let panel = Panel::new(nodes).height(380.0).when_empty("No jobs ran").layers(shaded);
-    let panel = panel.layer(Layer::rects("Killed", Color::RED, killed)).layer(Layer::labels(Color::BLACK, labels));
+    let panel =
+        panel.layer(Layer::rects("Killed or failed", Color::RED, killed)).layer(Layer::labels(Color::BLACK, labels));
     Figure::new("Attempts on the cluster", time_axis(ledger)).panel(panel)
 }
 
@@ -103,7 +104,7 @@ mod tests {
         let taken = [2, 3, 1].map(|height| rows.take(height));
         rows.give_back(&taken[0][0]);
         assert_eq!(rows.take(4), [0..2, 6..8]);
-        [6..8, 0..2, 5..6, 2..5].iter().for_each(|held| rows.give_back(held));
+        [6..8, 0..2, 5..6, 2..5].iter().for_each(|taken| rows.give_back(taken));
         assert_eq!(rows.free, BTreeMap::from([(0, 10)]));
     }
 }

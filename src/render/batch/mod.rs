@@ -11,10 +11,11 @@ use super::chart::Axis;
 use super::summary::{UNKNOWN, number, seconds};
 use super::table::Table;
 use crate::analysis::Ledger;
-use crate::analysis::batch::Batch;
+use crate::analysis::batch::{Batch, shared_resource};
+use crate::model::cluster::Unit;
 use crate::spelling::counted;
 
-fn percent(ratio: f64) -> String {
+pub fn percent(ratio: f64) -> String {
     format!("{}%", number(ratio * 100.0))
 }
 
@@ -22,7 +23,8 @@ pub fn tables(batch: &Batch) -> Vec<Table> {
     let shown = |value: Option<f64>, show: fn(f64) -> String| value.map_or(UNKNOWN.to_owned(), show);
     let mut table = Table::new("Schedule", &[]);
     let mut row = |name: &str, text: String| table.push([name, &text]);
-    let mut used = format!("{} of {}", shown(batch.utilization, percent), counted(batch.nodes.into(), "node"));
+    let part = batch.resource.as_ref().map(|resource| format!("the {resource} of ")).unwrap_or_default();
+    let mut used = format!("{} of {part}{}", shown(batch.utilization, percent), batch.unit.count(batch.nodes));
     if batch.occupancy != batch.utilization {
         used += &format!("; {} with killed attempts", shown(batch.occupancy, percent));
     }
@@ -36,6 +38,16 @@ pub fn tables(batch: &Batch) -> Vec<Table> {
         row("Killed at their limit", counted(batch.failures, "attempt"));
     }
     vec![table]
+}
+
+/// What heights count, for an axis.
+fn held(ledger: &Ledger) -> String {
+    match (shared_resource(ledger), ledger.cluster.as_ref().map(|cluster| cluster.unit)) {
+        (Some(resource), _) => format!("Nodes' worth of {resource}"),
+        (None, Some(Unit::Cpus)) => "CPUs".into(),
+        (None, Some(Unit::Nodes)) => "Nodes".into(),
+        (None, None) => "Nodes, summed over jobs".into(),
+    }
 }
 
 /// A trace's times may be Unix times, so the axis starts at the first submit.

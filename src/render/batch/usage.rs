@@ -1,14 +1,14 @@
 //! How full the cluster and its queue were over time.
 
-use super::time_axis;
+use super::{held, time_axis};
 use crate::analysis::Ledger;
 use crate::analysis::batch::nodes_held;
 use crate::analysis::series::{self, Series};
 use crate::model::event::Outcome;
 use crate::render::chart::{Axis, Color, Figure, Layer, Panel};
 
-/// A series counts in whole numbers, so shares of the cluster are counted in billionths.
-const WHOLE: f64 = 1e9;
+/// A series counts in whole numbers, so nodes are counted in these parts.
+const PARTS: f64 = 1e6;
 /// With more changes than this, single steps would blur into a band, so equal stretches are averaged.
 const MOST_STEPS: usize = 400;
 
@@ -17,23 +17,26 @@ pub fn utilization(ledger: &Ledger) -> Figure {
     let averaged = ledger.attempts.len() > MOST_STEPS;
     let share = |completed: bool| {
         let changes = ledger.jobs.iter().flat_map(|job| {
-            let held = (nodes_held(ledger, job) / nodes * WHOLE) as i64;
+            let parts = (nodes_held(ledger, job) * PARTS) as i64;
             let attempts = ledger.attempts_of(job).iter();
             let chosen = attempts.filter(move |attempt| (attempt.outcome == Outcome::Completed) == completed);
-            chosen.flat_map(move |attempt| [(attempt.start, held), (attempt.end, -held)])
+            chosen.flat_map(move |attempt| [(attempt.start, parts), (attempt.end, -parts)])
         });
         let series = Series::from_changes(changes);
-        let steps: Vec<_> = series.points().iter().map(|&(at, held)| (at.seconds(), held as f64 / WHOLE)).collect();
+        let steps: Vec<_> =
+            series.points().iter().map(|&(at, parts)| (at.seconds(), parts as f64 / PARTS / nodes)).collect();
         match ledger.first_submit().zip(ledger.last_end()) {
             Some((first, last)) if averaged && !steps.is_empty() => averages(&steps, first.seconds(), last.seconds()),
             _ => steps,
         }
     };
-    let label = if averaged { "Nodes in use, averaged" } else { "Nodes in use" };
-    let used = Panel::new(Axis::percent(label).range(0.0..1.0))
+    let label = held(ledger) + if averaged { ", averaged" } else { "" };
+    // A log does not say how large its machine was.
+    let axis = if ledger.cluster.is_some() { Axis::percent(label).range(0.0..1.0) } else { Axis::number(label) };
+    let used = Panel::new(axis)
         .when_empty("No jobs ran")
         .layer(Layer::area("Completed attempts", Color::SKY, share(true)))
-        .layer(Layer::area("Killed attempts", Color::RED, share(false)));
+        .layer(Layer::area("Killed or failed attempts", Color::RED, share(false)));
     let queued = Panel::new(Axis::count("Jobs")).height(140.0).when_empty("No job had to wait").layer(Layer::series(
         "Queued",
         Color::ORANGE,

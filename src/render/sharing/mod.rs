@@ -6,11 +6,7 @@ mod users;
 
 pub use users::{share, tables};
 
-use super::summary::number;
+use super::batch::percent;
 
 /// Shown where a ratio has no guarantee to be measured against.
 const NO_GUARANTEE: &str = "no guarantee";
-
-fn percent(ratio: f64) -> String {
-    format!("{}%", number(ratio * 100.0))
-}

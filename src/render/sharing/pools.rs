@@ -182,7 +182,7 @@ fn user_table(outcome: &Outcome, user: &UserReport) -> Table {
 pub fn text(outcome: &Outcome, strategy: Strategy) -> String {
     let mut pass = Table::new(&format!("After one {strategy} pass"), &[]);
     let Outcome { running, started, evicted, waiting, .. } = outcome;
-    for (name, jobs) in [("Running", running), ("Started", started), ("Evicted", evicted), ("Waiting", waiting)] {
+    for (name, jobs) in [("Running", running), ("Started", started), ("Evicted", evicted), ("Still waiting", waiting)] {
         pass.push([name.into(), members(outcome, jobs)]);
     }
     let mut evictions = Table::new("Evictions", &["job", "for", "why"]);

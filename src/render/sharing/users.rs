@@ -4,11 +4,11 @@ use super::{NO_GUARANTEE, percent};
 use crate::analysis::Ledger;
 use crate::analysis::ledger::Job;
 use crate::analysis::sharing::{self, Resources, Sharing, UserFigures};
-use crate::model::cluster::NO_USER;
+use crate::model::cluster::{NO_USER, NODES};
 use crate::model::event::Outcome;
 use crate::render::chart::{Axis, Color, Figure, Layer, Panel};
 use crate::render::graph::time_axis;
-use crate::render::summary::{UNKNOWN, number};
+use crate::render::summary::{UNKNOWN, number, seconds};
 use crate::render::table::Table;
 use crate::spelling::counted;
 
@@ -16,42 +16,64 @@ const MOST_ROWS: usize = 20;
 /// As many as there are distinct colours, less the one that marks evictions.
 const MOST_AREAS: usize = 6;
 
-/// The `most` users who ran the most work, by name.
+/// A heading, whether it is shown, and a user's cell.
+type Column<'a> = (&'a str, bool, &'a dyn Fn(&UserFigures) -> String);
+
+/// The `most` users who ran the most work, the busiest first.
 fn busiest(sharing: &Sharing, most: usize) -> Vec<(&String, &UserFigures)> {
     let mut users: Vec<_> = sharing.users.iter().collect();
     users.sort_by(|a, b| b.1.work_s.total_cmp(&a.1.work_s));
     users.truncate(most);
-    users.sort_by_key(|&(name, _)| name);
     users
 }
 
 pub fn tables(sharing: &Sharing) -> Vec<Table> {
     let mut totals = Table::new("Sharing", &[]);
-    let fairness = sharing.jain_index.map_or(UNKNOWN.into(), number);
-    totals.push(["Jain's index".into(), format!("{fairness} over {}", counted(sharing.users.len() as u64, "user"))]);
-    totals.push(["Evictions".into(), sharing.evictions.to_string()]);
-    totals.push(["Work lost".into(), format!("{} task-seconds", number(sharing.work_lost_s))]);
-
-    let title = match sharing.users.len() {
-        ..=MOST_ROWS => "Users".into(),
-        all => format!("The {MOST_ROWS} busiest of {all} users (--json has them all)"),
-    };
-    let header = ["user", "jobs", "mean wait", "p95 wait", "share", "guaranteed", "evictions", "work lost"];
-    let mut users = Table::new(&title, &header);
-    let seconds = |seconds: Option<f64>| seconds.map_or(UNKNOWN.into(), |seconds| format!("{} s", number(seconds)));
-    for (name, user) in busiest(sharing, MOST_ROWS) {
-        users.push([
-            name.clone(),
-            user.jobs.to_string(),
-            seconds(user.wait_s.mean),
-            seconds(user.wait_s.p95),
-            user.share.map_or(UNKNOWN.into(), percent),
-            user.guaranteed_share.map_or(NO_GUARANTEE.into(), percent),
-            user.evictions.to_string(),
-            seconds(Some(user.work_lost_s)),
+    if let Some(index) = sharing.jain_index {
+        let users = counted(sharing.users.len() as u64, "user");
+        totals.push(["Share", "the mean part of the machine that a user held while they had a job queued or running"]);
+        totals.push(["Jain's index", &format!("{} over the shares of {users}; 1 if all are equal", number(index))]);
+    }
+    if sharing.evictions > 0 {
+        totals.push(["Evictions", &sharing.evictions.to_string()]);
+    }
+    if sharing.work_lost_s > 0.0 {
+        totals.push([
+            "Work lost",
+            &format!("{} task-seconds, in attempts that were cut short", number(sharing.work_lost_s)),
         ]);
     }
-    vec![totals, users]
+    [totals, user_table(sharing)].into_iter().filter(|table| !table.rows.is_empty()).collect()
+}
+
+/// Leaves out the columns that would say the same of everyone.
+fn user_table(sharing: &Sharing) -> Table {
+    let any = |holds: fn(&UserFigures) -> bool| sharing.users.values().any(holds);
+    let all_work: f64 = sharing.users.values().map(|user| user.work_s).sum();
+    let time = |time: Option<f64>| time.map_or(UNKNOWN.into(), seconds);
+    let columns: [Column; 9] = [
+        ("jobs", true, &|user| user.jobs.to_string()),
+        ("of all work", all_work > 0.0, &|user| percent(user.work_s / all_work)),
+        ("mean wait", true, &|user| time(user.wait_s.mean)),
+        ("p95 wait", true, &|user| time(user.wait_s.p95)),
+        ("mean with re-waits", any(|user| user.mean_queued_s != user.wait_s.mean), &|user| time(user.mean_queued_s)),
+        ("share", any(|user| user.share.is_some()), &|user| user.share.map_or(UNKNOWN.into(), percent)),
+        ("guaranteed", any(|user| user.guaranteed_share.is_some()), &|user| {
+            user.guaranteed_share.map_or(NO_GUARANTEE.into(), percent)
+        }),
+        ("evictions", sharing.evictions > 0, &|user| user.evictions.to_string()),
+        ("work lost", sharing.work_lost_s > 0.0, &|user| format!("{} s", number(user.work_lost_s))),
+    ];
+    let shown = || columns.iter().filter(|(_, is_shown, _)| *is_shown);
+    let title = match sharing.users.len() {
+        ..=MOST_ROWS => "Users, the busiest first".into(),
+        all => format!("The {MOST_ROWS} busiest of {all} users (--json has them all)"),
+    };
+    let mut table = Table::new(&title, &Vec::from_iter(["user"].into_iter().chain(shown().map(|(name, ..)| *name))));
+    for (name, user) in busiest(sharing, MOST_ROWS) {
+        table.push([name.clone()].into_iter().chain(shown().map(|(.., cell)| cell(user))));
+    }
+    table
 }
 
 /// A panel for each resource, with the users' shares stacked.
@@ -61,7 +83,9 @@ pub fn share(ledger: &Ledger) -> Figure {
         return figure
             .panel(Panel::new(Axis::percent("Share")).when_empty("Only a scheduled run with users has shares"));
     };
-    let named: Vec<&str> = busiest(&sharing, MOST_AREAS).into_iter().map(|(name, _)| name.as_str()).collect();
+    let mut named: Vec<&str> = busiest(&sharing, MOST_AREAS).into_iter().map(|(name, _)| name.as_str()).collect();
+    // So that a user keeps one colour in the runs of a trace.
+    named.sort_unstable();
     let owner = |job: &Job| ledger.user_of(job).unwrap_or(NO_USER);
     let others = counted((sharing.users.len() - named.len()) as u64, "other user");
     let evicted = || ledger.attempts.iter().filter(|attempt| attempt.outcome == Outcome::Evicted);
@@ -72,7 +96,9 @@ pub fn share(ledger: &Ledger) -> Figure {
         });
         let unnamed = ledger.jobs.iter().filter(|job| !named.contains(&owner(job)));
         let evictions = evicted().map(|attempt| (attempt.end.seconds(), f64::INFINITY));
-        let panel = Panel::new(Axis::percent(format!("Share of {resource}")).range(0.0..1.05))
+        let whole =
+            ledger.cluster.as_ref().filter(|_| *resource == NODES).map_or(*resource, |cluster| cluster.unit.plural());
+        let panel = Panel::new(Axis::percent(format!("Share of {whole}")).range(0.0..1.05))
             .layers(areas)
             .layer(Layer::area(&others, Color::GREY, resources.share_over_time(resource, unnamed)))
             .layer(Layer::crosses("Eviction", Color::BLACK, evictions));

@@ -17,15 +17,18 @@ use crate::analysis::batch::{self, Batch};
 use crate::analysis::confidence::Estimate;
 use crate::model::distribution::Distribution;
 use crate::model::trace::{Trace, TraceJob, TraceJobExtra};
-use crate::model::{FORMAT, JobId, Span, Time};
+use crate::model::{JobId, Span, Time};
 
 pub const MOST_SEEDS: u32 = 10_000;
 const MOST_JOBS: u64 = 1_000_000;
+const MOST_REPLAYS: usize = 1_000_000;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Experiment {
-    format: Option<u32>,
+    /// Checked when the file is parsed.
+    #[serde(rename = "format")]
+    _format: Option<u32>,
     nodes: u32,
     pub seeds: u32,
     batch_size: Option<usize>,
@@ -62,8 +65,7 @@ struct Widths {
 struct Contender {
     scheduler: Scheduler,
     order: Option<Order>,
-    #[serde(default)]
-    simultaneous: Simultaneous,
+    simultaneous: Option<Simultaneous>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -141,8 +143,11 @@ impl Experiment {
     /// The key of the first value that is out of range, and what it should be.
     pub fn fault(&self) -> Option<(&'static str, String)> {
         let jobs: u64 = self.jobs.iter().map(|class| u64::from(class.count)).sum();
+        let replays = [self.widths.len(), self.strategies.len(), self.schedulers.len()]
+            .into_iter()
+            .fold(self.seeds as usize, usize::saturating_mul);
+        let misapplied = |contender: &Contender| contender.simultaneous.is_some() && !contender.scheduler.is_classic();
         let rules = [
-            ("format", self.format.is_none_or(|format| format == FORMAT), format!("must be {FORMAT}")),
             ("nodes", self.nodes > 0, "must be at least 1".into()),
             ("seeds", (1..=MOST_SEEDS).contains(&self.seeds), format!("must be from 1 to {MOST_SEEDS}")),
             ("batch_size", self.batch_size != Some(0), "must be at least 1".into()),
@@ -152,6 +157,16 @@ impl Experiment {
             ("widths", !self.widths.is_empty(), "must not be empty".into()),
             ("strategies", !self.strategies.is_empty(), "must not be empty".into()),
             ("schedulers", !self.schedulers.is_empty(), "must not be empty".into()),
+            (
+                "schedulers",
+                !self.schedulers.iter().any(misapplied),
+                "`simultaneous` is only for fcfs, easy and conservative".into(),
+            ),
+            (
+                "seeds",
+                replays <= MOST_REPLAYS,
+                format!("times the widths, strategies and schedulers must be at most {MOST_REPLAYS}"),
+            ),
         ];
         rules.into_iter().find(|(_, holds, _)| !holds).map(|(key, _, rule)| (key, rule))
     }
@@ -199,7 +214,7 @@ impl Experiment {
             scheduler: contender.scheduler,
             nodes: self.nodes,
             order: contender.order.unwrap_or(contender.scheduler.default_order()),
-            simultaneous: contender.simultaneous,
+            simultaneous: contender.simultaneous.unwrap_or_default(),
             batch_size: self.batch_size.unwrap_or(DEFAULT_BATCH_SIZE),
             resubmit_factor: self.resubmit_factor,
         }

@@ -30,20 +30,26 @@ use self::conservative::Conservative;
 use self::journal::Journal;
 pub use self::order::Order;
 use crate::model::Time;
-use crate::model::cluster::Cluster;
+use crate::model::cluster::{Cluster, Unit};
 use crate::model::event::{Event, EventSink};
 use crate::model::trace::{Trace, TraceJob};
 
 pub const DEFAULT_BATCH_SIZE: usize = 100;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Scheduler {
+    /// First come, first served
     Fcfs,
+    /// Backfilling that never delays the first job of the queue
     Easy,
+    /// Backfilling that never delays any job
     Conservative,
+    /// Books jobs in batches and never moves a booking
     Reservation,
+    /// The same, and tries jobs in holes shorter than their request
     Speculative,
+    /// Starts whatever fits, and holds nothing for a blocked job
     Greedy,
 }
 
@@ -90,25 +96,25 @@ impl fmt::Display for Scheduler {
     }
 }
 
-impl fmt::Display for Settings {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{} scheduler, {} nodes, {} order", self.scheduler, self.nodes, self.order)?;
-        if self.scheduler.plans_batches() {
-            write!(out, ", batches of {}", self.batch_size)?;
-        }
-        if self.simultaneous == Simultaneous::PerInstant {
-            write!(out, ", one pass per instant")?;
-        }
-        self.resubmit_factor.map_or(Ok(()), |factor| write!(out, ", resubmit factor {factor}"))
+impl Settings {
+    pub fn label(&self, unit: Unit) -> String {
+        let parts = [
+            Some(format!("{} scheduler, {}, {} order", self.scheduler, unit.count(self.nodes), self.order)),
+            self.scheduler.plans_batches().then(|| format!("batches of {}", self.batch_size)),
+            (self.simultaneous == Simultaneous::PerInstant).then(|| "one pass per instant".into()),
+            self.resubmit_factor.map(|factor| format!("resubmit factor {factor}")),
+        ];
+        Vec::from_iter(parts.into_iter().flatten()).join(", ")
     }
 }
 
 /// Replays `trace`. Its jobs have distinct ids, positive walltimes and requests, and widths that fit the machine.
 /// `cluster` says more about the machine than its size, such as what its users are entitled to.
 pub fn run(trace: Trace, settings: &Settings, cluster: Option<Cluster>, sink: &mut dyn EventSink) -> Result<()> {
-    let Trace { mut jobs, users, .. } = trace;
+    let Trace { mut jobs, users, dropped_work, .. } = trace;
     let Settings { scheduler, nodes, order, simultaneous, .. } = *settings;
-    sink.record(Time::ZERO, Event::ClusterDescribed(Box::new(Cluster { nodes, ..cluster.unwrap_or_default() })));
+    let cluster = Cluster { nodes, dropped_work, ..cluster.unwrap_or_default() };
+    sink.record(Time::ZERO, Event::ClusterDescribed(Box::new(cluster)));
     if !scheduler.is_classic() {
         jobs.sort_unstable_by_key(|job| (job.submit, job.id));
     } else if !jobs.is_sorted_by_key(|job| job.submit) {
@@ -141,12 +147,19 @@ impl Arrivals {
         self.0.front().map(|job| job.submit)
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_due(&mut self, now: Time) -> Option<TraceJob> {
         self.next_time().filter(|submit| *submit <= now)?;
-        if self.0.capacity() - self.0.len() > Self::LEAST_SLACK.max(self.0.len() / 8) {
-            self.0.shrink_to_fit();
+        if self.0.capacity() - self.0.len() > Self::LEAST_SLACK {
+            self.give_back();
         }
         self.0.pop_front()
+    }
+
+    #[cold]
+    fn give_back(&mut self) {
+        if self.0.capacity() - self.0.len() > self.0.len() / 8 {
+            self.0.shrink_to_fit();
+        }
     }
 }

@@ -37,6 +37,10 @@ pub struct Tuning {
 }
 
 impl Strategy {
+    pub fn reads_distributions(&self) -> bool {
+        matches!(self, Self::Hpc | Self::TOptimal)
+    }
+
     /// Answers how many jobs had no distribution, so that the run times in `jobs` had to stand in for one.
     pub fn apply(&self, jobs: &mut [TraceJob], tuning: &Tuning, rng: &mut impl Rng) -> usize {
         match self {

@@ -3,7 +3,11 @@
 //! A job's tasks start together, which offers spread over several users would seldom allow. So users take turns in the
 //! allocator's order, a job at a time, and only the user whose turn it is listens to offers.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
 
 use super::Setup;
 use super::offers::{AgentId, Allocator, FrameworkId, Frameworks, Offer};
@@ -11,15 +15,39 @@ use super::replay::{Decisions, Request, Scheduler};
 use crate::model::resources::Resources;
 use crate::model::{Span, Time};
 
+/// A share that is exactly the fair part must not exceed it by rounding.
+const ROUNDING: f64 = 1e-9;
+
+/// When a user whose next job does not fit yet keeps the nodes that come free from users with larger shares.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Hold {
+    /// If the job leaves its user within their fair part of the cluster
+    #[default]
+    WithinShare,
+    /// No job starves, but nodes stand idle for the widest
+    Always,
+    /// No node stands idle, but small jobs can starve wider ones
+    Never,
+}
+
+impl fmt::Display for Hold {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(out)
+    }
+}
+
 pub struct Drf<'a> {
     requests: &'a [Request],
-    hold_offers: bool,
+    hold: Hold,
     allocator: Allocator,
     /// Each agent's resources.
     sizes: Vec<&'a Resources>,
     /// By the index of the user's framework.
     users: Vec<User>,
     with_waiting_jobs: Frameworks,
+    /// Running or waiting.
+    with_jobs: Frameworks,
     /// Has room for part of a job, and keeps the first turn until it starts. Otherwise the nodes that stood idle for it
     /// would go to whoever's share fell meanwhile.
     gathering: Option<FrameworkId>,
@@ -31,6 +59,7 @@ struct User {
     role: String,
     /// By priority, then oldest first, then by id.
     queue: BTreeSet<(i64, Time, usize)>,
+    running: usize,
     unfinished: usize,
 }
 
@@ -51,7 +80,7 @@ impl<'a> Drf<'a> {
             allocator.set_weight(&role, setup.user(name).weight);
             let framework = allocator.add_framework(name, &role);
             allocator.suppress(framework);
-            users.push(User { role, queue: BTreeSet::new(), unfinished: 0 });
+            users.push(User { role, queue: BTreeSet::new(), running: 0, unfinished: 0 });
         }
         requests.iter().for_each(|request| users[request.user].unfinished += 1);
         let groups = setup.nodes.iter();
@@ -60,16 +89,16 @@ impl<'a> Drf<'a> {
         for &size in &sizes {
             allocator.add_agent(size.clone(), &[]);
         }
-        let (holdings, with_waiting_jobs) = (vec![Vec::new(); requests.len()], Frameworks::default());
         Self {
             requests,
-            hold_offers: setup.hold_offers,
+            hold: setup.hold,
             allocator,
             sizes,
             users,
-            with_waiting_jobs,
+            with_waiting_jobs: Frameworks::default(),
+            with_jobs: Frameworks::default(),
             gathering: None,
-            holdings,
+            holdings: vec![Vec::new(); requests.len()],
         }
     }
 
@@ -110,10 +139,23 @@ impl<'a> Drf<'a> {
             offer.resources = used;
         }
         self.holdings[job] = offers;
+        self.users[user].running += 1;
+    }
+
+    /// `fair_parts` is filled when it is first needed, and holds for one decision.
+    fn may_hold(&self, request: &Request, fair_parts: &mut BTreeMap<FrameworkId, f64>) -> bool {
+        let framework = FrameworkId(request.user as u32);
+        if self.hold != Hold::WithinShare || self.gathering == Some(framework) {
+            return self.hold != Hold::Never;
+        }
+        if fair_parts.is_empty() {
+            *fair_parts = self.allocator.fair_parts(&self.with_jobs);
+        }
+        self.allocator.share_with(framework, &request.task, request.tasks) <= fair_parts[&framework] + ROUNDING
     }
 
     /// Sets aside on each agent as much as the job could ever use there. Returns whether any task has its room already.
-    fn hold(&self, request: &Request, vacancies: &mut [Vacancy]) -> bool {
+    fn set_aside(&self, request: &Request, vacancies: &mut [Vacancy]) -> bool {
         let (Request { task, tasks, .. }, role) = (request, &self.users[request.user].role);
         let mut has_begun = false;
         for Vacancy { agent, open } in vacancies {
@@ -133,16 +175,22 @@ impl Scheduler for Drf<'_> {
         let Request { user, priority, submitted, .. } = self.requests[job];
         self.users[user].queue.insert((priority, submitted, job));
         self.with_waiting_jobs.insert(FrameworkId(user as u32));
+        self.with_jobs.insert(FrameworkId(user as u32));
     }
 
     fn finish(&mut self, now: Time, job: usize) {
         for used in std::mem::take(&mut self.holdings[job]) {
             self.allocator.recover(now, &used, Span::ZERO);
         }
-        let user = self.requests[job].user;
-        self.users[user].unfinished -= 1;
-        if self.users[user].unfinished == 0 {
-            self.allocator.remove_framework(FrameworkId(user as u32));
+        let framework = FrameworkId(self.requests[job].user as u32);
+        let user = &mut self.users[framework.index()];
+        user.running -= 1;
+        user.unfinished -= 1;
+        if user.running == 0 && user.queue.is_empty() {
+            self.with_jobs.remove(framework);
+        }
+        if user.unfinished == 0 {
+            self.allocator.remove_framework(framework);
         }
     }
 
@@ -154,14 +202,15 @@ impl Scheduler for Drf<'_> {
         let agents = (0..self.sizes.len()).map(AgentId).filter(|&agent| !self.allocator.free(agent).is_empty());
         let mut vacancies: Vec<_> =
             agents.map(|agent| Vacancy { agent, open: self.allocator.free(agent).clone() }).collect();
-        let mut in_line = self.with_waiting_jobs.clone();
+        let (mut in_line, mut fair_parts) = (self.with_waiting_jobs.clone(), BTreeMap::new());
         while !vacancies.is_empty()
             && let Some(framework) = self.next_turn(&in_line)
             && let Some(&(_, _, job)) = self.users[framework.index()].queue.first()
         {
-            let Some(places) = self.find_room(&self.requests[job], &vacancies) else {
+            let request = &self.requests[job];
+            let Some(places) = self.find_room(request, &vacancies) else {
                 in_line.remove(framework);
-                if self.hold_offers && self.hold(&self.requests[job], &mut vacancies) {
+                if self.may_hold(request, &mut fair_parts) && self.set_aside(request, &mut vacancies) {
                     self.gathering.get_or_insert(framework);
                 }
                 vacancies.retain(|vacancy| !vacancy.open.is_empty());

@@ -8,5 +8,6 @@ mod setup;
 #[cfg(test)]
 mod tests;
 
+pub use drf::Hold;
 pub use replay::{Sharer, replay};
 pub use setup::{NodeGroup, Setup, User};

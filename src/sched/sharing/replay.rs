@@ -3,18 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use clap::ValueEnum;
+
 use super::Setup;
 use super::drf::Drf;
 use super::pools::{self, DEFAULT_PRIORITY, Load, Pools, Strategy};
-use crate::model::cluster::NO_USER;
+use crate::model::cluster::{Cluster, NO_USER};
 use crate::model::event::{AttemptKey, Event, EventSink, JobDetail, Outcome, Submission};
 use crate::model::resources::{Resources, Scalar};
 use crate::model::trace::{Trace, TraceJob};
 use crate::model::{Span, Time};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Sharer {
+    /// Dominant resource fairness: the user who now holds least goes next, whatever they used before
     Drf,
+    /// Guarantees each user a pool, and evicts jobs to honour it
     Pools,
 }
 
@@ -68,10 +72,13 @@ pub fn replay(sharer: Sharer, trace: &Trace, setup: &Setup, sink: &mut dyn Event
         setup.other_users.guarantee = Load { cpu: nodes, memory: nodes };
         sink.record(
             start,
-            Event::Notice("without --cluster, each user is guaranteed an equal part of the nodes".into()),
+            Event::Notice("without --cluster, each user is guaranteed an equal part of the machine".into()),
         );
     }
-    sink.record(start, Event::ClusterDescribed(Box::new(setup.describe(&users))));
+    sink.record(
+        start,
+        Event::ClusterDescribed(Box::new(Cluster { dropped_work: trace.dropped_work, ..setup.describe(&users) })),
+    );
 
     let mut jobs: Vec<&TraceJob> = trace.jobs.iter().collect();
     jobs.sort_by_key(|job| job.id);

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::Sharer;
 use super::offers::Allocator;
 use super::pools::{Load, Strategy};
-use crate::model::cluster::{Amounts, Cluster, Entitlement, NO_USER, NODES};
+use super::{Hold, Sharer};
+use crate::model::cluster::{Amounts, Cluster, Entitlement, NO_USER, NODES, Unit};
 use crate::model::resources::{CPU, MEMORY, Resources, Scalar};
 use crate::model::trace::Trace;
 
@@ -14,6 +14,7 @@ pub struct Setup {
     pub nodes: Vec<NodeGroup>,
     /// Each task takes a node, whatever it asks for.
     pub whole_nodes: bool,
+    pub unit: Unit,
     pub users: BTreeMap<String, User>,
     /// What holds for a user who is not in `users`.
     pub other_users: User,
@@ -21,8 +22,7 @@ pub struct Setup {
     /// What a task asks for where its job does not say.
     pub task: Option<Resources>,
     pub strategy: Strategy,
-    /// Whether a user whose next job does not fit yet keeps what it could use from users with larger shares.
-    pub hold_offers: bool,
+    pub hold: Hold,
 }
 
 #[derive(Clone, Debug)]
@@ -58,18 +58,19 @@ impl Setup {
         Self {
             nodes,
             whole_nodes: false,
+            unit: Unit::Nodes,
             users: BTreeMap::new(),
             other_users: User::default(),
             group_weights: BTreeMap::new(),
             task: None,
             strategy: Strategy::default(),
-            hold_offers: true,
+            hold: Hold::default(),
         }
     }
 
-    pub fn of_whole_nodes(count: u32) -> Self {
+    pub fn of_whole_nodes(count: u32, unit: Unit) -> Self {
         let resources = Resources::of_scalars([(CPU, Scalar::units(1)), (MEMORY, Scalar::units(1))]);
-        Self { whole_nodes: true, ..Self::new(vec![NodeGroup { count, resources }]) }
+        Self { whole_nodes: true, unit, ..Self::new(vec![NodeGroup { count, resources }]) }
     }
 
     /// The users that own jobs in the trace, by name.
@@ -103,9 +104,9 @@ impl Setup {
     }
 
     pub fn label(&self, sharer: Sharer) -> String {
-        let nodes = format!("{} node{}", self.node_count(), if self.node_count() == 1 { "" } else { "s" });
+        let nodes = self.unit.count(self.node_count());
         match sharer {
-            Sharer::Drf => format!("drf on {nodes}"),
+            Sharer::Drf => format!("drf (hold {}) on {nodes}", self.hold),
             Sharer::Pools => format!("pools ({}) on {nodes}", self.strategy),
         }
     }
@@ -128,7 +129,11 @@ impl Setup {
             let guarantee = stated.map(|(name, amount)| (name.to_owned(), amount.value())).collect();
             ((*name).to_owned(), Entitlement { weight, guarantee })
         };
-        Cluster { nodes: self.node_count(), capacity, users: users.iter().map(entitlement).collect() }
+        Cluster {
+            capacity,
+            users: users.iter().map(entitlement).collect(),
+            ..Cluster::of(self.node_count(), self.unit)
+        }
     }
 
     /// Why a job could not run under pools even on an empty cluster.

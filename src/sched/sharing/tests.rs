@@ -4,7 +4,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::pools::{Load, Strategy};
-use super::{NodeGroup, Setup, Sharer, User, replay};
+use super::{Hold, NodeGroup, Setup, Sharer, User, replay};
 use crate::analysis::ledger::JobState;
 use crate::analysis::series::Series;
 use crate::analysis::{Ledger, LedgerBuilder};
@@ -22,7 +22,8 @@ fn random_case(seed: u64) -> (Trace, Setup) {
         let resources = format!("cpus:{};cpus(lab):{};mem:{}", number(1, 6), number(0, 2), number(2, 8));
         NodeGroup { count: number(1, 3), resources: resources.parse().unwrap() }
     };
-    let mut setup = Setup { hold_offers: seed.is_multiple_of(2), ..Setup::new((0..2).map(nodes).collect()) };
+    let hold = [Hold::WithinShare, Hold::Always, Hold::Never][seed as usize % 3];
+    let mut setup = Setup { hold, ..Setup::new((0..2).map(nodes).collect()) };
     for name in USERS {
         let guarantee = Load { cpu: Scalar::units(number(0, 6).into()), memory: Scalar::units(number(0, 6).into()) };
         let group = (number(0, 1) == 1).then(|| "lab".into());

@@ -102,6 +102,7 @@ fn a_bad_experiment_names_the_line_and_the_cause() {
         ("nodes: 10", "nodes: 0", "bad.yaml:3: nodes: must be at least 1"),
         ("seeds:", "seads:", "did you mean `seeds`"),
         ("scheduler: greedy", "scheduler: gready", "did you mean `greedy`"),
+        ("scheduler: greedy", "scheduler: greedy, simultaneous: per-event", "`simultaneous` is only for"),
         ("full]", "half]", "`half` is neither"),
         ("masi]", "best]", "`best` is none of"),
     ];

@@ -2,6 +2,7 @@
 
 mod experiment;
 mod known_schedules;
+mod limits;
 mod public_traces;
 mod requests;
 mod schedule;

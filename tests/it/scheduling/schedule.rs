@@ -77,6 +77,49 @@ fn a_job_that_can_never_run_or_finish_gets_a_message() {
 }
 
 #[test]
+fn work_that_is_too_wide_is_left_out_loudly_or_narrowed() {
+    let (sandbox, line) = (with_trace("1,0,8,30,30\n2,0,4,20,20\n"), "schedule -f t.csv --cpus 4 --scheduler easy");
+    let ran = sandbox.ok(&format!("{line} -n small")).says("wider than the machine's 4 CPUs").says("100% of 4 CPUs");
+    assert!(ran.stderr.starts_with("warning: 75% of the work is left out"), "{}", ran.stderr);
+    assert!(ran.stdout.lines().next().unwrap().ends_with("without 75% of the work"));
+    assert_eq!(sandbox.ok("summary -n small --json").json()["batch"]["dropped_work"], 0.75);
+    for scheduler in ["easy", "drf"] {
+        let summary = sandbox.ok(&format!("{} --narrow --json", line.replace("easy", scheduler))).json();
+        assert_eq!([&summary["makespan_s"], &summary["batch"]["dropped_work"]], [80.0, 0.0]);
+    }
+}
+
+#[test]
+fn a_flag_gets_a_notice_exactly_where_it_has_no_effect() {
+    let sandbox = with_trace("1,0,1,10,10\n");
+    let batch = "fcfs easy conservative reservation speculative greedy";
+    let flags = [
+        ("--order shortest", batch),
+        ("--requests exact", batch),
+        ("--resubmit-factor 2", batch),
+        ("--simultaneous per-instant", "fcfs easy conservative"),
+        ("--batch-size 5", "reservation speculative"),
+        ("--distribution 1m", "speculative"),
+        ("--margin 1m", ""),
+        ("--seed 1", ""),
+        ("--zone UTC", ""),
+        ("--strategy FIFO", "pools"),
+        ("--hold never", "drf"),
+    ];
+    let line = format!("schedule -f t.csv --nodes 1 --json {}", flags.map(|(flag, _)| flag).join(" "));
+    for scheduler in SCHEDULERS.into_iter().chain(["drf", "pools"]) {
+        let notices = sandbox.ok(&format!("{line} --scheduler {scheduler}")).stderr;
+        for (flag, users) in flags {
+            let is_ignored = notices.contains(&format!("{} is ignored", flag.split(' ').next().unwrap()));
+            assert_eq!(is_ignored, !users.contains(scheduler), "{flag} with {scheduler}");
+        }
+    }
+    for flags in ["--requests masi --margin 1m --seed 1", "--requests hpc --distribution 1m"] {
+        assert_eq!(sandbox.ok(&format!("schedule -f t.csv --nodes 1 --scheduler easy {flags}")).stderr, "");
+    }
+}
+
+#[test]
 fn a_schedule_too_long_for_the_clock_is_refused() {
     let sandbox = with_trace(&(0..4000).map(|id| format!("{id},0,1,3e9,3e9\n")).collect::<String>());
     for scheduler in SCHEDULERS {

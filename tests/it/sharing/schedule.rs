@@ -38,24 +38,31 @@ fn drf_follows_weights_groups_and_reservations() {
 }
 
 #[test]
-fn held_offers_keep_a_wide_job_from_starving() {
-    let jobs = format!("wide,1,2,10,1,1\nflood,0,1,5,1,1\n{}", "flood,0,1,10,1,1\n".repeat(6));
-    assert_eq!(starts("nodes: [{count: 2, cpu: 1, memory: 1}]", &jobs)[0], 10.0);
-    assert_eq!(starts("nodes: [{count: 2, cpu: 1, memory: 1}]\nhold_offers: false", &jobs)[0], 35.0);
+fn nodes_are_held_for_a_job_within_its_users_fair_part() {
+    // The flood's jobs end one at a time, at 5, 10, 15 and 20 s.
+    let first: String = [5, 10, 15, 20].map(|end| format!("flood,0,1,{end},1,1\n")).concat();
+    let start = |tasks: u32, rest: &str| {
+        let jobs = format!("wide,1,{tasks},10,1,1\n{first}{}", "flood,0,1,20,1,1\n".repeat(8));
+        starts(&format!("nodes: [{{count: 4, cpu: 1, memory: 1}}]\n{rest}"), &jobs)[0]
+    };
+    assert_eq!([start(2, ""), start(2, "hold: never")], [10.0, 50.0]);
+    assert_eq!([start(3, ""), start(3, "hold: always")], [55.0, 15.0]);
+    assert_eq!(start(3, "users: {wide: {weight: 3}, flood: , absent: {weight: 9}}"), 15.0);
+    assert_eq!(start(3, "users: {wide: {group: lab}, flood: {weight: 2}}\ngroups: {lab: {weight: 6}}"), 15.0);
 }
 
 #[test]
 fn a_user_who_holds_nodes_keeps_the_turn() {
     let jobs = "a,0,1,10,1,1\nwide,1,2,10,1,1\nnew,2,1,100,1,1\n";
-    let cluster = "nodes: [{count: 2, cpu: 1, memory: 1}]";
+    let cluster = "nodes: [{count: 2, cpu: 1, memory: 1}]\nhold: always";
     assert_eq!(starts(cluster, jobs), [0.0, 10.0, 20.0]);
-    assert_eq!(schedule(&Sandbox::new(), "drf --no-hold", cluster, jobs)["wait_s"]["max"], 101.0);
+    assert_eq!(schedule(&Sandbox::new(), "drf --hold never", cluster, jobs)["wait_s"]["max"], 101.0);
 }
 
 #[test]
 fn nodes_that_a_waiting_job_cannot_use_are_not_held() {
     let jobs = "a,0,1,50,4,4\nb,1,1,10,4,4\na,2,1,10,1,1\n";
-    assert_eq!(starts("nodes: [{cpu: 4, memory: 4}, {cpu: 1, memory: 1}]", jobs), [0.0, 50.0, 2.0]);
+    assert_eq!(starts("nodes: [{cpu: 4, memory: 4}, {cpu: 1, memory: 1}]\nhold: always", jobs), [0.0, 50.0, 2.0]);
 }
 
 #[test]
@@ -69,6 +76,7 @@ fn an_eviction_is_an_attempt_and_its_work_is_lost() {
     let figures =
         |user: &str| json!(["guaranteed_share", "evictions", "work_lost_s"].map(|key| &sharing["users"][user][key]));
     assert_eq!((figures("a"), figures("b")), (json!([0.5, 0, 0.0]), json!([null, 1, 60.0])));
+    assert_eq!([&sharing["users"]["b"]["wait_s"]["mean"], &sharing["users"]["b"]["mean_queued_s"]], [0.0, 20.0]);
     // a holds half the memory for all of its 20 s, and b all the CPU for 130 of its 150 s.
     let (a, b): (f64, f64) = (0.5, 130.0 / 150.0);
     let jain = (a + b).powi(2) / (2.0 * (a * a + b * b));
@@ -113,6 +121,20 @@ fn sacct_users_carry_over() {
         ["u1", "u2"].map(|user| summary["sharing"]["users"][user]["wait_s"]["max"].as_f64()),
         [Some(60.0), Some(0.0)]
     );
+}
+
+#[test]
+fn sacct_jobs_share_the_nodes_of_a_cluster_file_and_a_log_has_each_users_waits() {
+    let sandbox = Sandbox::new();
+    let job = |id| format!("{id}|u{id}|2024-01-01T00:00:00|2024-01-01T00:0{id}:00|00:01:00|2|8|COMPLETED\n");
+    let header = "JobID|User|Submit|Start|Elapsed|NNodes|NCPUS|State\n";
+    sandbox.write("sacct.txt", [header, &job(1), &job(2), &job(3)].concat());
+    sandbox.write("cluster.yaml", "nodes: [{count: 2, cpu: 8, memory: 64}]");
+    let summary = sandbox.ok("schedule -f sacct.txt --cluster cluster.yaml --scheduler drf --json").json();
+    assert_eq!([&summary["wait_s"]["p50"], &summary["wait_s"]["max"]], [0.0, 60.0]);
+    sandbox.ok("import -n real --sacct sacct.txt");
+    let user = &sandbox.ok("summary -n real --json").json()["sharing"]["users"]["u2"];
+    assert_eq!((&user["wait_s"]["mean"], &user["share"]), (&json!(120.0), &Value::Null));
 }
 
 #[test]

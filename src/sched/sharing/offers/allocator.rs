@@ -218,6 +218,16 @@ impl Allocator {
         self.sorter.first_of(frameworks)
     }
 
+    /// The part of the cluster that each of these frameworks is due, if they alone divide it by their roles' weights.
+    pub fn fair_parts(&self, frameworks: &Frameworks) -> BTreeMap<FrameworkId, f64> {
+        self.sorter.fair_parts(frameworks)
+    }
+
+    /// The largest part of any resource that the framework would hold with `count` more of `task`.
+    pub fn share_with(&self, framework: FrameworkId, task: &Resources, count: u32) -> f64 {
+        self.sorter.share_with(framework, task, count)
+    }
+
     pub fn free(&self, agent: AgentId) -> &Resources {
         &self.agents[agent.0].free
     }

@@ -4,7 +4,7 @@
 //! frameworks. A grant moves one node on each level; only a change of capacity, weights or members sorts again.
 
 use std::cmp::Ordering;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::{FrameworkId, Frameworks};
 use crate::model::resources::{Resources, Scalar};
@@ -193,6 +193,27 @@ impl Sorter {
         let Node { held, weight, .. } = &self.nodes[node];
         let shares = held.iter().zip(&self.capacity).filter_map(|(held, (_, total))| held.fraction_of(*total));
         (shares.fold(0.0, f64::max) / weight).to_bits()
+    }
+
+    pub fn share_with(&self, framework: FrameworkId, task: &Resources, count: u32) -> f64 {
+        let held = self.nodes[self.leaves[framework.index()]].held.iter().chain(std::iter::repeat(&Scalar::ZERO));
+        let shares = (held.zip(&self.capacity))
+            .filter_map(|(&held, (name, total))| (held + task.scalar(name).times(count)).fraction_of(*total));
+        shares.fold(0.0, f64::max)
+    }
+
+    pub fn fair_parts(&self, frameworks: &Frameworks) -> BTreeMap<FrameworkId, f64> {
+        let path = |framework: FrameworkId| {
+            let upwards =
+                std::iter::successors(Some(self.leaves[framework.index()]), |&node| Some(self.places[node].parent));
+            upwards.take_while(|&node| node != ROOT)
+        };
+        let mut weights_below: BTreeMap<usize, f64> = BTreeMap::new();
+        for node in frameworks.iter().flat_map(path).collect::<BTreeSet<_>>() {
+            *weights_below.entry(self.places[node].parent).or_default() += self.nodes[node].weight;
+        }
+        let part = |node: usize| self.nodes[node].weight / weights_below[&self.places[node].parent];
+        frameworks.iter().map(|framework| (framework, path(framework).map(part).product())).collect()
     }
 
     fn rekey(&mut self, node: usize, key: Key) {
