@@ -253,6 +253,9 @@ impl fmt::Display for Speed {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     #[test]
@@ -279,10 +282,17 @@ mod tests {
         }
     }
 
-    #[test]
-    fn a_printed_span_reads_back() {
-        for micros in [0, 1, 250_000, 60_000_000, 5_400_000_001, 200_000_000_000] {
-            assert_eq!(Span(micros).to_string().parse(), Ok(Span(micros)));
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn any_span_prints_and_reads_back(micros in prop_oneof![0..100_000_000_i64, 0..=Span::LONGEST.0]) {
+            prop_assert_eq!(Span(micros).to_string().parse(), Ok(Span(micros)));
+        }
+
+        #[test]
+        fn whatever_is_read_is_within_the_limit(text in r"(-?[0-9.e]{0,12} ?(us|ms|s|m|H|days|\PC)?){0,3}") {
+            prop_assert!(text.parse().ok().is_none_or(|span| (Span::ZERO..=Span::LONGEST).contains(&span)));
         }
     }
 }

@@ -119,6 +119,9 @@ pub fn instant(text: &str, zone: &TimeZone) -> Option<Reading> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     #[test]
@@ -158,6 +161,25 @@ mod tests {
         }
         for text in ["01/03/2024 08:00", "20240301", "45352", "45352.33", "08:00:00"] {
             assert_eq!(instant(text, &zone), None, "{text}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_duration_is_the_sum_of_its_parts(days in 0..99_999_i64, clock in [0..24_i64, 0..60, 0..60], millis in 0..1000_i64) {
+            let [hours, minutes, seconds] = clock;
+            let wanted = Span::secs(((days * 24 + hours) * 60 + minutes) * 60 + seconds) + Span::millis(millis);
+            prop_assert_eq!(duration(&format!("{days}-{hours:02}:{minutes:02}:{seconds:02}.{millis:03}")), Some(wanted));
+        }
+
+        #[test]
+        fn no_text_gives_a_negative_duration_or_an_instant_out_of_order(text in "([0-9]{0,12}[-:.,TKé ]?){0,6}") {
+            let zone = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
+            prop_assert!([duration(&text), seconds(&text)].into_iter().flatten().all(|span| span >= Span::ZERO));
+            prop_assert!(instant(&text, &zone).is_none_or(|at| at.earlier <= at.later));
+            prop_assert!(count(&text).is_none_or(|count| scaled(&text, 1) == Some(count.into())));
         }
     }
 }

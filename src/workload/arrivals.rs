@@ -150,3 +150,26 @@ impl FromStr for Rate {
             .ok_or_else(|| format!("`{text}` is not a rate: write a count and a time, as in 2/s, 30/h or 1/10m"))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn whatever_is_accepted_gives_instants_within_the_duration(
+            text in r"(poisson|Ramp|burst|daily|\PC{0,3})(:(0|[0-9]{1,2}|[0-9.]{1,3}/[0-9]?[smh]|1e-9|\PC{0,2})){1,3}",
+        ) {
+            let duration = Span::secs(30);
+            if let Some(arrivals) = text.parse::<Arrivals>().ok().filter(|arrivals| arrivals.most(duration) < 1e4) {
+                let instants = arrivals.instants(duration, &mut crate::model::random::stream(0, "test", 0));
+                prop_assert!(instants.iter().all(|at| (Time::ZERO..Time::ZERO + duration).contains(at)));
+            }
+        }
+    }
+}

@@ -59,6 +59,9 @@ pub fn most_ranks(script: &str) -> Option<u32> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     #[test]
@@ -78,5 +81,18 @@ mod tests {
         let script = Script::preview("#!/bin/sh\nfor i in 1 2; do\n  ./solve $i\ndone\necho finished\n# end\n");
         assert_eq!(script.last_command.as_deref(), Some("./solve $i"));
         assert_eq!(Script::preview(&"x\n".repeat(500)).preview.lines().count(), PREVIEW_LINES + 1);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn any_script_has_a_short_preview_and_only_ranks_that_it_states(
+            script in r"((mpirun|mpiexec|-np|[0-9]{1,11}|#|é{0,300}|\\)[ \n=]){0,12}",
+        ) {
+            let preview = Script::preview(&script).preview;
+            prop_assert!(preview.lines().all(|line| line.chars().count() <= PREVIEW_COLUMNS + 1));
+            prop_assert!(most_ranks(&script).is_none_or(|ranks| script.contains(&ranks.to_string())));
+        }
     }
 }

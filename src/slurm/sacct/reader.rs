@@ -21,6 +21,13 @@ use crate::textfile::{self, Lines, excerpt};
 const MOST_LINES_ABOVE_HEADER: u64 = 100;
 /// sacct prints a job's steps right after it. This much slack lets a sorted or edited file read the same.
 const WINDOW: usize = 256;
+const NO_RULER: &str = "only spaces divide its columns, and no line of dashes gives their widths; run sacct with -P";
+/// By how they start. The keys of sacct's JSON and YAML change with each release of Slurm.
+const OTHER_FORMS: [(&str, &str); 3] = [
+    ("{", "it is JSON; run sacct with -P in place of --json"),
+    ("%YAML", "it is YAML; run sacct with -P in place of --yaml"),
+    ("PK\u{3}\u{4}", "it is a workbook or a zip file; save it as CSV"),
+];
 
 /// Yields each attempt once, in the order of the input. Ask for `warnings` once it is exhausted.
 pub struct Reader<R> {
@@ -50,27 +57,20 @@ impl Reader<Box<dyn Read>> {
 }
 
 fn find_header(lines: &mut Lines<impl Read>) -> Result<Header> {
-    let (mut search, mut cause) = (Search::default(), None);
+    let (mut search, mut cause) = (Search::default(), "it is empty");
     while lines.number() < MOST_LINES_ABOVE_HEADER && lines.advance()? {
-        if let Some(header) = search.offer(lines.text()) {
+        if let Some((_, form)) = OTHER_FORMS.iter().find(|(start, _)| lines.text().starts_with(start)) {
+            cause = form;
+            break;
+        } else if let Some(header) = search.offer(lines.text()) {
             return Ok(header);
-        }
-        let first_line_tells = match lines.text().trim() {
-            json if json.starts_with('{') => "it is JSON; run sacct with -P in place of --json",
-            "---" | "%YAML 1.1" => "it is YAML; run sacct with -P in place of --yaml",
-            workbook if workbook.starts_with("PK\u{3}\u{4}") => "it is a workbook or a zip file; save it as CSV",
-            _ => "it has no header line with a JobID column; run sacct with -o JobID,… and without --noheader",
-        };
-        cause = cause.or(Some(first_line_tells));
-        if search.awaits_ruler() {
-            cause = Some("only spaces divide its columns, and no line of dashes gives their widths; run sacct with -P");
+        } else if search.awaits_ruler() {
+            cause = NO_RULER;
+        } else if cause != NO_RULER {
+            cause = "it has no header line with a JobID column; run sacct with -o JobID,… and without --noheader";
         }
     }
-    Err(Exit::Input.because(format!(
-        "cannot read {} as sacct output: {}",
-        lines.origin(),
-        cause.unwrap_or("it is empty")
-    )))
+    Err(Exit::Input.because(format!("cannot read {} as sacct output: {cause}", lines.origin())))
 }
 
 impl<R: Read> Reader<R> {

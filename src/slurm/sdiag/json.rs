@@ -93,3 +93,23 @@ pub fn parse(output: &str) -> Result<Diagnostics> {
         rpcs_by_user: rpcs(&statistics["rpcs_by_user"], "user"),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_figure_is_its_number_in_either_spelling_or_else_unknown(count: u64, other in r#"-1|0\.5|"7"|null|\[\]|\{\}"#) {
+            let started = |value: &str| parse(&format!(r#"{{"statistics": {{"jobs_started": {value}}}}}"#)).unwrap().jobs.started;
+            let object = |set: bool| format!(r#"{{"set": {set}, "infinite": false, "number": {count}}}"#);
+            prop_assert_eq!([started(&count.to_string()), started(&object(true))], [Some(count); 2]);
+            prop_assert_eq!([started(&other), started(&object(false))], [None; 2]);
+        }
+    }
+}

@@ -113,7 +113,9 @@ fn what_is_not_parsable_sacct_output_is_refused_with_advice() {
     whitespace("", "").exits(1).says("sacct.txt").says("empty");
     whitespace("1|COMPLETED\n", "").exits(1).says("--noheader");
     whitespace("JobID State\n1 COMPLETED\n", "").exits(1).says("only spaces").says("-P");
-    whitespace("{\n  \"jobs\": [\n    {\"job_id\": 1}\n  ]\n}\n", "").exits(1).says("-P in place of --json");
+    whitespace("{\n  \"jobs\": [{\n    \"job_id\": 1,\n    \"steps\": []\n  }]\n}\n", "")
+        .exits(1)
+        .says("-P in place of --json");
     whitespace("JobID|State\nnothing\n", "").exits(1).says("line 2");
     whitespace("JobID|State\n", "").exits(0).says("0 COMPLETED jobs");
 }

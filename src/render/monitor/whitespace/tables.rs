@@ -14,11 +14,13 @@ const MOST_TENANTS: usize = 8;
 
 fn title(what: &str, measure: &str, listed: usize, all: usize) -> String {
     let part = if listed < all { format!(": the top {listed} of {all}") } else { String::new() };
-    format!("{what} by {measure}{part}")
+    format!("{what}{measure}{part}")
 }
 
-fn cpu_measure(report: &Report) -> String {
-    format!("{} {}", Unit::of(report).name, if report.totals.wasted_cpu_s.is_some() { "wasted" } else { "allocated" })
+/// What a ranking follows, given whether its allocations are known.
+fn cpu_measure(report: &Report, allocated: Option<f64>) -> String {
+    let what = report.totals.wasted_cpu_s.map(|_| "wasted").or(allocated.map(|_| "allocated"));
+    what.map(|what| format!(" by {} {what}", Unit::of(report).name)).unwrap_or_default()
 }
 
 fn shortened(text: Option<&str>, most: usize) -> String {
@@ -43,7 +45,8 @@ fn without_empty_columns(mut table: Table) -> Table {
 pub fn jobs(report: &Report) -> Table {
     let unit = Unit::of(report);
     let header = "Job,User,Name,State,Cores,Allocated,Wasted,CPU used,Memory used,Limit used,Likely cause,Last command";
-    let title = title("Jobs", &cpu_measure(report), report.jobs.len(), report.full_lengths.jobs);
+    let measure = cpu_measure(report, report.jobs.first().and_then(|job| job.allocated_cpu_s));
+    let title = title("Jobs", &measure, report.jobs.len(), report.full_lengths.jobs);
     let mut table = Table::new(&title, &header.split(',').collect::<Vec<_>>());
     for job in &report.jobs {
         let state = job.state.as_ref().filter(|_| report.selection.states.len() != 1);
@@ -66,7 +69,7 @@ pub fn jobs(report: &Report) -> Table {
 }
 
 pub fn idle_gpus(report: &Report) -> Table {
-    let measure = format!("idle GPU-hours, {} in all", number(report.idle_gpu_s / 3600.0));
+    let measure = format!(" by idle GPU-hours, {} in all", number(report.idle_gpu_s / 3600.0));
     let title = title("Jobs", &measure, report.idle_gpu_jobs.len(), report.full_lengths.idle_gpu_jobs);
     let mut table = Table::new(&title, &["Job", "User", "Name", "GPUs", "GPU-hours", "Evidence"]);
     for idle in &report.idle_gpu_jobs {
@@ -83,7 +86,10 @@ pub fn idle_gpus(report: &Report) -> Table {
 }
 
 fn groups(report: &Report, noun: &str, groups: &[Group], all: usize) -> Table {
-    let (unit, title) = (Unit::of(report), title(&format!("{noun}s"), &cpu_measure(report), groups.len(), all));
+    let (unit, title) = (
+        Unit::of(report),
+        title(&format!("{noun}s"), &cpu_measure(report, report.totals.allocated_cpu_s), groups.len(), all),
+    );
     let mut table = Table::new(&title, &[noun, "Jobs", "Allocated", "Wasted", SHARE, "CPU used", "Main cause"]);
     for Group { owner, totals, main_cause } in groups {
         let share = totals.wasted_cpu_s.zip(report.totals.wasted_cpu_s.filter(|all| *all > 0.0));

@@ -74,3 +74,28 @@ impl Extra<'_> {
         self.work_amount.as_f64().or_else(|| self.work_amount.as_str()?.parse().ok())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn an_event_reads_whole_or_not_at_all(prefix in r"\PC{0,30}", second in 0..60_i64, job: u32, cut in 1..150_usize) {
+            let date = format!(r#""year": 1970, "month": 1, "day": 2, "hour": 0, "minute": 0, "second": {second}"#);
+            let json = format!(r#"{{"eventname": "job_end", "timestamp": {{{date}}}, "extra": {{"jobid": "{job}"}}}}"#);
+            let line = format!("{prefix}{MARKER} {json}");
+            let event = Cloudyvent::parse(&line).unwrap().unwrap();
+            prop_assert_eq!(event.at(), Some(Time::ZERO + crate::model::Span::secs(86_400 + second)));
+            prop_assert_eq!(event.extra.unwrap().job(), Some(job.into()));
+            prop_assert_eq!(machine_offset(&format!("{prefix}é"), Time::ZERO), None);
+            let torn = &line[..line.len() - cut.min(json.len())];
+            prop_assert!(Cloudyvent::parse(torn).unwrap().is_err());
+        }
+    }
+}
