@@ -10,9 +10,6 @@ from benchmarks.harness import ROOT, Bench
 JOBS = 100_000
 ROUNDS = 3
 PIKA_IN_FLIGHT = 500
-# RabbitMQ 3.10 stores a message for half the CPU with these, which shows what the clients can do. epumgmt leaves them
-# to the broker's owner: they crash queues on some 3.10 releases, and the mode is ignored from 3.12 on.
-CHEAPER_STORAGE = '{"queue-version": 2, "queue-mode": "lazy"}'
 PYTHON_WITH_PIKA = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "epumgmt/moto/bin/python"
 
 
@@ -85,24 +82,22 @@ def submit(bench: Bench, broker: Path, name: str, jobs: int) -> dict[str, float]
         }
 
 
-def compare(bench: Bench, broker: Path, storage: str, at_least: float | None) -> None:
-    rounds = [(submit_with_pika(bench, broker), submit(bench, broker, f"{storage}{n}", JOBS)) for n in range(ROUNDS)]
+def compare(bench: Bench, broker: Path) -> None:
+    rounds = [(submit_with_pika(bench, broker), submit(bench, broker, f"r{n}", JOBS)) for n in range(ROUNDS)]
     theirs, ours = (sorted(side, key=lambda run: run["rate"])[ROUNDS // 2] for side in zip(*rounds, strict=True))
     for client, figures in [("pika", theirs), ("epumgmt", ours)]:
-        bench.report(f"{storage} storage, {client}", figures["rate"], "messages/s")
+        bench.report(client, figures["rate"], "messages/s")
         bench.report("  its CPU", figures["client_cpu_s"], "s")
         bench.report("  the broker's CPU", figures["broker_cpu_s"], "s")
-    bench.report(f"{storage} storage, epumgmt against pika", ours["rate"] / theirs["rate"], "times", at_least=at_least)
+    bench.report("epumgmt against pika", ours["rate"] / theirs["rate"], "times", at_least=1.5)
 
 
 def run(bench: Bench) -> None:
     (bench.folder / "plan.yaml").write_text("queue: {type: amqp}\ncontroller: {policy: {n: 0}}\n")
     with bench.service("rabbit", 25800) as broker:
         bench.env["PYTHONPATH"] = str(ROOT / "scripts")
-        compare(bench, broker, "default", at_least=1.5)
+        compare(bench, broker)
         bench.report("a million jobs, driver", submit(bench, broker, "m", 1_000_000)["peak_mb"], "MB", at_most=300)
-        bench.measure(["env", f"HOME={broker}", "rabbitmqctl", "set_policy", "cheaper", ".*", CHEAPER_STORAGE])
-        compare(bench, broker, "cheaper", at_least=None)
 
 
 if __name__ == "__main__":
