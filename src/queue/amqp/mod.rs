@@ -178,7 +178,7 @@ impl Queue for AmqpQueue {
     async fn prepare(&self) -> Result<()> {
         topology::make_missing(&self.run, &*self.desk.lock().await, &self.broker, self.plan.kind).await?;
         // Now, so that the first jobs do not wait for it, and a missing permission ends the launch.
-        self.publisher.connect().await?;
+        self.publisher.link.try_publishing().await?;
         self.roster.ensure_listening().await
     }
 

@@ -45,7 +45,7 @@ impl Publisher {
     }
 
     pub async fn connect(&self) -> Result<()> {
-        self.link.try_publishing().await
+        self.link.channel().await.map(drop)
     }
 
     /// Publishes `like` once for each of `jobs` past those that `tally` has confirmed, riding out a broker's restart.
