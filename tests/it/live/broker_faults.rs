@@ -63,10 +63,10 @@ fn amqps_with_a_private_authority_and_no_password_on_show(broker: &Service) {
 fn the_manuals_permissions_are_enough_and_each_is_needed(broker: &Service) {
     let manual = std::fs::read_to_string(shipped("docs/amqp.md")).unwrap().replace("\\\n", "");
     let grant = manual.lines().find_map(|line| line.strip_prefix("rabbitmqctl ")).unwrap();
-    control(broker, "add_user epumgmt pw");
+    control(broker, "add_user runner pw");
     let plan = workers(2) + "queue: {type: amqp, name: epumgmt-jobs}";
     let sandbox = scenario(&plan, "SUBMIT 0 4 0.1 0\nKILL 0 1")
-        .with_env("AMQP_URL", format!("amqp://epumgmt:pw@127.0.0.1:{}", broker.port));
+        .with_env("AMQP_URL", format!("amqp://runner:pw@127.0.0.1:{}", broker.port));
     let write_rights = "|amq\\.direct|amq\\.default";
     for lesser in [
         grant.replacen("epumgmt-jobs.*|", "", 1),
