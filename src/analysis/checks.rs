@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::ledger::{Job, JobState, Ledger};
-use super::summary::Summary;
+use super::ledger::{Attempt, Job, JobState, Ledger};
+use super::summary::{Summary, Waits};
 use crate::model::Span;
 use crate::model::event::Ending;
 use crate::model::limits::Limits;
@@ -61,6 +61,16 @@ pub fn evaluate(limits: &Limits, summary: &Summary, ledger: &Ledger) -> Vec<Chec
         let duplicated = || name_jobs(ledger, |job| job.completions > 1);
         checks.push(Check::of_count("max_duplicated", limit, jobs.duplicated, duplicated));
     }
+    if let Some(limit) = limits.max_killed_without_fault {
+        let is_meant = |attempt: &&Attempt| ledger.is_killed_without_fault(attempt);
+        let names = || name_jobs(ledger, |job| ledger.attempts_of(job).iter().any(|attempt| is_meant(&attempt)));
+        let count = ledger.attempts.iter().filter(is_meant).count() as u64;
+        checks.push(Check::of_count("max_killed_without_fault", limit, count, names));
+    }
+    let turnarounds = match limits.p95_turnaround.or(limits.max_turnaround) {
+        Some(_) => Waits::of(ledger.jobs.iter().filter_map(|job| ledger.turnaround_of(job)).collect()),
+        None => Waits::default(),
+    };
     let seconds = |limit: Option<Span>| limit.map(Span::seconds);
     let optional = [
         ("mean_wait", seconds(limits.mean_wait), wait_s.mean),
@@ -68,6 +78,8 @@ pub fn evaluate(limits: &Limits, summary: &Summary, ledger: &Ledger) -> Vec<Chec
         ("p95_wait", seconds(limits.p95_wait), wait_s.p95),
         ("p99_wait", seconds(limits.p99_wait), wait_s.p99),
         ("max_wait", seconds(limits.max_wait), wait_s.max),
+        ("p95_turnaround", seconds(limits.p95_turnaround), turnarounds.p95),
+        ("max_turnaround", seconds(limits.max_turnaround), turnarounds.max),
         ("max_makespan", seconds(limits.max_makespan), summary.makespan_s),
         ("max_cost", limits.max_cost, summary.cost),
     ];
@@ -126,10 +138,11 @@ pub fn name_jobs(ledger: &Ledger, wanted: impl Fn(&Job) -> bool) -> String {
 
 fn name_failures(ledger: &Ledger) -> String {
     let is_failed = |job: &Job| job.state == JobState::Failed;
+    let is_alone = ledger.jobs.iter().filter(|job| is_failed(job)).nth(1).is_none();
     let first_cause = ledger.jobs.iter().filter(|job| is_failed(job)).find_map(|job| {
         let exit_code = || Some(format!("exit code {}", ledger.attempts_of(job).last()?.exit_code?));
         let cause = ledger.failure_causes.get(&job.id).cloned().or_else(exit_code)?;
-        Some(format!(" (job {}: {cause})", ledger.label_of(job.id)))
+        Some(if is_alone { format!(" ({cause})") } else { format!(" (job {}: {cause})", ledger.label_of(job.id)) })
     });
     name_jobs(ledger, is_failed) + &first_cause.unwrap_or_default()
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use super::Ledger;
-use super::ledger::{JobState, Node};
+use super::ledger::{Attempt, JobState, Node};
 use super::series::Series;
 use crate::model::event::{EndCause, Outcome, StepKind};
 use crate::model::run::RunInfo;
@@ -25,7 +25,9 @@ pub struct Elasticity {
     /// Attempts that ended with their worker, and how long they had run.
     pub killed_attempts: u64,
     pub wasted_work_s: f64,
-    /// Over the faults that the pool recovered from.
+    /// Those of them whose worker no fault struck.
+    pub killed_without_fault: u64,
+    /// Over the workers' faults that the pool recovered from.
     pub mean_recovery_s: Option<f64>,
     pub max_recovery_s: Option<f64>,
     pub faults: Vec<Fault>,
@@ -143,12 +145,17 @@ pub fn measure(info: &RunInfo, ledger: &Ledger) -> Option<Elasticity> {
     let accuracy = accuracy(balances.by_ref(), provisioning.period.clone());
     balances.for_each(drop);
     let faults = faults(ledger, recoveries.setbacks);
-    let recoveries: Vec<f64> = faults.iter().filter_map(|fault| fault.recovery_s).collect();
+    let recoveries: Vec<f64> = faults
+        .iter()
+        .filter(|fault| fault.kind != StepKind::KillController)
+        .filter_map(|fault| fault.recovery_s)
+        .collect();
     let killed = ledger.attempts.iter().filter(|attempt| attempt.outcome == Outcome::Killed);
-    let wasted: Vec<Span> = killed.map(|attempt| attempt.end - attempt.start).collect();
+    let killed: Vec<&Attempt> = killed.collect();
     Some(Elasticity {
-        killed_attempts: wasted.len() as u64,
-        wasted_work_s: wasted.into_iter().sum::<Span>().seconds(),
+        killed_attempts: killed.len() as u64,
+        wasted_work_s: killed.iter().map(|attempt| attempt.end - attempt.start).sum::<Span>().seconds(),
+        killed_without_fault: killed.iter().filter(|attempt| ledger.is_killed_without_fault(attempt)).count() as u64,
         mean_recovery_s: (!recoveries.is_empty()).then(|| recoveries.iter().sum::<f64>() / recoveries.len() as f64),
         max_recovery_s: recoveries.into_iter().reduce(f64::max),
         faults,

@@ -135,6 +135,17 @@ impl Ledger {
         Some((first.start - job.submitted).max(Span::ZERO))
     }
 
+    /// From its submission until it first completed, restarts included.
+    pub fn turnaround_of(&self, job: &Job) -> Option<Span> {
+        (job.submit_known && job.state == JobState::Completed).then(|| (job.settled - job.submitted).max(Span::ZERO))
+    }
+
+    /// Whether it ended with a worker that no step of the workload struck, as one that a scaler took away.
+    pub fn is_killed_without_fault(&self, attempt: &Attempt) -> bool {
+        let end = || self.node_of(attempt)?.ended;
+        attempt.outcome == Outcome::Killed && end().is_some_and(|(_, cause)| !cause.is_injected_fault())
+    }
+
     /// The id as its workload, trace or batch system wrote it.
     pub fn label_of(&self, job: JobId) -> String {
         self.details.get(&job).and_then(|detail| detail.label.clone()).unwrap_or_else(|| job.to_string())

@@ -64,6 +64,12 @@ pub fn completed(ledger: &Ledger) -> Series {
     Series::cumulative(ledger.jobs.iter().filter(|job| job.state == JobState::Completed).map(|job| job.settled))
 }
 
+/// Jobs that ran and are over, whatever their outcome.
+pub fn ended(ledger: &Ledger) -> Series {
+    let is_over = |job: &&Job| job.state != JobState::Unfinished && (!job.attempts.is_empty() || job.completions > 0);
+    Series::cumulative(ledger.jobs.iter().filter(is_over).map(|job| job.settled))
+}
+
 /// The last attempt of an unfinished job goes on beyond the record, unless it is known to have ended.
 fn runs<'a>(ledger: &'a Ledger, job: &Job) -> impl Iterator<Item = Range<Time>> + use<'a> {
     let (attempts, is_open) = (ledger.attempts_of(job), job.state == JobState::Unfinished);

@@ -12,12 +12,15 @@ pub struct RunChoice {
     /// The run [default: the latest]
     #[arg(short, long, value_name = "RUN")]
     name: Option<RunName>,
+    /// The same without -n, as `compare` takes it
+    #[arg(value_name = "RUN", conflicts_with = "name", hide = true)]
+    bare_name: Option<RunName>,
 }
 
 impl RunChoice {
     pub fn open(&self) -> Result<RunFolder> {
         let home = Home::locate()?;
-        match &self.name {
+        match self.name.as_ref().or(self.bare_name.as_ref()) {
             Some(name) => home.open(name),
             None => home.latest().inspect(|run| output::note(format_args!("Using the latest run, `{}`.", run.name()))),
         }

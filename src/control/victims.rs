@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
+use crate::model::event::Event;
 use crate::model::random;
 use crate::workload::{Toll, Victims};
 
@@ -34,6 +35,12 @@ pub fn choose<T>(
     }
     living.truncate(count);
     living
+}
+
+/// The notice for a step that asked for workers and found none. A share may rightly come to none.
+pub fn miss<T>(toll: Toll, chosen: &[T]) -> Option<Event> {
+    let missed = chosen.is_empty() && matches!(toll, Toll::Workers(1..));
+    missed.then(|| Event::Notice("a fault of the workload found no worker to strike".into()))
 }
 
 #[cfg(test)]

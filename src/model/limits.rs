@@ -12,11 +12,22 @@ pub struct Limits {
     pub max_failed: u64,
     pub max_leaked: u64,
     pub max_duplicated: Option<u64>,
+    pub max_killed_without_fault: Option<u64>,
     pub mean_wait: Option<Span>,
     pub p50_wait: Option<Span>,
     pub p95_wait: Option<Span>,
     pub p99_wait: Option<Span>,
     pub max_wait: Option<Span>,
+    pub p95_turnaround: Option<Span>,
+    pub max_turnaround: Option<Span>,
     pub max_makespan: Option<Span>,
     pub max_cost: Option<f64>,
+}
+
+impl Limits {
+    /// Whether a pool can fail by being slow.
+    pub fn bounds_time(&self) -> bool {
+        let waits = [self.mean_wait, self.p50_wait, self.p95_wait, self.p99_wait, self.max_wait];
+        waits.iter().chain(&[self.p95_turnaround, self.max_turnaround, self.max_makespan]).any(Option::is_some)
+    }
 }

@@ -179,6 +179,13 @@ impl Plan {
                 "an external pool needs `policy: {type: external}`",
             ),
             (external_policy && !external_pool, "pool.type", "the external policy needs `pool: {type: external}`"),
+            (
+                external_pool
+                    && self.job.command.is_some()
+                    && matches!(self.queue, QueuePlan::Amqp(_) | QueuePlan::Http(_)),
+                "job.command",
+                "outside workers do not read the plan; give it to them as `epumgmt worker --command`",
+            ),
             (has_commands && !external_policy, "controller", "`kill` and `restart` are for the external policy"),
             (
                 self.controller.service.is_some() && matches!(self.pool, PoolPlan::Local(_) | PoolPlan::External(_)),

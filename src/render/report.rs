@@ -59,7 +59,7 @@ fn builds(ledger: &Ledger) -> Table {
     let mut builds: Vec<_> =
         ledger.processes.iter().map(|process| (&process.role, &process.version, process.commit.as_deref())).collect();
     builds.sort();
-    let mut table = Table::new("Builds", &["Role", "Version", "Commit", "Processes"]);
+    let mut table = Table::new("Builds", &["Role", "Version", "Commit", "Processes that reported"]);
     for same in builds.chunk_by(|a, b| a == b) {
         let (role, version, commit) = same[0];
         table.push([role, version, commit.unwrap_or(summary::UNKNOWN), &same.len().to_string()]);

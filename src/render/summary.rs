@@ -21,7 +21,25 @@ pub fn number(value: f64) -> String {
 /// "12.5 s", or "9000 s (2h30m)" for a long time.
 pub fn seconds(value: f64) -> String {
     let plain = format!("{} s", number(value));
-    if value < 3600.0 { plain } else { format!("{plain} ({})", Span::from_seconds((value / 60.0).round() * 60.0)) }
+    if value < 3600.0 { plain } else { format!("{plain} ({})", to_the_minute(value)) }
+}
+
+/// "12.5 s", or "2h30m" for a long time.
+pub fn duration(value: f64) -> String {
+    if value < 3600.0 { format!("{} s", number(value)) } else { to_the_minute(value).to_string() }
+}
+
+fn to_the_minute(seconds: f64) -> Span {
+    Span::from_seconds((seconds / 60.0).round() * 60.0)
+}
+
+/// Of a ratio, to a tenth of a percent.
+pub fn percent(ratio: f64) -> String {
+    format!("{}%", number((ratio * 1000.0).round() / 10.0))
+}
+
+pub fn money(amount: f64) -> String {
+    if amount < 1.0 { number(amount) } else { format!("{amount:.2}") }
 }
 
 /// "Run testrun: live at speed 60, seed 0; embedded queue, local pool".
@@ -52,9 +70,14 @@ fn overview(summary: &Summary) -> Table {
     );
     let started = counted(jobs.started, "started job");
     row("Attempts", format!("{} for {started}; {} completed more than once", jobs.attempts, jobs.duplicated));
-    let waits = [("mean ", wait_s.mean), ("p50 ", wait_s.p50), ("p95 ", wait_s.p95), ("p99 ", wait_s.p99)];
-    let [mean, p50, p95, p99] = waits.map(|(name, wait)| (name, wait.map(number), " s"));
-    row("Wait", known([mean, p50, p95, p99, ("max ", wait_s.max.map(seconds), "")]));
+    let waits = [
+        ("mean ", wait_s.mean),
+        ("p50 ", wait_s.p50),
+        ("p95 ", wait_s.p95),
+        ("p99 ", wait_s.p99),
+        ("max ", wait_s.max),
+    ];
+    row("Wait", known(waits.map(|(name, wait)| (name, wait.map(duration), ""))));
     row("Makespan", known([("", summary.makespan_s.map(seconds), "")]));
     if summary.batch.is_none() || nodes.launched.is_some() {
         let workers = [
@@ -73,7 +96,7 @@ fn overview(summary: &Summary) -> Table {
         );
     }
     if let Some(cost) = summary.cost {
-        row("Cost", if cost < 1.0 { number(cost) } else { format!("{cost:.2}") });
+        row("Cost", format!("{}, in the currency of the plan's price", money(cost)));
     }
     if lag_ms.max.is_some_and(|max| max > 0.0) {
         let lags = [("p50 ", lag_ms.p50), ("p99 ", lag_ms.p99), ("max ", lag_ms.max)];
@@ -95,7 +118,8 @@ pub fn tables(summary: &Summary) -> Vec<Table> {
 
 /// A check's value and limit, with enough digits to tell them apart.
 pub fn value_and_limit(check: &Check) -> (String, String) {
-    let unit = if check.name.ends_with("_wait") || check.name == "max_makespan" { " s" } else { "" };
+    let unit =
+        if ["_wait", "_turnaround", "_makespan"].iter().any(|time| check.name.ends_with(time)) { " s" } else { "" };
     let value = check.value.map_or(UNKNOWN.to_owned(), |value| {
         let rounded = number(value);
         let misleads = rounded.parse().is_ok_and(|shown: f64| (shown <= check.limit) != (value <= check.limit));

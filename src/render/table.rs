@@ -1,8 +1,9 @@
 //! A titled table of text, which the terminal and the HTML report both show.
 
 use std::fmt;
+use std::io::Write;
 
-use comfy_table::presets::NOTHING;
+use tabwriter::TabWriter;
 
 use crate::spelling::printable;
 
@@ -27,15 +28,17 @@ impl Table {
 /// Aligned columns under the title, without a final newline.
 impl fmt::Display for Table {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut table = comfy_table::Table::new();
-        table.load_style(NOTHING);
+        let mut columns = TabWriter::new(Vec::new()).minwidth(0).padding(2);
         for row in [&self.header].into_iter().filter(|header| !header.is_empty()).chain(&self.rows) {
-            table.add_row(row.iter().map(|cell| printable(cell)));
+            let cells: String = row.iter().map(|cell| printable(cell) + "\t").collect();
+            writeln!(columns, "{cells}").map_err(|_| fmt::Error)?;
         }
-        table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-        let indent = if self.title.is_empty() { "" } else { "  " };
-        let title = (!self.title.is_empty()).then(|| printable(&self.title));
-        let lines = table.lines().map(|line| format!("{indent}{}", line.trim_end()));
-        out.write_str(&title.into_iter().chain(lines).collect::<Vec<_>>().join("\n"))
+        let text = columns.into_inner().map_err(|_| fmt::Error)?;
+        let (indent, mut newline) = if self.title.is_empty() { ("", "") } else { ("  ", "\n") };
+        out.write_str(&printable(&self.title))?;
+        for line in String::from_utf8_lossy(&text).lines() {
+            write!(out, "{}{indent}{}", std::mem::replace(&mut newline, "\n"), line.trim_end())?;
+        }
+        Ok(())
     }
 }

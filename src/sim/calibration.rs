@@ -50,7 +50,12 @@ impl Calibration {
 }
 
 fn constant(samples: &[f64]) -> String {
-    Span::from_seconds(samples.mean()).to_string()
+    rounded(samples.mean()).to_string()
+}
+
+/// Microseconds matter only in a delay that is itself short.
+fn rounded(seconds: f64) -> Span {
+    Span::from_seconds(if seconds < 1.0 { seconds } else { (seconds * 1e3).round() / 1e3 })
 }
 
 /// The beta distribution between the least and the greatest sample that has their mean and about their variance.

@@ -82,8 +82,10 @@ impl<S: EventSink> Replay<'_, S> {
     fn choose(&mut self, step: u32, rule: Victims, count: Toll) -> Vec<u32> {
         let living = self.fleet.living().filter(|(_, worker)| !worker.doomed).collect();
         let chosen = victims::choose(living, |(_, worker)| worker.leases, rule, count, self.scenario.seed, step);
-        let (indices, nodes) = chosen.into_iter().map(|(index, worker)| (index, worker.id.clone())).unzip();
+        let (indices, nodes): (Vec<u32>, _) =
+            chosen.into_iter().map(|(index, worker)| (index, worker.id.clone())).unzip();
         self.record(Event::VictimsChosen { step, nodes });
+        victims::miss(count, &indices).into_iter().for_each(|notice| self.record(notice));
         indices
     }
 

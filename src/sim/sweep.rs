@@ -13,6 +13,7 @@ use crate::analysis::Summary;
 use crate::analysis::checks::Verdict;
 use crate::analysis::confidence::Estimate;
 use crate::exit::Exit;
+use crate::model::limits::Limits;
 use crate::plan::Plan;
 use crate::plan::settings::{Assignment, describe, plan_with};
 use crate::workload::Workload;
@@ -43,6 +44,8 @@ pub struct Experiment<'a> {
     pub replay: &'a (dyn Fn(&[Assignment], u64) -> String + Sync),
     /// Told how many more simulations are done with.
     pub progress: &'a (dyn Fn(u64) + Sync),
+    /// Whether each seed has jobs and faults of its own.
+    pub is_redrawn: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -57,6 +60,8 @@ pub struct Sweep {
     pub settings: Vec<Setting>,
     /// Why each combination that makes no valid plan was left out.
     pub skipped: Vec<String>,
+    /// Why a pass may mean less than it seems to.
+    pub cautions: Vec<&'static str>,
 }
 
 #[derive(Debug, Serialize)]
@@ -71,6 +76,10 @@ pub struct Setting {
     /// Absent where a seed could not give the figure.
     #[serde(flatten)]
     pub figures: BTreeMap<&'static str, Option<Estimate>>,
+    /// The highest of its seeds'. The verdict goes by each seed, not by their mean.
+    pub worst_p95_wait_s: Option<f64>,
+    #[serde(skip)]
+    pub limits: Limits,
     /// For each check, the number of seeds that did not pass it.
     pub failed_checks: BTreeMap<&'static str, u64>,
     pub failing_seed: Option<u64>,
@@ -89,6 +98,7 @@ struct Trial {
     verdict: Verdict,
     failed_checks: Vec<&'static str>,
     figures: [Option<f64>; FIGURES.len()],
+    p95_wait_s: Option<f64>,
     notes: Vec<String>,
 }
 
@@ -113,7 +123,20 @@ impl Experiment<'_> {
         }
         let priced = settings.iter().all(|setting| setting.mean("cost").is_some());
         let ranked_by = if priced { "cost" } else { "node_seconds" };
-        let mut sweep = Sweep { first_seed: self.seeds.start, seeds, ranked_by, cheapest: None, settings, skipped };
+        let cautions = [
+            (
+                seeds > 1 && !self.is_redrawn,
+                "every seed has the same jobs and fault times, so a pass holds for this workload alone; --generate \
+                 draws another for each seed",
+            ),
+            (
+                !settings.iter().any(|setting| setting.limits.bounds_time()),
+                "no check limits the wait, so any pool that finishes passes; add one, as in --set checks.p95_wait=60s",
+            ),
+        ];
+        let cautions = cautions.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect();
+        let first_seed = self.seeds.start;
+        let mut sweep = Sweep { first_seed, seeds, ranked_by, cheapest: None, settings, skipped, cautions };
         sweep.rank();
         Ok(sweep)
     }
@@ -138,6 +161,8 @@ impl Experiment<'_> {
             passed: trials.iter().filter(|trial| trial.verdict == Verdict::Pass).count() as u64,
             pareto: false,
             figures: FIGURES.iter().enumerate().map(|(index, &(name, _))| (name, estimate(index))).collect(),
+            worst_p95_wait_s: trials.iter().filter_map(|trial| trial.p95_wait_s).reduce(f64::max),
+            limits: plan.checks.clone(),
             failed_checks,
             failing_seed: failing.map(|trial| trial.seed),
             replay: (self.replay)(&values, example.seed),
@@ -155,6 +180,7 @@ impl Experiment<'_> {
             verdict: summary.verdict,
             failed_checks: failed.map(|check| check.name).collect(),
             figures: FIGURES.map(|(_, figure)| figure(&summary)),
+            p95_wait_s: summary.wait_s.p95,
             notes: summary.notes,
         })
     }

@@ -71,9 +71,9 @@ impl Home {
 
     pub fn refuse_taken(&self, name: &RunName) -> Result<()> {
         if self.runs().join(name.as_str()).exists() {
-            return Err(
-                Exit::Input.because(format!("a run named `{name}` already exists; choose another name with -n"))
-            );
+            return Err(Exit::Input.because(format!(
+                "a run named `{name}` already exists; choose another name, or delete it with `epumgmt remove -n {name}`"
+            )));
         }
         Ok(())
     }

@@ -43,6 +43,48 @@ pub enum Arrivals {
     },
 }
 
+/// `FORM` or `FORM@FROM..UNTIL`: arrivals whose second 0 and duration are those of a window.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Phase {
+    arrivals: Arrivals,
+    from: Span,
+    until: Span,
+}
+
+impl Phase {
+    pub fn most(&self, duration: Span) -> f64 {
+        self.arrivals.most(self.length(duration))
+    }
+
+    pub fn instants(&self, duration: Span, rng: &mut impl Rng) -> impl Iterator<Item = Time> {
+        self.arrivals.instants(self.length(duration), rng).into_iter().map(|at| at + self.from)
+    }
+
+    /// The window's start, if the workload is over by then.
+    pub fn start_beyond(&self, duration: Span) -> Option<Span> {
+        (self.from > Span::ZERO && self.from >= duration).then_some(self.from)
+    }
+
+    fn length(&self, duration: Span) -> Span {
+        (self.until.min(duration) - self.from).max(Span::ZERO)
+    }
+}
+
+impl FromStr for Phase {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (form, window) = text.split_once('@').unwrap_or((text, ".."));
+        let (from, until) = window.split_once("..").ok_or("a window is @FROM..UNTIL, as in poisson:6/m@50m..70m")?;
+        let end = |text: &str, default: Span| if text.trim().is_empty() { Ok(default) } else { text.parse() };
+        let (from, until) = (end(from, Span::ZERO)?, end(until, Span::LONGEST)?);
+        if from >= until {
+            return Err("the window ends before it begins".into());
+        }
+        Ok(Self { arrivals: form.parse()?, from, until })
+    }
+}
+
 impl Rate {
     pub fn times(self, factor: f64) -> Self {
         Self(self.0 * factor)
@@ -113,7 +155,7 @@ impl Arrivals {
             },
             _ => {
                 return Err(match FORMS.iter().find(|(name, _)| *name == family) {
-                    Some((_, form)) => format!("write {form}"),
+                    Some((_, form)) => format!("write {form}, and after it @FROM..UNTIL if it lasts only a while"),
                     None => {
                         let hint = suggestion(family, FORMS.map(|(name, _)| name));
                         format!("the forms are {}{hint}", FORMS.map(|(_, form)| form).join(", "))

@@ -1,8 +1,8 @@
 //! Workloads drawn from arrival processes, job time distributions, fault rates and traces.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
-use super::arrivals::{Arrivals, Rate, whole_millis};
+use super::arrivals::{Arrivals, Phase, Rate, whole_millis};
 use super::{Action, MAX_JOBS, Step};
 use crate::model::distribution::Distribution;
 use crate::model::trace::Trace;
@@ -11,7 +11,7 @@ use crate::model::{JobId, Span, Time, random};
 #[derive(Clone, Debug, Default)]
 pub struct Generator {
     pub duration: Span,
-    pub arrivals: Vec<Arrivals>,
+    pub arrivals: Vec<Phase>,
     pub job_time: Distribution,
     /// Jobs that are the same for every seed: when each batch comes, its size and its jobs' time.
     pub recorded: Vec<(Time, u32, Span)>,
@@ -38,8 +38,11 @@ impl Generator {
     /// In time order. Each process and each kind of fault has a random stream of its own.
     pub fn steps(&self, seed: u64) -> Result<Vec<Step>> {
         let faults = || self.faults.iter().map(|&(rate, action)| (Arrivals::Poisson(rate), action));
-        let processes = self.arrivals.iter().copied().chain(faults().map(|(process, _)| process));
-        let most: f64 = processes.map(|process| process.most(self.duration)).sum();
+        if let Some(start) = self.arrivals.iter().find_map(|phase| phase.start_beyond(self.duration)) {
+            bail!("a window of --arrivals begins at {start}, but the workload lasts only {}", self.duration);
+        }
+        let jobs = self.arrivals.iter().map(|phase| phase.most(self.duration));
+        let most: f64 = jobs.chain(faults().map(|(process, _)| process.most(self.duration))).sum();
         ensure!(
             most <= MAX_JOBS as f64,
             "at their highest, these rates give {most:.0} events in {}; the limit is {MAX_JOBS}",
@@ -48,8 +51,9 @@ impl Generator {
         let mut batches = self.recorded.clone();
         for (index, process) in (0..).zip(&self.arrivals) {
             let mut job_times = random::stream(seed, "job times", index);
-            let instants = process.instants(self.duration, &mut random::stream(seed, "arrivals", index));
-            batches.extend(instants.into_iter().map(|at| (at, 1, whole_millis(self.job_time.sample(&mut job_times)))));
+            let mut arrivals = random::stream(seed, "arrivals", index);
+            let instants = process.instants(self.duration, &mut arrivals);
+            batches.extend(instants.map(|at| (at, 1, whole_millis(self.job_time.sample(&mut job_times)))));
         }
         let mut steps = submissions(batches, self.first_id);
         for (process, action) in faults() {

@@ -33,6 +33,8 @@ pub struct LedgerBuilder {
     ledger: Ledger,
     node_indices: FxHashMap<NodeId, u32>,
     user_indices: FxHashMap<Arc<str>, u32>,
+    /// By the address of a name in `Ledger::users`, which a scheduler passes again with each job.
+    user_addresses: FxHashMap<usize, u32>,
     starts_without_end: FxHashMap<Key, usize>,
     ends_without_start: FxHashMap<Key, End>,
     /// Jobs declared failed or lost.
@@ -195,11 +197,13 @@ impl LedgerBuilder {
     }
 
     fn user_index(&mut self, name: &Arc<str>) -> u32 {
-        if let Some(&index) = self.user_indices.get(name) {
+        let address = Arc::as_ptr(name).addr();
+        if let Some(&index) = self.user_addresses.get(&address).or_else(|| self.user_indices.get(name)) {
             return index;
         }
         let index = self.ledger.users.len() as u32;
         self.user_indices.insert(name.clone(), index);
+        self.user_addresses.insert(address, index);
         self.ledger.users.push(name.clone());
         index
     }

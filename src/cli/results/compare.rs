@@ -7,15 +7,15 @@ use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
 
-use super::files::{write_file, write_numbered};
+use super::files::{check_page_name, write_file, write_numbered};
 use crate::analysis::Summary;
 use crate::cli::output;
-use crate::exit::Exit;
 use crate::model::RunName;
 use crate::render::chart::Format;
 use crate::render::compare::{self, Entry};
 use crate::spelling::printable;
 use crate::store::{Home, Results};
+use crate::workload::Workload;
 
 #[derive(Args)]
 pub struct Options {
@@ -32,6 +32,9 @@ pub struct Options {
     #[arg(short = 't', long = "graphtype", value_name = "TYPE", default_value = "png")]
     #[arg(ignore_case = true, requires = "graphs")]
     format: Format,
+    /// Print every figure, by its name in the JSON
+    #[arg(long, conflicts_with = "json")]
+    all: bool,
     /// Print the runs' summaries as one JSON document
     #[arg(long)]
     json: bool,
@@ -59,23 +62,37 @@ impl FromStr for Wanted {
     }
 }
 
+impl Wanted {
+    fn load(self, home: &Home) -> Result<Entry> {
+        let folder = home.open(&self.run)?;
+        let results = Results::load(&folder, self.replay)?;
+        let plan = folder.plan_text()?.and_then(|text| serde_yaml::from_str(&text).ok());
+        let text = results.replay.map(|replay| folder.workload_text(replay)).transpose()?.flatten();
+        let workload = text.and_then(|text| Workload::parse(&text, "").ok());
+        Ok(Entry {
+            label: self.label,
+            summary: results.summary(),
+            info: results.info,
+            ledger: results.ledger,
+            plan,
+            workload,
+        })
+    }
+}
+
 impl Options {
     pub fn run(self) -> Result<()> {
-        if self.output.as_deref().is_some_and(|path| Format::of_path(path).is_ok()) {
-            return Err(Exit::Usage.because("-o writes an HTML page; for pictures, use --graphs DIR"));
-        }
+        self.output.as_deref().map(check_page_name).transpose()?;
         let home = Home::locate()?;
-        let load = |wanted: Wanted| {
-            let results = Results::load(&home.open(&wanted.run)?, wanted.replay)?;
-            Ok(Entry { label: wanted.label, summary: results.summary(), info: results.info, ledger: results.ledger })
-        };
-        let entries: Vec<Entry> = self.runs.into_iter().map(load).collect::<Result<_>>()?;
+        let entries: Vec<Entry> = self.runs.into_iter().map(|wanted| wanted.load(&home)).collect::<Result<_>>()?;
         if self.json {
             output::json(&Comparison { runs: entries.iter().map(|entry| &entry.summary).collect() })?;
         } else {
-            output::line(compare::table(&entries)?)?;
             compare::notes(&entries).iter().for_each(|note| output::note(format_args!("note: {}", printable(note))));
+            let tables = if self.all { vec![compare::every_figure(&entries)?] } else { compare::tables(&entries) };
+            output::line(tables.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n\n"))?;
         }
+        compare::cautions(&entries).iter().for_each(|caution| output::note(format_args!("caution: {caution}")));
         if let Some(path) = &self.output {
             write_file(path, compare::page(&entries)?.as_bytes())?;
             output::note(format_args!("Wrote {}", path.display()));
@@ -86,7 +103,7 @@ impl Options {
                 output::note(format_args!("Wrote {}", path.display()));
             }
         } else if self.output.is_none() && !self.json {
-            output::note("For overlaid graphs, add -o comparison.html or --graphs DIR.");
+            output::note("--all prints every figure. For overlaid graphs, add -o comparison.html or --graphs DIR.");
         }
         Ok(())
     }

@@ -6,15 +6,26 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use crate::exit::Exit;
 use crate::render::chart::{Figure, Format};
 use crate::render::graph::Graph;
 use crate::render::report::{self, Origin};
 use crate::store::{Results, RunFolder};
 
-pub(super) fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
+pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
     let written = fs::create_dir_all(folder).and_then(|()| fs::write(path, bytes));
     written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Refuses a name that promises something other than HTML.
+pub fn check_page_name(path: &Path) -> Result<()> {
+    let is_pdf = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pdf"));
+    if is_pdf || Format::of_path(path).is_ok() {
+        let fix = if is_pdf { "a browser can print it as a PDF" } else { "--help names the flags for pictures" };
+        return Err(Exit::Usage.because(format!("-o writes an HTML page, so end its name with .html; {fix}")));
+    }
+    Ok(())
 }
 
 /// In the format that the path's extension names.

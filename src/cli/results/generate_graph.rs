@@ -34,7 +34,9 @@ pub struct Options {
 impl Options {
     pub fn run(self) -> Result<()> {
         let path = self.output.as_deref().unwrap_or(Path::new("."));
-        let is_folder = path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/");
+        let is_folder = path.is_dir()
+            || (path.extension().is_none() && self.format.is_none())
+            || path.as_os_str().as_encoded_bytes().ends_with(b"/");
         let named = Format::of_path(path).ok().filter(|_| !is_folder);
         if named.is_some() && self.graph.is_none() {
             return Err(Exit::Usage.because(format!("{} holds one graph; choose it with -r", path.display())));

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Subcommand;
-pub use files::{write_figure, write_graphs, write_report};
+pub use files::{check_page_name, write_figure, write_file, write_graphs, write_report};
 
 use super::output;
 use super::selection::ReplayChoice;
@@ -61,6 +61,7 @@ impl Command {
             Self::Summary { run, json } => print_summary(&run.load()?.1.summary(), json),
             Self::GenerateGraph(options) => options.run(),
             Self::Report { run, output: path } => {
+                path.as_deref().map(check_page_name).transpose()?;
                 let (folder, results) = run.load()?;
                 let path = path.unwrap_or_else(|| format!("{}-report.html", folder.name()).into());
                 write_report(&folder, &results, &path)?;

@@ -12,14 +12,14 @@ use crate::exit::{Exit, OrExit};
 use crate::model::Span;
 use crate::model::distribution::Distribution;
 use crate::trace;
-use crate::workload::arrivals::{Arrivals, Rate};
+use crate::workload::arrivals::{Phase, Rate};
 use crate::workload::generator::Generator;
 use crate::workload::lists::Lists;
 use crate::workload::{Action, Toll, Victims, Workload};
 
 const LISTS: &str = "Events at given seconds";
 const JOBS: &str = "Random and recorded jobs";
-const FAULTS: &str = "Random faults (a RATE is like 2/h or 1/10m)";
+const FAULTS: &str = "Random faults (a RATE is like 2/h or 1/10m, for the whole pool)";
 
 /// Print a workload
 #[derive(Args)]
@@ -68,9 +68,10 @@ pub struct Flags {
     #[arg(long, value_delimiter = ',', value_name = "SECONDS", help_heading = LISTS)]
     submit_sleep: Vec<Span>,
 
-    /// poisson:RATE, ramp:FROM_RATE:TO_RATE, burst:COUNT:EVERY[:OVER] or daily:LOW_RATE:HIGH_RATE[:PEAK]. Several add up
+    /// poisson:RATE, ramp:FROM_RATE:TO_RATE, burst:COUNT:EVERY[:OVER] or daily:LOW_RATE:HIGH_RATE[:PEAK]. Several add up,
+    /// and @FROM..UNTIL confines one to a window, as in poisson:6/m@50m..70m
     #[arg(long, value_name = "FORM", requires_all = ["job_time", "period"], help_heading = JOBS)]
-    arrivals: Vec<Arrivals>,
+    arrivals: Vec<Phase>,
     /// How long those jobs take: a time, or a distribution such as exponential:90s or uniform:1m:5m
     #[arg(long, value_name = "D", requires = "arrivals", help_heading = JOBS)]
     job_time: Option<Distribution>,

@@ -7,13 +7,14 @@ use anyhow::Result;
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::inputs::Inputs;
+use super::inputs::{Inputs, Load};
 use crate::cli::output;
-use crate::cli::results::write_figure;
+use crate::cli::results::{check_page_name, write_figure, write_file};
 use crate::exit::Exit;
 use crate::plan::settings::{Choices, grid};
 use crate::render::chart::Format;
-use crate::render::sweep::{plot, text, write_csv};
+use crate::render::sweep::{page, plot, text, write_csv};
+use crate::secret::redact;
 use crate::sim::sweep::Experiment;
 use crate::spelling::counted;
 
@@ -41,6 +42,9 @@ pub struct Arguments {
     /// Draw cost against wait into this PNG, SVG or EPS file
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
+    /// Also write the result, the plot and the table as one HTML file
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
     /// Print every setting as CSV
     #[arg(long, conflicts_with = "json")]
     csv: bool,
@@ -55,6 +59,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<()> {
     let Arguments { inputs, seeds, seed, .. } = &arguments;
     arguments.plot.as_deref().map(Format::of_path).transpose()?;
+    arguments.output.as_deref().map(check_page_name).transpose()?;
     let (grid, file, load) = (grid(&arguments.set)?, inputs.plan()?, inputs.load()?);
     let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
     let threads = arguments.threads.map_or(cores, |threads| threads.get().min(cores * 16));
@@ -71,6 +76,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         workload: &|seed| load.workload(seed),
         replay: &|assignments, seed| inputs.command_line(assignments, seed),
         progress: &|done| bar.inc(done),
+        is_redrawn: matches!(load, Load::Drawn(_)),
     };
     let sweep = pool.install(|| experiment.run(grid));
     bar.finish_and_clear();
@@ -80,9 +86,13 @@ pub fn run(arguments: Arguments) -> Result<()> {
         output::json(&sweep)?;
     } else if arguments.csv {
         sweep.skipped.iter().for_each(|refusal| output::note(format_args!("skipped {refusal}")));
+        sweep.cautions.iter().for_each(|caution| output::note(format_args!("caution: {caution}")));
         output::write(|out| write_csv(&sweep, out))?;
     } else {
         output::line(text(&sweep))?;
+    }
+    if let Some(path) = &arguments.output {
+        write_file(path, page(&sweep, &redact(&file.text))?.as_bytes())?;
     }
     arguments.plot.as_deref().map_or(Ok(()), |path| write_figure(&plot(&sweep), path))
 }

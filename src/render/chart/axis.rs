@@ -5,6 +5,8 @@ use std::ops::Range;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use crate::model::Span;
+
 #[derive(Clone, Debug)]
 pub struct Axis {
     label: String,
@@ -19,6 +21,7 @@ enum Kind {
     Count,
     Percent,
     Seconds,
+    LogSeconds,
     Calendar(TimeZone),
     Categories(Vec<String>),
 }
@@ -74,6 +77,16 @@ impl Axis {
         Self::new(label, Kind::Seconds)
     }
 
+    /// Values are `log_of` seconds, which spreads out times from a moment to weeks.
+    pub fn log_seconds(label: impl Into<String>) -> Self {
+        Self::new(label, Kind::LogSeconds)
+    }
+
+    /// Has a place for 0, unlike a plain logarithm.
+    pub fn log_of(seconds: f64) -> f64 {
+        seconds.ln_1p()
+    }
+
     /// Values are seconds since the Unix epoch.
     pub fn calendar(label: impl Into<String>, zone: TimeZone) -> Self {
         Self::new(label, Kind::Calendar(zone)).tight()
@@ -126,6 +139,11 @@ impl Axis {
     fn ticks(&self, low: f64, high: f64, most: f64) -> (&str, Vec<(f64, String)>) {
         let (unit, size) = match &self.kind {
             Kind::Calendar(zone) => return (zone.iana_name().unwrap_or(""), calendar_ticks(low, high, most, zone)),
+            Kind::LogSeconds => {
+                let marks = [0, 1, 10, 60, 600, 3600, 21_600, 86_400, 604_800, 2_592_000].map(Span::secs);
+                let ticks = marks.into_iter().map(|mark| (Self::log_of(mark.seconds()), mark.to_string()));
+                return ("logarithmic", ticks.filter(|(at, _)| *at <= high).collect());
+            }
             Kind::Percent => ("%", 0.01),
             Kind::Seconds => match high.abs().max(low.abs()) {
                 ..0.5 => ("ms", 0.001),

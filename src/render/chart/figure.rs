@@ -57,6 +57,16 @@ pub(super) enum Mark {
     Bands(Vec<Range<f64>>),
 }
 
+impl Rect {
+    pub(super) fn overlaps(&self, Self { x, y }: &Self) -> bool {
+        x.start < self.x.end && self.x.start < x.end && y.start < self.y.end && self.y.start < y.end
+    }
+
+    pub(super) fn holds(&self, Self { x, y }: &Self) -> bool {
+        self.x.start <= x.start && x.end <= self.x.end && self.y.start <= y.start && y.end <= self.y.end
+    }
+}
+
 impl Figure {
     pub fn new(title: impl Into<String>, x: Axis) -> Self {
         Self { title: title.into(), subtitle: String::new(), x, panels: Vec::new() }
@@ -122,6 +132,11 @@ impl Layer {
         Self::steps(label, color, start.into_iter().chain(points))
     }
 
+    /// A dashed line across the panel, such as a limit.
+    pub fn level(label: impl Into<String>, color: Color, y: f64) -> Self {
+        Self::steps(label, color, [(f64::NEG_INFINITY, y)]).dashed()
+    }
+
     /// A NaN value leaves a gap.
     pub fn line(label: impl Into<String>, color: Color, points: impl IntoIterator<Item = Point>) -> Self {
         Self::new(label, color, Mark::Line(points.into_iter().collect()))
@@ -160,7 +175,7 @@ impl Layer {
         Self::new(label, color, Mark::Rects(rects.into_iter().collect()))
     }
 
-    /// Text beside points, left out where it would cover an earlier label. An infinite y means the upper edge.
+    /// Text beside points, left out where it would cover a symbol or an earlier label. An infinite y means the upper edge.
     pub fn labels(color: Color, labels: impl IntoIterator<Item = (Point, String)>) -> Self {
         Self::new("", color, Mark::Labels(labels.into_iter().collect()))
     }

@@ -123,7 +123,7 @@ impl Placed<'_> {
         let right_plot = right.as_ref().map(|y| Plot { frame, x, y });
         let paint = |canvas: &mut Canvas<'_>, wanted: fn(&Mark) -> bool| {
             panel.layers.iter().filter(|layer| wanted(&layer.mark)).try_for_each(|layer| {
-                right_plot.as_ref().filter(|_| layer.on_right).unwrap_or(&plot).layer(canvas, layer)
+                right_plot.as_ref().filter(|_| layer.on_right).unwrap_or(&plot).layer(canvas, layer, &panel.layers)
             })
         };
         paint(canvas, |mark| matches!(mark, Mark::Bands(_)))?;

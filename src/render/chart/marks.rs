@@ -85,7 +85,7 @@ impl Plot<'_> {
         Ok(())
     }
 
-    pub fn layer(&self, canvas: &mut Canvas<'_>, layer: &Layer) -> Result<()> {
+    pub fn layer(&self, canvas: &mut Canvas<'_>, layer: &Layer, panel: &[Layer]) -> Result<()> {
         let color = layer.color;
         match &layer.mark {
             Mark::Area(_) => Ok(()),
@@ -105,7 +105,7 @@ impl Plot<'_> {
                 bars.iter().filter_map(|bar| self.place(bar)).try_for_each(|bar| error_bar(canvas, &bar, color))
             }
             Mark::Rects(rects) => self.fill(canvas, rects.iter().filter_map(|rect| self.place(rect)), color, true),
-            Mark::Labels(labels) => self.labels(canvas, labels, color),
+            Mark::Labels(labels) => self.labels(canvas, labels, color, panel),
             Mark::Captions(captions) => self.captions(canvas, captions, color),
             Mark::Markers(xs) => self.markers(canvas, layer, xs),
             Mark::Bands(xs) => {
@@ -188,20 +188,21 @@ impl Plot<'_> {
         Ok(())
     }
 
-    fn labels(&self, canvas: &mut Canvas<'_>, labels: &[(Point, String)], color: Color) -> Result<()> {
+    fn labels(&self, canvas: &mut Canvas<'_>, labels: &[(Point, String)], color: Color, panel: &[Layer]) -> Result<()> {
+        let symbols = panel.iter().flat_map(|layer| match &layer.mark {
+            Mark::Points(points) | Mark::Crosses(points) => self.visible(points),
+            _ => self.visible(&[]),
+        });
         let font = Font { size: 10.5, color };
-        let mut taken: Vec<Rect> = Vec::new();
+        let mut taken: Vec<Rect> = symbols.map(|(x, y)| Rect { x: x - 3.5..x + 3.5, y: y - 3.5..y + 3.5 }).collect();
         for (point, text) in labels.iter().filter(|((x, y), _)| self.shows(*x) && !y.is_nan()).take(MOST_SHAPES) {
             let ((x, y), text) = (self.at(*point), font.fit(text, 320.0));
             let width = font.width(&text);
-            let left = if x + 5.0 + width < self.frame.x.end { x + 5.0 } else { x - 5.0 - width };
-            let y = if y - 15.0 < self.frame.y.start { y + 10.0 } else { y - 9.0 };
-            let place = Rect { x: left..left + width, y: y - 6.0..y + 6.0 };
-            let covers = |Rect { x, y }: &Rect| {
-                x.start < place.x.end && place.x.start < x.end && y.start < place.y.end && place.y.start < y.end
-            };
-            if !taken.iter().any(covers) {
-                canvas.text(&text, (left, y), Anchor::Left, font)?;
+            let corners = [(5.0, -10.0), (-5.0 - width, -10.0), (5.0, 11.0), (-5.0 - width, 11.0)];
+            let places = corners.map(|(dx, dy)| Rect { x: x + dx..x + dx + width, y: y + dy - 6.0..y + dy + 6.0 });
+            let is_free = |place: &Rect| self.frame.holds(place) && !taken.iter().any(|other| other.overlaps(place));
+            if let Some(place) = places.into_iter().find(is_free) {
+                canvas.text(&text, (place.x.start, place.y.start + 6.0), Anchor::Left, font)?;
                 taken.push(place);
             }
         }

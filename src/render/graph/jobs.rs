@@ -1,13 +1,15 @@
 //! Graphs of what happened to the jobs.
 
-use super::{faults, pool, time_axis, time_range};
+use super::{faults, pool, time_axis, time_range, wait_limits};
 use crate::analysis::Ledger;
 use crate::analysis::ledger::{Job, JobState};
 use crate::analysis::series::{self, Series};
 use crate::model::Span;
+use crate::model::run::RunInfo;
 use crate::render::chart::{Axis, Color, Figure, Layer, Panel, Rect};
 
 pub(super) const NO_JOBS: &str = "No job was submitted";
+const RESTARTED: &str = "Last start of a job that ran again";
 
 pub(super) fn stacked_vms(ledger: &Ledger) -> Figure {
     let given_up = ledger.jobs.iter().filter(|job| matches!(job.state, JobState::Failed | JobState::Lost));
@@ -39,12 +41,14 @@ pub(super) fn rate(ledger: &Ledger) -> Figure {
         let index = (job.settled.seconds() / bin - first_bin) as usize;
         counts[index.min(MOST_BINS as usize + 1)] += 1.0;
     }
+    let is_brisk = counts.iter().any(|count| count / bin >= 0.1);
+    let (unit, per) = if is_brisk { ("Jobs per second", 1.0) } else { ("Jobs per hour", 3600.0) };
     let bars = counts.into_iter().enumerate().filter(|&(_, count)| count > 0.0).map(|(index, count)| {
         let start = (first_bin + index as f64) * bin;
-        Rect { x: start..start + bin, y: 0.0..count / bin }
+        Rect { x: start..start + bin, y: 0.0..count / bin * per }
     });
     let completions = Layer::rects(format!("Completed, in bins of {}", Span::from_seconds(bin)), Color::GREEN, bars);
-    let rate = Panel::new(Axis::number("Jobs per second")).height(260.0).layer(completions).layers(faults(ledger));
+    let rate = Panel::new(Axis::number(unit)).height(260.0).layer(completions).layers(faults(ledger));
     let figure = Figure::new("Job rate and instances", time_axis(ledger));
     pool::over_workers(figure.panel(rate.when_empty("No job completed")), ledger)
 }
@@ -53,32 +57,67 @@ pub(super) fn time_to_start(ledger: &Ledger) -> Figure {
     // Beyond this, neighbouring ids are no longer distinct as coordinates.
     const LARGEST_ID: u64 = 1 << 36;
     const MOST_NAMED: usize = 10_000;
+    // Ids that lie far apart would leave the picture mostly blank.
+    let is_dense = |(first, last): (&Job, &Job)| {
+        last.id.0 < LARGEST_ID && last.id.0 - first.id.0 < 100.max(3 * ledger.jobs.len() as u64)
+    };
     let is_numbered = ledger.details.values().all(|detail| detail.label.is_none())
-        && ledger.jobs.last().is_none_or(|job| job.id.0 < LARGEST_ID);
+        && ledger.jobs.first().zip(ledger.jobs.last()).is_none_or(is_dense);
+    let mut ordered: Vec<&Job> = ledger.jobs.iter().collect();
+    if !is_numbered {
+        ordered.sort_by_key(|job| job.submitted);
+    }
     let jobs = || {
-        ledger.jobs.iter().zip(0u64..).map(move |(job, place)| (if is_numbered { job.id.0 } else { place } as f64, job))
+        ordered.iter().zip(0u64..).map(move |(&job, place)| (if is_numbered { job.id.0 } else { place } as f64, job))
     };
     let waits = jobs().filter_map(|(x, job)| Some((x, ledger.wait_of(job)?.seconds())));
-    let restarts = jobs().filter_map(|(x, job)| match ledger.attempts_of(job) {
-        [_, .., last] if job.submit_known => Some((x, (last.start - job.submitted).max(Span::ZERO).seconds())),
-        _ => None,
-    });
+    let restarts = jobs().filter_map(|(x, job)| Some((x, last_restart(ledger, job)?)));
     let on_top = |label: &str, color: Color, wanted: &dyn Fn(&Job) -> bool| {
         let points: Vec<_> = jobs().filter(|(_, job)| wanted(job)).map(|(x, _)| (x, f64::INFINITY)).collect();
         Layer::crosses(format!("{label} ({})", points.len()), color, points)
     };
-    let never_started = |job: &Job| job.attempts.is_empty() && job.completions == 0;
     let mark = if ledger.jobs.len() < 100 { Layer::stems } else { Layer::points };
     let panel = Panel::new(Axis::seconds("Time from submission")).height(340.0).when_empty(NO_JOBS).layers([
         mark("First start", Color::BLUE, waits),
-        Layer::points("Last start of a job that ran again", Color::ORANGE, restarts),
+        Layer::points(RESTARTED, Color::ORANGE, restarts),
         on_top("Never started", Color::RED, &never_started),
         on_top("Wait not in the logs", Color::GREY, &|job| !never_started(job) && ledger.wait_of(job).is_none()),
     ]);
     let x = match ledger.jobs.len() {
         _ if is_numbered => Axis::count("Job id").tight(),
-        ..=MOST_NAMED => Axis::categories("Job id", ledger.jobs.iter().map(|job| ledger.label_of(job.id))),
-        _ => Axis::count("Job, counted in order of id"),
+        ..=MOST_NAMED => {
+            Axis::categories("Job id, in order of submission", ordered.iter().map(|job| ledger.label_of(job.id)))
+        }
+        _ => Axis::count("Job, counted in order of submission"),
     };
     Figure::new("Job time to start", x).panel(panel)
+}
+
+pub(super) fn waits(info: &RunInfo, ledger: &Ledger) -> Figure {
+    let points = |value: fn(&Ledger, &Job) -> Option<f64>| {
+        ledger.jobs.iter().filter_map(move |job| Some((job.submitted.seconds(), value(ledger, job)?)))
+    };
+    let colors = [Color::BLACK, Color::PURPLE, Color::GREEN, Color::SKY, Color::GREY];
+    let limits = wait_limits(&info.limits)
+        .zip(colors)
+        .map(|((name, limit), color)| Layer::level(format!("Limit of {name}"), color, limit));
+    let panel = Panel::new(Axis::seconds("Time from submission")).height(300.0).when_empty(NO_JOBS).layers([
+        Layer::points("First start", Color::BLUE, points(|ledger, job| ledger.wait_of(job).map(Span::seconds))),
+        Layer::points(RESTARTED, Color::ORANGE, points(last_restart)),
+        Layer::crosses("Never started", Color::RED, points(|_, job| never_started(job).then_some(f64::INFINITY))),
+    ]);
+    let x = Axis::seconds("Time of submission").range(time_range(ledger));
+    Figure::new("Waits over time", x).panel(panel.layers(limits).layers(faults(ledger)))
+}
+
+fn never_started(job: &Job) -> bool {
+    job.attempts.is_empty() && job.completions == 0
+}
+
+/// In seconds from its submission, for a job with several attempts.
+fn last_restart(ledger: &Ledger, job: &Job) -> Option<f64> {
+    match ledger.attempts_of(job) {
+        [_, .., last] if job.submit_known => Some((last.start - job.submitted).max(Span::ZERO).seconds()),
+        _ => None,
+    }
 }

@@ -16,6 +16,7 @@ use crate::analysis::Ledger;
 use crate::analysis::elasticity::Provisioning;
 use crate::analysis::sharing::Resources;
 use crate::model::Time;
+use crate::model::limits::Limits;
 use crate::model::run::RunInfo;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -30,6 +31,8 @@ pub enum Graph {
     NodeInfo,
     /// The controller's outages, under the jobs and workers
     Controller,
+    /// Each job's wait against the time of its submission, with the plan's limits
+    Waits,
     /// Every attempt, on the worker that ran it
     Timeline,
     /// Workers that were ready, against those that the jobs needed
@@ -47,6 +50,7 @@ impl Graph {
     pub fn all_of(info: &RunInfo, ledger: &Ledger) -> impl Iterator<Item = Self> {
         Self::value_variants().iter().copied().filter(|graph| match graph {
             Self::StackedVms | Self::JobTts | Self::JobRate | Self::NodeInfo | Self::Controller => true,
+            Self::Waits => ledger.jobs.iter().any(|job| ledger.wait_of(job).is_some()),
             Self::Timeline => !ledger.nodes.is_empty(),
             Self::SupplyDemand => Provisioning::of(info, ledger).is_some(),
             Self::Gantt | Self::Utilization => ledger.cluster.is_some(),
@@ -54,13 +58,19 @@ impl Graph {
         })
     }
 
-    /// What a report shows, the most telling first. A schedule has neither workers nor a controller.
+    /// What a report shows, the most telling first, and none that would be empty.
     pub fn reported(info: &RunInfo, ledger: &Ledger) -> Vec<Self> {
         let mut graphs: Vec<Self> = Self::all_of(info, ledger).collect();
-        if ledger.cluster.is_some() {
-            graphs.retain(|graph| !matches!(graph, Self::NodeInfo | Self::Controller));
-            graphs.sort_by_key(|graph| matches!(graph, Self::StackedVms | Self::JobTts | Self::JobRate));
-        }
+        graphs.retain(|graph| match graph {
+            Self::NodeInfo => ledger.nodes.iter().any(|node| node.requested.is_some()),
+            Self::Controller => !ledger.outages.is_empty(),
+            _ => true,
+        });
+        graphs.sort_by_key(|graph| match graph {
+            Self::Utilization | Self::Gantt | Self::Share => 0,
+            Self::StackedVms | Self::Waits | Self::SupplyDemand | Self::Timeline => 1,
+            Self::JobTts | Self::JobRate | Self::NodeInfo | Self::Controller => 2,
+        });
         graphs
     }
 
@@ -71,6 +81,7 @@ impl Graph {
             Self::JobRate => jobs::rate(ledger),
             Self::NodeInfo => pool::boot_times(ledger),
             Self::Controller => pool::controller(ledger),
+            Self::Waits => jobs::waits(info, ledger),
             Self::Timeline => timeline::attempts(ledger),
             Self::SupplyDemand => elasticity::supply_demand(info, ledger),
             Self::Gantt => batch::gantt(ledger),
@@ -99,6 +110,19 @@ pub fn time_range(ledger: &Ledger) -> Range<f64> {
 
 pub fn time_axis(ledger: &Ledger) -> Axis {
     Axis::seconds("Time").range(time_range(ledger))
+}
+
+/// The limits on waits that are set, in seconds, each with the name of its check.
+pub fn wait_limits(limits: &Limits) -> impl Iterator<Item = (&'static str, f64)> + use<> {
+    let Limits { mean_wait, p50_wait, p95_wait, p99_wait, max_wait, .. } = *limits;
+    let all = [
+        ("mean_wait", mean_wait),
+        ("p50_wait", p50_wait),
+        ("p95_wait", p95_wait),
+        ("p99_wait", p99_wait),
+        ("max_wait", max_wait),
+    ];
+    all.into_iter().filter_map(|(name, limit)| Some((name, limit?.seconds())))
 }
 
 /// Marks what was done to the pool, behind a panel's data.

@@ -4,6 +4,7 @@ use super::jobs::NO_JOBS;
 use super::{faults, kill_groups, time_axis};
 use crate::analysis::ledger::Node;
 use crate::analysis::{Ledger, series};
+use crate::model::event::EndCause;
 use crate::model::{Span, Time};
 use crate::render::chart::{Axis, Color, Figure, Layer, Panel};
 
@@ -27,13 +28,18 @@ pub(super) fn boot_times(ledger: &Ledger) -> Figure {
     let after = |reached: fn(&Node) -> Option<Time>| {
         launches().filter_map(move |(x, at, node)| Some((x, (reached(node)? - at).max(Span::ZERO).seconds())))
     };
-    let never: Vec<_> =
-        launches().filter(|(.., node)| node.ready.is_none()).map(|(x, ..)| (x, f64::INFINITY)).collect();
+    let never_ready = |label: &str, color: Color, dismissed: bool| {
+        let is_dismissed = |node: &Node| matches!(node.ended, Some((_, EndCause::ScaledIn | EndCause::Teardown)));
+        let meant = launches().filter(|(.., node)| node.ready.is_none() && is_dismissed(node) == dismissed);
+        let points: Vec<_> = meant.map(|(x, ..)| (x, f64::INFINITY)).collect();
+        Layer::crosses(format!("{label} ({})", points.len()), color, points)
+    };
     let mark = if ledger.nodes.len() < 100 { Layer::stems } else { Layer::points };
     let panel = Panel::new(Axis::seconds("Time from request")).height(340.0).layers([
         mark("Ready for jobs", Color::BLUE, after(|node| node.ready)),
         Layer::crosses("Machine started", Color::ORANGE, after(|node| node.started)),
-        Layer::crosses(format!("Never ready ({})", never.len()), Color::BLACK, never),
+        never_ready("Never ready", Color::BLACK, false),
+        never_ready("Dismissed while starting", Color::GREY, true),
     ]);
     let figure = Figure::new("Worker start-up", Axis::count("Worker, in order of launch").tight());
     figure.panel(panel.when_empty("This run has no record of workers being requested"))

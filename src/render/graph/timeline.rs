@@ -43,6 +43,9 @@ pub(super) fn attempts(ledger: &Ledger) -> Figure {
         .height((rows.len() as f64 * row_height).clamp(70.0, 900.0))
         .layer(phase("Alive", Color::SKY.tint(0.35), &|node| node.life(ledger.horizon).into_iter().collect()))
         .layer(phase("Starting", Color::ORANGE.tint(0.4), &|node| starting(node).into_iter().collect()))
+        .layer(phase("Draining", Color::PURPLE.tint(0.4), &|node| {
+            node.draining.map(|at| at..end(node)).into_iter().collect()
+        }))
         .layers(OUTCOMES.map(|(outcome, label, color)| {
             Layer::rects(label, color, with_outcome(outcome).map(|(_, bar)| bar.clone()))
         }))
@@ -50,7 +53,9 @@ pub(super) fn attempts(ledger: &Ledger) -> Figure {
         .layer(Layer::captions(captions.map(|(attempt, bar)| (bar.clone(), ledger.label_of(attempt.job)))))
         .layer(Layer::crosses("Worker killed", Color::BLACK, kills))
         .layers(lasting_faults(ledger));
-    Figure::new("Attempts by worker", time_axis(ledger)).panel(panel.when_empty("No worker started and no job ran"))
+    let is_wide = ledger.jobs.iter().any(|job| job.width > 1);
+    let title = if is_wide { "Attempts by worker, each on the first of its nodes" } else { "Attempts by worker" };
+    Figure::new(title, time_axis(ledger)).panel(panel.when_empty("No worker started and no job ran"))
 }
 
 /// Splits each row into lanes, so that attempts that overlap lie side by side. Also returns the most lanes of a row.

@@ -11,7 +11,8 @@ fn columns_show_each_change_from_the_first_run() {
     let sandbox = with_demo();
     store(&sandbox, "slow", ["1|u1|COMPLETED|0|10|200"]);
     store(&sandbox, "fast", ["1|u1|FAILED|0|5|190"]);
-    let table = sandbox.ok("compare slow fast demo-amqp:1").says("demo-amqp:1: The original's logs cannot").stdout;
+    let table =
+        sandbox.ok("compare slow fast demo-amqp:1 --all").says("demo-amqp:1: The original's logs cannot").stdout;
     assert_eq!(row(&table, "wait_s.max"), "10 5 (-50%) 45 (+350%)");
     assert_eq!(row(&table, "makespan_s"), "200 190 (-5.0%) 135 (-32%)");
     assert_eq!(row(&table, "nodes.killed"), "- - 1");
@@ -31,9 +32,11 @@ fn schedules_are_compared_by_their_batch_figures_and_overlaid() {
     for scheduler in ["fcfs", "easy"] {
         sandbox.ok(&format!("schedule -n {scheduler} -f '{trace}' --scheduler {scheduler}"));
     }
-    let table = sandbox.ok("compare fcfs easy -o both.html --graphs figures -t svg").stdout;
+    let table = sandbox.ok("compare fcfs easy --all -o both.html --graphs figures -t svg").stdout;
     assert!(row(&table, "batch.mean_bounded_slowdown").contains("(-"), "{table}");
-    assert!(table.contains("sharing.jain_index") && table.contains("sharing.users."), "{table}");
+    assert!(table.contains("sharing.jain_index"), "{table}");
+    let plain = sandbox.ok("compare fcfs easy").says("Mean wait of").says("Utilization");
+    assert!(!plain.stderr.contains("caution") && !plain.stdout.contains("Verdict"), "{}", plain.stderr);
     assert!(sandbox.read("both.html").contains("batch.utilization"));
     assert_eq!(sandbox.read("both.html").matches("<title>Use of the cluster").count(), 2);
     for file in ["both.html", "figures/compare-over-time-0.svg", "figures/compare-waits-0.svg"] {
@@ -53,11 +56,28 @@ fn pools_are_compared_by_their_elasticity() {
         sandbox.write("plan.yaml", format!("controller: {{policy: {{type: preserve-n, n: {workers}}}}}\n"));
         sandbox.ok(&format!("simulate -n n{workers} -p plan.yaml -f workload.def"));
     }
-    let table = sandbox.ok("compare n2 n8 -o both.html").stdout;
+    let table = sandbox.ok("compare n2 n8 --all -o both.html").stdout;
     assert_eq!(row(&table, "nodes.peak"), "2 8 (+300%)");
     assert_eq!(row(&table, "elasticity.wasted_work_s"), "50 50");
     assert!(labels(&sandbox.read("both.html")).contains(&"Workers"));
     sandbox.ok("generate-graph -n n2 -t svg").says("n2-supply-demand-0.svg");
+}
+
+#[test]
+fn the_main_table_says_how_plans_differ_without_their_secrets_and_warns_of_other_work() {
+    let sandbox = Sandbox::new();
+    sandbox.write("eight.def", "SUBMIT 0 8 1h 0\n");
+    sandbox.write("six.def", "SUBMIT 0 6 1h 0\n");
+    sandbox.ok("simulate -n a -f eight.def --set 'queue={type: amqp, url: \"amqp://u:hunter2@a\"}'");
+    sandbox.ok(
+        "simulate -n b -f six.def --set 'queue={type: amqp, url: \"amqp://u:hunter2@b\"}' --set controller.policy.n=2",
+    );
+    let table = sandbox.ok("compare a b -o page.html").says("caution: b holds 25% less work than a").stdout;
+    assert_eq!(row(&table, "controller.policy.n"), "4 2");
+    assert_eq!(row(&table, "queue.url"), "amqp://u:***@a amqp://u:***@b");
+    assert_eq!(row(&table, "Makespan"), "2h 3h (+50%)");
+    let page = sandbox.read("page.html");
+    assert!(page.contains("25% less work") && !page.contains("hunter2") && !table.contains("pool.type"));
 }
 
 #[test]
@@ -66,5 +86,5 @@ fn it_takes_two_runs_that_exist() {
     sandbox.run("compare demo-amqp").exits(2);
     sandbox.run("compare demo-amqp other").exits(1).says("no run `other`");
     sandbox.run("compare demo-amqp demo-amqp:x").exits(2).says("RUN:N");
-    sandbox.run("compare demo-amqp demo-amqp -o both.png").exits(2).says("--graphs");
+    sandbox.run("compare demo-amqp demo-amqp -o both.png").exits(2).says(".html");
 }

@@ -68,8 +68,9 @@ fn a_graph_without_data_says_so() {
     sandbox.write("old/runlogs/idle/epucontrollerkill_logs/log", "EPU_CONTROLLER_START 2011-07-07 18:01:40\n");
     sandbox.ok("import -n idle --legacy old");
     store(&sandbox, "one", ["7|u1|COMPLETED|0|0|0"]);
-    for run in ["idle", "one"] {
-        assert_eq!(sandbox.ok(&format!("generate-graph -n {run} -t svg")).stdout.lines().count(), FIVE.len());
+    // One job is enough for the graph of waits.
+    for (run, graphs) in [("idle", FIVE.len()), ("one", FIVE.len() + 1)] {
+        assert_eq!(sandbox.ok(&format!("generate-graph -n {run} -t svg")).stdout.lines().count(), graphs);
     }
     assert_shows(&sandbox, "idle-stacked-vms-0.svg", &["No job was submitted"]);
     assert_shows(&sandbox, "idle-job-tts-0.svg", &["No job was submitted"]);

@@ -40,7 +40,7 @@ fn a_failure_names_its_jobs_and_a_huge_workload_is_abridged() {
     sandbox.write("home/runs/bad/replays/1/workload.def", workload);
     sandbox.ok("report -n bad -o out/page.html");
     let page = sandbox.read("out/page.html");
-    for wanted in ["Verdict: fail", "job 2: TIMEOUT", "SUBMIT 0 1 1 0", "99780 lines left out", "SUBMIT 99999 "] {
+    for wanted in ["Verdict: fail", "job 2 (TIMEOUT", "SUBMIT 0 1 1 0", "99780 lines left out", "SUBMIT 99999 "] {
         assert!(page.contains(wanted), "{wanted}");
     }
     assert!(page.len() < 1_000_000);

@@ -123,3 +123,26 @@ fn a_deadline_names_the_steps_that_it_cut_off() {
     let sandbox = scenario("deadline: 100", "SUBMIT 0 1 10 0\nSUBMIT 200 5 10 1\n");
     simulate(&sandbox, "").exits(6).says("the workload from second 200 on was not replayed: 1 event, with 5 jobs");
 }
+
+#[test]
+fn a_kill_that_finds_nobody_is_noted() {
+    let sandbox = scenario(ONE_WORKER, "SUBMIT 0 1 10 0\nKILL 5 1 idle\nKILL 6 0%\n");
+    assert_eq!(simulate(&sandbox, "").json()["notes"], json!(["a fault of the workload found no worker to strike"]));
+}
+
+#[test]
+fn checks_catch_a_restart_that_the_wait_hides_and_tell_the_scalers_kills_from_the_workloads() {
+    let checks = "checks: {max_wait: 1, max_turnaround: 100, max_killed_without_fault: 0}";
+    let value = |summary: &serde_json::Value, name: &str| {
+        let check = summary["checks"].as_array().unwrap().iter().find(|check| check["name"] == name).unwrap();
+        (check["value"].as_f64().unwrap(), check["verdict"] == "pass")
+    };
+    let injected = simulate(&scenario(checks, "SUBMIT 0 1 100 0\nKILL 50 1\n"), "").exits(6).json();
+    assert_eq!((value(&injected, "max_wait"), value(&injected, "max_turnaround")), ((0.0, true), (150.0, false)));
+    assert_eq!(value(&injected, "max_killed_without_fault"), (0.0, true));
+
+    let plan = format!("{checks}\ndeadline: 400\ncontroller: {{scale_in: kill, policy: {{type: keda}}}}");
+    let scaled = simulate(&scenario(&plan, "SUBMIT 1 1 600 0\n"), "").exits(6).json();
+    assert_eq!(value(&scaled, "max_killed_without_fault"), (1.0, false));
+    assert_eq!(scaled["elasticity"]["killed_without_fault"], 1);
+}

@@ -48,6 +48,23 @@ fn a_ramp_rises_and_a_day_peaks() {
 }
 
 #[test]
+fn a_window_confines_arrivals_and_is_their_whole_duration() {
+    let rush = generate("--arrivals poisson:1/s --arrivals ramp:0:8/s@1h..2h --job-time 1 --duration 3h");
+    for (from, until, jobs) in [(0.0, 3600.0, 3600.0), (3600.0, 5400.0, 5400.0), (7200.0, 10_800.0, 3600.0)] {
+        assert_near(jobs_between(&rush, from, until), jobs, 0.06);
+    }
+    assert_eq!(
+        generate("--arrivals burst:2:1m@90.. --job-time 5 --duration 3m"),
+        "SUBMIT 90 2 5 0\nSUBMIT 150 2 5 2\n"
+    );
+    let refused = |form| {
+        Sandbox::new().run(&format!("generate-workload-definition --arrivals {form} --job-time 1 --duration 1h"))
+    };
+    refused("poisson:1/s@2h..").exits(1).says("begins at 2h, but the workload lasts only 1h");
+    refused("poisson:1/s@9..3").exits(2).says("ends before it begins");
+}
+
+#[test]
 fn bursts_follow_listed_jobs_in_their_ids() {
     let flags = "--arrivals burst:20:5m --job-time 30 --duration 10m --first-batchid 100 \
                  --submit-seconds 7 --submit-counts 2 --submit-sleep 1";

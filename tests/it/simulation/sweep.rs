@@ -61,8 +61,21 @@ fn a_failing_seed_is_replayed_by_its_command() {
     let mean = waits.iter().sum::<f64>() / 12.0;
     let deviation = (waits.iter().map(|wait| (wait - mean).powi(2)).sum::<f64>() / 11.0).sqrt();
     super::assert_near(setting["p95_wait_s"]["mean"].as_f64().unwrap(), mean, 1e-9);
+    assert_eq!(setting["worst_p95_wait_s"], waits.iter().copied().fold(0.0, f64::max));
     // Student's t for 11 degrees of freedom.
     super::assert_near(setting["p95_wait_s"]["ci95"].as_f64().unwrap(), 2.201 * deviation / 12_f64.sqrt(), 1e-3);
+}
+
+#[test]
+fn it_says_how_much_a_pass_means() {
+    let sandbox = scenario("", "SUBMIT 0 6 1h 0");
+    sweep(&sandbox, "--set controller.policy.n=1").exits(0).says("the same jobs").says("no check limits the wait");
+    let line =
+        "sweep --generate '--arrivals poisson:1/m --job-time 1m --duration 1h' --set checks.p95_wait=1h --seeds 20";
+    // 1 - 0.05^(1/20)
+    let printed = sandbox.ok(&format!("{line} -o sweep.html")).says("at most 13.9% of runs fail").stdout;
+    let page = sandbox.read("sweep.html");
+    assert!(!printed.contains("Caution") && page.contains("13.9%") && page.contains("aria-label=\"Limit\""));
 }
 
 #[test]

@@ -1,13 +1,19 @@
-//! A sweep as a table, CSV and a plot.
+//! A sweep as text, a page and CSV.
+
+mod plot;
 
 use std::io::{self, Write};
 
-use super::chart::{Axis, Color, Figure, Layer, Panel, Rect};
-use super::summary::{UNKNOWN, number};
+use anyhow::Result;
+use askama::Template;
+
+pub use self::plot::plot;
+use super::summary::{UNKNOWN, number, percent};
 use super::table::Table;
 use crate::analysis::checks::Verdict;
 use crate::analysis::confidence::Estimate;
 use crate::plan::settings::{Assignment, describe};
+use crate::secret::redact;
 use crate::sim::sweep::{FIGURES, Setting, Sweep, WAIT};
 use crate::spelling::{counted, printable};
 
@@ -67,11 +73,14 @@ fn table(sweep: &Sweep) -> Table {
         shown.retain(|index| by_interest[..MOST_ROWS].contains(index));
         title = format!("The best {MOST_ROWS} of {title} (--csv has all)");
     }
-    let figures = [cost_name(sweep), "p95 wait (s)", "makespan (s)", "passed", "Pareto", "failed checks"];
+    let figures =
+        [cost_name(sweep), "p95 wait (s)", "worst seed's", "makespan (s)", "passed", "Pareto", "failed checks"];
     let title = format!("{title}; means of {} ±95% confidence", counted(sweep.seeds, "seed"));
     let mut table = Table::new(&title, &[&short_keys(sweep, &places)[..], &figures].concat());
     for setting in shown.into_iter().map(|index| &sweep.settings[index]) {
-        let figures = [sweep.ranked_by, WAIT, "makespan_s"].map(|figure| with_interval(setting.estimate(figure)));
+        let [cost, wait, makespan] =
+            [sweep.ranked_by, WAIT, "makespan_s"].map(|figure| with_interval(setting.estimate(figure)));
+        let figures = [cost, wait, setting.worst_p95_wait_s.map_or(UNKNOWN.into(), number), makespan];
         let pareto = if setting.pareto { "*" } else { "" };
         let outcome = [format!("{}/{}", setting.passed, sweep.seeds), pareto.into(), failed_checks(setting, ", ")];
         table.push(pick(setting, &places).map(Assignment::value_text).chain(figures).chain(outcome));
@@ -96,41 +105,93 @@ fn name(sweep: &Sweep, setting: &Setting) -> String {
     if values.is_empty() { "the only setting".into() } else { describe(&values) }
 }
 
-/// Has no final newline.
-pub fn text(sweep: &Sweep) -> String {
-    let mut parts: Vec<String> =
-        [table(sweep), notes(sweep)].iter().filter(|table| !table.rows.is_empty()).map(Table::to_string).collect();
-    let mut add = |heading: String, setting: &Setting| {
-        parts.push(format!("{}\n  {}", printable(&heading), printable(&setting.replay)));
-    };
+/// The nearest miss, then the answer. Each is a sentence and, if it names a setting, a command that replays it.
+fn conclusions(sweep: &Sweep) -> Vec<(String, Option<String>)> {
     let order = sweep.by_cost();
     let cheaper = order.iter().take_while(|&&index| Some(index) != sweep.cheapest);
     let dearer = || order.iter().find(|&&index| sweep.settings[index].failing_seed.is_some());
-    let nearest_miss = cheaper.max_by_key(|&&index| sweep.settings[index].passed).or_else(dearer);
-    if let Some(setting) = nearest_miss.map(|&index| &sweep.settings[index]) {
+    let nearest_miss = cheaper.max_by_key(|&&index| sweep.settings[index].passed).or_else(dearer).map(|&index| {
+        let setting = &sweep.settings[index];
         let failures = format!("{} of {}", sweep.seeds - setting.passed, counted(sweep.seeds, "seed"));
-        add(format!("Nearest miss: {} fails {failures}. To replay one:", name(sweep, setting)), setting);
-    }
-    match sweep.cheapest.map(|index| &sweep.settings[index]) {
-        Some(setting) => {
-            let [cost, wait] = [sweep.ranked_by, WAIT].map(|figure| with_interval(setting.estimate(figure)));
-            let figures = format!("{} {cost}, p95 wait {wait} s", cost_name(sweep));
-            add(format!("Cheapest setting that passes: {} ({figures})", name(sweep, setting)), setting);
-        }
-        None => parts.push("No setting passes its checks with every seed.".into()),
-    }
-    parts.join("\n\n")
+        (format!("Nearest miss: {} fails {failures}. To replay one:", name(sweep, setting)), setting)
+    });
+    let cheapest = sweep.cheapest.map(|index| {
+        let setting = &sweep.settings[index];
+        let [cost, wait] = [sweep.ranked_by, WAIT].map(|figure| with_interval(setting.estimate(figure)));
+        let figures = format!("{} {cost}, p95 wait {wait} s", cost_name(sweep));
+        (format!("Cheapest setting that passes: {} ({figures})", name(sweep, setting)), setting)
+    });
+    let none = cheapest.is_none().then(|| ("No setting passes its checks with every seed.".to_owned(), None));
+    let named = nearest_miss.into_iter().chain(cheapest);
+    named.map(|(text, setting)| (redact(&text), Some(redact(&setting.replay)))).chain(none).collect()
+}
+
+/// The cautions, or else how often a setting that passed every seed may still fail.
+fn reservations(sweep: &Sweep) -> Vec<String> {
+    let assurance = (sweep.cheapest.is_some() && sweep.cautions.is_empty()).then(|| {
+        let failing = 1.0 - 0.05_f64.powf(1.0 / sweep.seeds as f64);
+        let (seeds, failing) = (counted(sweep.seeds, "seed"), percent(failing));
+        format!(
+            "Passing {seeds} means, with 95% confidence, that at most {failing} of runs fail; more --seeds lower that."
+        )
+    });
+    sweep.cautions.iter().map(|caution| format!("Caution: {caution}.")).chain(assurance).collect()
+}
+
+/// Has no final newline.
+pub fn text(sweep: &Sweep) -> String {
+    let tables = [table(sweep), notes(sweep)].into_iter().filter(|table| !table.rows.is_empty());
+    let conclusions = conclusions(sweep).into_iter().map(|(text, command)| match command {
+        Some(command) => format!("{}\n  {}", printable(&text), printable(&command)),
+        None => text,
+    });
+    tables.map(|table| table.to_string()).chain(conclusions).chain(reservations(sweep)).collect::<Vec<_>>().join("\n\n")
+}
+
+#[derive(Template)]
+#[template(path = "sweep.html")]
+struct Page<'a> {
+    verdict: Verdict,
+    conclusions: Vec<(String, Option<String>)>,
+    reservations: Vec<String>,
+    plot: String,
+    tables: Vec<Table>,
+    plan: &'a str,
+}
+
+/// `plan` is shown as it is given here, so its secrets must be gone.
+pub fn page(sweep: &Sweep, plan: &str) -> Result<String> {
+    let page = Page {
+        verdict: if sweep.cheapest.is_some() { Verdict::Pass } else { Verdict::Fail },
+        conclusions: conclusions(sweep).into_iter().rev().collect(),
+        reservations: reservations(sweep),
+        plot: plot(sweep).svg()?,
+        tables: [table(sweep), notes(sweep)].into_iter().filter(|table| !table.rows.is_empty()).collect(),
+        plan,
+    };
+    Ok(page.render()?)
 }
 
 /// A row for each setting, in the grid's order.
 pub fn write_csv(sweep: &Sweep, out: impl Write) -> io::Result<()> {
     let figures = FIGURES.iter().flat_map(|(name, _)| [(*name).to_owned(), format!("{name}_ci95")]);
-    let outcome = ["verdict", "seeds", "passed", "pareto", "cheapest", "failed_checks", "failing_seed", "replay"];
+    let outcome = [
+        "worst_p95_wait_s",
+        "verdict",
+        "seeds",
+        "passed",
+        "pareto",
+        "cheapest",
+        "failed_checks",
+        "failing_seed",
+        "replay",
+    ];
     let header: Vec<String> = keys(sweep).map(String::from).chain(figures).chain(outcome.map(String::from)).collect();
     let rows = sweep.settings.iter().enumerate().map(|(index, setting)| {
         let figures =
             FIGURES.iter().flat_map(|(name, _)| [setting.mean(name), setting.estimate(name).and_then(|e| e.ci95)]);
         let outcome = [
+            setting.worst_p95_wait_s.map(|wait| wait.to_string()).unwrap_or_default(),
             setting.verdict.to_string(),
             sweep.seeds.to_string(),
             setting.passed.to_string(),
@@ -144,36 +205,4 @@ pub fn write_csv(sweep: &Sweep, out: impl Write) -> io::Result<()> {
         setting.values.iter().map(Assignment::value_text).chain(figures).chain(outcome)
     });
     super::csv::write(out, &header, rows)
-}
-
-/// Cost against wait, with the Pareto front.
-pub fn plot(sweep: &Sweep) -> Figure {
-    let settings = || sweep.by_cost().into_iter().map(|index| &sweep.settings[index]);
-    let point = |setting: &Setting| setting.mean(sweep.ranked_by).zip(setting.mean(WAIT));
-    let points = |passes: bool| settings().filter(move |s| (s.verdict == Verdict::Pass) == passes).filter_map(point);
-    let interval = |estimate: Option<Estimate>| {
-        estimate.and_then(|Estimate { mean, ci95 }| ci95.map(|half| mean - half..mean + half))
-    };
-    let bars = settings().filter_map(|setting| {
-        Some(Rect { x: interval(setting.estimate(sweep.ranked_by))?, y: interval(setting.estimate(WAIT))? })
-    });
-    let (front, cheapest) =
-        (|| settings().filter(|setting| setting.pareto), sweep.cheapest.map(|i| &sweep.settings[i]));
-    let places = varied(sweep);
-    let label = |setting: &Setting| {
-        Some((point(setting)?, pick(setting, &places).map(Assignment::value_text).collect::<Vec<_>>().join(", ")))
-    };
-    let panel = Panel::new(Axis::seconds("95th percentile of the wait")).height(400.0).layers([
-        Layer::error_bars(Color::GREY.tint(0.5), bars),
-        Layer::line("Pareto front", Color::BLACK, front().filter_map(point)).dashed(),
-        Layer::crosses("Fails", Color::RED, points(false)),
-        Layer::points("Passes", Color::BLUE, points(true)),
-        Layer::points("Cheapest that passes", Color::ORANGE, cheapest.and_then(point)),
-        Layer::labels(Color::BLACK, cheapest.into_iter().chain(front()).filter_map(label)),
-    ]);
-    let x = Axis::number(if sweep.ranked_by == "cost" { "Cost" } else { "Node-seconds" }).tight();
-    let labels = short_keys(sweep, &places).join(", ");
-    let labels = if labels.is_empty() { labels } else { format!("; labels give {labels}") };
-    let subtitle = format!("Means of {} with 95% confidence intervals{labels}", counted(sweep.seeds, "seed"));
-    Figure::new("Cost against wait", x).subtitle(subtitle).panel(panel.when_empty("No job started"))
 }

@@ -1,0 +1,127 @@
+//! What most readers want of a comparison: how the plans differ, the main figures, and each user's wait.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_yaml::Value;
+
+use super::{ABSENT, Entry, against, columns, row};
+use crate::analysis::Summary;
+use crate::analysis::summary::Waits;
+use crate::model::Span;
+use crate::model::run::Source;
+use crate::render::summary::{duration, money, number, percent};
+use crate::render::table::Table;
+use crate::secret::redact;
+
+/// A trace may have hundreds of users; the table shows those with the most jobs.
+const MOST_USERS: usize = 12;
+
+type Row = (&'static str, fn(&Summary) -> Option<f64>, fn(f64) -> String);
+
+const ROWS: [Row; 20] = [
+    ("Cost", |run| run.cost, money),
+    ("Wait, mean", |run| run.wait_s.mean, duration),
+    ("Wait, median", |run| run.wait_s.p50, duration),
+    ("Wait, p95", |run| run.wait_s.p95, duration),
+    ("Wait, longest", |run| run.wait_s.max, duration),
+    ("Makespan", |run| run.makespan_s, duration),
+    ("Utilization", |run| run.batch.as_ref()?.utilization, percent),
+    ("Mean bounded slowdown", |run| run.batch.as_ref()?.mean_bounded_slowdown, number),
+    ("Jobs submitted", |run| Some(run.jobs.submitted as f64), number),
+    // A schedule knows nothing of the failures in its trace.
+    (
+        "Jobs failed",
+        |run| (run.source != Source::Scheduled || run.jobs.failed > 0).then_some(run.jobs.failed as f64),
+        number,
+    ),
+    ("Jobs unfinished or lost", |run| Some((run.jobs.unfinished + run.jobs.lost) as f64), number),
+    ("Jobs completed twice", |run| Some(run.jobs.duplicated as f64), number),
+    ("Workers at the peak", |run| Some(run.nodes.peak? as f64), number),
+    ("Node-seconds", |run| run.nodes.node_seconds, number),
+    ("Workers killed by faults", |run| Some(run.nodes.killed? as f64), number),
+    ("Attempts killed without a fault", |run| Some(run.elasticity.as_ref()?.killed_without_fault as f64), number),
+    ("Wasted work", |run| Some(run.elasticity.as_ref()?.wasted_work_s), duration),
+    ("Time with too few workers", |run| Some(run.elasticity.as_ref()?.under_timeshare), percent),
+    ("Time with too many workers", |run| Some(run.elasticity.as_ref()?.over_timeshare), percent),
+    ("Longest recovery", |run| run.elasticity.as_ref()?.max_recovery_s, duration),
+];
+
+pub fn tables(entries: &[Entry]) -> Vec<Table> {
+    let tables = [plans(entries), main_figures(entries), users(entries)];
+    tables.into_iter().filter(|table| !table.rows.is_empty()).collect()
+}
+
+/// Rows in which no run has anything but zero are left out.
+fn main_figures(entries: &[Entry]) -> Table {
+    let mut table = columns("Figures, with the change from the first run", entries);
+    table.push(row("Source", entries.iter().map(|entry| entry.info.source.to_string())));
+    if entries.iter().any(|entry| entry.info.source.is_replay()) {
+        table.push(row("Verdict", entries.iter().map(|entry| entry.summary.verdict.to_string())));
+    }
+    for (name, figure, show) in ROWS {
+        let figures: Vec<Option<f64>> = entries.iter().map(|entry| figure(&entry.summary)).collect();
+        if name == "Wait, p95" || figures.iter().flatten().any(|&figure| figure != 0.0) {
+            table.push(row(name, against(&figures, show)));
+        }
+    }
+    table
+}
+
+fn flatten(path: &str, value: &Value, settings: &mut BTreeMap<String, String>) {
+    match value {
+        Value::Mapping(fields) => {
+            for (key, field) in fields.iter().filter_map(|(key, field)| Some((key.as_str()?, field))) {
+                flatten(format!("{path}.{key}").trim_start_matches('.'), field, settings);
+            }
+        }
+        Value::Null => {}
+        other => {
+            let plain = other.as_str().filter(|text| !text.contains('\n')).map(str::to_owned);
+            let text = plain.unwrap_or_else(|| serde_json::to_string(other).unwrap_or_default());
+            // Whether a value is a secret depends on its key too.
+            let line = redact(&format!("{path}: {text}"));
+            settings.insert(path.to_owned(), line.split_once(": ").unwrap_or_default().1.to_owned());
+        }
+    }
+}
+
+fn plans(entries: &[Entry]) -> Table {
+    let settings = |entry: &Entry| {
+        let mut settings = BTreeMap::new();
+        flatten("", entry.plan.as_ref()?, &mut settings);
+        Some(settings)
+    };
+    let plans: Vec<Option<BTreeMap<String, String>>> = entries.iter().map(settings).collect();
+    let mut table = columns("Where the plans differ", entries);
+    for key in plans.iter().flatten().flat_map(BTreeMap::keys).collect::<BTreeSet<_>>() {
+        if plans.iter().flatten().map(|plan| plan.get(key)).collect::<BTreeSet<_>>().len() > 1 {
+            let values = plans.iter().map(|plan| plan.as_ref().and_then(|plan| plan.get(key).cloned()));
+            table.push(row(key, values.map(|value| value.unwrap_or(ABSENT.into()))));
+        }
+    }
+    table
+}
+
+fn users(entries: &[Entry]) -> Table {
+    let mut waits: BTreeMap<&str, Vec<Vec<Span>>> = BTreeMap::new();
+    for (column, Entry { ledger, .. }) in entries.iter().enumerate() {
+        for (user, wait) in ledger.jobs.iter().filter_map(|job| ledger.user_of(job).zip(ledger.wait_of(job))) {
+            waits.entry(user).or_insert_with(|| vec![Vec::new(); entries.len()])[column].push(wait);
+        }
+    }
+    let mut waits: Vec<_> = waits.into_iter().collect();
+    waits.sort_by_key(|(_, runs)| std::cmp::Reverse(runs.iter().map(Vec::len).max()));
+    let which = if waits.len() > MOST_USERS {
+        format!("the {MOST_USERS} users with the most jobs")
+    } else {
+        "each user".into()
+    };
+    let mut table = columns(&format!("Mean wait of {which}"), entries);
+    if waits.len() > 1 {
+        for (user, runs) in waits.into_iter().take(MOST_USERS) {
+            let means: Vec<Option<f64>> = runs.into_iter().map(|waits| Waits::of(waits).mean).collect();
+            table.push(row(user, against(&means, duration)));
+        }
+    }
+    table
+}
