@@ -180,6 +180,11 @@ impl Controller {
 
     /// Gives `nodes` an entry for each machine in `seen`, and counts the launches that succeeded or failed.
     fn align(&mut self, now: Time, seen: &Observation) {
+        let is_unchanged = self.nodes.len() == seen.nodes.len()
+            && self.nodes.iter().zip(&seen.nodes).all(|(memory, node)| is_same(&memory.id, &node.id));
+        if is_unchanged && self.failures == 0 {
+            return;
+        }
         let mut expected = seen.nodes.iter().peekable();
         let is_out_of_line = |memory: &mut Memory| expected.next_if(|node| is_same(&node.id, &memory.id)).is_none();
         let mut others: BTreeMap<NodeId, Memory> =

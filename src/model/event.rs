@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::cluster::{Amounts, Cluster};
 use super::{JobId, NodeId, Span, Time};
 
-/// Takes events in any order.
+/// Takes events in any order. The other methods are shorthands, which a sink may handle faster than their events.
 pub trait EventSink {
     fn record(&mut self, at: Time, event: Event);
 
@@ -26,7 +26,23 @@ pub trait EventSink {
         self.record(time.start, Event::JobStarted { attempt: attempt.clone(), request: Some(request) });
         self.record(time.end, Event::JobEnded { attempt, outcome, exit_code: None });
     }
+
+    /// The start of an attempt, for a source that will hand the returned ticket back if the attempt completes.
+    fn record_start(&mut self, at: Time, job: JobId, node: &NodeId, serial: u32) -> Ticket {
+        let attempt = AttemptKey { job, node: Some(node.clone()), serial };
+        self.record(at, Event::JobStarted { attempt, request: None });
+        Ticket(serial)
+    }
+
+    fn record_completion(&mut self, at: Time, job: JobId, node: &NodeId, Ticket(serial): Ticket) {
+        let attempt = AttemptKey { job, node: Some(node.clone()), serial };
+        self.record(at, Event::JobEnded { attempt, outcome: Outcome::Completed, exit_code: None });
+    }
 }
+
+/// Means something only to the sink that gave it out.
+#[derive(Clone, Copy, Debug)]
+pub struct Ticket(pub u32);
 
 impl EventSink for Vec<(Time, Event)> {
     fn record(&mut self, at: Time, event: Event) {

@@ -5,13 +5,14 @@ use std::cmp::Reverse;
 use super::agenda::Happening;
 use super::backlog::Job;
 use super::replay::Replay;
-use crate::model::event::{AttemptKey, Event, EventSink, Outcome};
+use crate::model::event::{EventSink, Ticket};
 use crate::model::{Span, Time};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Holding {
     job: Job,
-    started: bool,
+    /// Absent until it starts.
+    ticket: Option<Ticket>,
     /// When it starts or, if it has, when it ends.
     due: Time,
     /// False once the queue has taken the job back.
@@ -51,7 +52,7 @@ impl<S: EventSink> Replay<'_, S> {
             worker.slots.push(None);
             worker.slots.len() as u32 - 1
         });
-        worker.slots[slot as usize] = Some(Holding { job, started: false, due: self.now + delay, leased: true });
+        worker.slots[slot as usize] = Some(Holding { job, ticket: None, due: self.now + delay, leased: true });
         worker.leases += 1;
         self.deliveries += 1;
         worker.last_delivery = self.deliveries;
@@ -67,26 +68,25 @@ impl<S: EventSink> Replay<'_, S> {
 
     /// Starts or ends the job in this slot, if that is due and the worker is awake.
     pub(super) fn advance_slot(&mut self, index: u32, slot: u32) {
-        let worker = &mut self.fleet.all[index as usize];
+        let (second, worker) = (self.second(), &mut self.fleet.all[index as usize]);
         if !worker.is_responsive() {
             return;
         }
         let place = &mut worker.slots[slot as usize];
         let Some(holding) = place.as_mut().filter(|holding| holding.due <= self.now) else { return };
         let Holding { job, leased, .. } = *holding;
-        let attempt = AttemptKey { job: job.id, node: Some(worker.id.clone()), serial: job.returns };
-        if !std::mem::replace(&mut holding.started, true) {
+        let Some(ticket) = holding.ticket else {
+            holding.ticket = Some(self.sink.record_start(second, job.id, &worker.id, job.returns));
             holding.due = self.now + job.sleep + self.delays.overhead.draw();
-            self.agenda.plan(holding.due, Happening::Slot(index, slot));
-            return self.record(Event::JobStarted { attempt, request: None });
-        }
+            return self.agenda.plan(holding.due, Happening::Slot(index, slot));
+        };
         *place = None;
         worker.vacant_slots.push(slot);
         worker.leases -= u32::from(leased);
         self.held -= 1;
         self.load_changed = true;
         self.backlog.complete(job, leased);
-        self.record(Event::JobEnded { attempt, outcome: Outcome::Completed, exit_code: None });
+        self.sink.record_completion(second, job.id, &worker.id, ticket);
         self.offer(index);
         self.leave_if_drained(index);
     }

@@ -46,7 +46,7 @@ pub struct Replay<'a, S> {
     pub(super) every_tick: bool,
     origin: Option<Time>,
     before_origin: Vec<(Time, Event)>,
-    sink: &'a mut S,
+    pub(super) sink: &'a mut S,
 }
 
 impl<'a, S: EventSink> Replay<'a, S> {
@@ -100,9 +100,14 @@ impl<'a, S: EventSink> Replay<'a, S> {
 
     pub(super) fn record(&mut self, event: Event) {
         match self.origin {
-            Some(origin) => self.sink.record(Time::ZERO + (self.now - origin), event),
+            Some(_) => self.sink.record(self.second(), event),
             None => self.before_origin.push((self.now, event)),
         }
+    }
+
+    /// The present in workload time, once second 0 has come.
+    pub(super) fn second(&self) -> Time {
+        Time::ZERO + (self.now - self.origin.unwrap_or_default())
     }
 
     /// Returns second 0.

@@ -105,7 +105,10 @@ proptest! {
         let mut builder = LedgerBuilder::default();
         events(scenario, false).into_iter().for_each(|(at, event)| builder.record(at, event));
         let (ledger, pool) = (builder.finish(), plan.pool.shared());
-        let Summary { jobs, ending, .. } = Summary::of(&scenario.info(None), &ledger);
+        let summary = Summary::of(&scenario.info(None), &ledger);
+        // Without a log, the builder gets shorthands in place of events.
+        prop_assert_eq!(format!("{:?}", scenario.summary().unwrap()), format!("{summary:?}"));
+        let Summary { jobs, ending, .. } = summary;
 
         prop_assert_eq!(jobs.submitted, workload.job_count());
         prop_assert_eq!(jobs.completed + jobs.unfinished, jobs.submitted);

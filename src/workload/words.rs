@@ -30,6 +30,7 @@ impl<'a> Words<'a> {
     }
 
     /// Passes spaces, or else what is not a space.
+    #[inline(always)]
     fn pass(&mut self, spaces: bool) {
         while let Some(&byte) = self.text.as_bytes().get(self.position) {
             let (is_space, length) = match byte {

@@ -1,5 +1,7 @@
 //! Once every event is in: how each attempt ended, and what became of each job.
 
+use std::cmp::Ordering;
+
 use super::{End, LedgerBuilder, unsubmitted};
 use crate::analysis::ledger::{Attempt, Job, JobState, Ledger};
 use crate::model::event::{EndCause, Ending, Outcome};
@@ -33,7 +35,7 @@ impl LedgerBuilder {
         });
         let order = |attempt: &Attempt| (attempt.job, attempt.start, attempt.end, attempt.outcome as u8);
         let name = |attempt: &Attempt| attempt.node.map(|index| &nodes[index as usize].id);
-        attempts.sort_unstable_by(|a, b| order(a).cmp(&order(b)).then_with(|| name(a).cmp(&name(b))));
+        sort_with_stragglers(attempts, |a, b| order(a).cmp(&order(b)).then_with(|| name(a).cmp(&name(b))));
     }
 
     pub(super) fn settle_jobs(&mut self) {
@@ -63,6 +65,22 @@ impl LedgerBuilder {
             settle(job, own_attempts, own_verdicts, cutoff.min(*horizon));
         }
     }
+}
+
+/// Quick where nearly all are in order, as attempts are but for those of jobs that ran again.
+fn sort_with_stragglers<T>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering + Copy) {
+    let mut in_order = 0;
+    for index in 0..items.len() {
+        if in_order == 0 || compare(&items[in_order - 1], &items[index]).is_le() {
+            items.swap(in_order, index);
+            in_order += 1;
+        } else if index - in_order > items.len() / 16 {
+            return items.sort_unstable_by(compare);
+        }
+    }
+    items[in_order..].sort_unstable_by(compare);
+    // The stable sort finds the two runs, and only merges them.
+    items.sort_by(compare);
 }
 
 /// Keeps the earliest submission of each job.
@@ -102,4 +120,18 @@ fn settle(job: &mut Job, attempts: &[Attempt], verdicts: &[(JobId, Time, JobStat
     } else {
         (JobState::Unfinished, horizon)
     };
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn stragglers_are_sorted_in_whether_they_are_few_or_many() {
+        for every in [1, 3, 50, 1000] {
+            let mut items: Vec<u32> = (1..500).map(|n| if n % every == 0 { n * 7919 % 97 } else { n }).collect();
+            let mut expected = items.clone();
+            expected.sort_unstable();
+            super::sort_with_stragglers(&mut items, u32::cmp);
+            assert_eq!(items, expected);
+        }
+    }
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::ledger::{Attempt, Job, JobState, Ledger, Node, Step};
-use crate::model::event::{AttemptKey, EndCause, Event, EventSink, Outcome, Submission};
+use crate::model::event::{AttemptKey, EndCause, Event, EventSink, Outcome, Submission, Ticket};
 use crate::model::{JobId, NodeId, Span, Time};
 
 type Key = (JobId, Option<u32>, u32);
@@ -70,6 +70,19 @@ impl EventSink for LedgerBuilder {
         let Range { start, end } = time;
         self.ledger.horizon = self.ledger.horizon.max(end);
         self.ledger.attempts.push(Attempt { job, start, end, request, node: None, exit_code: None, outcome });
+    }
+
+    /// The ticket is the attempt's place, which spares a long simulation the same.
+    fn record_start(&mut self, at: Time, job: JobId, node: &NodeId, _serial: u32) -> Ticket {
+        self.ledger.horizon = self.ledger.horizon.max(at);
+        let attempt = begun(job, Some(self.node_index(node)), at, Span::ZERO);
+        self.ledger.attempts.push(attempt);
+        Ticket(self.ledger.attempts.len() as u32 - 1)
+    }
+
+    fn record_completion(&mut self, at: Time, _job: JobId, _node: &NodeId, Ticket(place): Ticket) {
+        self.ledger.horizon = self.ledger.horizon.max(at);
+        End { at, outcome: Outcome::Completed, exit_code: None }.close(&mut self.ledger.attempts[place as usize]);
     }
 
     fn record(&mut self, at: Time, event: Event) {
@@ -221,8 +234,7 @@ impl LedgerBuilder {
 
     fn start(&mut self, at: Time, attempt: &AttemptKey, request: Span) {
         let key @ (job, node, _) = self.key(attempt);
-        let mut attempt =
-            Attempt { job, start: at, end: Time::NEVER, request, node, exit_code: None, outcome: Outcome::Unknown };
+        let mut attempt = begun(job, node, at, request);
         let early_end = if self.ends_without_start.is_empty() { None } else { self.ends_without_start.remove(&key) };
         match early_end {
             Some(end) => end.close(&mut attempt),
@@ -256,6 +268,10 @@ impl LedgerBuilder {
         let failure = |step: &Step| Some((*step, self.step_failures.remove(&step.index)?));
         self.ledger.failed_steps = self.ledger.steps.iter().filter_map(failure).collect();
     }
+}
+
+fn begun(job: JobId, node: Option<u32>, start: Time, request: Span) -> Attempt {
+    Attempt { job, start, end: Time::NEVER, request, node, exit_code: None, outcome: Outcome::Unknown }
 }
 
 fn unsubmitted(id: JobId, first_trace: Time) -> Job {
