@@ -62,13 +62,7 @@ CASES = {
     "workload": Case(
         "simulate -f input --set deadline=1ms", "", lambda i: f"SUBMIT {i * 7919 % 10**6 + 1} 1 30 {i}", 200_000
     ),
-    "plan": Case(
-        "simulate -p input -f one.def",
-        "queue: {type: amqp, url: 'amqp://broker'}\npool:\n  type: hosts\n  hosts:",
-        lambda i: f"  - n{i}",
-        8_000,
-    ),
-    "cluster file": Case(
+    "YAML, as a cluster file": Case(
         "pools -f input --json",
         "nodes: [{count: 1, cpu: 1000000, memory: 1000000}]\nusers: {a: {}}\njobs:",
         lambda i: f"- {{id: j{i}, user: a, cpu: 1, memory: 1, running: true}}",
@@ -132,7 +126,6 @@ def cost(bench: Bench, case: Case, rows: int) -> tuple[float, float]:
 
 
 def run(bench: Bench) -> None:
-    (bench.folder / "one.def").write_text("SUBMIT 0 1 1 0\n")
     for name, case in CASES.items():
         (small_s, _), (large_s, peak_mb) = cost(bench, case, case.rows), cost(bench, case, 10 * case.rows)
         what = f"{name}: {10 * case.rows} records in {large_s:.2f} CPU s and {peak_mb:.0f} MB, against a tenth"

@@ -1,6 +1,8 @@
 //! One allocation of one job, with its steps folded in.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
 
 use crate::model::{Span, Time};
 use crate::slurm::{JobRef, State};
@@ -42,7 +44,7 @@ impl Attempt {
     pub(super) fn fingerprint(&self) -> u64 {
         let Self { id, state, exit, submit, start, end, elapsed, cpu_used, .. } = self;
         let facts = (id, state.as_ref().map(State::as_str), exit, [submit, start, end], [elapsed, cpu_used]);
-        BuildHasherDefault::<DefaultHasher>::default().hash_one(facts)
+        FxBuildHasher.hash_one(facts)
     }
 }
 
