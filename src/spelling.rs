@@ -1,5 +1,10 @@
 //! Puts counts and users' own words into messages.
 
+/// With an ellipsis where it is cut.
+pub fn shortened(text: &str, most_chars: usize) -> String {
+    text.char_indices().nth(most_chars).map_or_else(|| text.to_owned(), |(cut, _)| format!("{}…", &text[..cut]))
+}
+
 /// "; did you mean `x`?" if one of `known` is close to `word`, else nothing.
 pub fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let word = word.to_lowercase();

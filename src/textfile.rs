@@ -12,7 +12,7 @@ use flate2::bufread::MultiGzDecoder;
 use memchr::{memchr2, memrchr2};
 
 use crate::exit::Exit;
-use crate::spelling::printable;
+use crate::spelling::{printable, shortened};
 
 /// For a file that is streamed.
 const LARGEST_FILE_MIB: u64 = 64 << 10;
@@ -52,7 +52,7 @@ pub fn error_at(origin: &str, line: u64, cause: impl Display) -> anyhow::Error {
 
 /// The start of a user's text, fit for a message.
 pub fn excerpt(text: &str, most_chars: usize) -> String {
-    printable(&text.chars().take(most_chars).collect::<String>())
+    printable(&shortened(text, most_chars))
 }
 
 fn cannot_read(path: &Path, cause: &io::Error) -> anyhow::Error {

@@ -4,13 +4,10 @@ use anyhow::Result;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 
+use crate::clock;
 use crate::exit::Exit;
 use crate::model::{Span, Time};
 use crate::slurm::values;
-
-pub fn now() -> Time {
-    Time(Timestamp::now().as_microsecond())
-}
 
 pub fn zoned(at: Time, zone: &TimeZone) -> ZonedDateTime {
     Timestamp::from_microsecond(at.0).unwrap_or_default().to_zoned_datetime(zone.clone())
@@ -47,7 +44,7 @@ pub struct Period {
 
 impl Period {
     pub fn parse(since: Option<&str>, until: Option<&str>, zone: &TimeZone) -> Result<Self> {
-        let now = now();
+        let now = clock::now();
         let read = |text: Option<&str>| text.map(|text| moment(text, now, zone)).transpose();
         match (read(since)?, read(until)?) {
             (Some(since), Some(until)) if since >= until => {

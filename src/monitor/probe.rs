@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::measures::{PROBE_PENDING, PROBE_TURNAROUND, Values};
-use super::period;
+use crate::clock;
 use crate::model::{Span, Time};
 use crate::slurm::squeue::QueuedJob;
 use crate::slurm::{JobRef, Slurm, State};
@@ -103,7 +103,7 @@ impl Prober {
     pub async fn poll(&mut self) -> Result<()> {
         let [user, name] = self.filters().await?;
         let jobs = self.slurm.squeue(&[&user, &name, "--states=all"]).await?;
-        self.partitions.iter_mut().for_each(|partition| partition.observe(&jobs, period::now()));
+        self.partitions.iter_mut().for_each(|partition| partition.observe(&jobs, clock::now()));
         Ok(())
     }
 

@@ -10,9 +10,9 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::history::History;
 use super::measures::{self, Counters, Values};
-use super::period;
 use super::probe::Prober;
 use super::sample::{JobCounts, NodeUsage, Query, Sample};
+use crate::clock;
 use crate::model::{Span, Time};
 use crate::slurm::Slurm;
 
@@ -110,7 +110,7 @@ impl Sampler {
 
     /// Runs a query and notes how it went. Only a change between success and failure is logged.
     async fn ask<T>(&self, name: &'static str, query: impl Future<Output = Result<T>>) -> Option<T> {
-        let (at, started) = (period::now(), Instant::now());
+        let (at, started) = (clock::now(), Instant::now());
         let answer = query.await;
         let error = answer.as_ref().err().map(|error| format!("{error:#}"));
         let query = Query { at: at.seconds(), seconds: started.elapsed().as_secs_f64(), error: error.clone() };
@@ -125,7 +125,7 @@ impl Sampler {
     }
 
     async fn sample(&self, kind: Kind) {
-        let at = period::now();
+        let at = clock::now();
         match kind {
             Kind::Diagnostics => {
                 let sdiag = self.ask("sdiag", self.slurm.sdiag()).await;
@@ -162,7 +162,7 @@ impl Sampler {
 
     /// Submits where no probe is outstanding, then follows the probes for most of one interval.
     async fn probe(&self, prober: &mut Prober) {
-        let (at, pause) = (period::now(), PROBE_POLL.min(self.interval.duration() / 4));
+        let (at, pause) = (clock::now(), PROBE_POLL.min(self.interval.duration() / 4));
         let last_poll = Instant::now() + self.interval.duration() - 2 * pause;
         let show = |prober: &Prober, answered: bool| {
             let probes = if answered { prober.probes() } else { Vec::new() };

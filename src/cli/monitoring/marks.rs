@@ -5,6 +5,7 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use crate::cli::output;
+use crate::clock;
 use crate::exit::Exit;
 use crate::model::Span;
 use crate::monitor::changes::{self, Change};
@@ -16,7 +17,7 @@ pub fn mark(history: &History, text: &str, at: &str, zone: &TimeZone) -> Result<
     if text.trim().is_empty() {
         return Err(Exit::Usage.because("say what changed, as in `epumgmt monitor mark \"upgraded Slurm\"`"));
     }
-    let at = period::moment(at, period::now(), zone)?;
+    let at = period::moment(at, clock::now(), zone)?;
     let id = history.add_mark(at, text.trim())?;
     output::line(format_args!("Mark {id} is at {}.", render::date(at, zone)))
 }

@@ -13,6 +13,7 @@ use super::cluster::{Cluster, SavedListings, at_least_a_second, read_saved};
 use super::site::{Contents, Site};
 use super::{marks, server};
 use crate::cli::{block_on, output};
+use crate::clock;
 use crate::exit::Exit;
 use crate::model::Span;
 use crate::monitor::changes::USUAL_WINDOW;
@@ -147,7 +148,7 @@ impl Arguments {
             Some(Action::Unmark { mark }) => marks::unmark(&history()?, *mark),
             Some(Action::Changes { window, json }) => marks::changes(&history()?, *window, *json, &zone),
             Some(Action::Pages { folder, until, contents }) => {
-                block_on(self.site(*contents)?.write(folder, period::moment(until, period::now(), &zone)?))?;
+                block_on(self.site(*contents)?.write(folder, period::moment(until, clock::now(), &zone)?))?;
                 output::line(folder.join("index.html").display())
             }
             None => match self.saved_sample()? {

@@ -15,8 +15,8 @@ use tokio::net::TcpListener;
 use tokio::sync::Mutex;
 
 use super::site::{Site, needs_accounting};
+use crate::clock;
 use crate::model::{Span, Time};
-use crate::monitor::period;
 use crate::monitor::sampler::Newest;
 use crate::render::monitor::metrics;
 use crate::render::monitor::pages::Page;
@@ -40,14 +40,14 @@ impl Server {
     async fn page(self: Arc<Self>, page: Page) -> Result<String> {
         if !needs_accounting(page) {
             let _turn = self.drawing.lock().await;
-            return Ok(self.site.make(page, period::now()).await?.html);
+            return Ok(self.site.make(page, clock::now()).await?.html);
         }
         let mut reports = self.reports.lock().await;
-        if let Some((html, _)) = reports.get(&page.file()).filter(|(_, expiry)| period::now() < *expiry) {
+        if let Some((html, _)) = reports.get(&page.file()).filter(|(_, expiry)| clock::now() < *expiry) {
             return Ok(html.clone());
         }
-        let made = self.site.make(page, period::now()).await?;
-        let expiry = period::now() + if made.failure.is_some() { FAILURE_KEPT } else { REPORT_KEPT };
+        let made = self.site.make(page, clock::now()).await?;
+        let expiry = clock::now() + if made.failure.is_some() { FAILURE_KEPT } else { REPORT_KEPT };
         reports.insert(page.file(), (made.html.clone(), expiry));
         Ok(made.html)
     }

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use jiff::tz::TimeZone;
 
+use crate::clock;
 use crate::model::Time;
 use crate::monitor::history::History;
 use crate::monitor::period::{self, Period};
@@ -60,7 +61,7 @@ impl Site {
             Page::Changes => tokio::task::spawn_blocking(move || pages::changes(&frame, &History::open(&path)?)),
             Page::WhitespaceYesterday => return self.whitespace(&frame, Period::yesterday(&self.zone)?).await,
             Page::WhitespaceToday => {
-                let now = period::now();
+                let now = clock::now();
                 let today = Period { since: Some(period::moment("today", now, &self.zone)?), until: Some(now) };
                 return self.whitespace(&frame, today).await;
             }

@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::spelling::shortened;
+
 const PREVIEW_LINES: usize = 60;
 const PREVIEW_COLUMNS: usize = 200;
 /// Lines that start with these words tidy up after the real work.
@@ -19,20 +21,14 @@ fn commands(script: &str) -> impl DoubleEndedIterator<Item = &str> {
     script.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'))
 }
 
-fn shortened(line: &str) -> String {
-    match line.char_indices().nth(PREVIEW_COLUMNS) {
-        Some((cut, _)) => format!("{}…", &line[..cut]),
-        None => line.to_owned(),
-    }
-}
-
 impl Script {
     pub fn preview(script: &str) -> Self {
+        let narrow = |line: &str| shortened(line, PREVIEW_COLUMNS);
         let mut lines = script.trim_end().lines();
-        let mut preview: Vec<String> = lines.by_ref().take(PREVIEW_LINES).map(shortened).collect();
+        let mut preview: Vec<String> = lines.by_ref().take(PREVIEW_LINES).map(narrow).collect();
         preview.extend(lines.next().map(|_| "…".to_owned()));
         let does_work = |line: &&str| !INCIDENTAL.contains(&line.split([' ', '\t', ';']).next().unwrap_or_default());
-        let last_command = commands(&script.replace("\\\n", " ")).rfind(does_work).map(shortened);
+        let last_command = commands(&script.replace("\\\n", " ")).rfind(does_work).map(narrow);
         Self { last_command, preview: preview.join("\n") }
     }
 }

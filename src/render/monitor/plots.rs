@@ -9,6 +9,7 @@ use crate::model::{Span, Time};
 use crate::monitor::history::{History, Mark, Point};
 use crate::monitor::measures::{PROBE_PENDING, PROBE_TURNAROUND};
 use crate::render::chart::{Axis, Color, Figure, Layer, Panel};
+use crate::spelling::shortened;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Length {
@@ -207,7 +208,7 @@ fn steps(points: &[Point], style: Style) -> Vec<(f64, f64)> {
 
 fn mark_layers(marks: &[Mark], during: &Range<Time>) -> [Layer; 2] {
     let marks = marks.iter().filter(|mark| (during.start..=during.end).contains(&mark.at));
-    let label = |mark: &Mark| ((mark.at.seconds(), f64::INFINITY), mark.text.chars().take(40).collect());
+    let label = |mark: &Mark| ((mark.at.seconds(), f64::INFINITY), shortened(&mark.text, 40));
     [
         Layer::markers("Change", Color::BLACK, marks.clone().map(|mark| mark.at.seconds())),
         Layer::labels(Color::BLACK, marks.map(label)),

@@ -106,7 +106,7 @@ fn unknown_states(rows: &[Row]) -> Option<String> {
 impl Row {
     fn of(attempt: &sacct::Attempt) -> Self {
         let &sacct::Attempt { submit, start, end, elapsed, nodes, .. } = attempt;
-        let start = start.or_else(|| Some(end? - elapsed?));
+        let start = start.or_else(|| Some(end? - elapsed?).filter(|start| *start > Time::ZERO));
         let end = end.or_else(|| Some(start? + elapsed?));
         let first_node = hostlist::first(&attempt.node_list).map(NodeId::new);
         // Slurm gives a waiting job its expected start, and may give one that never ran its end as its start.

@@ -8,6 +8,7 @@ use crate::monitor::whitespace::{Group, Job, Kind, Report};
 use crate::render::monitor::{date, percent, shown, size};
 use crate::render::summary::number;
 use crate::render::table::Table;
+use crate::spelling::shortened;
 
 pub const SHARE: &str = "Share of waste";
 const MOST_TENANTS: usize = 8;
@@ -21,14 +22,6 @@ fn title(what: &str, measure: &str, listed: usize, all: usize) -> String {
 fn cpu_measure(report: &Report, allocated: Option<f64>) -> String {
     let what = report.totals.wasted_cpu_s.map(|_| "wasted").or(allocated.map(|_| "allocated"));
     what.map(|what| format!(" by {} {what}", Unit::of(report).name)).unwrap_or_default()
-}
-
-fn shortened(text: Option<&str>, most: usize) -> String {
-    let text = text.unwrap_or_default();
-    match text.char_indices().nth(most) {
-        Some((cut, _)) => format!("{}…", &text[..cut]),
-        None => text.to_owned(),
-    }
 }
 
 /// Keeps the first column, and those in which some row has something to say.
@@ -52,8 +45,8 @@ pub fn jobs(report: &Report) -> Table {
         let state = job.state.as_ref().filter(|_| report.selection.states.len() != 1);
         table.push([
             job.id.to_string(),
-            shortened(job.user.as_deref(), 32),
-            shortened(job.name.as_deref(), 32),
+            shortened(job.user.as_deref().unwrap_or_default(), 32),
+            shortened(job.name.as_deref().unwrap_or_default(), 32),
             state.map(ToString::to_string).unwrap_or_default(),
             shown(job.cpus),
             unit.figure(job.allocated_cpu_s),
@@ -62,7 +55,7 @@ pub fn jobs(report: &Report) -> Table {
             percent(job.memory_efficiency),
             percent(job.time_efficiency),
             job.cause.map(|cause| cause.to_string()).unwrap_or_default(),
-            shortened(last_command(job), 48),
+            shortened(last_command(job).unwrap_or_default(), 48),
         ]);
     }
     without_empty_columns(table)
@@ -75,8 +68,8 @@ pub fn idle_gpus(report: &Report) -> Table {
     for idle in &report.idle_gpu_jobs {
         table.push([
             idle.job.id.to_string(),
-            shortened(idle.job.user.as_deref(), 32),
-            shortened(idle.job.name.as_deref(), 32),
+            shortened(idle.job.user.as_deref().unwrap_or_default(), 32),
+            shortened(idle.job.name.as_deref().unwrap_or_default(), 32),
             idle.gpus.to_string(),
             number(idle.gpu_s / 3600.0),
             if idle.gpu_utilization.is_some() { "GPU use was 0%" } else { "almost no CPU use" }.to_owned(),
@@ -94,7 +87,7 @@ fn groups(report: &Report, noun: &str, groups: &[Group], all: usize) -> Table {
     for Group { owner, totals, main_cause } in groups {
         let share = totals.wasted_cpu_s.zip(report.totals.wasted_cpu_s.filter(|all| *all > 0.0));
         table.push([
-            shortened(Some(owner.name()), 32),
+            shortened(owner.name(), 32),
             totals.jobs.to_string(),
             unit.figure(totals.allocated_cpu_s),
             unit.figure(totals.wasted_cpu_s),
