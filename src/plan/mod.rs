@@ -25,7 +25,7 @@ use crate::control::policy::PolicyPlan;
 use crate::exit::{Exit, OrExit};
 use crate::model::limits::Limits;
 use crate::model::run::{RunInfo, Source};
-use crate::model::{FORMAT, RunName, Span, Speed, Time};
+use crate::model::{RunName, Span, Speed, Time};
 pub use crate::secret::redact;
 use crate::workload::Workload;
 use crate::yaml::Document;
@@ -44,7 +44,9 @@ pub type Flaw = (String, String);
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a plan, with sections such as `queue:` and `pool:`")]
 pub struct Plan {
-    format: Option<u32>,
+    /// `Document` has checked it.
+    #[serde(rename = "format")]
+    _format: Option<u32>,
     pub services: Vec<services::Level>,
     pub queue: QueuePlan,
     pub pool: PoolPlan,
@@ -124,10 +126,6 @@ pub fn first_flaw<const N: usize>(rules: [(bool, &str, &str); N]) -> Option<Flaw
 
 impl Plan {
     pub fn from_document(document: &Document) -> Result<Self> {
-        if document.root()["format"].as_u64().is_some_and(|format| format > FORMAT.into()) {
-            let cause = format!("this epumgmt reads formats up to {FORMAT}; upgrade epumgmt");
-            return Err(Exit::Usage.because(document.error("format", cause)));
-        }
         let plan: Self = document.read(&TYPED_SECTIONS).or_exit(Exit::Usage)?;
         refuse(document, plan.flaw().or_else(|| plan.services_flaw(document.root())))?;
         Ok(plan)
@@ -142,7 +140,6 @@ impl Plan {
             pool.max_nodes
         );
         first_flaw([
-            (self.format == Some(0), "format", "formats start at 1"),
             (!(1..=MAX_SLOTS).contains(&pool.slots), "pool.slots", &format!("a worker has 1 to {MAX_SLOTS} slots")),
             (pool.max_nodes > MAX_NODES, "pool.max_nodes", &format!("the limit is {MAX_NODES}")),
             (!pool.price_per_hour.is_none_or(is_amount), "pool.price_per_hour", "a price is a number, 0 or more"),

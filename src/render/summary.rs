@@ -24,9 +24,13 @@ pub fn seconds(value: f64) -> String {
     if value < 3600.0 { plain } else { format!("{plain} ({})", to_the_minute(value)) }
 }
 
-/// "12.5 s", or "2h30m" for a long time.
+/// "12.5 s", "49m8s" or "2h30m".
 pub fn duration(value: f64) -> String {
-    if value < 3600.0 { format!("{} s", number(value)) } else { to_the_minute(value).to_string() }
+    match value {
+        ..600.0 => format!("{} s", number(value)),
+        ..3600.0 => Span::from_seconds(value.round()).to_string(),
+        _ => to_the_minute(value).to_string(),
+    }
 }
 
 fn to_the_minute(seconds: f64) -> Span {

@@ -82,7 +82,10 @@ impl Inputs {
         let inputs = [
             ("-p", path(self.plan.as_deref())),
             ("-f", path(self.workload.as_deref())),
-            ("--generate", self.generate.clone()),
+            (
+                "--generate",
+                self.generate.as_ref().map(|flags| flags.lines().map(str::trim).collect::<Vec<_>>().join(" ")),
+            ),
             ("--calibrate", self.calibrate.as_ref().map(RunName::to_string)),
         ];
         let settings = assignments.iter().map(|assignment| ("--set", Some(assignment.to_string())));

@@ -45,7 +45,7 @@ pub fn plot(sweep: &Sweep) -> Figure {
         Layer::error_bars(Color::GREY.tint(0.5), bars),
         Layer::error_bars(Color::RED.tint(0.35), worst_seeds.iter().cloned()),
         Layer::points(
-            "Worst seed, if only the mean is in limit",
+            "Worst seed, where the mean would pass",
             Color::RED.tint(0.35),
             worst_seeds.iter().map(|bar| (bar.x.end, bar.y.end)),
         ),

@@ -44,7 +44,7 @@ fn the_table_csv_and_plot_say_the_same() {
 #[test]
 fn a_failing_seed_is_replayed_by_its_command() {
     let sandbox = Sandbox::new();
-    let line = "sweep --generate '--arrivals poisson:3/m --job-time exponential:1m --duration 2h' --seeds 12 --seed 5 \
+    let line = "sweep --generate '--arrivals poisson:3/m --job-time exponential:1m\n --duration 2h' --seeds 12 --seed 5 \
                 --set 'controller.policy={type: preserve-n, n: 5}' --set checks.p95_wait=30s --json";
     let found = sandbox.ok(&format!("{line} --threads 3"));
     assert_eq!(found.stdout, sandbox.ok(&format!("{line} --threads 1")).stdout);
@@ -53,6 +53,7 @@ fn a_failing_seed_is_replayed_by_its_command() {
     assert_eq!((ranked_by, &setting["cost"]), (&json!("node_seconds"), &Value::Null));
 
     let replay = setting["replay"].as_str().unwrap().strip_prefix("epumgmt ").unwrap();
+    assert_eq!(replay.lines().count(), 1);
     assert_eq!(sandbox.run(&format!("{replay} --json")).exits(6).json()["seed"], setting["failing_seed"]);
 
     let (unseeded, _) = replay.rsplit_once(' ').unwrap();
