@@ -83,6 +83,9 @@ pub struct Journal<'a> {
     turns: u64,
     running: Agenda<Running>,
     first_attempts: Reorder<Attempt>,
+    /// The boxes of completed jobs. Allocating one for each job took 3% of a replay.
+    #[expect(clippy::vec_box)]
+    spare: Vec<Box<Job>>,
     /// For each cause, the first job and how many there were.
     failures: BTreeMap<GaveUp, (String, u64)>,
 }
@@ -97,6 +100,7 @@ impl<'a> Journal<'a> {
             turns: 0,
             running: Agenda::new(),
             first_attempts: Reorder::new(),
+            spare: Vec::new(),
             failures: BTreeMap::new(),
         }
     }
@@ -118,7 +122,7 @@ impl<'a> Journal<'a> {
                 self.sink.record(submit, Event::JobsSubmitted(job));
             }
         }
-        Box::new(Job {
+        let job = Job {
             id,
             width,
             request,
@@ -130,7 +134,14 @@ impl<'a> Journal<'a> {
             attempts: 0,
             requests_used: 0,
             extra,
-        })
+        };
+        match self.spare.pop() {
+            Some(mut spare) => {
+                *spare = job;
+                spare
+            }
+            None => Box::new(job),
+        }
     }
 
     /// Runs the job from `start`, which may lie ahead, for at most `limit`.
@@ -167,6 +178,7 @@ impl<'a> Journal<'a> {
         Some(if unused < Span::ZERO {
             Ended { width, booked_until: now, retry: self.retry(job, limit, now) }
         } else {
+            self.spare.push(job);
             Ended { width, booked_until: now + unused, retry: None }
         })
     }
