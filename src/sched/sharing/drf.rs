@@ -43,6 +43,8 @@ pub struct Drf<'a> {
     allocator: Allocator,
     /// Each agent's resources.
     sizes: Vec<&'a Resources>,
+    /// What is free on each agent that has anything. During a decision, less what users hold for their next jobs.
+    vacancies: BTreeMap<AgentId, Resources>,
     /// By the index of the user's framework.
     users: Vec<User>,
     with_waiting_jobs: Frameworks,
@@ -63,13 +65,6 @@ struct User {
     unfinished: usize,
 }
 
-/// An agent with something free.
-struct Vacancy {
-    agent: AgentId,
-    /// What is free, less what earlier users hold for their next jobs.
-    open: Resources,
-}
-
 impl<'a> Drf<'a> {
     pub fn new(setup: &'a Setup, names: &[&str], requests: &'a [Request]) -> Self {
         let mut allocator = Allocator::new(Allocator::DEFAULT_INTERVAL, 0);
@@ -86,14 +81,13 @@ impl<'a> Drf<'a> {
         let groups = setup.nodes.iter();
         let sizes: Vec<_> =
             groups.flat_map(|group| std::iter::repeat_n(&group.resources, group.count as usize)).collect();
-        for &size in &sizes {
-            allocator.add_agent(size.clone(), &[]);
-        }
+        let vacancies = sizes.iter().map(|&size| (allocator.add_agent(size.clone(), &[]), size.clone())).collect();
         Self {
             requests,
             hold: setup.hold,
             allocator,
             sizes,
+            vacancies,
             users,
             with_waiting_jobs: Frameworks::default(),
             with_jobs: Frameworks::default(),
@@ -106,14 +100,22 @@ impl<'a> Drf<'a> {
         self.gathering.filter(|&gathering| in_line.contains(gathering)).or_else(|| self.allocator.first_of(in_line))
     }
 
-    /// The first vacancies that would hold all the tasks, by index, and how many go on each.
-    fn find_room(&self, request: &Request, vacancies: &[Vacancy]) -> Option<Vec<(usize, u32)>> {
+    fn set_vacancy(&mut self, agent: AgentId, open: Resources) {
+        if open.is_empty() {
+            self.vacancies.remove(&agent);
+        } else {
+            self.vacancies.insert(agent, open);
+        }
+    }
+
+    /// The first agents that would hold all the tasks, and how many go on each.
+    fn find_room(&self, request: &Request) -> Option<Vec<(AgentId, u32)>> {
         let (mut places, mut missing) = (Vec::new(), request.tasks);
-        for (index, vacancy) in vacancies.iter().enumerate() {
-            let offer = vacancy.open.available_to(&self.users[request.user].role);
+        for (&agent, open) in &self.vacancies {
+            let offer = open.available_to(&self.users[request.user].role);
             let room = offer.room_for(&request.task);
             if room > 0 && Allocator::is_worth_offering(&offer) {
-                places.push((index, room.min(missing)));
+                places.push((agent, room.min(missing)));
                 missing = missing.saturating_sub(room);
                 if missing == 0 {
                     return Some(places);
@@ -124,16 +126,16 @@ impl<'a> Drf<'a> {
     }
 
     /// Takes those agents' offers, and declines what the tasks do not need.
-    fn launch(&mut self, now: Time, job: usize, places: &[(usize, u32)], vacancies: &mut [Vacancy]) {
+    fn launch(&mut self, now: Time, job: usize, places: &[(AgentId, u32)]) {
         let Request { user, ref task, .. } = self.requests[job];
         let (framework, mut offers) = (FrameworkId(user as u32), Vec::with_capacity(places.len()));
         self.allocator.revive(framework);
-        places.iter().for_each(|&(index, _)| self.allocator.offer_agent(now, vacancies[index].agent, &mut offers));
+        places.iter().for_each(|&(agent, _)| self.allocator.offer_agent(now, agent, &mut offers));
         self.allocator.suppress(framework);
-        for (offer, &(index, tasks)) in offers.iter_mut().zip(places) {
-            let open = &mut vacancies[index].open;
+        for (offer, &(agent, tasks)) in offers.iter_mut().zip(places) {
+            let open = &self.vacancies[&agent];
             let used = open.available_to(&self.users[user].role).portion(task, tasks);
-            *open = open.minus(&used);
+            self.set_vacancy(agent, open.minus(&used));
             offer.resources = offer.resources.minus(&used);
             self.allocator.recover(now, offer, Span::ZERO);
             offer.resources = used;
@@ -155,17 +157,19 @@ impl<'a> Drf<'a> {
     }
 
     /// Sets aside on each agent as much as the job could ever use there. Returns whether any task has its room already.
-    fn set_aside(&self, request: &Request, vacancies: &mut [Vacancy]) -> bool {
+    fn set_aside(&mut self, request: &Request, held: &mut BTreeSet<AgentId>) -> bool {
         let (Request { task, tasks, .. }, role) = (request, &self.users[request.user].role);
         let mut has_begun = false;
-        for Vacancy { agent, open } in vacancies {
+        self.vacancies.retain(|&agent, open| {
             let most_tasks = self.sizes[agent.0].available_to(role).room_for(task).min(*tasks);
             if most_tasks > 0 {
                 let offer = open.available_to(role);
                 has_begun |= offer.room_for(task) > 0;
                 *open = open.minus(&if task.contains(&offer) { offer } else { offer.portion(task, most_tasks) });
+                held.insert(agent);
             }
-        }
+            !open.is_empty()
+        });
         has_begun
     }
 }
@@ -181,6 +185,7 @@ impl Scheduler for Drf<'_> {
     fn finish(&mut self, now: Time, job: usize) {
         for used in std::mem::take(&mut self.holdings[job]) {
             self.allocator.recover(now, &used, Span::ZERO);
+            self.set_vacancy(used.agent, self.allocator.free(used.agent).clone());
         }
         let framework = FrameworkId(self.requests[job].user as u32);
         let user = &mut self.users[framework.index()];
@@ -196,27 +201,21 @@ impl Scheduler for Drf<'_> {
 
     fn decide(&mut self, now: Time) -> Decisions {
         let mut decisions = Decisions::default();
-        if self.with_waiting_jobs.is_empty() {
-            return decisions;
-        }
-        let agents = (0..self.sizes.len()).map(AgentId).filter(|&agent| !self.allocator.free(agent).is_empty());
-        let mut vacancies: Vec<_> =
-            agents.map(|agent| Vacancy { agent, open: self.allocator.free(agent).clone() }).collect();
+        let mut held = BTreeSet::new();
         let (mut in_line, mut fair_parts) = (self.with_waiting_jobs.clone(), BTreeMap::new());
-        while !vacancies.is_empty()
+        while !self.vacancies.is_empty()
             && let Some(framework) = self.next_turn(&in_line)
             && let Some(&(_, _, job)) = self.users[framework.index()].queue.first()
         {
             let request = &self.requests[job];
-            let Some(places) = self.find_room(request, &vacancies) else {
+            let Some(places) = self.find_room(request) else {
                 in_line.remove(framework);
-                if self.may_hold(request, &mut fair_parts) && self.set_aside(request, &mut vacancies) {
+                if self.may_hold(request, &mut fair_parts) && self.set_aside(request, &mut held) {
                     self.gathering.get_or_insert(framework);
                 }
-                vacancies.retain(|vacancy| !vacancy.open.is_empty());
                 continue;
             };
-            self.launch(now, job, &places, &mut vacancies);
+            self.launch(now, job, &places);
             self.gathering.take_if(|gathering| *gathering == framework);
             decisions.started.push(job);
             let queue = &mut self.users[framework.index()].queue;
@@ -226,6 +225,7 @@ impl Scheduler for Drf<'_> {
                 self.with_waiting_jobs.remove(framework);
             }
         }
+        held.into_iter().for_each(|agent| self.set_vacancy(agent, self.allocator.free(agent).clone()));
         decisions
     }
 }

@@ -51,6 +51,8 @@ pub struct Allocator {
     present: BTreeSet<AgentId>,
     /// Present and not suppressed.
     listening: Frameworks,
+    /// Those that have left a filter since they last revived.
+    filtering: Frameworks,
     /// Those that may have the resources on offer; kept here to spare an allocation for each agent.
     eligible: Frameworks,
 }
@@ -69,6 +71,7 @@ impl Allocator {
             agents: Vec::new(),
             present: BTreeSet::new(),
             listening: Frameworks::default(),
+            filtering: Frameworks::default(),
             eligible: Frameworks::default(),
         }
     }
@@ -140,6 +143,7 @@ impl Allocator {
             let asked = if refusal < Span::ZERO { DEFAULT_REFUSAL } else { refusal.min(LONGEST_REFUSAL) };
             // Just over an interval, so that it covers the next cycle even if the last one was at this instant.
             agent.filters.add(framework, resources, now + asked.max(self.interval + Span(1)));
+            self.filtering.insert(framework);
         }
     }
 
@@ -150,7 +154,9 @@ impl Allocator {
 
     /// Ends its suppression and clears its filters.
     pub fn revive(&mut self, framework: FrameworkId) {
-        self.agents.iter_mut().for_each(|agent| agent.filters.clear(framework));
+        if self.filtering.remove(framework) {
+            self.agents.iter_mut().for_each(|agent| agent.filters.clear(framework));
+        }
         self.listening.insert(framework);
         self.all_agents_due = true;
     }
