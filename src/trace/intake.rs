@@ -195,6 +195,12 @@ impl<'a> Intake<'a> {
             let kept: f64 = self.trace.jobs.iter().map(work).sum();
             self.trace.dropped_work = self.too_wide_work / (self.too_wide_work + kept);
         }
+        let mut spellings = FxHashMap::default();
+        let mut users = self.trace.users.iter();
+        if let Some((first, second)) = users.find_map(|name| Some((spellings.insert(name.to_lowercase(), name)?, name)))
+        {
+            notes.push(format!("`{first}` and `{second}` differ only in letter case, and count as two users"));
+        }
         if self.cut > 0 {
             notes.push(format!("cut {} to the requested time, which was shorter", counted(self.cut, "run time")));
         }

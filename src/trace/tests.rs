@@ -94,6 +94,8 @@ fn csv_has_users_priorities_and_resources_for_tasks() {
     let extra = trace.jobs[0].extra.as_ref().unwrap();
     assert_eq!((trace.jobs[0].id.0, extra.priority, trace.users.len()), (5, Some(-3), 1));
     assert_eq!(extra.resources, [("cpu".into(), 0.5), ("memory".into(), 100.0)].into());
+    let notes = load(&text.replacen("bio", "Bio", 1), Purpose::Tasks).unwrap().notes;
+    assert_eq!(notes, ["`Bio` and `bio` differ only in letter case, and count as two users"]);
 }
 
 #[test]

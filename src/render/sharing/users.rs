@@ -49,15 +49,19 @@ pub fn tables(sharing: &Sharing) -> Vec<Table> {
 /// Leaves out the columns that would say the same of everyone.
 fn user_table(sharing: &Sharing) -> Table {
     let any = |holds: fn(&UserFigures) -> bool| sharing.users.values().any(holds);
+    // A log counts whole nodes for a job, even if it shared them.
+    let has_shares = any(|user| user.share.is_some());
     let all_work: f64 = sharing.users.values().map(|user| user.work_s).sum();
     let time = |time: Option<f64>| time.map_or(UNKNOWN.into(), seconds);
     let columns: [Column; 9] = [
         ("jobs", true, &|user| user.jobs.to_string()),
-        ("of all work", all_work > 0.0, &|user| percent(user.work_s / all_work)),
+        (if has_shares { "of all work" } else { "of node time" }, all_work > 0.0, &|user| {
+            percent(user.work_s / all_work)
+        }),
         ("mean wait", true, &|user| time(user.wait_s.mean)),
         ("p95 wait", true, &|user| time(user.wait_s.p95)),
         ("mean with re-waits", any(|user| user.mean_queued_s != user.wait_s.mean), &|user| time(user.mean_queued_s)),
-        ("share", any(|user| user.share.is_some()), &|user| user.share.map_or(UNKNOWN.into(), percent)),
+        ("share", has_shares, &|user| user.share.map_or(UNKNOWN.into(), percent)),
         ("guaranteed", any(|user| user.guaranteed_share.is_some()), &|user| {
             user.guaranteed_share.map_or(NO_GUARANTEE.into(), percent)
         }),
