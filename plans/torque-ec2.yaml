@@ -2,7 +2,7 @@
 queue:
   type: torque
   host: epu@head.example.org            # a Torque manager, but not root, which qsub refuses
-  name: batch
+  name: batch                           # keep one node declared, even a dead one, or pbs_sched deletes jobs
 pool:
   type: ec2
   region: us-east-1

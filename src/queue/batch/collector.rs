@@ -14,6 +14,7 @@ use super::book::{Book, JobKey, Seen};
 use super::cluster::Cluster;
 use super::poll::Poll;
 use super::roster::{self, Roster};
+use super::slurm::NO_NODE_FITS;
 use super::system::{Array, Ending, Phase, Sighting, Site};
 use crate::clock;
 use crate::model::event::Outcome;
@@ -204,7 +205,7 @@ impl Collector {
 
     fn pass_on_remarks(&mut self, cluster: &Cluster, listed: &[&Sighting]) -> Result<()> {
         for (job, remark) in listed.iter().filter_map(|job| Some((job, job.remark.as_ref()?))) {
-            if !self.told.contains(remark) {
+            if !(self.told.contains(remark) || (cluster.is_elastic() && remark.contains(NO_NODE_FITS))) {
                 let text = format!("job {} ({} job {}) {remark}", job.job().1, cluster.kind.name(), job.number);
                 self.tell_once(cluster, remark, &text)?;
             }

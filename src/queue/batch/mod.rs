@@ -20,7 +20,7 @@ use std::fs::File;
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use tokio::sync::Mutex;
@@ -42,7 +42,7 @@ use crate::plan::pool::PoolPlan;
 use crate::plan::queue::QueuePlan;
 use crate::workload::Workload;
 
-const CLAIM_CHECK: Duration = Duration::from_millis(50);
+const LOCK_CHECK: Duration = Duration::from_millis(50);
 const CANCEL_CHECK: Duration = Duration::from_millis(500);
 
 pub fn open(run: &Rc<LiveRun>) -> Result<Rc<dyn Queue>> {
@@ -102,7 +102,7 @@ impl BatchQueue {
         })
     }
 
-    /// Sees to the nodes that would take jobs although they are not workers of the run.
+    /// Closes, or warns of, whatever would keep the jobs from waiting for the run's own workers.
     async fn clear_the_way(&self) -> Result<()> {
         let Cluster { plan, system, kind, run, .. } = &self.cluster;
         let nodes = system.nodes().await?;
@@ -118,27 +118,34 @@ impl BatchQueue {
                 kind.name(),
                 node.name
             )),
+            None if nodes.is_empty() && *kind == Kind::Torque => run.notice(
+                "Torque has no nodes, and while it has none pbs_sched deletes jobs that ask for `nodes`; \
+                 create one that never gets a mom, with `qmgr -c 'create node NAME'`",
+            ),
             None => Ok(()),
         }
     }
 
-    /// `None` if a local worker has the name, and so sees to its node. A worker on another machine claims nothing
-    /// here, so it must not be launched while another process is still retiring the node: that one is waited for.
-    async fn claim(&self, name: &str) -> Result<Option<File>> {
-        let Cluster { run, plan, .. } = &self.cluster;
-        let limit = clock::now() + plan.timeout;
-        loop {
-            match agent::claim(run.folder.path(), name)? {
-                None if matches!(run.plan.pool, PoolPlan::Local(_)) || clock::now() > limit => return Ok(None),
-                None => tokio::time::sleep(CLAIM_CHECK).await,
-                claim => return Ok(claim),
-            }
+    /// Returns once no process of the run is retiring a node. Torque stops listing a node seconds before it has
+    /// deleted it, and one that is made under the same name in between never comes up.
+    async fn await_retirements(&self) -> Result<()> {
+        let (file, limit) = (self.retiring_file()?, clock::now() + self.cluster.plan.timeout);
+        while file.try_lock().is_err() && clock::now() < limit {
+            tokio::time::sleep(LOCK_CHECK).await;
         }
+        Ok(())
+    }
+
+    /// Each retirement holds a shared lock on it.
+    fn retiring_file(&self) -> Result<File> {
+        let path = self.cluster.run.folder.file("batch-retiring.lock");
+        File::create(&path).with_context(|| format!("cannot write {}", path.display()))
     }
 
     /// Retires the run's nodes that `is_dead` picks, except where a new worker is taking over the name.
     async fn retire(&self, is_dead: impl Fn(&Tag) -> bool) -> Result<()> {
-        let (cluster, mut claimed) = (&self.cluster, Vec::new());
+        let (cluster, mut claimed, under_way) = (&self.cluster, Vec::new(), self.retiring_file()?);
+        under_way.lock_shared()?;
         let dead_nodes = async || -> Result<Vec<(String, Tag)>> {
             let nodes = cluster.system.nodes().await?;
             let tagged =
@@ -146,7 +153,7 @@ impl BatchQueue {
             Ok(tagged.filter(|(_, tag)| is_dead(tag) && (tag.stage != Stage::Left || tag.made)).collect())
         };
         for (name, _) in dead_nodes().await? {
-            claimed.extend(self.claim(&name).await?.map(|claim| (name, claim)));
+            claimed.extend(agent::claim(cluster.run.folder.path(), &name)?.map(|claim| (name, claim)));
         }
         if claimed.is_empty() {
             return Ok(());
@@ -269,7 +276,12 @@ impl Queue for BatchQueue {
 
     /// On an existing cluster, the plan's kill command and the batch system see to the node's jobs.
     async fn node_gone(&self, node: &NodeId) -> Result<()> {
-        if self.cluster.is_elastic() { self.retire(|tag| tag.worker == *node).await } else { Ok(()) }
+        if !self.cluster.is_elastic() {
+            return Ok(());
+        }
+        self.retire(|tag| tag.worker == *node).await?;
+        // Another process may be at it, and the controller launches the machine's next worker after this.
+        self.await_retirements().await
     }
 
     async fn remove(&self) -> Result<()> {

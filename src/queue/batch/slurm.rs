@@ -20,6 +20,8 @@ const ACCOUNTING_LAG: Span = Span::secs(30);
 const QUIET_POWER_UP: Span = Span::secs(20);
 /// Parts of the reasons for which a job waits until someone steps in.
 const STUCK: [&str; 7] = ["held", "partitiontime", "partitionconfig", "partitiondown", "invalid", "badcon", "perjob"];
+/// Among them, the reason of a job that no node of its partition fits. It is no news where nodes come on demand.
+pub const NO_NODE_FITS: &str = "PartitionConfig";
 
 pub struct SlurmSystem {
     slurm: Slurm,

@@ -244,11 +244,15 @@ impl BatchSystem for TorqueSystem {
 
     /// Torque leaves a dead node's jobs running for ever, and without `-f` asks the dead mom for permission.
     async fn evict_node(&self, node: &str) -> Result<()> {
+        let look =
+            async || -> Result<_> { Ok(self.torque.nodes().await?.into_iter().find(|listed| listed.name == node)) };
         let jobs_there = async || -> Result<Vec<String>> {
-            let nodes = self.torque.nodes().await?.into_iter().filter(|listed| listed.name == node);
-            Ok(nodes.flat_map(|listed| listed.jobs).map(|id| id.to_string()).collect())
+            Ok(look().await?.into_iter().flat_map(|listed| listed.jobs).map(|id| id.to_string()).collect())
         };
-        self.close_node(node).await?;
+        // A new node is offline until its mom has reported, and Torque refuses to change its state before that.
+        if look().await?.is_some_and(|listed| !listed.states.iter().any(|state| state == "offline")) {
+            self.close_node(node).await?;
+        }
         let jobs = jobs_there().await?;
         if jobs.is_empty() {
             return Ok(());

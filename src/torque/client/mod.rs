@@ -53,7 +53,8 @@ impl Torque {
 
     pub async fn nodes(&self) -> Result<Vec<Node>> {
         let output = self.run(Invocation::new("pbsnodes").args(["-a", "-x"]), self.timeout).await?;
-        if output.stderr.contains("Server has no node list") {
+        // The first is from a server that has never had a node, and the second from one whose last was deleted.
+        if ["Server has no node list", "No nodes found"].iter().any(|text| output.stderr.contains(text)) {
             return Ok(Vec::new());
         }
         listing::nodes(&output.success()?.text()).context("cannot read what pbsnodes printed")

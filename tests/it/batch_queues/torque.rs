@@ -1,10 +1,11 @@
 //! Against stand-in commands or, for the scenarios given `Cluster::torque`, a real Torque if one is named.
 
+use rustix::process::Signal;
 use serde_json::json;
 
-use super::cluster::{Cluster, STAND_IN_ZONE};
+use super::cluster::{Cluster, GATED, STAND_IN_ZONE};
 use super::{elastic, existing, faults};
-use crate::sandbox::shipped;
+use crate::sandbox::{shipped, wait_until};
 
 macro_rules! a_test_each {
     ($cluster:expr => $($module:ident::$name:ident),* $(,)?) => {$(
@@ -30,6 +31,20 @@ fn awkward_text_stays_text_over_ssh() {
 #[ignore = "needs sshd; run scripts/test"]
 fn an_ssh_host_joins_under_its_own_name_and_again_after_a_kill() {
     elastic::an_ssh_host_joins_under_its_own_name_and_again_after_a_kill(&Cluster::stand_in());
+}
+
+#[test]
+fn a_node_whose_mom_never_reported_is_deleted_too() {
+    let cluster = Cluster::stand_in();
+    let trial = cluster.trial();
+    let rest = json!({"pool": {"type": "local"}, "controller": {"policy": {"n": 1}}});
+    trial.plan(json!({"nodes": "c1", "daemon": format!("touch started; {GATED}")}), rest);
+    let launch = trial.sandbox.start("launch -n t -p plan.yaml");
+    wait_until("the daemon", || trial.sandbox.path("started").exists());
+    launch.signal(Signal::INT);
+    let ran = launch.finish().exits(5).says("pbs_sched deletes jobs");
+    assert!(!ran.stderr.contains("not removed"), "{ran:?}");
+    cluster.sh("pbsnodes -a -x").says("No nodes found");
 }
 
 #[test]
@@ -83,7 +98,9 @@ fn the_stand_in_answers_as_the_recorded_torque_did() {
             "qsub" => format!("touch {}; {command}", args.rsplit(' ').next().unwrap()),
             "qmgr" if !args.ends_with("delete node worker2") => format!("qmgr -c '{}'", &args[3..]),
             "qstat" if args.starts_with("-x") => command.to_owned(),
-            "pbsnodes" if !args.starts_with("-l") && !answer.starts_with("<Data>") => command.to_owned(),
+            "pbsnodes" if !args.starts_with("-l") && !answer.starts_with("<Data>") => {
+                format!("STAND_IN_MOMS=1 {command}")
+            }
             "qdel" => command.to_owned(),
             _ => continue,
         };
