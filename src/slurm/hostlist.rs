@@ -55,6 +55,8 @@ fn expand_part(part: &str, room: usize) -> Option<Vec<String>> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::{expand, first};
 
     #[test]
@@ -75,6 +77,14 @@ mod tests {
     fn a_damaged_list_stays_as_it_is() {
         for list in ["n[3-1]", "n[1-", "n[0-4000000000]"] {
             assert_eq!(expand(list), [list]);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #[test]
+        fn any_list_starts_with_its_first_name(list in r"((n(\[0?[0-4](-[5-9])?(,[0-9])?\])?){1,2},?){0,3}") {
+            prop_assert_eq!(first(&list), expand(&list).into_iter().next());
         }
     }
 }

@@ -175,6 +175,8 @@ impl FromStr for JobRef {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -211,5 +213,14 @@ mod tests {
         assert_eq!(State::parse("COMPLET").as_str(), "COMPLET");
         assert_eq!(State::parse("EXPEDITING").as_str(), "EXPEDITING");
         assert!(!State::parse("EXPEDITING").has_ended());
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #[test]
+        fn an_id_counts_the_tasks_that_it_lists(text in r"7_\[([0-9]{1,2}(-[0-9]{1,2}(:[0-3])?)?,){0,3}(%2)?\]?") {
+            let id = JobRef::parse(&text).unwrap();
+            prop_assert_eq!(id.tasks(), id.indexes().count().max(1) as u64);
+        }
     }
 }

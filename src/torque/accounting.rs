@@ -54,6 +54,8 @@ fn read_facts(text: &str) -> (Facts, Option<i32>) {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     const ENDED: &str = "12/25/2026 08:13:43;E;2.head;user=u1 jobname=user=x ctime=1798211620 start=1798211621 \
@@ -80,5 +82,16 @@ mod tests {
             assert_eq!(parse(&ENDED[..end]), Err(Unreadable), "{}", &ENDED[..end]);
         }
         assert_eq!(parse("12/25/2026 08:13:41;S;2.head;ctime=1798211620 start=17982116"), Err(Unreadable));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #[test]
+        fn damage_before_the_status_never_changes_it(at in 0..ENDED.len() - "Exit_status=3".len() - 1, junk in "\\PC{0,6}") {
+            let line = format!("{}{junk}{}", &ENDED[..at], &ENDED[at + 1..]);
+            if let Ok(Line { record: Some(Record { change: Change::Exited(status), .. }), .. }) = parse(&line) {
+                prop_assert_eq!(status, 3);
+            }
+        }
     }
 }

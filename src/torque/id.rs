@@ -62,6 +62,8 @@ impl fmt::Display for TorqueId {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -84,6 +86,15 @@ mod tests {
     fn other_text_is_no_id() {
         for text in ["", "perform_commit_work", "+1", "-1", "4[1", "4[x].host", "4[1]x", "1.a b", "NULL", ".host"] {
             assert_eq!(TorqueId::parse(text), None, "{text}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #[test]
+        fn an_id_reads_back_from_its_own_text(text in r"[0-9]{1,12}(\[[0-9]{0,6}\]|-[0-9]{1,6})?(\.[a-z.-]{1,9})?") {
+            let id = TorqueId::parse(&text).unwrap();
+            prop_assert_eq!(TorqueId::parse(&id.to_string()), Some(id));
         }
     }
 }
