@@ -127,6 +127,7 @@ impl<'a> Performer<'a> {
             let busy = |node: &NodeId| loads.get(node).copied().unwrap_or(0);
             let nodes = victims::choose(living, busy, rule, count, self.rig.run.folder.manifest.info.seed, step);
             self.record(Event::VictimsChosen { step, nodes: nodes.clone() })?;
+            victims::miss(count, &nodes).map_or(Ok(()), |notice| self.record(notice))?;
             self.victims.borrow_mut().insert(step, nodes);
         }
         let nodes = self.victims_of(step);

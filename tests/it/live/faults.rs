@@ -131,3 +131,8 @@ fn no_worker_is_launched_while_capacity_is_withheld() {
     assert!(summary["wait_s"]["max"].as_f64().unwrap() >= 2.0, "{summary}");
     assert!(sandbox.events("t", "launch_refused").len() < 12);
 }
+
+#[test]
+fn a_kill_that_finds_nobody_is_noted() {
+    scenario(&workers(0), "KILL 0 1").ok("run -n t -p plan.yaml -f workload.def").says("found no worker to strike");
+}
