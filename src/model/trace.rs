@@ -62,6 +62,11 @@ impl TraceJob {
         self.extra.as_ref().and_then(|extra| extra.label.clone()).unwrap_or_else(|| self.id.to_string())
     }
 
+    /// Node-seconds.
+    pub fn work(&self) -> f64 {
+        f64::from(self.nodes) * self.walltime.seconds().max(0.0)
+    }
+
     pub fn distribution(&self) -> Option<Distribution> {
         self.extra.as_ref()?.distribution
     }

@@ -21,7 +21,7 @@ pub fn read(mut lines: Lines<impl Read>, intake: &mut Intake) -> Result<()> {
         let walltime = duration(cell).map_err(|cause| lines.error(cause))?;
         let job = TraceJob { walltime, ..TraceJob::blank(UNNUMBERED) };
         match intake.flaw(&job, job.nodes) {
-            Some(flaw) => intake.reject(flaw, &job, || format!("on line {}", lines.number())),
+            Some(flaw) => intake.reject(flaw, job.work(), || format!("on line {}", lines.number())),
             None => intake.keep(job).map_err(|cause| lines.error(cause))?,
         }
     }

@@ -75,9 +75,9 @@ impl<'a> Intake<'a> {
             && self.ids.get_or_insert_with(|| self.trace.jobs.iter().map(|job| job.id).collect()).contains(&id)
     }
 
-    pub fn reject(&mut self, flaw: Flaw, job: &TraceJob, name: impl FnOnce() -> String) {
+    pub fn reject(&mut self, flaw: Flaw, work: f64, name: impl FnOnce() -> String) {
         if matches!(flaw, Flaw::TooWide { .. }) {
-            self.too_wide_work += work(job);
+            self.too_wide_work += work;
         }
         self.dropped.entry(flaw).or_insert_with(|| (name(), 0)).1 += 1;
     }
@@ -192,7 +192,7 @@ impl<'a> Intake<'a> {
             ));
         }
         if self.too_wide_work > 0.0 {
-            let kept: f64 = self.trace.jobs.iter().map(work).sum();
+            let kept: f64 = self.trace.jobs.iter().map(TraceJob::work).sum();
             self.trace.dropped_work = self.too_wide_work / (self.too_wide_work + kept);
         }
         let mut spellings = FxHashMap::default();
@@ -210,10 +210,6 @@ impl<'a> Intake<'a> {
         self.trace.notes.append(&mut notes);
         Ok(self.trace)
     }
-}
-
-fn work(job: &TraceJob) -> f64 {
-    f64::from(job.nodes) * job.walltime.seconds().max(0.0)
 }
 
 impl Flaw {

@@ -84,7 +84,7 @@ fn take(attempt: &Attempt, seen: &mut Seen, intake: &mut Intake) -> Result<(), S
         intake.flaw(&job, job.nodes)
     };
     if let Some(flaw) = flaw {
-        intake.reject(flaw, &job, || id.to_owned());
+        intake.reject(flaw, job.work(), || id.to_owned());
         return Ok(());
     }
     intake.cut_to_request(&mut job);

@@ -36,9 +36,11 @@ const REQUEST: usize = 8;
 const USER: usize = 11;
 
 struct Record {
-    job: TraceJob,
-    /// The greater of the allocated and the requested processors.
-    extent: u32,
+    id: JobId,
+    /// Submit, run and requested.
+    times: [Span; 3],
+    /// Allocated and requested.
+    widths: [i64; 2],
     user: i64,
 }
 
@@ -57,14 +59,23 @@ pub fn read(mut lines: Lines<impl Read>, intake: &mut Intake) -> Result<()> {
             read_header(&String::from_utf8_lossy(comment), &mut intake.trace.nodes);
             continue;
         }
-        let Record { mut job, extent, user } = record(line).map_err(|cause| lines.error(cause))?;
-        if let Some(flaw) = intake.flaw(&job, extent).or(intake.lacks_request(&job).then_some(Flaw::NoRequest)) {
-            intake.reject(flaw, &job, || job.id.to_string());
+        let Record { id, times: [submit, walltime, request], widths, user } =
+            record(line).map_err(|cause| lines.error(cause))?;
+        let [allocated, requested] = widths.map(|count| count.clamp(0, u32::MAX.into()) as u32);
+        let nodes = if requested > 0 { requested } else { allocated };
+        let (submit, request) = (Time(submit.0), request.max(Span::ZERO));
+        let mut job = TraceJob { id, submit, walltime, request, nodes, user: None, extra: None };
+        let flaw = intake.flaw(&job, allocated.max(requested));
+        if let Some(flaw) = flaw.or(intake.lacks_request(&job).then_some(Flaw::NoRequest)) {
+            intake.reject(flaw, job.work(), move || id.to_string());
             continue;
         }
         intake.cut_to_request(&mut job);
-        job.user = *users.entry(user).or_insert_with(|| (user >= 0).then(|| intake.user(&user.to_string())));
-        if intake.has_id(job.id) {
+        job.user = match users.get(&user) {
+            Some(&known) => known,
+            None => *users.entry(user).or_insert((user >= 0).then(|| intake.user(&user.to_string()))),
+        };
+        if intake.has_id(id) {
             job.id = UNNUMBERED;
             repeats += 1;
         }
@@ -102,7 +113,7 @@ fn plain_record(line: &Line) -> Option<Record> {
     let times = [line.short_integer(SUBMIT)?, line.short_integer(RUN)?, line.short_integer(REQUEST)?];
     let widths = [line.short_integer(ALLOCATED)?, line.short_integer(REQUESTED)?];
     let id = JobId(line.short_integer(ID)?.try_into().ok()?);
-    Some(Record::new(id, times.map(Span::secs), widths, line.short_integer(USER)?))
+    Some(Record { id, times: times.map(Span::secs), widths, user: line.short_integer(USER)? })
 }
 
 #[inline(never)]
@@ -119,18 +130,7 @@ fn any_record(line: &Line) -> Result<Record, String> {
     };
     let id = JobId(whole(ID)?.try_into().map_err(|_| complaint(line, ID, "0 or more"))?);
     let times = [span(SUBMIT)?, span(RUN)?, span(REQUEST)?];
-    Ok(Record::new(id, times, [whole(ALLOCATED)?, whole(REQUESTED)?], whole(USER)?))
-}
-
-impl Record {
-    #[inline(always)]
-    fn new(id: JobId, [submit, walltime, request]: [Span; 3], widths: [i64; 2], user: i64) -> Self {
-        let [allocated, requested] = widths.map(|count| count.clamp(0, u32::MAX.into()) as u32);
-        let nodes = if requested > 0 { requested } else { allocated };
-        let (submit, request) = (Time(submit.0), request.max(Span::ZERO));
-        let job = TraceJob { id, submit, walltime, request, nodes, user: None, extra: None };
-        Self { job, extent: allocated.max(requested), user }
-    }
+    Ok(Record { id, times, widths: [whole(ALLOCATED)?, whole(REQUESTED)?], user: whole(USER)? })
 }
 
 fn complaint(line: &Line, index: usize, wanted: &str) -> String {

@@ -178,7 +178,7 @@ impl Table {
         }
         if let Some(flaw) = intake.flaw(&job, job.nodes) {
             let has_id = self.columns.contains(&Some(Column::Id));
-            intake.reject(flaw, &job, || if has_id { job.name() } else { format!("on line {line}") });
+            intake.reject(flaw, job.work(), || if has_id { job.name() } else { format!("on line {line}") });
             return Ok(());
         }
         intake.supply_request(&mut job);

@@ -83,7 +83,7 @@ pub struct Journal<'a> {
     turns: u64,
     running: Agenda<Running>,
     first_attempts: Reorder<Attempt>,
-    /// The boxes of completed jobs. Allocating one for each job took 3% of a replay.
+    /// The boxes of completed jobs. Allocating one for each job took 2% of a replay.
     #[expect(clippy::vec_box)]
     spare: Vec<Box<Job>>,
     /// For each cause, the first job and how many there were.
