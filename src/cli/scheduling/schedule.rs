@@ -21,7 +21,7 @@ use crate::model::event::{Event, EventSink};
 use crate::model::run::{RunInfo, Source};
 use crate::model::trace::Trace;
 use crate::model::{RunName, Time};
-use crate::render::batch::percent;
+use crate::render::summary::percent;
 use crate::sched::batch::requests::DEFAULT_STEPS;
 use crate::sched::batch::strategy::{DEFAULT_MARGIN, Strategy, Tuning};
 use crate::sched::batch::{self, DEFAULT_BATCH_SIZE, Order, Scheduler, Settings, Simultaneous};
@@ -257,7 +257,8 @@ impl Arguments {
         mut trace: Trace,
         schedule: impl FnOnce(Trace, &mut dyn EventSink) -> Result<()>,
     ) -> Result<()> {
-        if trace.dropped_work > 0.0 {
+        // For less than this, the note on dropped records is enough.
+        if trace.dropped_work >= 0.001 {
             let part = percent(trace.dropped_work);
             setup += &format!(", without {part} of the work");
             trace.warnings.push(format!(

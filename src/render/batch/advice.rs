@@ -1,8 +1,7 @@
 //! Which time limits to request, and what they save.
 
-use super::percent;
 use crate::model::Span;
-use crate::render::summary::{number, seconds};
+use crate::render::summary::{number, percent, seconds};
 use crate::render::table::Table;
 use crate::sched::batch::requests::Advice;
 

@@ -8,16 +8,12 @@ mod usage;
 pub use self::gantt::gantt;
 pub use self::usage::utilization;
 use super::chart::Axis;
-use super::summary::{UNKNOWN, number, seconds};
+use super::summary::{UNKNOWN, number, percent, seconds};
 use super::table::Table;
 use crate::analysis::Ledger;
 use crate::analysis::batch::{Batch, shared_resource};
 use crate::model::cluster::Unit;
 use crate::spelling::counted;
-
-pub fn percent(ratio: f64) -> String {
-    format!("{}%", number(ratio * 100.0))
-}
 
 pub fn tables(batch: &Batch) -> Vec<Table> {
     let shown = |value: Option<f64>, show: fn(f64) -> String| value.map_or(UNKNOWN.to_owned(), show);

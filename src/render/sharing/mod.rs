@@ -6,7 +6,5 @@ mod users;
 
 pub use users::{share, tables};
 
-use super::batch::percent;
-
 /// Shown where a ratio has no guarantee to be measured against.
 const NO_GUARANTEE: &str = "no guarantee";

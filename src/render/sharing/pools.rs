@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{NO_GUARANTEE, percent};
+use super::NO_GUARANTEE;
 use crate::model::resources::Scalar;
-use crate::render::summary::number;
+use crate::render::summary::{number, percent};
 use crate::render::table::Table;
 use crate::sched::sharing::pools::snapshot::{Outcome, Queues, UserReport};
 use crate::sched::sharing::pools::{Eviction, Reason, Strategy, Utilization};

@@ -1,6 +1,6 @@
 //! A run's figures for each user, and their shares over time.
 
-use super::{NO_GUARANTEE, percent};
+use super::NO_GUARANTEE;
 use crate::analysis::Ledger;
 use crate::analysis::ledger::Job;
 use crate::analysis::sharing::{self, Resources, Sharing, UserFigures};
@@ -8,7 +8,7 @@ use crate::model::cluster::{NO_USER, NODES};
 use crate::model::event::Outcome;
 use crate::render::chart::{Axis, Color, Figure, Layer, Panel};
 use crate::render::graph::time_axis;
-use crate::render::summary::{UNKNOWN, number, seconds};
+use crate::render::summary::{UNKNOWN, duration, number, percent};
 use crate::render::table::Table;
 use crate::spelling::counted;
 
@@ -52,7 +52,7 @@ fn user_table(sharing: &Sharing) -> Table {
     // A log counts whole nodes for a job, even if it shared them.
     let has_shares = any(|user| user.share.is_some());
     let all_work: f64 = sharing.users.values().map(|user| user.work_s).sum();
-    let time = |time: Option<f64>| time.map_or(UNKNOWN.into(), seconds);
+    let time = |time: Option<f64>| time.map_or(UNKNOWN.into(), duration);
     let columns: [Column; 9] = [
         ("jobs", true, &|user| user.jobs.to_string()),
         (if has_shares { "of all work" } else { "of node time" }, all_work > 0.0, &|user| {
