@@ -41,13 +41,15 @@ pub struct Options {
 }
 
 impl Options {
-    pub async fn run(self) -> Result<()> {
+    pub async fn run(mut self) -> Result<()> {
         let (home, mut interrupts) = (Home::locate()?, Interrupts::watch()?);
         if let Some(plan) = &self.plan {
             let is_usable =
                 |folder: &RunFolder| !is_proven_down(folder) && LiveRun::open(folder.clone(), "killrun").is_ok();
-            let stored = home.find(&self.name).ok().flatten().filter(is_usable);
-            if stored.is_none_or(|folder| self.run_id.as_ref().is_some_and(|id| *id != folder.manifest.id)) {
+            let stored = home.find(&self.name).ok().flatten();
+            // While a folder has the name, the name means that run, and not that of a colleague with our login name.
+            self.run_id = self.run_id.take().or(stored.as_ref().map(|folder| folder.manifest.id.clone()));
+            if stored.filter(is_usable).is_none_or(|folder| self.run_id.as_ref() != Some(&folder.manifest.id)) {
                 return interrupts.allow(self.end_by_name(plan)).await;
             }
         }
@@ -106,7 +108,11 @@ impl Options {
             runs.entry(stray.run_id.clone()).or_default().push(stray);
         }
         if let Some(id) = &self.run_id {
-            return Ok(runs.remove_entry(id));
+            let chosen = runs.remove_entry(id);
+            for other in runs.keys() {
+                output::note(format_args!("Leaving run id {} alone. --run-id picks it.", printable(other)));
+            }
+            return Ok(chosen);
         }
         runs.retain(|id, strays| {
             let other = strays.iter().find_map(|stray| stray.owner.as_ref().filter(|&owner| *owner != me));
