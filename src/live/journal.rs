@@ -38,6 +38,7 @@ pub struct Facts {
     pub ending: Option<(Time, Ending)>,
     /// The latest refusal's time and cause, and whether it was a shortage.
     pub refusal: Option<(Time, String, bool)>,
+    /// Of those that no driver has shown already.
     pub latest_notice: Option<(Time, String)>,
     /// When the controller last went down or came up, and whether it is up.
     pub controller: Option<(Time, bool)>,
@@ -60,7 +61,8 @@ impl Journal {
 
     pub fn catch_up(&mut self) -> Result<()> {
         self.reader.read_new(|record| {
-            if record.replay.is_none() || record.replay == self.replay {
+            let was_shown = matches!(record.event, Event::Notice(_)) && record.source.starts_with("driver");
+            if !was_shown && (record.replay.is_none() || record.replay == self.replay) {
                 self.facts.learn(record.at, record.event);
             }
         })

@@ -84,12 +84,16 @@ pub async fn wait_until_ready(rig: &Rig) -> Result<usize> {
     let limit =
         (began + pool.ready_timeout + pool.ready_timeout + run.speed().to_real(pool.boot.mean())).min(run.expires());
     let mut journal = Journal::read(&run.folder, None)?;
-    let mut next_report = began + FIRST_REPORT;
+    let (mut next_report, mut told) = (began + FIRST_REPORT, began);
     loop {
         let wanted = orders::target(&run.folder)?.unwrap_or(run.plan.controller.policy.initial_size()) as usize;
         rig.controller.fetch_logs().await?;
         let workers = ask_queue(rig).await?.workers;
         journal.catch_up()?;
+        if let Some((at, text)) = journal.facts.latest_notice.as_ref().filter(|(at, _)| *at > told) {
+            told = *at;
+            tracing::warn!("{text}");
+        }
         let is_dead = |node| journal.facts.nodes.get(node).is_some_and(|node| node.ended.is_some());
         let ready = workers.iter().filter(|worker| !worker.beat.draining && !is_dead(&worker.beat.node)).count();
         if ready >= wanted {

@@ -62,6 +62,9 @@ fn describe_instances(plan: &Ec2Plan) -> String {
 }
 
 fn preview(plan: &Plan, json: bool) -> Result<()> {
+    if let Some(text) = plan.password_warning() {
+        output::note(format_args!("warning: {text}"));
+    }
     let (pool, mut rows) = (plan.pool.shared(), Vec::new());
     let (mut most, machines) = match &plan.pool {
         PoolPlan::Local(_) => (pool.max_nodes, "processes on this machine".to_owned()),
@@ -91,7 +94,7 @@ fn preview(plan: &Plan, json: bool) -> Result<()> {
     }
     let billed = plan.pool.price().map_or(pool.max_lifetime, |price| price.minimum.max(pool.max_lifetime));
     let (cost, first) =
-        (per_hour.map(|price| price * billed.seconds() / 3600.0), plan.controller.policy.initial_size());
+        (per_hour.map(|price| price * billed.seconds() / 3600.0), plan.controller.policy.initial_size().min(most));
     if json {
         let service = |(level, name, machine)| json!({"level": level, "name": name, "machine": machine});
         let services: Vec<_> = rows.into_iter().map(service).collect();
@@ -103,6 +106,10 @@ fn preview(plan: &Plan, json: bool) -> Result<()> {
     let mut table = Table::new("This plan would start", &[]);
     for (level, name, machine) in rows {
         table.push([format!("Service {name}"), format!("level {level}, {machine}")]);
+    }
+    if matches!(plan.pool, PoolPlan::External(_)) {
+        table.push(["Workers", "none; the pool is someone else's"]);
+        return output::line(table);
     }
     table.push(["Workers", &format!("{first} at first, and at most {most}")]);
     table.push(["Machines", &machines]);
