@@ -107,6 +107,12 @@ fn a_run_without_its_folder_is_found_and_ended_by_name() {
     cloud.assert_only_the_bystander_is_left();
     // So that its queues are removed from the shared broker.
     fs::rename(sandbox.path("lost"), sandbox.run_dir("t")).unwrap();
+    sandbox.ok("killrun -n t");
+
+    // While the folder is there the name means its run, and not a colleague's with the same login name.
+    cloud.plant("t", "later", "u1");
+    sandbox.ok("killrun -n t -p plan.yaml --yes").says("Leaving run id later alone");
+    assert_eq!(cloud.instances().len(), 2);
 }
 
 #[test]
