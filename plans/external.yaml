@@ -16,3 +16,5 @@ controller:
   restart_after: 60s
   kill: kubectl -n keda scale deployment keda-operator --replicas=0
   restart: kubectl -n keda scale deployment keda-operator --replicas=1
+checks:
+  max_killed_without_fault: 0    # fails a scaler that takes workers away from under their jobs

@@ -13,13 +13,9 @@ const MOST_FAULTS: usize = 10;
 
 pub fn tables(elasticity: &Elasticity) -> Vec<Table> {
     let gap = |share: f64, workers: f64| {
-        format!(
-            "{} of the time; {} workers on average over the run",
-            percent(share),
-            number((workers * 100.0).round() / 100.0)
-        )
+        format!("{} of the time; {} workers on average", percent(share), number((workers * 100.0).round() / 100.0))
     };
-    let mut table = Table::new("Elasticity", &[]);
+    let mut table = Table::new("Elasticity, until the last job", &[]);
     table.push(["Too few workers", &gap(elasticity.under_timeshare, elasticity.under_accuracy)]);
     table.push(["Too many workers", &gap(elasticity.over_timeshare, elasticity.over_accuracy)]);
     let (jitter, than) = (elasticity.jitter_per_min, if elasticity.jitter_per_min < 0.0 { "less" } else { "more" });
@@ -31,7 +27,7 @@ pub fn tables(elasticity: &Elasticity) -> Vec<Table> {
         let attempts = counted(elasticity.killed_attempts, "killed attempt");
         let without_fault = match elasticity.killed_without_fault {
             0 => String::new(),
-            count => format!(", {count} of them on workers that no fault struck"),
+            count => format!(", {count} of them on workers that no fault struck (see checks.max_killed_without_fault)"),
         };
         table.push(["Wasted work", &format!("{} in {attempts}{without_fault}", seconds(elasticity.wasted_work_s))]);
     }

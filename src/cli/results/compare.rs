@@ -32,7 +32,7 @@ pub struct Options {
     #[arg(short = 't', long = "graphtype", value_name = "TYPE", default_value = "png")]
     #[arg(ignore_case = true, requires = "graphs")]
     format: Format,
-    /// Print every figure, by its name in the JSON
+    /// Also print every figure, by its name in the JSON
     #[arg(long, conflicts_with = "json")]
     all: bool,
     /// Print the runs' summaries as one JSON document
@@ -89,7 +89,8 @@ impl Options {
             output::json(&Comparison { runs: entries.iter().map(|entry| &entry.summary).collect() })?;
         } else {
             compare::notes(&entries).iter().for_each(|note| output::note(format_args!("note: {}", printable(note))));
-            let tables = if self.all { vec![compare::every_figure(&entries)?] } else { compare::tables(&entries) };
+            let mut tables = compare::tables(&entries);
+            tables.extend(self.all.then(|| compare::every_figure(&entries)).transpose()?);
             output::line(tables.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n\n"))?;
         }
         compare::cautions(&entries).iter().for_each(|caution| output::note(format_args!("caution: {caution}")));

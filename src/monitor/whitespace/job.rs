@@ -38,7 +38,7 @@ pub struct Job {
 /// Slurm adds a step's CPU time when the step ends, and loses it when the node dies.
 pub fn cpu_used(attempt: &Attempt) -> Option<Span> {
     match &attempt.state {
-        Some(State::Running | State::Suspended | State::Completing) => None,
+        Some(State::Pending | State::Running | State::Suspended | State::Completing) => None,
         Some(State::NodeFail) => attempt.cpu_used.filter(|used| *used > Span::ZERO),
         _ => attempt.cpu_used,
     }

@@ -127,6 +127,8 @@ impl Shared {
                 Some(error) => {
                     self.arrive(Arrival::Notice(format!("a worker lost its connection to the broker: {error}")))
                 }
+                // A worker that leaves deletes its own queue of broadcasts.
+                None if self.draining.get() => {}
                 None => tracing::info!("queue `{}` is gone; waiting for it to come back", self.broker.queue),
             }
             _ = self.broker.promptly(subscription.channel.close(REPLY_SUCCESS, "resubscribing".into())).await;

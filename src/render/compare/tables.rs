@@ -18,7 +18,7 @@ const MOST_USERS: usize = 12;
 
 type Row = (&'static str, fn(&Summary) -> Option<f64>, fn(f64) -> String);
 
-const ROWS: [Row; 20] = [
+const ROWS: [Row; 22] = [
     ("Cost", |run| run.cost, money),
     ("Wait, mean", |run| run.wait_s.mean, duration),
     ("Wait, median", |run| run.wait_s.p50, duration),
@@ -27,6 +27,8 @@ const ROWS: [Row; 20] = [
     ("Makespan", |run| run.makespan_s, duration),
     ("Utilization", |run| run.batch.as_ref()?.utilization, percent),
     ("Mean bounded slowdown", |run| run.batch.as_ref()?.mean_bounded_slowdown, number),
+    ("Jain's index", |run| run.sharing.as_ref()?.jain_index, number),
+    ("Evictions", |run| Some(run.sharing.as_ref()?.evictions as f64), number),
     ("Jobs submitted", |run| Some(run.jobs.submitted as f64), number),
     // A schedule knows nothing of the failures in its trace.
     (

@@ -158,7 +158,7 @@ fn consumer_timeout(broker: &Service) {
         check(&summary, "max_failed")["detail"]
             .as_str()
             .unwrap()
-            .contains("job 0: it ran longer than the broker's consumer_timeout")
+            .contains("job 0 (it ran longer than the broker's consumer_timeout")
     );
     let timeouts = outcomes(&sandbox).iter().filter(|outcome| *outcome == "timeout").count();
     assert!((2..=4).contains(&timeouts), "{timeouts}");

@@ -56,7 +56,7 @@ fn a_job_command_has_its_status_and_output_kept() {
     let sandbox = scenario(&(workers(1) + plan), "SUBMIT 0 2 90 7");
     let summary = sandbox.run("execute-workload-test -n t -p plan.yaml --json").exits(6).json();
     assert_eq!([&summary["jobs"]["completed"], &summary["jobs"]["failed"], &summary["jobs"]["attempts"]], [1, 1, 2]);
-    assert_eq!(check(&summary, "max_failed")["detail"], "job 8 (job 8: exit code 1)");
+    assert_eq!(check(&summary, "max_failed")["detail"], "job 8 (exit code 1)");
     assert_eq!(sandbox.read("home/runs/t/output/1/job-8.w1.2.log"), "out 8 90\nerr\n");
 }
 

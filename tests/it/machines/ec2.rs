@@ -110,9 +110,9 @@ fn a_run_without_its_folder_is_found_and_ended_by_name() {
     sandbox.ok("killrun -n t");
 
     // While the folder is there the name means its run, and not a colleague's with the same login name.
-    cloud.plant("t", "later", "u1");
+    let colleagues = cloud.plant("t", "later", "u1");
     sandbox.ok("killrun -n t -p plan.yaml --yes").says("Leaving run id later alone");
-    assert_eq!(cloud.instances().len(), 2);
+    assert_eq!(cloud.instances(), [colleagues]);
 }
 
 #[test]

@@ -55,6 +55,16 @@ fn a_report_says_what_it_covers_and_what_it_leaves_out() {
 }
 
 #[test]
+fn jobs_that_have_not_ended_are_not_said_to_have_or_to_waste_nothing() {
+    let sacct = format!(
+        "{DAYS}5|u1|batch|PENDING|Unknown|8|00:00:00|00:00:00|a\n6|u1|batch|RUNNING|Unknown|8|10:00:00|00:00:00|b\n"
+    );
+    let open = whitespace(&sacct, "--state running,pending --json").exits(0).json();
+    assert_eq!((column(&open["jobs"], "id"), &open["totals"]["wasted_cpu_s"]), (json!(["6", "5"]), &json!(null)));
+    whitespace(&sacct, "--state all --zone UTC").exits(0).says("6 jobs, with ends from 2024-03-01 to 2024-03-02");
+}
+
+#[test]
 fn accounts_are_ranked_and_selected() {
     let sacct =
         "JobID|Account|NCPUS|Elapsed|TotalCPU\n1|bio|2|01:00|01:00\n2|physics|4|01:00|01:00\n3|bio|2|01:00|01:00";

@@ -154,8 +154,8 @@ fn the_flood_reads_as_its_page_says() {
         assert!(page.contains(&row), "docs/flood.md lacks {row}");
     }
     sandbox.ok("summary -n pools").says("Jain's index").says("no guarantee");
-    sandbox.ok("compare easy drf pools").says("physics");
-    sandbox.ok("compare easy drf pools --all").says("jain_index");
+    sandbox.ok("compare easy drf pools").says("physics").says("Jain's index").says("Evictions");
+    sandbox.ok("compare easy drf pools --all").says("jain_index").says("physics");
     sandbox.ok("generate-graph -n pools -r share -t svg -o share.svg");
     sandbox.ok("report -n pools -o report.html");
     for text in ["Share of cpu", "Share of memory", "genomics", "Eviction"] {

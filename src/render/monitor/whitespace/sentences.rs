@@ -7,6 +7,7 @@ use crate::model::Time;
 use crate::monitor::period::{self, Period};
 use crate::monitor::whitespace::Report;
 use crate::render::monitor::{date, percent};
+use crate::slurm::State;
 use crate::spelling::{counted, printable};
 
 pub const LEGEND: &str = "A job's waste is the time for which it held cores, less the time for which it computed on \
@@ -28,7 +29,9 @@ pub fn heading(report: &Report, zone: &TimeZone) -> String {
         text += &format!(" of {} {}", filter.noun, filter.names.join(" or "));
     }
     if selection.period == Period::default() {
-        text.extend(report.ends.0.map(|ends| format!(" that ended {}", days(ends, zone))));
+        let all_ended = !selection.states.is_empty() && selection.states.iter().all(State::has_ended);
+        let link = if all_ended { " that ended" } else { ", with ends" };
+        text.extend(report.ends.0.map(|ends| format!("{link} {}", days(ends, zone))));
     }
     for (word, at) in [("from", selection.period.since), ("until", selection.period.until)] {
         text.extend(at.map(|at| format!(" {word} {}", date(at, zone))));
