@@ -127,7 +127,7 @@ impl Shared {
                 Some(error) => {
                     self.arrive(Arrival::Notice(format!("a worker lost its connection to the broker: {error}")))
                 }
-                // A worker that leaves deletes its own queue of broadcasts.
+                // A worker that leaves closes the channel itself.
                 None if self.draining.get() => {}
                 None => tracing::info!("queue `{}` is gone; waiting for it to come back", self.broker.queue),
             }

@@ -61,7 +61,7 @@ fn jobs_that_have_not_ended_are_not_said_to_have_or_to_waste_nothing() {
     );
     let open = whitespace(&sacct, "--state running,pending --json").exits(0).json();
     assert_eq!((column(&open["jobs"], "id"), &open["totals"]["wasted_cpu_s"]), (json!(["6", "5"]), &json!(null)));
-    whitespace(&sacct, "--state all --zone UTC").exits(0).says("6 jobs, with ends from 2024-03-01 to 2024-03-02");
+    whitespace(&sacct, "--state all --zone UTC").exits(0).says("6 jobs with ends from 2024-03-01 to 2024-03-02");
 }
 
 #[test]

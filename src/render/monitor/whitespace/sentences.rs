@@ -30,7 +30,7 @@ pub fn heading(report: &Report, zone: &TimeZone) -> String {
     }
     if selection.period == Period::default() {
         let all_ended = !selection.states.is_empty() && selection.states.iter().all(State::has_ended);
-        let link = if all_ended { " that ended" } else { ", with ends" };
+        let link = if all_ended { " that ended" } else { " with ends" };
         text.extend(report.ends.0.map(|ends| format!("{link} {}", days(ends, zone))));
     }
     for (word, at) in [("from", selection.period.since), ("until", selection.period.until)] {
