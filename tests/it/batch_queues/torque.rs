@@ -10,6 +10,7 @@ use crate::sandbox::{shipped, wait_until};
 macro_rules! a_test_each {
     ($cluster:expr => $($module:ident::$name:ident),* $(,)?) => {$(
         #[test]
+        #[ignore = "needs Python 3; run scripts/test"]
         fn $name() {
             $module::$name(&$cluster);
         }
@@ -34,6 +35,7 @@ fn an_ssh_host_joins_under_its_own_name_and_again_after_a_kill() {
 }
 
 #[test]
+#[ignore = "needs Python 3; run scripts/test"]
 fn a_node_whose_mom_never_reported_is_deleted_too() {
     let cluster = Cluster::stand_in();
     let trial = cluster.trial();
@@ -48,6 +50,7 @@ fn a_node_whose_mom_never_reported_is_deleted_too() {
 }
 
 #[test]
+#[ignore = "needs Python 3; run scripts/test"]
 fn without_accounting_the_server_log_settles_purged_jobs_in_the_head_nodes_zone() {
     let cluster = Cluster::stand_in().with_node("n1", 4);
     cluster.sh("qmgr -c 'set server keep_completed = 0' && qmgr -c 'set server max_job_array_size = 2'").exits(0);
@@ -66,6 +69,7 @@ fn without_accounting_the_server_log_settles_purged_jobs_in_the_head_nodes_zone(
 }
 
 #[test]
+#[ignore = "needs Python 3; run scripts/test"]
 fn fetched_logs_import_as_the_same_jobs() {
     let cluster = Cluster::stand_in().with_node("n1", 4);
     let trial = cluster.trial();
@@ -86,6 +90,7 @@ fn fetched_logs_import_as_the_same_jobs() {
 
 /// Plays the recorded commands whose answers do not depend on jobs that run.
 #[test]
+#[ignore = "needs Python 3; run scripts/test"]
 fn the_stand_in_answers_as_the_recorded_torque_did() {
     let (cluster, sandbox) = (Cluster::stand_in(), crate::sandbox::Sandbox::new());
     let transcript = std::fs::read_to_string(shipped("tests/fixtures/torque-6.1/transcript.txt")).unwrap();

@@ -118,6 +118,7 @@ fn bad_input_names_its_cause() {
 }
 
 #[test]
+#[ignore = "needs Python 3; run scripts/test"]
 fn every_shipped_policy_finishes_the_shipped_faults() {
     for plan in ["fixed-pool", "hpa", "keda", "aws-backlog", "slurm-idle", "sensor", "command"] {
         let line = format!("simulate -p plans/{plan}.yaml -f workloads/faults.def --json");
