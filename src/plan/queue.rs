@@ -13,6 +13,8 @@ use crate::secret::SecretUrl;
 
 /// AMQP allows 255 bytes, and the run's other queues add a suffix.
 const MAX_QUEUE_NAME: usize = 200;
+/// What RabbitMQ 4 gives a quorum queue that states no limit.
+const DEFAULT_DELIVERY_LIMIT: u32 = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum QueueKind {
@@ -54,6 +56,8 @@ pub struct BrokerPlan {
     pub heartbeat: Span,
     /// The broker's setting of that name, which a client cannot ask it for.
     pub consumer_timeout: Span,
+    /// How often a quorum queue delivers a job again. A queue that the run makes is given it.
+    pub delivery_limit: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -85,6 +89,7 @@ impl Default for BrokerPlan {
             ca_file: None,
             heartbeat: Span::secs(30),
             consumer_timeout: Span::secs(30 * 60),
+            delivery_limit: None,
         }
     }
 }
@@ -109,6 +114,17 @@ impl QueuePlan {
             Self::Http(_) => QueueKind::Http,
             Self::Torque(_) => QueueKind::Torque,
             Self::Slurm(_) => QueueKind::Slurm,
+        }
+    }
+
+    /// With a limit of `n`, a job is delivered at most `n + 1` times: when its delivery number `n + 1` comes back
+    /// unacknowledged, as when its worker dies, the queue drops it. That last delivery may still complete.
+    pub fn delivery_limit(&self) -> Option<u32> {
+        match self {
+            Self::Amqp(queue) | Self::Http(queue) if queue.kind == BrokerQueueKind::Quorum => {
+                Some(queue.delivery_limit.unwrap_or(DEFAULT_DELIVERY_LIMIT))
+            }
+            _ => None,
         }
     }
 
@@ -147,6 +163,11 @@ impl BrokerPlan {
         first_flaw([
             (bad_name.is_some(), "queue.name", bad_name.as_deref().unwrap_or_default()),
             (!whole_seconds, "queue.heartbeat", "AMQP takes whole seconds, up to 65535"),
+            (
+                self.delivery_limit.is_some() && self.kind != BrokerQueueKind::Quorum,
+                "queue.delivery_limit",
+                "only a queue with `kind: quorum` has one",
+            ),
         ])
     }
 }

@@ -87,8 +87,9 @@ pub trait Queue {
         Ok(Box::new(()))
     }
 
-    /// Removes what the run made or left in the queue, and nothing else.
-    async fn remove(&self) -> Result<()>;
+    /// Removes what the run made or left in the queue, and nothing else. Returns what of the run's is still there,
+    /// each in words for the user. An error means that nothing is proven, and names what may remain.
+    async fn remove(&self) -> Result<Vec<String>>;
 }
 
 /// Connects to nothing yet, so that a run whose queue is unreachable can still be torn down.

@@ -241,7 +241,7 @@ impl Queue for AmqpQueue {
         Ok(())
     }
 
-    async fn remove(&self) -> Result<()> {
-        topology::remove_made(&self.run, &*self.desk.lock().await, &self.broker).await
+    async fn remove(&self) -> Result<Vec<String>> {
+        topology::remove_made(&self.run, &*self.desk.lock().await, &self.broker).await.map(|()| Vec::new())
     }
 }

@@ -32,8 +32,12 @@ pub async fn make_missing(run: &LiveRun, link: &Link, broker: &Broker, kind: Bro
             let mut made: Made = document::read(&path)?.unwrap_or_default();
             made.queues.insert(name.clone());
             document::write(&path, &made)?;
-            let (channel, options) = (link.channel().await?, QueueDeclareOptions::durable());
-            broker.promptly(channel.queue_declare(name.into(), options, arguments.clone())).await?;
+            let (channel, options, mut arguments) =
+                (link.channel().await?, QueueDeclareOptions::durable(), arguments.clone());
+            if let Some(limit) = run.plan.queue.delivery_limit().filter(|_| name == broker.queue) {
+                arguments.insert("x-delivery-limit".into(), AMQPValue::LongLongInt(limit.into()));
+            }
+            broker.promptly(channel.queue_declare(name.into(), options, arguments)).await?;
         }
     }
     Ok(())

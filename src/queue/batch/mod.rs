@@ -284,12 +284,12 @@ impl Queue for BatchQueue {
         self.await_retirements().await
     }
 
-    async fn remove(&self) -> Result<()> {
+    async fn remove(&self) -> Result<Vec<String>> {
         if self.cluster.known_site()?.is_none() {
-            return Ok(());
+            return Ok(Vec::new());
         }
         // Nodes first, as Torque cannot delete a job whose node is dead.
         let retired = if self.cluster.is_elastic() { self.retire(|_| true).await } else { Ok(()) };
-        self.cancel_jobs().await.and(retired)
+        self.cancel_jobs().await.and(retired).map(|()| Vec::new())
     }
 }

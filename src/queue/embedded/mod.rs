@@ -74,10 +74,10 @@ impl Queue for EmbeddedQueue {
         Ok(Box::new(spawn_blocking(move || Database::open(&dir)?.locked()).await??))
     }
 
-    async fn remove(&self) -> Result<()> {
+    async fn remove(&self) -> Result<Vec<String>> {
         match std::fs::remove_dir_all(&self.dir) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            other => other.context("cannot remove the embedded queue"),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+            other => other.map(|()| Vec::new()).context("cannot remove the embedded queue"),
         }
     }
 }

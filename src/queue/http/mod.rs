@@ -116,7 +116,7 @@ impl Queue for HttpQueue {
         self.amqp.node_gone(node).await
     }
 
-    async fn remove(&self) -> Result<()> {
+    async fn remove(&self) -> Result<Vec<String>> {
         self.amqp.remove().await
     }
 }
