@@ -9,6 +9,7 @@ mod detached;
 mod exit;
 mod live;
 mod live_run;
+mod memory;
 mod model;
 mod monitor;
 mod plan;

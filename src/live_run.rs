@@ -79,7 +79,7 @@ impl LiveRun {
         if source != Source::Live {
             return Err(Exit::Input.because(format!("run `{}` is {source}, and has no workers", folder.name())));
         }
-        let file = PlanFile::read(&folder.file("plan.yaml"))?;
+        let file = PlanFile::read_stored(&folder.file("plan.yaml"))?;
         let plan = match document::read::<Filling>(&folder.file(VALUES))? {
             Some(filling) => file.filled(&filling.values)?,
             None => file.plan,
@@ -140,7 +140,7 @@ impl LiveRun {
 
     /// Fills the plan's references for whoever opens the run from now on.
     pub fn store_values(&self, values: Values) -> Result<()> {
-        PlanFile::read(&self.folder.file("plan.yaml"))?.filled(&values)?;
+        PlanFile::read_stored(&self.folder.file("plan.yaml"))?.filled(&values)?;
         document::write(&self.folder.file(VALUES), &Filling { values })
     }
 

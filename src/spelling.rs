@@ -1,5 +1,7 @@
 //! Puts counts and users' own words into messages.
 
+use std::borrow::Cow;
+
 /// With an ellipsis where it is cut.
 pub fn shortened(text: &str, most_chars: usize) -> String {
     text.char_indices().nth(most_chars).map_or_else(|| text.to_owned(), |(cut, _)| format!("{}…", &text[..cut]))
@@ -25,4 +27,10 @@ pub fn counted(count: u64, noun: &str) -> String {
 /// Users' text must not move the terminal's cursor or change its colours.
 pub fn printable(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c }).collect()
+}
+
+/// The same for text of several lines, which keeps its line ends and tabs.
+pub fn printable_lines(text: &str) -> Cow<'_, str> {
+    let is_raw = |c: char| c.is_control() && !matches!(c, '\n' | '\r' | '\t');
+    if text.contains(is_raw) { text.replace(is_raw, "\u{fffd}").into() } else { text.into() }
 }

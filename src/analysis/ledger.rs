@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::cluster::Cluster;
 use crate::model::event::{EndCause, Ending, JobDetail, Outcome, Process, StepKind};
@@ -40,6 +40,16 @@ pub struct Ledger {
     pub details: FxHashMap<JobId, JobDetail>,
     /// Why jobs failed, where more is known than an exit code.
     pub failure_causes: FxHashMap<JobId, String>,
+    /// Why jobs were lost, where that is known, by the first of each run of ids.
+    pub loss_causes: BTreeMap<JobId, (u64, String)>,
+    pub cancelled: FxHashSet<JobId>,
+    /// How long before `Job::submitted` jobs were handed in.
+    pub holds: FxHashMap<JobId, Span>,
+    pub suspensions: FxHashMap<JobId, Span>,
+    /// Jobs with an attempt that ended, but whose start is not in the logs.
+    pub unseen_starts: FxHashSet<JobId>,
+    /// What shows that events have been lost or altered.
+    pub damage: Vec<String>,
     /// Each text, and how often it was recorded.
     pub notices: BTreeMap<String, u64>,
     pub processes: Vec<Process>,
@@ -121,6 +131,10 @@ pub struct Step {
     pub planned: Time,
     /// Real time.
     pub lag: Span,
+    /// The same for its last issue, if a resumed driver had to repeat it.
+    pub last_lag: Span,
+    /// Whether it is a fault that found no worker.
+    pub missed: bool,
 }
 
 impl Ledger {
@@ -135,15 +149,34 @@ impl Ledger {
         Some((first.start - job.submitted).max(Span::ZERO))
     }
 
-    /// From its submission until it first completed, restarts included.
-    pub fn turnaround_of(&self, job: &Job) -> Option<Span> {
-        (job.submit_known && job.state == JobState::Completed).then(|| (job.settled - job.submitted).max(Span::ZERO))
-    }
-
     /// Whether it ended with a worker that no step of the workload struck, as one that a scaler took away.
     pub fn is_killed_without_fault(&self, attempt: &Attempt) -> bool {
-        let end = || self.node_of(attempt)?.ended;
-        attempt.outcome == Outcome::Killed && end().is_some_and(|(_, cause)| !cause.is_injected_fault())
+        let Some(node) = self.node_of(attempt).filter(|_| attempt.outcome == Outcome::Killed) else { return false };
+        let Some((ended, cause)) = node.ended else { return false };
+        // A worker that woke may yet lose the job, or be given up, for its silence.
+        let awake_since = if attempt.end < ended || cause == EndCause::Unresponsive { attempt.start } else { ended };
+        let was_paused = node.pauses.iter().any(|pause| pause.start <= attempt.end && pause.end >= awake_since);
+        !(cause.is_injected_fault() || cause == EndCause::Teardown || was_paused)
+    }
+
+    pub fn suspension_of(&self, job: &Job) -> Span {
+        self.suspensions.get(&job.id).copied().unwrap_or_default()
+    }
+
+    /// Why it failed or was lost, where more is known than an exit code.
+    pub fn cause_of(&self, job: &Job) -> Option<&str> {
+        match job.state {
+            JobState::Failed => self.failure_causes.get(&job.id).map(String::as_str),
+            JobState::Lost => {
+                let (first, (count, cause)) = self.loss_causes.range(..=job.id).next_back()?;
+                (job.id.0 - first.0 < *count).then_some(cause)
+            }
+            JobState::Completed | JobState::Unfinished => None,
+        }
+    }
+
+    pub fn is_cancelled(&self, job: &Job) -> bool {
+        job.state == JobState::Failed && self.cancelled.contains(&job.id)
     }
 
     /// The id as its workload, trace or batch system wrote it.

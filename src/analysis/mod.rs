@@ -15,3 +15,6 @@ mod tests;
 pub use ledger::Ledger;
 pub use ledger_builder::LedgerBuilder;
 pub use summary::Summary;
+
+/// The most that a job with one attempt takes while its run is summarized.
+pub const BYTES_PER_JOB: u64 = 110;

@@ -5,10 +5,10 @@ use serde::Serialize;
 use super::batch::{self, Batch};
 use super::checks::{self, Check, Verdict};
 use super::elasticity::{self, Elasticity};
-use super::ledger::{JobState, Ledger};
+use super::ledger::{JobState, Ledger, Node};
 use super::series;
 use super::sharing::{self, Sharing};
-use crate::model::event::Ending;
+use crate::model::event::{EndCause, Ending};
 use crate::model::run::{RunInfo, Source};
 use crate::model::{RunName, Span, Speed, Time};
 
@@ -23,6 +23,9 @@ pub struct Summary {
     pub ending: Option<Ending>,
     pub jobs: Jobs,
     pub wait_s: Waits,
+    /// From a job's submission until it could start, where a batch system says that any was held.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held_s: Option<Waits>,
     pub makespan_s: Option<f64>,
     pub cost: Option<f64>,
     pub nodes: Nodes,
@@ -45,6 +48,8 @@ pub struct Jobs {
     pub started: u64,
     pub completed: u64,
     pub failed: u64,
+    /// A part of `failed`.
+    pub cancelled: u64,
     pub unfinished: u64,
     pub lost: u64,
     pub duplicated: u64,
@@ -86,6 +91,7 @@ impl Summary {
     pub fn of(info: &RunInfo, ledger: &Ledger) -> Self {
         let last_end = ledger.last_end();
         let workers_known = info.source.is_replay() || ledger.nodes.iter().any(|node| node.life(Time::ZERO).is_some());
+        let notices = ledger.notices.iter().map(|(text, &count)| counted(text, count));
         let mut summary = Self {
             run: info.name.clone(),
             source: info.source,
@@ -96,13 +102,14 @@ impl Summary {
             ending: ledger.ending.map(|(_, ending)| ending),
             jobs: count_jobs(ledger),
             wait_s: Waits::of(ledger.jobs.iter().filter_map(|job| ledger.wait_of(job)).collect()),
+            held_s: holds(ledger),
             makespan_s: ledger.first_submit().zip(last_end).map(|(first, last)| (last - first).seconds()),
             cost: cost(info, ledger).filter(|_| workers_known),
             nodes: if workers_known { count_nodes(ledger, last_end) } else { Nodes::default() },
             controller: controller(info, ledger),
             lag_ms: lag(ledger),
             checks: Vec::new(),
-            notes: ledger.notices.iter().map(|(text, &count)| counted(text, count)).collect(),
+            notes: ledger.damage.iter().cloned().chain(notices).collect(),
             elasticity: elasticity::measure(info, ledger),
             batch: batch::measure(ledger),
             sharing: sharing::measure(ledger),
@@ -137,11 +144,17 @@ fn counted(text: &str, count: u64) -> String {
     if count > 1 { format!("{text} ({count} times)") } else { text.to_owned() }
 }
 
+fn holds(ledger: &Ledger) -> Option<Waits> {
+    let holds = ledger.jobs.iter().map(|job| ledger.holds.get(&job.id).copied().unwrap_or_default());
+    (!ledger.holds.is_empty()).then(|| Waits::of(holds.collect()))
+}
+
 fn count_jobs(ledger: &Ledger) -> Jobs {
     let mut jobs =
         Jobs { submitted: ledger.jobs.len() as u64, attempts: ledger.attempts.len() as u64, ..Jobs::default() };
     for job in &ledger.jobs {
         jobs.started += u64::from(!job.attempts.is_empty() || job.completions > 0);
+        jobs.cancelled += u64::from(ledger.is_cancelled(job));
         jobs.duplicated += u64::from(job.completions > 1);
         *match job.state {
             JobState::Completed => &mut jobs.completed,
@@ -169,8 +182,12 @@ fn count_nodes(ledger: &Ledger, last_end: Option<Time>) -> Nodes {
 
 fn cost(info: &RunInfo, ledger: &Ledger) -> Option<f64> {
     let price = info.price?;
-    let lives = ledger.nodes.iter().filter_map(|node| node.life(ledger.horizon));
-    let billed: Span = lives.map(|life| (life.end - life.start).max(price.minimum)).sum();
+    let bill = |node: &Node| {
+        let length = node.life(ledger.horizon).map(|life| life.end - life.start)?;
+        let is_free = matches!(node.ended, Some((_, EndCause::Reclaimed))) && length < price.free_if_reclaimed_within;
+        (!is_free).then(|| length.max(price.minimum))
+    };
+    let billed: Span = ledger.nodes.iter().filter_map(bill).sum();
     let mut cost = billed.seconds() / 3600.0 * price.per_hour;
     for instance in ledger.service_instances.values() {
         let Some(started) = instance.started else { continue };

@@ -60,7 +60,7 @@ impl Story {
     }
 
     fn summary_within(&self, limits: Limits) -> Summary {
-        let price = Some(Price { per_hour: 36.0, minimum: Span::secs(60) });
+        let price = Some(Price { per_hour: 36.0, minimum: Span::secs(60), free_if_reclaimed_within: Span::ZERO });
         Summary::of(&RunInfo { limits, price, ..RunInfo::new(None, Source::Live, String::new()) }, &self.ledger())
     }
 
@@ -83,7 +83,11 @@ fn not_passing(summary: &Summary) -> Vec<(&'static str, Verdict)> {
 fn each_check_of_counts_can_fail_alone() {
     let step = Event::StepIssued { step: 0, kind: StepKind::Kill, planned: at(1), lag: Span::ZERO };
     let cases = [
-        ("max_lost", sound().submit(0, 7, 1).and(9, Event::JobsLost { first: JobId(7), count: 1 }), "job 7"),
+        (
+            "max_lost",
+            sound().submit(0, 7, 1).and(9, Event::JobsLost { first: JobId(7), count: 1, cause: None }),
+            "job 7",
+        ),
         ("max_unfinished", sound().submit(0, 7, 3), "jobs 7-9"),
         ("max_failed", sound().submit(0, 7, 1).attempt(7, "w1", 1, Some((2, Outcome::Failed))), "job 7"),
         ("max_leaked", sound().and(100, Event::TornDown { leaked: Some(vec!["w9".into()]) }), "w9"),
@@ -222,7 +226,9 @@ fn stories() -> impl Strategy<Value = Story> {
                     let start = submitted + wait;
                     story = story.attempt(job, names[node], start, end.map(|(length, how)| (start + length, how)));
                 }
-                story.0.extend(is_lost.then_some((at(35), Event::JobsLost { first: JobId(job), count: 1 })));
+                story
+                    .0
+                    .extend(is_lost.then_some((at(35), Event::JobsLost { first: JobId(job), count: 1, cause: None })));
                 story.0.extend(is_failed.then(|| (at(35), Event::JobFailed { job: JobId(job), cause: "gone".into() })));
             }
             let change = |is_up| if is_up { Event::ControllerStarted } else { Event::ControllerKilled };

@@ -1,7 +1,9 @@
 //! Results go to stdout and everything else to stderr. A reader that closes either early causes no error.
 
 use std::fmt::Display;
+use std::fs;
 use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -14,6 +16,20 @@ pub fn write(content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         other => other.context("cannot write the output"),
     }
+}
+
+/// Whether a path on the command line means standard output.
+pub fn is_stdout(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// To a file, whose folder is made if it is missing, or for `-` to standard output.
+pub fn to_path(path: &Path, content: &[u8]) -> Result<()> {
+    if is_stdout(path) {
+        return write(|out| out.write_all(content));
+    }
+    let written = fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| fs::write(path, content));
+    written.with_context(|| format!("cannot write {}", path.display()))
 }
 
 pub fn line(text: impl Display) -> Result<()> {

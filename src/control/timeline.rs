@@ -57,7 +57,7 @@ impl<'a> Timeline<'a> {
             }
             Action::Reclaim { notice, .. } => Some((notice, Cue::Reclaim(index))),
             Action::Pause { length, .. } => Some((length, Cue::Wake(index))),
-            Action::Submit { .. } | Action::Kill { .. } | Action::NoCapacity { .. } => None,
+            Action::Submit { .. } | Action::Kill(_) | Action::NoCapacity { .. } => None,
         };
         self.sequels.extend(sequel.map(|(delay, cue)| ((at + delay, index), cue)));
         Some((at, Cue::Step(index, action)))

@@ -7,17 +7,17 @@ use rand::seq::SliceRandom;
 
 use crate::model::event::Event;
 use crate::model::random;
-use crate::workload::{Toll, Victims};
+use crate::workload::{Target, Toll, Victims};
+
+pub struct Choice<T> {
+    pub struck: Vec<T>,
+    /// What to record if the fault tested nothing.
+    pub miss: Option<Event>,
+}
 
 /// `living` is oldest first, and age breaks ties. The random choice depends only on the seed and the step.
-pub fn choose<T>(
-    mut living: Vec<T>,
-    busy: impl Fn(&T) -> u32,
-    victims: Victims,
-    toll: Toll,
-    seed: u64,
-    step: u32,
-) -> Vec<T> {
+pub fn choose<T>(mut living: Vec<T>, busy: impl Fn(&T) -> u32, target: Target, seed: u64, step: u32) -> Choice<T> {
+    let Target { count: toll, victims, optional } = target;
     let count = match toll {
         Toll::Workers(count) => count as usize,
         // A fraction of a worker is the chance of one more, so that a small pool is neither spared nor overtaxed.
@@ -33,14 +33,11 @@ pub fn choose<T>(
         Victims::Busiest => living.sort_by_key(|worker| Reverse(busy(worker))),
         Victims::Idle => living.retain(|worker| busy(worker) == 0),
     }
+    // A share of some workers may rightly come to none.
+    let wants_any = toll != Toll::Workers(0) && toll != Toll::Percent(0.0);
+    let miss = (living.is_empty() && wants_any && !optional).then_some(Event::FaultMissed { step });
     living.truncate(count);
-    living
-}
-
-/// The notice for a step that asked for workers and found none. A share may rightly come to none.
-pub fn miss<T>(toll: Toll, chosen: &[T]) -> Option<Event> {
-    let missed = chosen.is_empty() && matches!(toll, Toll::Workers(1..));
-    missed.then(|| Event::Notice("a fault of the workload found no worker to strike".into()))
+    Choice { struck: living, miss }
 }
 
 #[cfg(test)]
@@ -49,7 +46,8 @@ mod tests {
 
     fn chosen(victims: Victims, count: u32, seed: u64) -> String {
         let living = vec![('a', 1), ('b', 0), ('c', 2), ('d', 1)];
-        choose(living, |worker| worker.1, victims, Toll::Workers(count), seed, 0)
+        choose(living, |worker| worker.1, Target { count: Toll::Workers(count), victims, optional: false }, seed, 0)
+            .struck
             .iter()
             .map(|worker| worker.0)
             .collect()
@@ -58,7 +56,8 @@ mod tests {
     #[test]
     fn a_share_is_exact_where_it_can_be_and_right_on_average_elsewhere() {
         let struck = |workers: usize, percent: f32, step: u32| {
-            choose(vec![(); workers], |()| 0, Victims::Oldest, Toll::Percent(percent), 0, step).len()
+            let target = Target { count: Toll::Percent(percent), victims: Victims::Oldest, optional: false };
+            choose(vec![(); workers], |()| 0, target, 0, step).struck.len()
         };
         assert!(
             (0..100).all(|step| (struck(30, 10.0, step), struck(7, 100.0, step), struck(7, 0.0, step)) == (3, 7, 0))

@@ -52,5 +52,7 @@ fn unsettled(workload: &Workload, facts: &Facts) -> impl Iterator<Item = JobId> 
 
 pub fn losses(workload: &Workload, facts: &Facts) -> Vec<Event> {
     let lost: Vec<JobId> = unsettled(workload, facts).collect();
-    lost.chunk_by(|a, b| a.0 + 1 == b.0).map(|ids| Event::JobsLost { first: ids[0], count: ids.len() as u64 }).collect()
+    lost.chunk_by(|a, b| a.0 + 1 == b.0)
+        .map(|ids| Event::JobsLost { first: ids[0], count: ids.len() as u64, cause: None })
+        .collect()
 }

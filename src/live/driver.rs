@@ -99,7 +99,9 @@ pub async fn drive(
             .chain(timeline.abandoned())
             .for_each(|text| _ = driver.performer.record(Event::Notice(text)));
     }
-    let recorded = driver.performer.record(Event::ReplayEnded(*ending.as_ref().unwrap_or(&Ending::Failed)));
+    // Before the ending too, so that a replay that has ended always has a seal.
+    let ended = Event::ReplayEnded(*ending.as_ref().unwrap_or(&Ending::Failed));
+    let recorded = rig.run.folder.seal_logs().and_then(|()| driver.performer.record(ended));
     // The pool is left as a later replay would want it: awake, and with a controller.
     for cue in timeline.sequels().filter(|cue| !matches!(cue, Cue::Reclaim(_)) && !rig.run.has_ended()) {
         if let Err(error) = driver.performer.perform(clock.now(), cue).await {
@@ -109,7 +111,7 @@ pub async fn drive(
     if matches!(ending, Ok(Ending::Finished | Ending::Deadline)) {
         roll_call.close(driver.living.take()).await?;
     }
-    ending.and_then(|ending| recorded.map(|()| ending))
+    ending.and_then(|ending| recorded.and_then(|()| rig.run.folder.seal_logs()).map(|()| ending))
 }
 
 struct Driver<'a> {

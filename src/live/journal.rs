@@ -91,7 +91,7 @@ impl Facts {
                 self.count_attempt(attempt, -1);
             }
             Event::JobFailed { job, .. } => _ = self.settled.insert(job),
-            Event::JobsLost { first, count } => self.settled.extend((first.0..first.0 + count).map(JobId)),
+            Event::JobsLost { first, count, .. } => self.settled.extend((first.0..first.0 + count).map(JobId)),
             Event::NodeStarted { node, host } => {
                 let node = self.nodes.entry(node).or_default();
                 node.started = Some(node.started.map_or(at, |other| other.min(at)));

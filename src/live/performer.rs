@@ -12,13 +12,13 @@ use super::journal::Facts;
 use super::{Rig, orders};
 use crate::clock::{self, WorkloadClock};
 use crate::control::timeline::Cue;
-use crate::control::victims;
+use crate::control::victims::{self, Choice};
 use crate::model::event::{EndCause, Event, Submission};
 use crate::model::{JobId, NodeId, Time};
 use crate::pool::WorkerSignal;
 use crate::queue::{Batch, JobMessage};
 use crate::secret::mask_url_passwords;
-use crate::workload::{Action, Toll, Victims};
+use crate::workload::{Action, Target, Victims};
 
 pub struct Performer<'a> {
     rig: &'a Rig,
@@ -88,15 +88,13 @@ impl<'a> Performer<'a> {
                 let resumed = self.issued_before.contains(&step).then(|| self.seen_before.clone());
                 if count == 0 { Ok(()) } else { self.rig.queue.submit(&Batch { step, first, count, resumed }).await }
             }
-            Action::Kill { count, victims } => {
-                self.rig.kill(&self.choose(step, victims, count, true).await?, EndCause::Killed).await
-            }
+            Action::Kill(target) => self.rig.kill(&self.choose(step, target, true).await?, EndCause::Killed).await,
             Action::KillController => self.kill_controller().await,
-            Action::Reclaim { count, victims, .. } => {
-                self.signal(&self.choose(step, victims, count, true).await?, WorkerSignal::Drain).await
+            Action::Reclaim { target, .. } => {
+                self.signal(&self.choose(step, target, true).await?, WorkerSignal::Drain).await
             }
-            Action::Pause { count, victims, .. } => {
-                let nodes = self.choose(step, victims, count, false).await?;
+            Action::Pause { target, .. } => {
+                let nodes = self.choose(step, target, false).await?;
                 let _still = self.rig.queue.hold_still().await?;
                 self.signal(&nodes, WorkerSignal::Pause).await?;
                 nodes.into_iter().try_for_each(|node| self.rig.run.record(Event::NodePaused { node }))
@@ -113,21 +111,23 @@ impl<'a> Performer<'a> {
     }
 
     /// A step that an earlier driver began keeps its victims.
-    async fn choose(&self, step: u32, rule: Victims, count: Toll, fatal: bool) -> Result<Vec<NodeId>> {
+    async fn choose(&self, step: u32, target: Target, fatal: bool) -> Result<Vec<NodeId>> {
         let mut doomed = self.doomed.lock().await;
         if !self.victims.borrow().contains_key(&step) {
             let machines = self.rig.pool.targets().await.context("cannot list the workers")?;
             let living = machines.into_iter().map(|machine| machine.id).filter(|node| !doomed.contains(node)).collect();
-            let workers = match rule {
+            let workers = match target.victims {
                 Victims::Busiest | Victims::Idle => self.rig.queue.observe().await?.workers,
                 Victims::Oldest | Victims::Newest | Victims::Random => Vec::new(),
             };
             let loads: FxHashMap<NodeId, u32> =
                 workers.into_iter().map(|worker| (worker.beat.node, worker.beat.busy)).collect();
             let busy = |node: &NodeId| loads.get(node).copied().unwrap_or(0);
-            let nodes = victims::choose(living, busy, rule, count, self.rig.run.folder.manifest.info.seed, step);
+            let seed = self.rig.run.folder.manifest.info.seed;
+            let Choice { struck: nodes, miss } = victims::choose(living, busy, target, seed, step);
+            // First, as a resumed driver does not choose again.
+            miss.map_or(Ok(()), |miss| self.record(miss))?;
             self.record(Event::VictimsChosen { step, nodes: nodes.clone() })?;
-            victims::miss(count, &nodes).map_or(Ok(()), |notice| self.record(notice))?;
             self.victims.borrow_mut().insert(step, nodes);
         }
         let nodes = self.victims_of(step);

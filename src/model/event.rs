@@ -69,6 +69,10 @@ pub enum Event {
         step: u32,
         nodes: Vec<NodeId>,
     },
+    /// The fault was meant to strike, and found no worker.
+    FaultMissed {
+        step: u32,
+    },
     StepDone {
         step: u32,
     },
@@ -83,6 +87,16 @@ pub enum Event {
     JobDescribed {
         job: JobId,
         detail: Box<JobDetail>,
+    },
+    /// It was handed in `length` before it could start, which is its submission's `planned`.
+    JobHeld {
+        job: JobId,
+        length: Span,
+    },
+    /// It did no work for `length` of its attempts' time.
+    JobSuspended {
+        job: JobId,
+        length: Span,
     },
     JobStarted {
         attempt: AttemptKey,
@@ -101,10 +115,16 @@ pub enum Event {
         job: JobId,
         cause: String,
     },
+    /// A person withdrew it. It has a `JobFailed` too.
+    JobCancelled {
+        job: JobId,
+    },
     /// Accepted, and now neither queued, running nor ended.
     JobsLost {
         first: JobId,
         count: u64,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        cause: Option<String>,
     },
 
     NodeRequested {
@@ -167,6 +187,17 @@ pub enum Event {
 }
 
 impl Event {
+    /// The first format that has this event. Its line says no more, so that workers and drivers of different
+    /// releases understand each other for as long as they can.
+    pub fn format(&self) -> u32 {
+        match self {
+            Self::JobHeld { .. } | Self::JobSuspended { .. } | Self::JobCancelled { .. } | Self::FaultMissed { .. } => {
+                2
+            }
+            _ => 1,
+        }
+    }
+
     /// The worker whose life this event is part of.
     pub fn node(&self) -> Option<&NodeId> {
         match self {

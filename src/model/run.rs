@@ -21,6 +21,9 @@ pub struct Price {
     pub per_hour: f64,
     /// A machine that lived for less is billed for this long.
     pub minimum: Span,
+    /// A spot machine that is taken back sooner than this is not billed.
+    #[serde(default)]
+    pub free_if_reclaimed_within: Span,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -172,7 +172,6 @@ pool_plan! {
         pub security_groups: Names,
         pub key: Option<String>,
         pub instance_profile: Option<String>,
-        pub market: Market,
         pub tags: BTreeMap<String, Text>,
         pub user_data: Option<String>,
         pub start_by: StartBy,

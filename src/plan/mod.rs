@@ -74,6 +74,13 @@ pub struct PlanFile {
 
 impl PlanFile {
     pub fn read(path: &Path) -> Result<Self> {
+        let file = Self::read_stored(path)?;
+        file.document.refuse_blanks().or_exit(Exit::Usage)?;
+        Ok(file)
+    }
+
+    /// A run's own plan, which was accepted once and must stay so.
+    pub fn read_stored(path: &Path) -> Result<Self> {
         Self::parse(crate::textfile::read(path, MAX_SIZE_MIB).or_exit(Exit::Usage)?, &path.display().to_string())
     }
 
@@ -213,7 +220,10 @@ impl Plan {
             self.pool.name(),
             self.controller.policy.name()
         );
-        let (slots, price, limits) = (self.pool.shared().slots, self.pool.price(), self.checks.clone());
+        let (slots, price, mut limits) = (self.pool.shared().slots, self.pool.price(), self.checks.clone());
+        if self.controller.scale_in != ScaleIn::Kill {
+            limits.max_killed_without_fault.get_or_insert(0);
+        }
         RunInfo { name, source, speed, seed, slots, price, limits, setup }
     }
 

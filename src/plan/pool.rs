@@ -3,13 +3,15 @@
 use serde::Deserialize;
 
 use super::Flaw;
-use super::machines::{BinaryPlan, Ec2Plan, HostsPlan, SshPlan};
+use super::machines::{BinaryPlan, Ec2Plan, HostsPlan, Market, SshPlan};
 use crate::model::Span;
 use crate::model::distribution::Distribution;
 use crate::model::run::Price;
 
 /// EC2 bills by the second, but for no less than this.
 const EC2_BILLING_MINIMUM: Span = Span::secs(60);
+/// EC2 does not bill a spot instance that it interrupts within this time.
+const EC2_SPOT_TRIAL: Span = Span::secs(3600);
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -27,6 +29,7 @@ pub struct Shared {
     /// Added start-up time, for local and simulated workers.
     pub boot: Distribution,
     pub price_per_hour: Option<f64>,
+    pub market: Market,
     /// Real time from the launch.
     pub max_lifetime: Span,
     pub max_nodes: u32,
@@ -44,6 +47,7 @@ macro_rules! pool_plan {
             slots: Option<u32>,
             boot: $crate::model::distribution::Distribution,
             price_per_hour: Option<f64>,
+            pub market: $crate::plan::machines::Market,
             max_lifetime: Option<$crate::model::Span>,
             max_nodes: Option<u32>,
             ready_timeout: Option<$crate::model::Span>,
@@ -56,6 +60,7 @@ macro_rules! pool_plan {
                     slots: self.slots.unwrap_or(1),
                     boot: self.boot.clone(),
                     price_per_hour: self.price_per_hour,
+                    market: self.market,
                     max_lifetime: self.max_lifetime.unwrap_or($crate::model::Span::secs(12 * 3600)),
                     max_nodes: self.max_nodes.unwrap_or(200),
                     ready_timeout: self.ready_timeout.unwrap_or($crate::model::Span::secs(600)),
@@ -107,8 +112,13 @@ impl PoolPlan {
     }
 
     pub fn price(&self) -> Option<Price> {
-        let minimum = if matches!(self, Self::Ec2(_)) { EC2_BILLING_MINIMUM } else { Span::ZERO };
-        Some(Price { per_hour: self.shared().price_per_hour?, minimum })
+        let Shared { price_per_hour, market, .. } = self.shared();
+        let is_spot = market == Market::Spot;
+        Some(Price {
+            per_hour: price_per_hour?,
+            minimum: if is_spot || matches!(self, Self::Ec2(_)) { EC2_BILLING_MINIMUM } else { Span::ZERO },
+            free_if_reclaimed_within: if is_spot { EC2_SPOT_TRIAL } else { Span::ZERO },
+        })
     }
 
     /// How other machines are reached, and how they get the binary.

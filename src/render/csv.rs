@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
+use crate::spelling::printable_lines;
+
 /// Writes the header, then each row as it is produced.
 pub fn write<Row: IntoIterator<Item = impl AsRef<str>>>(
     out: impl Write,
@@ -16,7 +18,8 @@ pub fn write<Row: IntoIterator<Item = impl AsRef<str>>>(
 }
 
 fn write_row(writer: &mut csv::Writer<impl Write>, row: impl IntoIterator<Item = impl AsRef<str>>) -> io::Result<()> {
-    let cells = row.into_iter().try_for_each(|cell| writer.write_field(inert(cell.as_ref()).as_bytes()));
+    let cells =
+        row.into_iter().try_for_each(|cell| writer.write_field(inert(&printable_lines(cell.as_ref())).as_bytes()));
     // The kind tells a closed pipe from a failure.
     cells.and_then(|()| writer.write_record(None::<&[u8]>)).map_err(|error| match error.kind() {
         csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
@@ -35,7 +38,7 @@ mod tests {
     #[test]
     fn formulas_become_text_and_numbers_stay_numbers() {
         let mut out = Vec::new();
-        super::write(&mut out, &["a", "b"], [["=1+1", "-2.5"], [" @SUM(A1)", "-inf"], ["x,\"y\"", ""]]).unwrap();
-        assert_eq!(String::from_utf8(out).unwrap(), "a,b\n'=1+1,-2.5\n' @SUM(A1),'-inf\n\"x,\"\"y\"\"\",\n");
+        super::write(&mut out, &["a", "b"], [["=1+1", "-2.5"], [" @SUM(A1)", "-inf"], ["x,\"y\"", "\x1b[2J"]]).unwrap();
+        assert_eq!(String::from_utf8(out).unwrap(), "a,b\n'=1+1,-2.5\n' @SUM(A1),'-inf\n\"x,\"\"y\"\"\",\u{fffd}[2J\n");
     }
 }

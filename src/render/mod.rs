@@ -13,3 +13,8 @@ pub mod sharing;
 pub mod summary;
 pub mod sweep;
 pub mod table;
+
+/// A page's markup. Its template has escaped users' text, but HTML has no escape for a control character.
+pub fn html(page: &impl askama::Template) -> anyhow::Result<String> {
+    Ok(crate::spelling::printable_lines(&page.render()?).into_owned())
+}

@@ -52,7 +52,7 @@ pub fn page(info: &RunInfo, ledger: &Ledger, origin: &Origin<'_>) -> Result<Stri
         builds: builds(ledger),
         summary: &summary,
     };
-    Ok(page.render()?)
+    super::html(&page)
 }
 
 fn builds(ledger: &Ledger) -> Table {

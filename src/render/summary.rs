@@ -4,6 +4,7 @@ use super::table::Table;
 use super::{batch, elasticity, sharing};
 use crate::analysis::Summary;
 use crate::analysis::checks::{Check, Verdict};
+use crate::analysis::summary::Waits;
 use crate::model::run::Source;
 use crate::model::{RunName, Span, Speed};
 use crate::spelling::{counted, printable};
@@ -60,28 +61,35 @@ fn known<const N: usize>(figures: [(&str, Option<String>, &str); N]) -> String {
     Some(known.collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty()).unwrap_or(UNKNOWN.into())
 }
 
+fn spread(times: &Waits) -> String {
+    let figures =
+        [("mean ", times.mean), ("p50 ", times.p50), ("p95 ", times.p95), ("p99 ", times.p99), ("max ", times.max)];
+    known(figures.map(|(name, time)| (name, time.map(duration), "")))
+}
+
 fn overview(summary: &Summary) -> Table {
     let Summary { jobs, wait_s, nodes, controller, lag_ms, .. } = summary;
     let count = |count: Option<u64>| count.map(|count| count.to_string());
     let mut table = Table::new("", &[]);
     let mut row = |name: &str, text: String| table.push([name, &text]);
+    let cancelled = if jobs.cancelled > 0 { format!(" ({} cancelled)", jobs.cancelled) } else { String::new() };
     row(
         "Jobs",
         format!(
-            "{} submitted, {} completed, {} failed, {} unfinished, {} lost",
+            "{} submitted, {} completed, {} failed{cancelled}, {} unfinished, {} lost",
             jobs.submitted, jobs.completed, jobs.failed, jobs.unfinished, jobs.lost
         ),
     );
     let started = counted(jobs.started, "started job");
     row("Attempts", format!("{} for {started}; {} completed more than once", jobs.attempts, jobs.duplicated));
-    let waits = [
-        ("mean ", wait_s.mean),
-        ("p50 ", wait_s.p50),
-        ("p95 ", wait_s.p95),
-        ("p99 ", wait_s.p99),
-        ("max ", wait_s.max),
-    ];
-    row("Wait", known(waits.map(|(name, wait)| (name, wait.map(duration), ""))));
+    let left_out = match jobs.submitted - jobs.started {
+        0 => String::new(),
+        count => format!("; without {} that never started", counted(count, "job")),
+    };
+    row("Wait", spread(wait_s) + &left_out);
+    if let Some(held) = &summary.held_s {
+        row("Held before that", spread(held));
+    }
     row("Makespan", known([("", summary.makespan_s.map(seconds), "")]));
     if summary.batch.is_none() || nodes.launched.is_some() {
         let workers = [

@@ -30,7 +30,7 @@ fn members<'a>(run: &'a Rc<LiveRun>, state: &'a State, level: &'a Level) -> Vec<
 /// Keeps the values that come from the run itself and from this process's environment, and fails if one is missing.
 pub fn check(run: &LiveRun) -> Result<()> {
     let state = State::read(&run.folder)?;
-    let outside = outside_references(PlanFile::read(&run.folder.file("plan.yaml"))?.document.root());
+    let outside = outside_references(PlanFile::read_stored(&run.folder.file("plan.yaml"))?.document.root());
     let inside = run.plan.services.iter().flatten().flat_map(|(name, service)| service.references(name));
     for (_, reference) in outside.into_iter().chain(inside) {
         let Some((source, name)) = reference.split_once('.') else { continue };

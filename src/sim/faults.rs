@@ -4,11 +4,11 @@ use super::agenda::Happening;
 use super::replay::Replay;
 use super::workers::Stage;
 use crate::control::timeline::Cue;
-use crate::control::victims;
+use crate::control::victims::{self, Choice};
 use crate::model::event::{EndCause, Event, EventSink, Submission};
 use crate::model::{Span, Time};
 use crate::plan::queue::QueuePlan;
-use crate::workload::{Action, Toll, Victims};
+use crate::workload::{Action, Target};
 
 /// For how long the queue leaves a silent worker its jobs. A batch system does so until the worker is replaced.
 fn lease(queue: &QueuePlan) -> Option<Span> {
@@ -49,8 +49,8 @@ impl<S: EventSink> Replay<'_, S> {
                 self.backlog.submit(first, count, sleep);
                 self.load_changed = true;
             }
-            Action::Kill { count, victims } => {
-                for index in self.choose(step, victims, count) {
+            Action::Kill(target) => {
+                for index in self.choose(step, target) {
                     self.end_worker(index, EndCause::Killed);
                 }
             }
@@ -59,16 +59,16 @@ impl<S: EventSink> Replay<'_, S> {
                     self.record(Event::ControllerKilled);
                 }
             }
-            Action::Reclaim { count, victims, .. } => {
-                let chosen = self.choose(step, victims, count);
+            Action::Reclaim { target, .. } => {
+                let chosen = self.choose(step, target);
                 for &index in &chosen {
                     self.worker(index).doomed = true;
                     self.drain_worker(index);
                 }
                 self.victims.insert(step, chosen);
             }
-            Action::Pause { count, victims, .. } => {
-                let chosen = self.choose(step, victims, count);
+            Action::Pause { target, .. } => {
+                let chosen = self.choose(step, target);
                 chosen.iter().for_each(|&index| self.pause(index));
                 self.victims.insert(step, chosen);
             }
@@ -79,13 +79,14 @@ impl<S: EventSink> Replay<'_, S> {
         }
     }
 
-    fn choose(&mut self, step: u32, rule: Victims, count: Toll) -> Vec<u32> {
+    fn choose(&mut self, step: u32, target: Target) -> Vec<u32> {
         let living = self.fleet.living().filter(|(_, worker)| !worker.doomed).collect();
-        let chosen = victims::choose(living, |(_, worker)| worker.leases, rule, count, self.scenario.seed, step);
+        let Choice { struck, miss } =
+            victims::choose(living, |(_, worker)| worker.leases, target, self.scenario.seed, step);
         let (indices, nodes): (Vec<u32>, _) =
-            chosen.into_iter().map(|(index, worker)| (index, worker.id.clone())).unzip();
+            struck.into_iter().map(|(index, worker)| (index, worker.id.clone())).unzip();
         self.record(Event::VictimsChosen { step, nodes });
-        victims::miss(count, &indices).into_iter().for_each(|notice| self.record(notice));
+        miss.into_iter().for_each(|miss| self.record(miss));
         indices
     }
 

@@ -31,10 +31,10 @@ struct Header {
 }
 
 /// Fails for JSON that a later release wrote, whatever else is in it.
-pub fn refuse_newer(json: &[u8], origin: &Path) -> Result<()> {
+pub fn refuse_newer(json: &[u8], origin: &Path, newest: u32) -> Result<()> {
     match serde_json::from_slice::<Header>(json) {
-        Ok(Header { format }) if format > FORMAT => Err(Exit::Input.because(format!(
-            "{} has format {format}, and this epumgmt reads formats up to {FORMAT}; upgrade epumgmt",
+        Ok(Header { format }) if format > newest => Err(Exit::Input.because(format!(
+            "{} has format {format}, and this epumgmt reads formats up to {newest}; upgrade epumgmt",
             origin.display()
         ))),
         _ => Ok(()),
@@ -59,11 +59,15 @@ pub fn write<T: Serialize>(path: &Path, content: &T) -> Result<()> {
 
 /// `None` if there is no such file.
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    read_up_to(path, FORMAT)
+}
+
+pub fn read_up_to<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<Option<T>> {
     let json = match std::fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         other => other.with_context(|| format!("cannot read {}", path.display()))?,
     };
-    refuse_newer(&json, path)?;
+    refuse_newer(&json, path, newest)?;
     serde_json::from_slice(&json)
         .map(Some)
         .map_err(|error| Exit::Input.because(format!("{} is damaged: {error}", path.display())))

@@ -9,8 +9,8 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::model::Time;
 use crate::model::event::{Event, EventSink};
-use crate::model::{FORMAT, Time};
 
 /// One line of a log. `source` and `seq` identify it, so a reader can drop copies.
 #[derive(Debug, Serialize, Deserialize)]
@@ -28,7 +28,7 @@ pub struct Record<'a> {
 
 impl<'a> Record<'a> {
     pub fn new(source: &'a str, seq: u64, at: Time, replay: Option<u32>, event: Event) -> Self {
-        Self { format: FORMAT, source: Cow::Borrowed(source), seq, at, replay, event }
+        Self { format: event.format(), source: Cow::Borrowed(source), seq, at, replay, event }
     }
 
     pub fn to_line(&self) -> Result<Vec<u8>> {

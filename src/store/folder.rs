@@ -10,12 +10,13 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::document;
+use super::{document, seal};
 use crate::model::run::RunInfo;
-use crate::model::{RunName, Span, Time};
+use crate::model::{RUN_FORMAT, RunName, Span, Time};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {
+    pub format: u32,
     /// Unique, where names may be used again or by others.
     pub id: String,
     pub created: Timestamp,
@@ -24,7 +25,8 @@ pub struct Manifest {
 
 impl Manifest {
     pub(super) fn new(info: RunInfo) -> Self {
-        Self { id: uuid::Uuid::new_v4().simple().to_string()[..12].to_owned(), created: Timestamp::now(), info }
+        let id = uuid::Uuid::new_v4().simple().to_string()[..12].to_owned();
+        Self { format: RUN_FORMAT, id, created: Timestamp::now(), info }
     }
 }
 
@@ -63,13 +65,14 @@ impl RunFolder {
         // Plans and worker settings may hold passwords.
         fs::set_permissions(path, Permissions::from_mode(0o700))?;
         fs::create_dir(folder.events_dir())?;
-        document::write(&folder.file("run.json"), &folder.manifest)?;
+        document::write_bytes(&folder.file("run.json"), &serde_json::to_vec_pretty(&folder.manifest)?)?;
         Ok(folder)
     }
 
     /// A run is named by its folder, so a copied or renamed one works.
     pub fn open(path: &Path) -> Result<Option<Self>> {
-        let Some(mut manifest) = document::read::<Manifest>(&path.join("run.json"))? else { return Ok(None) };
+        let manifest = document::read_up_to::<Manifest>(&path.join("run.json"), RUN_FORMAT)?;
+        let Some(mut manifest) = manifest else { return Ok(None) };
         let name: RunName =
             path.file_name().unwrap_or_default().to_string_lossy().parse().map_err(anyhow::Error::msg)?;
         manifest.info.name = Some(name.clone());
@@ -98,6 +101,11 @@ impl RunFolder {
     /// Every `*.jsonl` file in it is an event log.
     pub fn events_dir(&self) -> PathBuf {
         self.file("events")
+    }
+
+    /// Records what the event logs hold now, so that a later loss of any of it shows. Safe to repeat.
+    pub fn seal_logs(&self) -> Result<()> {
+        seal::extend(&self.path, &self.events_dir())
     }
 
     pub fn write_plan(&self, text: &str) -> Result<()> {

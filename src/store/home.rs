@@ -6,10 +6,10 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use tempfile::TempDir;
 
 use super::event_log::EventFile;
 use super::folder::{Manifest, RunFolder};
+use super::staging::{self, Staging};
 use crate::exit::Exit;
 use crate::model::run::RunInfo;
 use crate::model::{RunName, Time};
@@ -24,7 +24,9 @@ impl Home {
         let chosen = std::env::var_os("EPUMGMT_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
         let path = chosen.or_else(|| Some(dirs::data_dir()?.join("epumgmt")));
         let path = path.ok_or_else(|| Exit::Environment.because("this user has no data folder; set EPUMGMT_HOME"))?;
-        Ok(Self(std::path::absolute(path)?))
+        let home = Self(std::path::absolute(path)?);
+        staging::sweep(&home.runs());
+        Ok(home)
     }
 
     pub fn path(&self) -> &Path {
@@ -88,11 +90,11 @@ impl Home {
         self.refuse_taken(name)?;
         let runs = self.runs();
         let staging = (DirBuilder::new().recursive(true).mode(0o700).create(&runs))
-            .and_then(|()| TempDir::with_prefix_in(".new-", &runs))
+            .and_then(|()| Staging::new(&runs))
             .with_context(|| format!("cannot make a folder in {}", runs.display()))?;
         let manifest = Manifest::new(RunInfo { name: Some(name.clone()), ..info.clone() });
         fill(&RunFolder::create(staging.path(), name, manifest)?)?;
-        if let Err(error) = fs::rename(staging.path(), runs.join(name.as_str())) {
+        if let Err(error) = staging.publish(&runs.join(name.as_str())) {
             self.refuse_taken(name)?;
             return Err(error).with_context(|| format!("cannot make the folder of run `{name}`"));
         }
@@ -107,6 +109,7 @@ impl Home {
         inputs: Inputs<'_>,
         produce: impl FnOnce(&mut EventFile) -> Result<()>,
     ) -> Result<RunFolder> {
+        staging::remove_on_interrupt()?;
         self.create(name, info, |folder| {
             if let Some(plan) = inputs.plan {
                 folder.write_plan(plan)?;
@@ -114,7 +117,8 @@ impl Home {
             folder.add_replay(Time::ZERO, inputs.workload)?;
             let mut events = EventFile::create(&folder.events_dir(), &info.source.to_string())?;
             produce(&mut events)?;
-            events.finish()
+            events.finish()?;
+            folder.seal_logs()
         })
     }
 }

@@ -10,13 +10,16 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::document::refuse_newer;
 use super::event_log::Record;
-use crate::model::FORMAT;
+use crate::model::EVENT_FORMAT;
+use crate::spelling::counted;
 
 /// The sequence numbers seen from one source: all below `next`, and a few that came early.
 #[derive(Default)]
 struct Seen {
     next: u64,
     early: FxHashSet<u64>,
+    /// Whether its own log is here, and not only what a broker passed on.
+    has_own_log: bool,
 }
 
 impl Seen {
@@ -30,6 +33,13 @@ impl Seen {
         }
         true
     }
+
+    /// Someone else's worker may be older than the run, which then never heard its first events.
+    fn missing(&self) -> u64 {
+        let (Some(&first), Some(&last)) = (self.early.iter().min(), self.early.iter().max()) else { return 0 };
+        let from = if self.next == 0 && !self.has_own_log { first } else { self.next };
+        (last - from) - (self.early.len() as u64 - 1)
+    }
 }
 
 pub struct LogReader {
@@ -37,16 +47,28 @@ pub struct LogReader {
     bytes_read: BTreeMap<PathBuf, u64>,
     sources: FxHashMap<String, Seen>,
     damaged_lines: u64,
+    is_torn: bool,
 }
 
 impl LogReader {
     pub fn new(dir: PathBuf) -> Self {
-        Self { dir, bytes_read: BTreeMap::new(), sources: FxHashMap::default(), damaged_lines: 0 }
+        Self { dir, bytes_read: BTreeMap::new(), sources: FxHashMap::default(), damaged_lines: 0, is_torn: false }
     }
 
     /// Whole lines that were not events. A last line without its newline is normal after a kill, and is not counted.
     pub fn damaged_lines(&self) -> u64 {
         self.damaged_lines
+    }
+
+    /// What shows that the logs lack events. `may_be_torn` is for those whose writers can be killed.
+    pub fn damage(&self, may_be_torn: bool) -> Vec<String> {
+        let gaps = self.sources.iter().map(|(source, seen)| (source, seen.missing())).filter(|(_, count)| *count > 0);
+        let mut damage: Vec<String> =
+            gaps.map(|(source, count)| format!("the log of {source} lacks {}", counted(count, "event"))).collect();
+        damage.sort();
+        let damaged = self.damaged_lines + u64::from(self.is_torn && !may_be_torn);
+        damage.extend((damaged > 0).then(|| format!("the event logs have {}", counted(damaged, "damaged line"))));
+        damage
     }
 
     pub fn read_new(&mut self, mut visit: impl FnMut(Record<'_>)) -> Result<()> {
@@ -77,25 +99,30 @@ impl LogReader {
             added += line.len() as u64;
             // Checking the text once is faster than letting the JSON parser check each string.
             match str::from_utf8(&line).ok().and_then(|line| serde_json::from_str::<Record<'_>>(line).ok()) {
-                Some(record) if record.format <= FORMAT => {
-                    if self.is_new(&record) {
+                Some(record) if record.format <= EVENT_FORMAT => {
+                    if self.is_new(&record, path) {
                         visit(record);
                     }
                 }
                 _ => {
-                    refuse_newer(&line, path)?;
+                    refuse_newer(&line, path, EVENT_FORMAT)?;
                     self.damaged_lines += u64::from(!line.trim_ascii().is_empty());
                 }
             }
             line.clear();
         }
+        self.is_torn |= !line.is_empty();
         Ok(added)
     }
 
-    fn is_new(&mut self, record: &Record<'_>) -> bool {
-        match self.sources.get_mut(&*record.source) {
-            Some(seen) => seen.is_new(record.seq),
-            None => self.sources.entry(record.source.to_string()).or_default().is_new(record.seq),
+    fn is_new(&mut self, record: &Record<'_>, path: &Path) -> bool {
+        let seen = match self.sources.get_mut(&*record.source) {
+            Some(seen) => seen,
+            None => self.sources.entry(record.source.to_string()).or_default(),
+        };
+        if seen.next == 0 {
+            seen.has_own_log |= path.file_stem().is_some_and(|stem| *stem == *record.source);
         }
+        seen.is_new(record.seq)
     }
 }

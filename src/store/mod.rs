@@ -7,6 +7,8 @@ mod home;
 pub mod import;
 pub mod log_reader;
 mod results;
+mod seal;
+mod staging;
 
 pub use folder::{Replay, RunFolder};
 pub use home::{Home, Inputs};

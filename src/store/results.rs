@@ -5,10 +5,12 @@ use rustc_hash::FxHashSet;
 
 use super::folder::{Replay, RunFolder};
 use super::log_reader::LogReader;
-use crate::analysis::{Ledger, LedgerBuilder, Summary};
+use super::seal;
+use crate::analysis::{BYTES_PER_JOB, Ledger, LedgerBuilder, Summary};
 use crate::exit::Exit;
+use crate::memory;
 use crate::model::Time;
-use crate::model::event::{Event, EventSink};
+use crate::model::event::{Event, EventSink, Submission};
 use crate::model::run::{RunInfo, Source};
 
 pub struct Results {
@@ -41,7 +43,15 @@ impl Results {
         // Events of the pool are few, and whether one belongs to this replay can depend on the others.
         let mut pool_events = Vec::new();
         let mut reader = LogReader::new(folder.events_dir());
+        let mut room = Ok(());
         reader.read_new(|record| {
+            // One line can stand for millions of jobs.
+            if let (Ok(()), Event::JobsSubmitted(Submission { count, .. })) = (&room, &record.event) {
+                room = memory::require(count.saturating_mul(BYTES_PER_JOB), format_args!("reading {count} jobs"));
+            }
+            if room.is_err() {
+                return;
+            }
             let logged = (record.at - offsets.get(&*record.source).copied().unwrap_or_default()).max(earliest);
             let at = Time::ZERO + info.speed.to_workload(logged - origin);
             match record.replay {
@@ -52,14 +62,18 @@ impl Results {
                 _ => builder.record(at, record.event),
             }
         })?;
+        room?;
         for (at, event) in since_second_zero(pool_events, next_origin != Time::NEVER) {
             builder.record(at, event);
         }
-        if reader.damaged_lines() > 0 {
-            let notice = format!("{} damaged lines in the event logs were skipped", reader.damaged_lines());
-            builder.record(Time::ZERO, Event::Notice(notice));
+        let mut ledger = builder.finish();
+        let is_sealed = folder.manifest.format >= 2 && (!is_live || ledger.ending.is_some());
+        ledger.damage = seal::breaches(folder.path(), &folder.events_dir(), is_sealed)?;
+        ledger.damage.extend(reader.damage(is_live));
+        if !info.source.is_replay() && ledger.jobs.is_empty() && ledger.nodes.is_empty() {
+            ledger.damage.push("the event logs hold no job".to_owned());
         }
-        Ok(Self { info, replay, ledger: builder.finish() })
+        Ok(Self { info, replay, ledger })
     }
 
     pub fn summary(&self) -> Summary {

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::{Action, Step, Toll, Victims};
+use super::{Action, Step, Target, Toll, Victims};
 use crate::model::{JobId, Span, Time};
 
 #[derive(Debug, Default)]
@@ -35,7 +35,10 @@ impl Lists {
         let mut steps: Vec<Step> =
             self.kill_controller.iter().map(|&second| step(second, Action::KillController)).collect();
         for (&second, &count) in self.kill_seconds.iter().zip(&self.kill_counts) {
-            steps.push(step(second, Action::Kill { count: Toll::Workers(count), victims: self.victims }));
+            steps.push(step(
+                second,
+                Action::Kill(Target { count: Toll::Workers(count), victims: self.victims, optional: false }),
+            ));
         }
         let mut first = self.first_id;
         for ((&second, &count), &sleep) in self.submit_seconds.iter().zip(&self.submit_counts).zip(&self.submit_sleep) {

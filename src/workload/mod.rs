@@ -32,25 +32,29 @@ pub enum Action {
         sleep: Span,
         first: JobId,
     },
-    Kill {
-        count: Toll,
-        victims: Victims,
-    },
+    Kill(Target),
     KillController,
     /// The workers are told to drain, and killed once `notice` has passed.
     Reclaim {
-        count: Toll,
+        target: Target,
         notice: Span,
-        victims: Victims,
     },
     Pause {
-        count: Toll,
+        target: Target,
         length: Span,
-        victims: Victims,
     },
     NoCapacity {
         length: Span,
     },
+}
+
+/// Whom a fault strikes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Target {
+    pub count: Toll,
+    pub victims: Victims,
+    /// Whether it may find no worker, as one that comes at a random time may.
+    pub optional: bool,
 }
 
 /// How many workers a fault strikes.
@@ -106,7 +110,7 @@ impl Action {
     pub fn kind(&self) -> StepKind {
         match self {
             Self::Submit { .. } => StepKind::Submit,
-            Self::Kill { .. } => StepKind::Kill,
+            Self::Kill(_) => StepKind::Kill,
             Self::KillController => StepKind::KillController,
             Self::Reclaim { .. } => StepKind::Reclaim,
             Self::Pause { .. } => StepKind::Pause,
@@ -121,7 +125,7 @@ impl Action {
     fn length(&self) -> Span {
         match *self {
             Self::Reclaim { notice: length, .. } | Self::Pause { length, .. } | Self::NoCapacity { length } => length,
-            Self::Submit { .. } | Self::Kill { .. } | Self::KillController => Span::ZERO,
+            Self::Submit { .. } | Self::Kill(_) | Self::KillController => Span::ZERO,
         }
     }
 }
@@ -139,18 +143,18 @@ impl fmt::Display for Toll {
 impl fmt::Display for Step {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{} {}", self.action.kind(), self.at.seconds())?;
-        let victims = match self.action {
+        let target = match self.action {
             Action::Submit { count, sleep, first } => return write!(out, " {count} {} {first}", sleep.seconds()),
             Action::KillController => return write!(out, " 1"),
             Action::NoCapacity { length } => return write!(out, " {}", length.seconds()),
-            Action::Kill { count, victims } => write!(out, " {count}").map(|()| victims)?,
-            Action::Reclaim { count, notice: length, victims } | Action::Pause { count, length, victims } => {
-                write!(out, " {count} {}", length.seconds()).map(|()| victims)?
+            Action::Kill(target) => write!(out, " {}", target.count).map(|()| target)?,
+            Action::Reclaim { target, notice: length } | Action::Pause { target, length } => {
+                write!(out, " {} {}", target.count, length.seconds()).map(|()| target)?
             }
         };
-        match victims {
-            Victims::Oldest => Ok(()),
-            other => write!(out, " {}", format!("{other:?}").to_lowercase()),
+        if target.victims != Victims::Oldest {
+            write!(out, " {}", format!("{:?}", target.victims).to_lowercase())?;
         }
+        out.write_str(if target.optional { " optional" } else { "" })
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use super::words::{Words, plain_seconds};
-use super::{Action, Step, Toll, Victims, Workload};
+use super::{Action, Step, Target, Toll, Victims, Workload};
 use crate::exit::Exit;
 use crate::model::event::StepKind;
 use crate::model::{JobId, Span, Time};
@@ -18,10 +18,10 @@ const MAX_JOB_ID: u64 = (1 << 53) - 1;
 
 const FORMS: [(&str, StepKind, &str); 6] = [
     ("SUBMIT", StepKind::Submit, "second count sleep first_id"),
-    ("KILL", StepKind::Kill, "second count [victims]"),
+    ("KILL", StepKind::Kill, "second count [victims] [optional]"),
     ("KILL_CONTROLLER", StepKind::KillController, "second count"),
-    ("RECLAIM", StepKind::Reclaim, "second count notice [victims]"),
-    ("PAUSE", StepKind::Pause, "second count length [victims]"),
+    ("RECLAIM", StepKind::Reclaim, "second count notice [victims] [optional]"),
+    ("PAUSE", StepKind::Pause, "second count length [victims] [optional]"),
     ("NO_CAPACITY", StepKind::NoCapacity, "second length"),
 ];
 
@@ -108,7 +108,10 @@ impl Fields<'_, '_> {
                 let (count, sleep) = (self.count()?, self.span("sleep")?);
                 Action::Submit { count, sleep, first: JobId(self.whole("first_id", MAX_JOB_ID - MAX_JOBS)?) }
             }
-            StepKind::Kill => Action::Kill { count: self.toll()?, victims: self.victims()? },
+            StepKind::Kill => {
+                let count = self.toll()?;
+                Action::Kill(self.target(count)?)
+            }
             StepKind::KillController => {
                 // There is one controller, so the count says nothing and may be left out.
                 if self.0.clone().next().is_some() {
@@ -117,10 +120,12 @@ impl Fields<'_, '_> {
                 Action::KillController
             }
             StepKind::Reclaim => {
-                Action::Reclaim { count: self.toll()?, notice: self.span("notice")?, victims: self.victims()? }
+                let (count, notice) = (self.toll()?, self.span("notice")?);
+                Action::Reclaim { target: self.target(count)?, notice }
             }
             StepKind::Pause => {
-                Action::Pause { count: self.toll()?, length: self.span("length")?, victims: self.victims()? }
+                let (count, length) = (self.toll()?, self.span("length")?);
+                Action::Pause { target: self.target(count)?, length }
             }
             StepKind::NoCapacity => Action::NoCapacity { length: self.span("length")? },
         };
@@ -163,6 +168,16 @@ impl Fields<'_, '_> {
             Ok(percent @ 0.0..=100.0) => Ok(Toll::Percent(percent)),
             _ => Err(format!("count `{}%` is not a share from 0% to 100%", percent.escape_debug())),
         }
+    }
+
+    fn target(&mut self, count: Toll) -> Result<Target, String> {
+        let victims = if self.is_at_optional() { Victims::default() } else { self.victims()? };
+        let optional = self.is_at_optional() && self.0.next().is_some();
+        Ok(Target { count, victims, optional })
+    }
+
+    fn is_at_optional(&self) -> bool {
+        self.0.clone().next().is_some_and(|word| word.eq_ignore_ascii_case("optional"))
     }
 
     fn victims(&mut self) -> Result<Victims, String> {
@@ -227,7 +242,7 @@ mod tests {
 
         #[test]
         fn whatever_is_accepted_prints_and_reads_back(
-            text in r"((SUBMIT|kill|KILL_CONTROLLER|RECLAIM|PAUSE|NO_CAPACITY|\PC{0,4})( ([0-9]{1,3}|0\.[0-9]{1,7}|2m|2.5%|idle|\PC{0,2})){1,4}\r?\n){1,2}"
+            text in r"((SUBMIT|kill|KILL_CONTROLLER|RECLAIM|PAUSE|NO_CAPACITY|\PC{0,4})( ([0-9]{1,3}|0\.[0-9]{1,7}|2m|2.5%|idle|optional|\PC{0,2})){1,4}\r?\n){1,2}"
         ) {
             if let Ok(workload) = Workload::parse(&text, "") {
                 let printed: String = workload.steps.iter().map(|step| format!("{step}\n")).collect();

@@ -51,6 +51,17 @@ impl Document {
         }
     }
 
+    /// Refuses a file or a value that was left empty, as a template with an unset variable leaves it. `null` is not.
+    pub fn refuse_blanks(&self) -> Result<()> {
+        if serde_yaml::from_str::<Value>(&self.text).is_ok_and(|root| root.is_null()) {
+            return Err(anyhow!("{}: the file is empty; write `{{}}` in it to ask for every default", self.origin));
+        }
+        match locate::first_blank(&self.text, &self.root) {
+            Some(path) => Err(self.error(&path, "the value is empty; give it one, or remove the key")),
+            None => Ok(()),
+        }
+    }
+
     pub fn root(&self) -> &Value {
         &self.root
     }

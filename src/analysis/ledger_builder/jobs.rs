@@ -41,6 +41,8 @@ impl LedgerBuilder {
     pub(super) fn settle_jobs(&mut self) {
         let cutoff = self.cutoff();
         let mut verdicts = std::mem::take(&mut self.verdicts);
+        let unseen = self.ends_without_start.iter().filter(|(_, end)| end.at <= cutoff);
+        self.ledger.unseen_starts.extend(unseen.map(|(&(job, ..), _)| job));
         verdicts.extend(self.ends_without_start.drain().filter_map(|((job, ..), end)| match end.outcome {
             Outcome::Completed => Some((job, end.at, JobState::Completed)),
             Outcome::Failed => Some((job, end.at, JobState::Failed)),

@@ -6,7 +6,7 @@ mod pool;
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ledger::{Attempt, Job, JobState, Ledger, Node, Step};
 use crate::model::event::{AttemptKey, EndCause, Event, EventSink, Outcome, Submission, Ticket};
@@ -43,6 +43,7 @@ pub struct LedgerBuilder {
     controller_changes: Vec<(Time, ControllerChange)>,
     step_failures: FxHashMap<u32, String>,
     finished_steps: Vec<u32>,
+    missed_steps: FxHashSet<u32>,
 }
 
 fn keep_earliest(known: &mut Option<Time>, at: Time) {
@@ -93,9 +94,10 @@ impl EventSink for LedgerBuilder {
             Event::ProcessStarted(process) => self.ledger.processes.push(*process),
             Event::ClusterDescribed(cluster) => self.ledger.cluster = Some(*cluster),
             Event::StepIssued { step, kind, planned, lag } => {
-                self.ledger.steps.push(Step { index: step, kind, planned, lag });
+                self.ledger.steps.push(Step { index: step, kind, planned, lag, last_lag: lag, missed: false });
             }
             Event::VictimsChosen { .. } | Event::ControllerStopped => {}
+            Event::FaultMissed { step } => _ = self.missed_steps.insert(step),
             Event::StepDone { step } => self.finished_steps.push(step),
             Event::StepFailed { step, cause } => drop(self.step_failures.insert(step, cause)),
             Event::ReplayEnded(ending) => {
@@ -106,6 +108,9 @@ impl EventSink for LedgerBuilder {
             }
             Event::JobsSubmitted(submission) => self.submit(submission),
             Event::JobDescribed { job, detail } => drop(self.ledger.details.insert(job, *detail)),
+            Event::JobHeld { job, length } => *self.ledger.holds.entry(job).or_default() += length,
+            Event::JobSuspended { job, length } => *self.ledger.suspensions.entry(job).or_default() += length,
+            Event::JobCancelled { job } => _ = self.ledger.cancelled.insert(job),
             Event::JobStarted { attempt, request } => self.start(at, &attempt, request.unwrap_or_default()),
             Event::JobEnded { attempt, outcome, exit_code } => {
                 let end = End { at, outcome, exit_code: exit_code.and_then(|code| code.try_into().ok()) };
@@ -119,7 +124,8 @@ impl EventSink for LedgerBuilder {
                 self.verdicts.push((job, at, JobState::Failed));
                 self.ledger.failure_causes.insert(job, cause);
             }
-            Event::JobsLost { first, count } => {
+            Event::JobsLost { first, count, cause } => {
+                self.ledger.loss_causes.extend(cause.map(|cause| (first, (count, cause))));
                 self.verdicts.extend((0..count).map(|offset| (JobId(first.0 + offset), at, JobState::Lost)));
             }
             Event::NodeRequested { node } => keep_earliest(&mut self.node(&node).requested, at),
@@ -258,7 +264,16 @@ impl LedgerBuilder {
     fn settle_steps(&mut self) {
         // A resumed driver issues unconfirmed steps again. The first issue is the one that has a lag.
         self.ledger.steps.sort_unstable_by_key(|step| (step.index, step.lag));
-        self.ledger.steps.dedup_by_key(|step| step.index);
+        self.ledger.steps.dedup_by(|later, first| {
+            let is_repeat = later.index == first.index;
+            if is_repeat {
+                first.last_lag = later.lag;
+            }
+            is_repeat
+        });
+        if !self.missed_steps.is_empty() {
+            self.ledger.steps.iter_mut().for_each(|step| step.missed = self.missed_steps.contains(&step.index));
+        }
         if self.step_failures.is_empty() {
             return;
         }

@@ -122,7 +122,7 @@ impl Setup {
         if self.seed.is_some_and(|seed| seed != info.seed) {
             return Err(fixed(format!("--seed {}", info.seed), "--seed"));
         }
-        let stored = PlanFile::read(&run.folder.file("plan.yaml"))?;
+        let stored = PlanFile::read_stored(&run.folder.file("plan.yaml"))?;
         let asked = self.plan.as_deref().map_or_else(|| Ok(stored.clone()), PlanFile::read)?.with(&self.changes.set)?;
         if asked.document.root() != stored.document.root() {
             return Err(fixed("another plan".to_owned(), "-p and --set"));

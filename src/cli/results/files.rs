@@ -13,9 +13,7 @@ use crate::render::report::{self, Origin};
 use crate::store::{Results, RunFolder};
 
 pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    let written = fs::create_dir_all(folder).and_then(|()| fs::write(path, bytes));
-    written.with_context(|| format!("cannot write {}", path.display()))
+    crate::cli::output::to_path(path, bytes)
 }
 
 /// Refuses a name that promises something other than HTML.

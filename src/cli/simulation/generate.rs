@@ -15,7 +15,7 @@ use crate::trace;
 use crate::workload::arrivals::{Phase, Rate};
 use crate::workload::generator::Generator;
 use crate::workload::lists::Lists;
-use crate::workload::{Action, Toll, Victims, Workload};
+use crate::workload::{Action, Target, Toll, Victims, Workload};
 
 const LISTS: &str = "Events at given seconds";
 const JOBS: &str = "Random and recorded jobs";
@@ -128,12 +128,13 @@ impl Flags {
         let victims = self.victims.unwrap_or(Victims::Random);
         // The pool's size is not known yet, so a hundredth of it is struck a hundred times as often.
         let (count, factor) = if self.per_worker { (Toll::Percent(1.0), 100.0) } else { (Toll::Workers(1), 1.0) };
+        let target = Target { count, victims, optional: true };
         let of_workers = |rate: Option<Rate>| rate.map(|rate| rate.times(factor));
         let faults = [
-            (of_workers(self.kill_rate), Action::Kill { count, victims }),
+            (of_workers(self.kill_rate), Action::Kill(target)),
             (self.kill_controller_rate, Action::KillController),
-            (of_workers(self.reclaim_rate), Action::Reclaim { count, notice: self.reclaim_notice, victims }),
-            (of_workers(self.pause_rate), Action::Pause { count, length: self.pause_length, victims }),
+            (of_workers(self.reclaim_rate), Action::Reclaim { target, notice: self.reclaim_notice }),
+            (of_workers(self.pause_rate), Action::Pause { target, length: self.pause_length }),
             (self.no_capacity_rate, Action::NoCapacity { length: self.no_capacity_length }),
         ];
         faults.into_iter().filter_map(|(rate, action)| Some((rate?, action))).collect()

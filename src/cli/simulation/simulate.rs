@@ -4,9 +4,11 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::inputs::Inputs;
+use crate::analysis::BYTES_PER_JOB;
 use crate::cli::inputs::{PlanChanges, WorkloadFile};
 use crate::cli::live::require_pass;
 use crate::cli::results::print_summary;
+use crate::memory;
 use crate::model::RunName;
 use crate::sim::Scenario;
 use crate::store::{self, Home};
@@ -37,6 +39,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let file = inputs.plan()?.with(&changes.set)?;
     let WorkloadFile { text: workload_text, workload } = inputs.load()?.into_file(seed)?;
     let scenario = Scenario { plan: &file.plan, workload: &workload, seed };
+    let jobs = workload.job_count();
+    memory::require(jobs * BYTES_PER_JOB, format_args!("simulating {jobs} jobs"))?;
     let summary = match &name {
         None => {
             drop(workload_text);

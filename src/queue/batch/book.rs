@@ -79,7 +79,7 @@ impl Book {
                 job.attempt(attempt, at).outcome = Some(outcome);
             }
             Event::JobFailed { job, .. } => self.jobs.entry((replay, job)).or_default().settled = true,
-            Event::JobsLost { first, count } => (first.0..first.0 + count)
+            Event::JobsLost { first, count, .. } => (first.0..first.0 + count)
                 .for_each(|job| self.jobs.entry((replay, JobId(job))).or_default().settled = true),
             Event::NodeStarted { node, .. } => keep_earliest(&mut self.worker_starts, node),
             Event::NodeReady { node } => _ = self.ready_workers.insert(node),

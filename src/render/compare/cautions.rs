@@ -11,7 +11,7 @@ const SAME_WORK: f64 = 0.01;
 /// Seconds times width, of the last attempt where a job does not say how long it takes.
 fn work(Entry { ledger, .. }: &Entry) -> f64 {
     let length = |job: &Job| match ledger.attempts_of(job).last() {
-        Some(last) if job.work.0 == 0 => last.end - last.start,
+        Some(last) if job.work.0 == 0 => last.end - last.start - ledger.suspension_of(job),
         _ => job.work,
     };
     ledger.jobs.iter().map(|job| length(job).seconds() * f64::from(job.width)).sum()

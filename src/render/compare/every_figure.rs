@@ -8,8 +8,19 @@ use crate::render::summary::number;
 use crate::render::table::Table;
 
 /// The summary's parts that hold figures, in the order of the table.
-const SECTIONS: [&str; 10] =
-    ["jobs", "wait_s", "makespan_s", "cost", "nodes", "controller", "lag_ms", "elasticity", "batch", "sharing"];
+const SECTIONS: [&str; 11] = [
+    "jobs",
+    "wait_s",
+    "held_s",
+    "makespan_s",
+    "cost",
+    "nodes",
+    "controller",
+    "lag_ms",
+    "elasticity",
+    "batch",
+    "sharing",
+];
 
 /// Each number under its path in the summary's JSON. Lists are left out.
 fn flatten(path: String, value: &Value, figures: &mut Vec<(String, f64)>) {

@@ -88,5 +88,5 @@ pub fn page(entries: &[Entry]) -> Result<String> {
         notes: notes(entries),
         graphs: figures(entries).iter().map(|(_, figure)| figure.svg()).collect::<Result<_>>()?,
     };
-    Ok(page.render()?)
+    super::html(&page)
 }

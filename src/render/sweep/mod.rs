@@ -169,7 +169,7 @@ pub fn page(sweep: &Sweep, plan: &str) -> Result<String> {
         tables: [table(sweep), notes(sweep)].into_iter().filter(|table| !table.rows.is_empty()).collect(),
         plan,
     };
-    Ok(page.render()?)
+    super::html(&page)
 }
 
 /// A row for each setting, in the grid's order.

@@ -1,0 +1,64 @@
+//! Checks that appear only when the workload was not replayed as written: the others then judge another experiment.
+
+use super::naming::abridge;
+use super::{Check, Verdict};
+use crate::analysis::ledger::Step;
+use crate::analysis::{Ledger, Summary};
+use crate::model::event::{Ending, StepKind};
+use crate::model::{Span, Speed};
+
+/// Real time. A driver that is merely busy is later by milliseconds.
+const LATE: Span = Span::millis(500);
+
+pub fn evaluate(summary: &Summary, ledger: &Ledger) -> impl Iterator<Item = Check> {
+    failed_steps(ledger).or_else(|| cut_short(summary, ledger)).into_iter().chain(untested(summary.speed, ledger))
+}
+
+fn name(step: &Step) -> String {
+    format!("{} at {} s", step.kind, step.planned.seconds())
+}
+
+fn failed_steps(ledger: &Ledger) -> Option<Check> {
+    let (causes, count) =
+        (ledger.failed_steps.iter().map(|(step, cause)| format!("{}: {cause}", name(step))), ledger.failed_steps.len());
+    (count > 0).then(|| Check::of_count("failed_steps", 0, count as u64, || abridge(causes, "; ")))
+}
+
+fn cut_short(summary: &Summary, ledger: &Ledger) -> Option<Check> {
+    let (verdict, detail) = match summary.ending {
+        Some(Ending::Finished) => return None,
+        Some(Ending::Deadline) => {
+            (Verdict::Fail, format!("the replay reached its deadline at {:.0} s", ledger.end().seconds()))
+        }
+        Some(Ending::Failed) => (Verdict::Unknown, "the driver stopped with an error".into()),
+        Some(Ending::Interrupted) => (Verdict::Unknown, "the replay was interrupted".into()),
+        None => (Verdict::Unknown, "no replay has ended".into()),
+    };
+    Some(Check { name: "replay_cut_short", limit: 0.0, value: Some(1.0), verdict, detail: Some(detail) })
+}
+
+fn untested(speed: Speed, ledger: &Ledger) -> Option<Check> {
+    let doubt = |step: &Step| match step {
+        Step { missed: true, .. } => Some(format!("{} found no worker to strike", name(step))),
+        _ if came_too_late(step, speed, ledger) => {
+            Some(format!("{} came {:.1} s late", name(step), speed.to_workload(step.last_lag).seconds()))
+        }
+        _ => None,
+    };
+    let doubts: Vec<String> = ledger.steps.iter().filter_map(doubt).collect();
+    (!doubts.is_empty()).then(|| Check::of_doubts("untested_faults", doubts))
+}
+
+/// A late fault with a length is shorter than planned. A late KILL is as good, if no job has moved meanwhile.
+fn came_too_late(step: &Step, speed: Speed, ledger: &Ledger) -> bool {
+    if step.kind == StepKind::Submit || step.last_lag < LATE {
+        return false;
+    }
+    let delay = |step: &Step| step.planned..step.planned + speed.to_workload(step.last_lag);
+    let missed = delay(step);
+    let is_submit_meanwhile =
+        |other: &Step| other.kind == StepKind::Submit && other.planned < missed.end && delay(other).end > missed.start;
+    step.kind != StepKind::Kill
+        || ledger.steps.iter().any(is_submit_meanwhile)
+        || ledger.attempts.iter().any(|attempt| missed.contains(&attempt.start) || missed.contains(&attempt.end))
+}
