@@ -1,8 +1,10 @@
 //! The one way to read a user's text file: plain or gzipped, within limits, whole or line by line.
 
+pub mod dates;
+
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Take};
+use std::io::{self, BufRead, BufReader, Chain, Cursor, Read, Take};
 use std::ops::Range;
 use std::path::Path;
 
@@ -70,7 +72,7 @@ fn open_within(path: &Path, limit_mib: u64) -> io::Result<impl Read + use<>> {
     let mut bytes = BufReader::with_capacity(CHUNK, source);
     let is_packed = bytes.fill_buf()?.starts_with(&GZIP_MAGIC);
     let bytes: Box<dyn Read> = if is_packed { Box::new(Unpacked::new(bytes)) } else { Box::new(bytes) };
-    Ok(Bounded { text: decode(bytes), limit_mib, size: 0, open_line: 0 })
+    Ok(Bounded { text: decode(bytes), limit_mib, size: 0, open_line: 0, is_json: false })
 }
 
 /// Drops a byte order mark, and reads UTF-16 that has one. Bytes that are not text become U+FFFD.
@@ -92,6 +94,12 @@ fn check_line(bytes: usize) -> io::Result<()> {
         return Ok(());
     }
     Err(io::Error::other(format!("a line is longer than the limit of {LONGEST_LINE_MIB} MiB")))
+}
+
+/// An object, or a list of them. A shell's prompt may start with a bracket too.
+pub fn starts_as_json(opening: &[u8]) -> bool {
+    let opening = opening.trim_ascii_start();
+    opening.strip_prefix(b"[").map_or(opening, <[u8]>::trim_ascii_start).starts_with(b"{")
 }
 
 struct Unpacked<R> {
@@ -129,13 +137,19 @@ struct Bounded<R> {
     size: u64,
     /// The bytes since the last line end.
     open_line: usize,
+    /// A document of any size may be one line.
+    is_json: bool,
 }
 
 impl<R: Read> Read for Bounded<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.text.read(buffer)?;
+        self.is_json |= self.size == 0 && starts_as_json(&buffer[..length]);
         self.size += length as u64;
         check_size(self.size, self.limit_mib)?;
+        if self.is_json {
+            return Ok(length);
+        }
         let last_end = memrchr2(b'\n', b'\r', &buffer[..length]);
         self.open_line = last_end.map_or(self.open_line + length, |at| length - at - 1);
         check_line(self.open_line).map(|()| length)
@@ -152,12 +166,45 @@ pub struct Lines<R> {
     number: u64,
     /// CR ends lines too, until the file shows an LF. After that a CR alone is data, as in a job's name.
     other_end: u8,
+    /// Where `rewind` returns to in the buffer, and the number of the line before that.
+    mark: Option<(usize, u64)>,
 }
 
 impl<R: Read> Lines<R> {
     /// `origin` names the text in messages.
     pub fn new(text: R, origin: &str) -> Self {
-        Self { text, origin: origin.to_owned(), buffer: Vec::new(), line: 0..0, next: 0, number: 0, other_end: b'\r' }
+        let origin = origin.to_owned();
+        Self { text, origin, buffer: Vec::new(), line: 0..0, next: 0, number: 0, other_end: b'\r', mark: None }
+    }
+
+    /// The start of the text, before any line is read.
+    pub fn opening(&mut self) -> Result<&[u8]> {
+        let read = self.text.by_ref().take(CHUNK as u64).read_to_end(&mut self.buffer);
+        read.map_err(|cause| error_at(&self.origin, 1, cause))?;
+        Ok(&self.buffer)
+    }
+
+    /// Makes the current line the next one.
+    pub fn step_back(&mut self) {
+        (self.next, self.number) = (self.line.start, self.number - 1);
+    }
+
+    /// Keeps the lines from the next one on in memory, until `rewind` returns to them. A pipe cannot be read twice.
+    pub fn mark(&mut self) {
+        self.mark = Some((self.next, self.number));
+    }
+
+    pub fn bytes_since_mark(&self) -> usize {
+        self.mark.map_or(0, |(start, _)| self.next - start)
+    }
+
+    pub fn rewind(&mut self) {
+        (self.next, self.number) = self.mark.take().unwrap_or((self.next, self.number));
+    }
+
+    /// The text from the next line on.
+    pub fn into_rest(mut self) -> Chain<Cursor<Vec<u8>>, R> {
+        Cursor::new(self.buffer.split_off(self.next)).chain(self.text)
     }
 
     /// Moves to the next line that is not blank, if there is one.
@@ -202,14 +249,16 @@ impl<R: Read> Lines<R> {
     /// Reads until the next line is whole or the text ends, and gives the line's length.
     #[inline(never)]
     fn read_on(&mut self) -> Result<usize> {
-        self.buffer.drain(..self.next);
-        (self.line, self.next) = (0..0, 0);
+        if self.mark.is_none() {
+            self.buffer.drain(..self.next);
+            (self.line, self.next) = (0..0, 0);
+        }
         loop {
-            let searched = self.buffer.len().saturating_sub(1);
+            let searched = (self.buffer.len() - self.next).saturating_sub(1);
             let read =
                 check_line(searched).and_then(|()| self.text.by_ref().take(CHUNK as u64).read_to_end(&mut self.buffer));
             if read.map_err(|cause| self.error(cause))? == 0 {
-                return Ok(self.buffer.len());
+                return Ok(self.buffer.len() - self.next);
             } else if let Some(length) = self.measure(searched) {
                 return Ok(length);
             }

@@ -38,7 +38,7 @@ pub struct UserFigures {
     pub guaranteed_share: Option<f64>,
     pub weight: f64,
     pub evictions: u64,
-    /// Task-seconds of all attempts.
+    /// Task-seconds of all attempts, without the time for which they were suspended.
     pub work_s: f64,
     /// Task-seconds of the attempts that were evicted, killed or timed out.
     pub work_lost_s: f64,
@@ -114,8 +114,14 @@ impl Tally {
             self.waits.push(wait);
             self.later_waits += attempts.windows(2).map(|pair| (pair[1].start - pair[0].end).max(Span::ZERO)).sum();
         }
+        // The ledger does not say in which attempt a job was suspended, so each bears its part.
+        let (lasted, suspended) =
+            (attempts.iter().map(|it| it.end - it.start).sum::<Span>(), ledger.suspension_of(job));
         for attempt in attempts {
-            let micros = (attempt.end - attempt.start).0 as f64;
+            let mut micros = (attempt.end - attempt.start).0 as f64;
+            if suspended > Span::ZERO && lasted > Span::ZERO {
+                micros -= (suspended.min(lasted).0 as f64 * (micros / lasted.0 as f64)).round();
+            }
             self.work += micros * f64::from(job.width);
             if matches!(attempt.outcome, Outcome::Evicted | Outcome::Killed | Outcome::Timeout) {
                 self.evictions += u64::from(attempt.outcome == Outcome::Evicted);

@@ -11,10 +11,11 @@ use super::results::print_summary;
 use crate::model::RunName;
 use crate::slurm::sacct::COMMAND;
 use crate::store::{Home, import};
+use crate::textfile::dates::DateFlag;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Make a run from the original epumgmt's files, Torque's logs or Slurm's accounting
+    /// Make a run from the original epumgmt's files, the logs of Torque or PBS, or Slurm's accounting
     #[command(after_help = format!("Examples:
   epumgmt import -n testrun --legacy var/epumgmt
   epumgmt import -n march --torque-log server_logs/202403* --zone America/Denver
@@ -25,6 +26,7 @@ pub enum Command {
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("logs").required(true)))]
+#[command(mut_arg("dates", |dates| dates.conflicts_with_all(["legacy", "torque_log", "torque_accounting"])))]
 pub struct Options {
     /// The new run's name; with --legacy, also its name in that folder
     #[arg(short, long, value_name = "RUN")]
@@ -38,16 +40,18 @@ pub struct Options {
     /// Torque's server logs: files, or folders of them
     #[arg(long, value_name = "PATH", num_args = 1.., group = "logs")]
     torque_log: Vec<PathBuf>,
-    /// Torque's accounting logs: files, or folders of them
-    #[arg(long, value_name = "PATH", num_args = 1.., group = "logs")]
+    /// The accounting logs of Torque or PBS: files, or folders of them
+    #[arg(long, visible_alias = "pbs-accounting", value_name = "PATH", num_args = 1.., group = "logs")]
     torque_accounting: Vec<PathBuf>,
-    /// Saved output of sacct, best with -P; - is standard input
+    /// Saved output of sacct, with -P or --json; - is standard input
     #[arg(long, value_name = "FILE", group = "logs")]
     sacct: Option<PathBuf>,
     /// The zone of times that name none, such as America/Denver or -07:00 [default: what the logs imply, or this
     /// machine's]
     #[arg(long, value_name = "TZ", value_parser = crate::plan::batch::parse_zone, allow_hyphen_values = true)]
     zone: Option<TimeZone>,
+    #[command(flatten)]
+    dates: DateFlag,
     /// Print the summary as one JSON document
     #[arg(long)]
     json: bool,
@@ -61,7 +65,7 @@ impl Command {
         let import = if let Some(dir) = &options.legacy {
             import::read_legacy(dir, options.legacy_name.as_deref().unwrap_or(name.as_str()), zone)?
         } else if let Some(file) = &options.sacct {
-            import::read_sacct(file, zone)?
+            import::read_sacct(file, zone, options.dates.dates)?
         } else if options.torque_log.is_empty() {
             import::read_accounting(&options.torque_accounting, zone)?
         } else {

@@ -12,8 +12,14 @@ use crate::model::{Span, Time};
 use crate::slurm::squeue::QueuedJob;
 use crate::slurm::{JobRef, Slurm, State};
 
+const NAME: &str = "epumgmt-probe-";
 const SCRIPT: &str = "#!/bin/sh\ntrue\n";
 const REQUEST: [&str; 6] = ["--ntasks=1", "--time=2", "--mem=10M", "--no-requeue", "--output=/dev/null", "-D/"];
+
+/// Whether a job's name is that of some monitor's probe, whole or as sacct's padded column cuts it.
+pub fn is_named(job_name: &str) -> bool {
+    job_name.starts_with(NAME) || job_name == "epumgmt-p+"
+}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Probe {
@@ -88,7 +94,7 @@ impl Prober {
             unrecorded: (None, None),
         };
         let partitions = partitions.into_iter().map(partition).collect();
-        Self { slurm, name: format!("epumgmt-probe-{tag}"), options, user: None, partitions }
+        Self { slurm, name: format!("{NAME}{tag}"), options, user: None, partitions }
     }
 
     /// Naming the user spares the controller from sending every job.

@@ -52,7 +52,8 @@ impl JobCounts {
         for job in jobs {
             match job.state {
                 State::Running => by_user.entry(&job.user).or_default().0 += job.id.tasks(),
-                State::Pending => by_user.entry(&job.user).or_default().1 += job.id.tasks(),
+                // A job whose nodes are still booting has not started.
+                State::Pending | State::Configuring => by_user.entry(&job.user).or_default().1 += job.id.tasks(),
                 _ => {}
             }
         }

@@ -141,7 +141,7 @@ impl Sampler {
                 self.newest.get().sdiag = sdiag;
             }
             Kind::Jobs => {
-                let jobs = self.ask("jobs", self.slurm.squeue(&["--states=PENDING,RUNNING"])).await;
+                let jobs = self.ask("jobs", self.slurm.squeue(&["--states=PENDING,CONFIGURING,RUNNING"])).await;
                 let jobs = jobs.as_deref().map(JobCounts::of);
                 self.record(at, jobs.as_ref().map(measures::of_jobs));
                 self.store(|history| history.remember(latest::JOBS, &jobs));

@@ -13,16 +13,22 @@ pub struct JobRef(Box<str>);
 
 impl JobRef {
     pub fn parse(text: &str) -> Option<Self> {
+        Self::is_valid(text).then(|| Self(text.into()))
+    }
+
+    pub fn is_valid(text: &str) -> bool {
         let digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
-        let valid = match text.split_once(['_', '+']) {
-            None => digits(text),
+        if digits(text) {
+            return true;
+        }
+        match text.split_once(['_', '+']) {
+            None => false,
             // Slurm cuts a long list of tasks short, with or without dots and the closing bracket.
             Some((number, rest)) => match rest.strip_prefix('[') {
                 Some(list) => digits(number) && list.bytes().all(|byte| b"0123456789,-:%.+]".contains(&byte)),
                 None => digits(number) && digits(rest),
             },
-        };
-        valid.then(|| Self(text.into()))
+        }
     }
 
     pub fn as_str(&self) -> &str {
@@ -32,6 +38,11 @@ impl JobRef {
     /// The id that `sbatch` printed: `7` for `7_3`.
     pub fn base(&self) -> &str {
         self.0.split(['_', '+']).next().unwrap_or_default()
+    }
+
+    /// An id for each of the waiting tasks that this one lists.
+    pub(super) fn listed_tasks(&self) -> impl Iterator<Item = Self> + '_ {
+        self.indexes().map(|index| Self(format!("{}_{index}", self.base()).into()))
     }
 
     /// The array indexes that this id stands for; none for a job outside an array.

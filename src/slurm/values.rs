@@ -1,10 +1,7 @@
 //! Slurm's spellings of lengths of time, sizes and instants.
 
-use jiff::Timestamp;
-use jiff::civil::DateTime;
-use jiff::tz::{AmbiguousOffset, TimeZone};
-
-use crate::model::{Span, Time};
+use crate::model::Span;
+pub use crate::textfile::dates::unambiguous as instant;
 
 pub const MIB: u64 = 1 << 20;
 
@@ -21,7 +18,17 @@ fn decimal(text: &str) -> Option<f64> {
     if let Ok(whole) = text.parse::<u64>() {
         return Some(whole as f64);
     }
-    text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.').then(|| text.parse().ok())?
+    let is_plain = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
+    if is_plain(text) {
+        return text.parse().ok();
+    }
+    // A spreadsheet writes `2E+00`, `1,5E+03` or `1,024`.
+    let is_grouped = text.split(',').skip(1).all(|group| group.len() == 3) && !text.starts_with("0,");
+    let number = match text.split_once(['E', 'e']) {
+        Some((_, power)) => power.starts_with(['+', '-']).then(|| text.replace(',', "."))?,
+        None => text.replace(',', if is_grouped { "" } else { "." }),
+    };
+    number.starts_with(|c: char| c.is_ascii_digit()).then(|| number.parse().ok().filter(|it: &f64| it.is_finite()))?
 }
 
 /// A plain number of seconds. CPU time is summed over cores, so it may be far longer than any job.
@@ -56,7 +63,7 @@ pub fn duration(text: &str) -> Option<Span> {
 
 /// `4460K` or `1.5G`, in powers of 1024. A bare number counts in `unit`.
 pub fn scaled(text: &str, unit: u64) -> Option<u64> {
-    let (number, suffix) = text.split_at(text.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(text.len()));
+    let (number, suffix) = text.split_at(text.trim_end_matches(|c: char| c.is_ascii_alphabetic()).len());
     let unit = match suffix.as_bytes() {
         [] => unit,
         [letter] | [letter, b'B' | b'b'] | [letter, b'i', b'B'] => {
@@ -77,52 +84,14 @@ pub fn resource<'a>(list: &'a str, name: &str) -> Option<&'a str> {
     list.split(',').find_map(|item| item.strip_prefix(name)?.strip_prefix('='))
 }
 
-/// What a clock reading may mean. The two differ only in the hour that repeats when daylight saving ends.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Reading {
-    pub earlier: Time,
-    pub later: Time,
-}
-
-/// Epoch seconds, or a date in which day and month cannot be confused. `zone` applies to one without an offset.
-pub fn instant(text: &str, zone: &TimeZone) -> Option<Reading> {
-    let time = |at: Timestamp| Time(at.as_microsecond());
-    let exact = |at: Timestamp| Reading { earlier: time(at), later: time(at) };
-    if let Ok(epoch) = text.parse() {
-        // A smaller number is a date without dashes, or a spreadsheet's count of days.
-        return Timestamp::from_second(epoch).ok().filter(|_| epoch == 0 || epoch >= 100_000_000).map(exact);
-    }
-    if text.len() > "2024-03-01T08:00:00".len()
-        && let Ok(at) = text.parse()
-    {
-        return Some(exact(at));
-    }
-    let other_spellings = || {
-        let patterns = [
-            "%Y/%m/%d %H:%M:%S",
-            "%Y/%m/%dT%H:%M:%S",
-            "%Y/%m/%d %H:%M",
-            "%d.%m.%Y %H:%M:%S",
-            "%d %b %Y %H:%M:%S",
-            "%a %b %e %H:%M:%S %Y",
-        ];
-        patterns.iter().find_map(|pattern| DateTime::strptime(pattern, text).ok().filter(|at| at.year() >= 1970))
-    };
-    let local = zone.to_ambiguous_timestamp(text.parse().ok().or_else(other_spellings)?);
-    match local.offset() {
-        AmbiguousOffset::Fold { .. } => {
-            Some(Reading { earlier: time(local.earlier().ok()?), later: time(local.later().ok()?) })
-        }
-        _ => local.compatible().ok().map(exact),
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use jiff::tz::TimeZone;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::model::Time;
 
     #[test]
     fn durations_read_in_each_spelling() {
@@ -140,7 +109,10 @@ mod tests {
         assert_eq!(scaled("4460K", 1), Some(4460 * 1024));
         assert_eq!(scaled("1.50G", 1), Some(1536 * MIB));
         assert_eq!(scaled("100", MIB), Some(100 * MIB));
-        assert_eq!(count("2K"), Some(2048));
+        assert_eq!(
+            ["2K", "2E+00", "1.28E+02", "1,5e+03", "1,024", "2,00"].map(count),
+            [2048, 2, 128, 1500, 1024, 2].map(Some)
+        );
         for text in ["", "G", "-1G", "4X", "1e3", "nan"] {
             assert_eq!(scaled(text, 1), None, "{text}");
         }

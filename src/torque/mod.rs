@@ -1,8 +1,10 @@
-//! Torque's commands and logs, shared by the queue and import.
+//! Torque's commands, and its logs and those of PBS, shared by the queue and import.
 
 pub mod accounting;
 pub mod client;
 pub mod clock;
+#[allow(dead_code)]
+pub mod finished;
 mod id;
 pub mod record;
 pub mod server_log;

@@ -1,7 +1,7 @@
 //! Reads a line of `server_logs/YYYYMMDD`, from Torque 2.5 to 6.1: `time;type;daemon;class;object;text`.
 
 use super::TorqueId;
-use super::record::{Change, Facts, Line, Record, Unreadable, wall_time};
+use super::record::{Change, Facts, Line, Record, Unreadable, deletion_by, wall_time};
 
 const EXIT: &str = "Exit_status=";
 const ENQUEUE: &str = "enqueuing into";
@@ -16,12 +16,17 @@ const MESSAGES: [(&str, Change); 5] = [
 pub fn parse(line: &str) -> Result<Line, Unreadable> {
     let mut fields = line.splitn(6, ';');
     let mut field = || fields.next().ok_or(Unreadable);
-    let (stamp, kind, _daemon, class, object, text) = (field()?, field()?, field()?, field()?, field()?, field()?);
+    let (stamp, kind, daemon, class, object, text) = (field()?, field()?, field()?, field()?, field()?, field()?);
     // The type is hexadecimal in old versions and decimal in new ones.
     if u32::from_str_radix(kind, 16).is_err() {
         return Err(Unreadable);
     }
-    let record = if class == "Job" { record(object, text)? } else { None };
+    let mut record = if class == "Job" { record(object, text)? } else { None };
+    if let Some(Record { change: Change::Exited(_), facts, .. }) = &mut record
+        && daemon.starts_with("Server@")
+    {
+        facts.get_or_insert_default().is_pbs = true;
+    }
     Ok(Line { wall: wall_time(stamp)?, record })
 }
 
@@ -48,6 +53,12 @@ fn change(text: &str) -> Result<Option<Change>, Unreadable> {
     }
     if text.starts_with("dequeuing from") && text.ends_with("state COMPLETE") {
         return Ok(Some(Change::Purged));
+    }
+    let mut deletions = ["Job deleted at request of ", "Job to be deleted at request of "].into_iter();
+    if let Some(requestor) = deletions.find_map(|start| text.strip_prefix(start)) {
+        return Ok(Some(deletion_by(requestor)));
+    } else if text.starts_with("Job deleted, execution node") || text.starts_with("Job deleted as result of") {
+        return Ok(Some(Change::Aborted));
     }
     match MESSAGES.iter().find(|(start, _)| text.starts_with(start)) {
         Some(&(_, change)) => Ok(Some(change)),

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use jiff::tz::TimeZone;
 
+use super::flags::Given;
 use crate::cli::output;
 use crate::exit::{Exit, OrExit};
 use crate::model::Span;
@@ -19,6 +20,7 @@ use crate::textfile;
 
 /// squeue prints about 120 MiB for a million jobs.
 const LARGEST_SAVED_MIB: u64 = 256;
+const USUAL_TIMEOUT: Span = Span::secs(60);
 
 #[derive(Args)]
 #[command(next_help_heading = "Cluster")]
@@ -32,9 +34,9 @@ pub struct Cluster {
     /// Set a variable for Slurm's commands, such as SLURM_CONF or PATH; may be repeated
     #[arg(long, value_name = "NAME=VALUE", global = true, value_parser = variable)]
     env: Vec<(String, String)>,
-    /// Give up on a query after this long; sacct gets ten times as long
-    #[arg(long, value_name = "DURATION", default_value = "60s", global = true, value_parser = at_least_a_second)]
-    timeout: Span,
+    /// Give up on a query after this long; sacct gets ten times as long [default: 60s]
+    #[arg(long, value_name = "DURATION", global = true, value_parser = at_least_a_second)]
+    timeout: Option<Span>,
     /// The zone of dates shown, typed, or saved without one, such as Europe/Paris [default: this machine's]
     #[arg(long, value_name = "TZ", global = true, allow_hyphen_values = true, value_parser = crate::plan::batch::parse_zone)]
     zone: Option<TimeZone>,
@@ -51,13 +53,25 @@ pub fn at_least_a_second(text: &str) -> Result<Span, String> {
 }
 
 impl Cluster {
+    pub fn given(&self) -> Given {
+        Given::of([
+            ("--ssh", self.ssh.is_some()),
+            ("--ssh-option", !self.ssh_option.is_empty()),
+            ("--env", !self.env.is_empty()),
+            ("--timeout", self.timeout.is_some()),
+            ("--zone", self.zone.is_some()),
+        ])
+    }
+
     pub fn slurm(&self) -> Slurm {
         let ssh =
             |host: &String| Ssh { destination: host.clone(), options: self.ssh_option.clone(), control_dir: None };
         let slurm = Slurm::new(self.ssh.as_ref().map(ssh).map_or(Shell::Local, Shell::Ssh));
         self.env
             .iter()
-            .fold(slurm.with_timeout(self.timeout.duration()), |slurm, (name, value)| slurm.with_env(name, value))
+            .fold(slurm.with_timeout(self.timeout.unwrap_or(USUAL_TIMEOUT).duration()), |slurm, (name, value)| {
+                slurm.with_env(name, value)
+            })
     }
 
     pub fn zone(&self) -> TimeZone {
@@ -101,6 +115,10 @@ fn read_listing<T>(path: &Path, program: &str, parse: impl FnOnce(&str) -> Resul
 }
 
 impl SavedListings {
+    pub fn given(&self) -> Given {
+        Given::of([("--squeue", self.squeue.is_some()), ("--sinfo", self.sinfo.is_some())])
+    }
+
     pub fn jobs(&self, zone: &TimeZone) -> Result<Option<Vec<QueuedJob>>> {
         self.squeue.as_ref().map(|path| read_listing(path, "squeue", |text| squeue::parse(text, zone))).transpose()
     }

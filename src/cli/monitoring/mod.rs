@@ -1,6 +1,7 @@
 //! Commands that watch a production Slurm cluster.
 
 mod cluster;
+mod flags;
 mod marks;
 mod monitor;
 mod server;

@@ -1,7 +1,7 @@
 //! `monitor`: sample a cluster once, or keep sampling it and serve the pages.
 
 use std::io::IsTerminal;
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -10,6 +10,7 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::cluster::{Cluster, SavedListings, at_least_a_second, read_saved};
+use super::flags::Given;
 use super::site::{Contents, Site};
 use super::{marks, server};
 use crate::cli::{block_on, output};
@@ -24,6 +25,9 @@ use crate::monitor::sample::{JobCounts, NodeUsage, Sample};
 use crate::monitor::sampler::{Newest, Sampler};
 use crate::render::monitor as render;
 use crate::slurm::sdiag;
+
+const USUAL_INTERVAL: Span = Span::secs(120);
+const USUAL_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 9341);
 
 /// Watch a Slurm cluster: scheduler diagnostics, jobs, cores and probe jobs, on a web page and for Prometheus
 #[derive(Args)]
@@ -50,18 +54,18 @@ pub struct Arguments {
     /// Print one sample as Prometheus metrics
     #[arg(long, conflicts_with = "json")]
     metrics: bool,
-    /// Time between samples
-    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = at_least_a_second)]
-    interval: Span,
+    /// Time between samples [default: 2m]
+    #[arg(long, value_name = "DURATION", value_parser = at_least_a_second)]
+    interval: Option<Span>,
     /// Submit a tiny job to these partitions at each sample, and time it
     #[arg(long, value_name = "PARTITION", value_delimiter = ',', value_parser = clap::builder::NonEmptyStringValueParser::new())]
     probe: Vec<String>,
     /// A further option for the probes' sbatch, such as --probe-option=--account=ops; may be repeated
     #[arg(long, value_name = "OPTION", allow_hyphen_values = true, requires = "probe")]
     probe_option: Vec<String>,
-    /// Where to serve the pages, which ask for no password
-    #[arg(long, value_name = "ADDRESS:PORT", default_value = "127.0.0.1:9341")]
-    listen: SocketAddr,
+    /// Where to serve the pages, which ask for no password [default: 127.0.0.1:9341]
+    #[arg(long, value_name = "ADDRESS:PORT")]
+    listen: Option<SocketAddr>,
     #[command(flatten)]
     contents: Contents,
     /// The history's file [default: monitor/HOST.sqlite under EPUMGMT_HOME]
@@ -140,15 +144,70 @@ async fn cancel_probes(prober: Option<Prober>) -> Result<()> {
 }
 
 impl Arguments {
+    /// Refuses the flags that mean nothing for what is asked.
+    fn check_flags(&self) -> Result<()> {
+        const CONTENTS: [&str; 3] = ["--no-whitespace", "--scripts", "--no-scripts"];
+        let own = Given::of([
+            ("--once", self.once),
+            ("--record", self.record),
+            ("--json", self.json),
+            ("--metrics", self.metrics),
+            ("--interval", self.interval.is_some()),
+            ("--probe", !self.probe.is_empty()),
+            ("--listen", self.listen.is_some()),
+            ("--history", self.history.is_some()),
+            ("--sdiag", self.sdiag.is_some()),
+        ]);
+        let (own, cluster) = (own.and(self.contents.given()).and(self.listings.given()), self.cluster.given());
+        // Where no cluster is asked, --ssh only names the usual history.
+        let offline = ["--zone", if self.history.is_none() { "--ssh" } else { "" }];
+        let (purpose, unused, unneeded) = match &self.action {
+            Some(Action::Mark { .. }) => ("on `monitor mark`", own.without(&["--history"]), cluster.without(&offline)),
+            Some(Action::Unmark { .. }) => {
+                ("on `monitor unmark`", own.without(&["--history"]), cluster.without(&offline[1..]))
+            }
+            Some(Action::Changes { .. }) => {
+                ("on `monitor changes`", own.without(&["--history", "--json"]), cluster.without(&offline))
+            }
+            Some(Action::Pages { contents, .. }) => {
+                let asks_slurm = self.contents.and(*contents).asks_slurm();
+                let unneeded = if asks_slurm { Given::default() } else { cluster.without(&offline) };
+                ("on these pages", own.without(&["--history"]).without(&CONTENTS), unneeded)
+            }
+            None if self.sdiag.is_some() || self.listings.given().has_any() => {
+                let used = ["--once", "--json", "--metrics", "--sdiag", "--squeue", "--sinfo", "--zone"];
+                ("on saved output", own.and(cluster).without(&used), Given::default())
+            }
+            None if self.once || self.json || self.metrics => {
+                let mut used = vec!["--once", "--json", "--metrics", "--record", "--probe"];
+                used.extend(self.record.then_some("--history"));
+                used.extend((self.record || !self.probe.is_empty()).then_some("--interval"));
+                let purpose = if self.record { "on a single sample" } else { "on a single sample without --record" };
+                (purpose, own.without(&used), cluster.without(&["--ssh", "--ssh-option", "--env", "--timeout"]))
+            }
+            None => return Ok(()),
+        };
+        unused.refuse(purpose)?;
+        unneeded.mention(purpose);
+        Ok(())
+    }
+
+    fn interval(&self) -> Span {
+        self.interval.unwrap_or(USUAL_INTERVAL)
+    }
+
     pub fn run(self) -> Result<()> {
+        self.check_flags()?;
         let zone = self.cluster.zone();
         let history = || History::open(&self.history_path()?);
         match &self.action {
             Some(Action::Mark { text, at }) => marks::mark(&history()?, text, at, &zone),
             Some(Action::Unmark { mark }) => marks::unmark(&history()?, *mark),
-            Some(Action::Changes { window, json }) => marks::changes(&history()?, *window, *json, &zone),
+            Some(Action::Changes { window, json }) => marks::changes(&history()?, *window, *json || self.json, &zone),
             Some(Action::Pages { folder, until, contents }) => {
-                block_on(self.site(*contents)?.write(folder, period::moment(until, clock::now(), &zone)?))?;
+                block_on(
+                    self.site(self.contents.and(*contents))?.write(folder, period::moment(until, clock::now(), &zone)?),
+                )?;
                 output::line(folder.join("index.html").display())
             }
             None => match self.saved_sample()? {
@@ -164,6 +223,7 @@ impl Arguments {
     }
 
     fn site(&self, contents: Contents) -> Result<Site> {
+        contents.check()?;
         Ok(Site { history: self.history_path()?, slurm: self.cluster.slurm(), zone: self.cluster.zone(), contents })
     }
 
@@ -193,7 +253,7 @@ impl Arguments {
     async fn look_once(&self) -> Result<()> {
         let history = self.record.then(|| History::claim(&self.history_path()?)).transpose()?;
         let sampler =
-            Sampler { slurm: self.cluster.slurm(), interval: self.interval, history, newest: Newest::default() };
+            Sampler { slurm: self.cluster.slurm(), interval: self.interval(), history, newest: Newest::default() };
         let (stop, mut prober) = (stop_request()?, sampler.prober(self.probe.clone(), self.probe_option.clone())?);
         let outcome = tokio::select! {
             () = sampler.once(prober.as_mut()) => Ok(()),
@@ -213,15 +273,17 @@ impl Arguments {
     async fn watch(&self) -> Result<()> {
         let (site, newest) = (self.site(self.contents)?, Newest::default());
         let history = Some(History::claim(&site.history)?);
-        let listener = TcpListener::bind(self.listen).await;
-        let listener =
-            listener.with_context(|| format!("cannot listen on {}; choose another --listen", self.listen))?;
-        let sampler = Sampler { slurm: site.slurm.clone(), interval: self.interval, history, newest: newest.clone() };
+        let address = self.listen.unwrap_or(USUAL_ADDRESS);
+        let listener = TcpListener::bind(address).await;
+        let listener = listener.with_context(|| format!("cannot listen on {address}; choose another --listen"))?;
+        let sampler = Sampler { slurm: site.slurm.clone(), interval: self.interval(), history, newest: newest.clone() };
         let (stop, mut prober) = (stop_request()?, sampler.prober(self.probe.clone(), self.probe_option.clone())?);
-        output::note(format_args!("Sampling every {} into {}", self.interval, site.history.display()));
+        output::note(format_args!("Sampling every {} into {}", self.interval(), site.history.display()));
         output::note(format_args!("Serving http://{}/", listener.local_addr()?));
-        if !self.listen.ip().is_loopback() {
-            output::note("warning: anyone who can reach this address can read user names and job scripts");
+        if !address.ip().is_loopback() {
+            let shown =
+                if self.contents.scripts { "user names and job scripts" } else { "the names of users and jobs" };
+            output::note(format_args!("warning: anyone who can reach this address can read {shown}"));
         }
         let outcome = tokio::select! {
             () = sampler.watch(prober.as_mut()) => Ok(()),

@@ -9,22 +9,54 @@ use anyhow::{Context, Result};
 use clap::Args;
 use jiff::tz::TimeZone;
 
+use super::flags::Given;
 use crate::clock;
 use crate::model::Time;
 use crate::monitor::history::History;
 use crate::monitor::period::{self, Period};
 use crate::monitor::whitespace::{Selection, live};
 use crate::render::monitor::pages::{self, Frame, Page};
-use crate::slurm::{Slurm, State};
+use crate::slurm::Slurm;
 
 #[derive(Args, Clone, Copy)]
 pub struct Contents {
     /// Leave out the whitespace reports, and never run sacct
     #[arg(long)]
     no_whitespace: bool,
-    /// Leave users' job scripts out of the whitespace reports
+    /// Show users' job scripts, which may hold secrets, in the whitespace reports
+    #[arg(long)]
+    pub scripts: bool,
+    /// Leave users' job scripts out, as is the default
     #[arg(long)]
     no_scripts: bool,
+}
+
+impl Contents {
+    pub fn given(self) -> Given {
+        Given::of([
+            ("--no-whitespace", self.no_whitespace),
+            ("--scripts", self.scripts),
+            ("--no-scripts", self.no_scripts),
+        ])
+    }
+
+    /// The flags may stand before and after `pages`.
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            no_whitespace: self.no_whitespace || other.no_whitespace,
+            scripts: self.scripts || other.scripts,
+            no_scripts: self.no_scripts || other.no_scripts,
+        }
+    }
+
+    pub fn asks_slurm(self) -> bool {
+        !self.no_whitespace
+    }
+
+    pub fn check(self) -> Result<()> {
+        let other = if self.no_scripts { "with --no-scripts" } else { "with --no-whitespace" };
+        Given::of([("--scripts", self.scripts && (self.no_scripts || self.no_whitespace))]).refuse(other)
+    }
 }
 
 pub struct Site {
@@ -70,14 +102,9 @@ impl Site {
     }
 
     async fn whitespace(&self, frame: &Frame, period: Period) -> Result<Made> {
-        let selection = Selection {
-            period,
-            states: vec![State::Completed],
-            top: Selection::USUAL_TOP,
-            keep_details: true,
-            ..Selection::default()
-        };
-        Ok(match live::report(&self.slurm, selection, !self.contents.no_scripts).await {
+        let selection =
+            Selection { period, finished: true, top: Selection::USUAL_TOP, keep_details: true, ..Selection::default() };
+        Ok(match live::report(&self.slurm, selection, self.contents.scripts).await {
             Ok(report) => Made { html: pages::whitespace(frame, &report)?, failure: None },
             Err(error) => Made { html: pages::no_whitespace(frame, &error)?, failure: Some(error) },
         })
@@ -86,6 +113,10 @@ impl Site {
     /// Writes every page. A report that cannot be made fails the command, after the rest is written.
     pub async fn write(&self, folder: &Path, until: Time) -> Result<()> {
         let mut failure = None;
+        // A report from an earlier call would stay published, with whatever it shows.
+        for page in Page::all().filter(|page| !self.pages().contains(page)) {
+            withdraw(&folder.join(page.file()))?;
+        }
         for page in self.pages() {
             let made = self.make(page, until).await?;
             publish(&folder.join(page.file()), &made.html)?;
@@ -96,6 +127,14 @@ impl Site {
         }
         failure.map_or(Ok(()), |error| Err(error.context("the plots are written, but not the whitespace report")))
     }
+}
+
+/// Removes a page, if it is one of ours.
+fn withdraw(path: &Path) -> Result<()> {
+    if fs::read_to_string(path).is_ok_and(|html| pages::is_ours(&html)) {
+        fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
+    }
+    Ok(())
 }
 
 /// Replaces the file in one step, so that a web server never sends half of it. The umask decides who may read it.

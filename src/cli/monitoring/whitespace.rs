@@ -1,12 +1,13 @@
 //! `whitespace`: who asked for more than they used.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
 use jiff::tz::TimeZone;
 
 use super::cluster::{Cluster, SavedListings};
+use super::flags::Given;
 use super::site::publish;
 use crate::cli::{block_on, output};
 use crate::exit::Exit;
@@ -17,17 +18,18 @@ use crate::render::monitor::whitespace::csv::{self, CsvTable};
 use crate::render::monitor::whitespace::{sentences, tables};
 use crate::slurm::State;
 use crate::slurm::sacct::{COMMAND, Reader};
-use crate::spelling::suggestion;
+use crate::spelling::{printable_lines, suggestion};
+use crate::textfile::dates::{DateFlag, Dates};
 
 /// Rank the users, accounts, jobs and nodes of a Slurm cluster by the CPU time that they were given and did not use
 #[derive(Args)]
 #[command(after_help = format!("Examples:
-  epumgmt whitespace       # yesterday's completed jobs
-  epumgmt whitespace --since 7d --state all --html week.html
+  epumgmt whitespace       # yesterday's finished jobs
+  epumgmt whitespace --since 7d --html week.html
   {COMMAND} > jobs.txt
   epumgmt whitespace --sacct jobs.txt --top all --csv"))]
 pub struct Arguments {
-    /// Read saved output of sacct, best with -P, and ask no cluster; - is standard input
+    /// Read saved output of sacct, with -P or --json, and ask no cluster; - is standard input
     #[arg(long, value_name = "FILE", conflicts_with = "ssh")]
     sacct: Option<PathBuf>,
     /// Jobs that ended at or after this: a date, a date and time, today, or 7d for 7 days ago
@@ -37,8 +39,8 @@ pub struct Arguments {
     /// Jobs that ended before this
     #[arg(long, value_name = "TIME")]
     until: Option<String>,
-    /// Jobs in these states, or all
-    #[arg(long, value_delimiter = ',', default_value = "completed")]
+    /// Jobs in these states, such as failed,timeout; or finished, or all [default: finished]
+    #[arg(long, value_delimiter = ',')]
     state: Vec<String>,
     /// Only these users' jobs
     #[arg(long, value_delimiter = ',')]
@@ -58,12 +60,17 @@ pub struct Arguments {
     /// Print one table as CSV
     #[arg(long, value_name = "TABLE", num_args = 0..=1, default_missing_value = "jobs", conflicts_with = "json")]
     csv: Option<CsvTable>,
-    /// Also write a page, in which each job links to its details
+    /// Also write a page, in which each job links to its details; - prints only the page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Show users' job scripts and command lines, which may hold secrets, in that page too
+    #[arg(long, requires = "html", conflicts_with = "no_scripts")]
+    scripts: bool,
     /// Do not fetch users' job scripts
     #[arg(long)]
     no_scripts: bool,
+    #[command(flatten)]
+    dates: DateFlag,
     #[command(flatten)]
     listings: SavedListings,
     #[command(flatten)]
@@ -76,16 +83,44 @@ fn top(text: &str) -> Result<usize, &'static str> {
 }
 
 impl Arguments {
+    /// Refuses the flags that mean nothing for what is asked.
+    fn check_flags(&self) -> Result<()> {
+        match self.sacct {
+            Some(_) => self.cluster.given().without(&["--zone"]).refuse("with --sacct")?,
+            None => Given::of([("--dates", self.dates.dates.is_some())]).refuse("without --sacct")?,
+        }
+        if !self.listings.given().without(&["--squeue"]).has_any() {
+            self.listings.given().refuse("without --sinfo")?;
+        }
+        match (self.html.as_deref(), self.csv) {
+            (Some(page), _) if output::is_stdout(page) => {
+                Given::of([("--json", self.json), ("--csv", self.csv.is_some())]).refuse("with --html -")
+            }
+            (None, Some(CsvTable::Nodes)) => Given::of([
+                ("--since", self.since.is_some()),
+                ("--until", self.until.is_some()),
+                ("--state", !self.state.is_empty()),
+                ("--account", !self.account.is_empty()),
+            ])
+            .refuse("on the table of nodes"),
+            (None, Some(_)) => self.listings.given().refuse("on this table; --csv nodes uses it"),
+            _ => Ok(()),
+        }
+    }
+
     fn selection(&self, zone: &TimeZone) -> Result<Selection> {
         let period = match (&self.sacct, &self.since, &self.until) {
             (None, None, None) => Period::yesterday(zone)?,
             (None, None, Some(_)) => return Err(Exit::Usage.because("--until needs --since, unless --sacct is given")),
             (_, since, until) => Period::parse(since.as_deref(), until.as_deref(), zone)?,
         };
-        let all_states = self.state.iter().any(|state| state.eq_ignore_ascii_case("all"));
+        let mut states: Vec<State> = self.state.iter().map(|state| State::parse(state.trim())).collect();
+        let mut take = |word: &str| states.extract_if(.., |state| state.as_str() == word).count() > 0;
+        let (all_states, finished) = (take("ALL"), take("FINISHED") || self.state.is_empty());
         Ok(Selection {
             period,
-            states: self.state.iter().filter(|_| !all_states).map(|state| State::parse(state.trim())).collect(),
+            finished: finished && !all_states,
+            states: if all_states { Vec::new() } else { states },
             users: self.user.clone(),
             accounts: self.account.clone(),
             partitions: self.partition.clone(),
@@ -107,15 +142,16 @@ impl Arguments {
     }
 
     pub fn run(self) -> Result<()> {
+        self.check_flags()?;
         let zone = self.cluster.zone();
         let selection = self.selection(&zone)?;
         let mut report = match &self.sacct {
-            Some(path) => whitespace::rank(Reader::open(path, zone.clone())?, selection)?,
+            Some(path) => whitespace::rank(Reader::open(path, Dates::new(zone.clone(), self.dates.dates))?, selection)?,
             None => block_on(live::report(&self.cluster.slurm(), selection, !self.no_scripts))?,
         };
         if let Some(nodes) = self.listings.nodes()? {
             let jobs = self.listings.jobs(&zone)?.unwrap_or_default();
-            report.nodes = Some(whitespace::idle_nodes(&nodes, &jobs, self.top));
+            report.nodes = Some(whitespace::idle_nodes(&nodes, &jobs, &report.selection));
             if nodes.iter().all(|node| node.load.is_none()) {
                 report.warnings.push("no node has a load; add CPUsLoad to sinfo's --Format".to_owned());
             }
@@ -124,17 +160,24 @@ impl Arguments {
             let hint = suggestion(state.as_str(), State::names());
             report.warnings.push(format!("`{state}` is not one of Slurm's usual states{hint}"));
         }
-        report.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
+        report.warnings.iter().for_each(|warning| output::note(format_args!("warning: {}", printable_lines(warning))));
         self.hints(&report, &zone).iter().for_each(output::note);
-        if let Some(path) = &self.html {
-            let frame = Frame { pages: Vec::new(), current: Page::WhitespaceYesterday, zone: zone.clone() };
-            publish(path, &pages::whitespace(&frame, &report)?)?;
-        }
-        match self.csv {
+        let printed = match self.csv {
+            _ if self.html.as_deref().is_some_and(output::is_stdout) => Ok(()),
             Some(table) => output::write(|out| csv::write(out, &report, table)),
             None if self.json => output::json(&report),
             None => print_tables(&report, &zone),
+        };
+        // The page is written even if whoever read the tables has gone.
+        self.html.as_deref().map_or(Ok(()), |path| self.write_page(path, report, zone)).and(printed)
+    }
+
+    fn write_page(&self, path: &Path, mut report: Report, zone: TimeZone) -> Result<()> {
+        if !self.scripts {
+            report.forget_commands();
         }
+        let page = pages::whitespace(&Frame { pages: Vec::new(), current: Page::WhitespaceYesterday, zone }, &report)?;
+        if output::is_stdout(path) { output::line(page) } else { publish(path, &page) }
     }
 }
 

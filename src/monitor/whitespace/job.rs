@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::cause::{self, Cause};
 use super::ratio;
 use super::script::Script;
+use super::totals::Usage;
 use crate::model::Span;
 use crate::slurm::sacct::Attempt;
 use crate::slurm::{JobRef, State};
@@ -13,6 +14,7 @@ use crate::slurm::{JobRef, State};
 #[derive(Debug, Serialize)]
 pub struct Job {
     pub id: JobRef,
+    pub cluster: Option<Box<str>>,
     pub user: Option<Box<str>>,
     pub name: Option<Box<str>>,
     pub account: Option<Box<str>>,
@@ -35,17 +37,20 @@ pub struct Job {
     pub details: Option<Box<Attempt>>,
 }
 
-/// Slurm adds a step's CPU time when the step ends, and loses it when the node dies.
-pub fn cpu_used(attempt: &Attempt) -> Option<Span> {
-    match &attempt.state {
-        Some(State::Pending | State::Running | State::Suspended | State::Completing) => None,
-        Some(State::NodeFail) => attempt.cpu_used.filter(|used| *used > Span::ZERO),
-        _ => attempt.cpu_used,
+/// Slurm adds a step's CPU time when the step ends, loses it when the node dies, and books it on a resized job's last row.
+pub fn should_have_usage(attempt: &Attempt) -> bool {
+    use State::{BootFail, Completing, Configuring, NodeFail, Pending, Requeued, Resizing, Running, Suspended};
+    match attempt.state {
+        Some(Pending | Configuring | Running | Suspended | Completing | Resizing) => false,
+        Some(NodeFail | BootFail | Requeued) => attempt.cpu_used > Some(Span::ZERO),
+        _ => true,
     }
 }
 
-pub fn wasted(attempt: &Attempt) -> Option<Span> {
-    Some((attempt.cpu_allocated? - cpu_used(attempt)?).max(Span::ZERO))
+pub fn cpu_used(attempt: &Attempt) -> Option<Span> {
+    attempt
+        .cpu_used
+        .filter(|_| should_have_usage(attempt) && !attempt.is_unmeasured() && !attempt.has_impossible_usage())
 }
 
 fn cpu_efficiency(attempt: &Attempt) -> Option<f64> {
@@ -67,6 +72,7 @@ impl Job {
         let bytes = |bytes: Option<u64>| Some(bytes? as f64);
         Self {
             id: attempt.id.clone(),
+            cluster: text(&attempt.cluster),
             user: text(&attempt.user),
             name: text(&attempt.name),
             account: text(&attempt.account),
@@ -80,7 +86,7 @@ impl Job {
             memory_efficiency: ratio(bytes(attempt.steps.peak_memory), bytes(attempt.memory)),
             time_efficiency: ratio(attempt.elapsed.map(Span::seconds), attempt.time_limit.map(Span::seconds)),
             allocated_cpu_s: attempt.cpu_allocated.map(Span::seconds),
-            wasted_cpu_s: wasted(&attempt).map(Span::seconds),
+            wasted_cpu_s: Usage::of(&attempt).wasted().map(Span::seconds),
             cause: likely_cause(&attempt),
             script: None,
             details: keep_details.then(|| Box::new(attempt)),
@@ -94,33 +100,5 @@ impl Job {
 
     pub(super) fn forget_usage(&mut self) {
         (self.cpu_efficiency, self.wasted_cpu_s, self.cause) = (None, None, None);
-    }
-}
-
-#[derive(Debug, Serialize)]
-pub struct IdleGpus {
-    #[serde(flatten)]
-    pub job: Job,
-    pub gpus: u32,
-    /// GPUs × elapsed time.
-    pub gpu_s: f64,
-    /// Without it, the job is listed because its CPUs were idle: nothing can have been feeding the GPUs.
-    pub gpu_utilization: Option<f64>,
-}
-
-impl IdleGpus {
-    pub(super) fn of(attempt: &Attempt, keep_details: bool) -> Option<Self> {
-        let gpus = attempt.gpus.filter(|gpus| *gpus > 0)?;
-        let elapsed = attempt.elapsed.filter(|elapsed| *elapsed > Span::ZERO)?.seconds();
-        let is_idle = match attempt.steps.gpu_percent {
-            Some(percent) => percent == 0,
-            None => cpu_used(attempt)?.seconds() / elapsed < cause::IDLE_CORES,
-        };
-        is_idle.then(|| Self {
-            job: Job::of(attempt.clone(), keep_details),
-            gpus,
-            gpu_s: f64::from(gpus) * elapsed,
-            gpu_utilization: attempt.steps.gpu_percent.map(|percent| f64::from(percent) / 100.0),
-        })
     }
 }

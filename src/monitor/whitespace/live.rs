@@ -24,10 +24,9 @@ pub async fn report(slurm: &Slurm, selection: Selection, with_scripts: bool) -> 
         Err(error) if error.to_string().contains("Invalid field") => slurm.sacct(&filters).await?,
         other => other?,
     };
-    let top = selection.top;
     let mut report = tokio::task::spawn_blocking(|| rank(accounting, selection)).await??;
     match tokio::join!(slurm.nodes(), slurm.squeue(&["--states=RUNNING"])) {
-        (Ok(nodes), Ok(jobs)) => report.nodes = Some(idle_nodes(&nodes, &jobs, top)),
+        (Ok(nodes), Ok(jobs)) => report.nodes = Some(idle_nodes(&nodes, &jobs, &report.selection)),
         (Err(error), _) | (_, Err(error)) => report.warnings.push(format!("nodes are left out: {error:#}")),
     }
     if with_scripts {

@@ -1,7 +1,9 @@
 //! Whitespace: what jobs were given and did not use.
 
 mod cause;
+mod gpus;
 mod job;
+mod leaders;
 pub mod live;
 mod nodes;
 mod ranking;
@@ -12,7 +14,8 @@ mod totals;
 use serde::Serialize;
 
 pub use cause::Kind;
-pub use job::{IdleGpus, Job};
+pub use gpus::IdleGpus;
+pub use job::Job;
 pub use nodes::{IdleNode, idle_nodes};
 pub use ranking::rank;
 pub use selection::Selection;
@@ -50,6 +53,16 @@ pub struct Lengths {
     pub users: usize,
     pub accounts: usize,
     pub idle_gpu_jobs: usize,
+}
+
+impl Report {
+    /// Takes out what users typed, which may hold secrets: their scripts and command lines.
+    pub fn forget_commands(&mut self) {
+        for job in self.jobs.iter_mut().chain(self.idle_gpu_jobs.iter_mut().map(|idle| &mut idle.job)) {
+            job.script = None;
+            job.details.iter_mut().for_each(|attempt| attempt.submit_line.clear());
+        }
+    }
 }
 
 /// Unknown unless both are known and the whole is more than zero.

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::Selection;
 use crate::slurm::sinfo::Node;
 use crate::slurm::squeue::QueuedJob;
 use crate::slurm::{JobRef, State, hostlist};
@@ -25,8 +26,10 @@ pub struct Tenant {
     pub nodes: Option<u32>,
 }
 
-/// Worst first.
-pub fn idle_nodes(nodes: &[Node], jobs: &[QueuedJob], top: usize) -> Vec<IdleNode> {
+/// Worst first, of the selected partitions and users, as far as the listings tell those.
+pub fn idle_nodes(nodes: &[Node], jobs: &[QueuedJob], selection: &Selection) -> Vec<IdleNode> {
+    let admits = |wanted: &[String], name: &String| wanted.is_empty() || name.is_empty() || wanted.contains(name);
+    let in_partition = |node: &&Node| node.partitions.iter().any(|name| admits(&selection.partitions, name));
     let idle = |node: &Node| {
         let load = node.load.filter(|load| node.is_reporting() && *load < node.cpus_allocated.into())?;
         Some(IdleNode {
@@ -38,12 +41,9 @@ pub fn idle_nodes(nodes: &[Node], jobs: &[QueuedJob], top: usize) -> Vec<IdleNod
             jobs: Vec::new(),
         })
     };
-    let worst_first = |a: &IdleNode, b: &IdleNode| b.idle_cpus.total_cmp(&a.idle_cpus);
-    let mut worst: Vec<IdleNode> = nodes.iter().filter_map(idle).collect();
-    worst.sort_by(worst_first);
-    worst.truncate(top);
+    let mut worst: Vec<IdleNode> = nodes.iter().filter(in_partition).filter_map(idle).collect();
     worst.sort_by(|a, b| a.name.cmp(&b.name));
-    for job in jobs.iter().filter(|job| job.state == State::Running) {
+    for job in jobs.iter().filter(|job| job.state == State::Running && admits(&selection.users, &job.user)) {
         for name in hostlist::expand(&job.node_list) {
             if let Ok(place) = worst.binary_search_by(|node| node.name.cmp(&name)) {
                 let tenant = Tenant { id: job.id.clone(), user: job.user.clone(), cpus: job.cpus, nodes: job.nodes };
@@ -51,6 +51,8 @@ pub fn idle_nodes(nodes: &[Node], jobs: &[QueuedJob], top: usize) -> Vec<IdleNod
             }
         }
     }
-    worst.sort_by(worst_first);
+    worst.retain(|node| selection.users.is_empty() || jobs.is_empty() || !node.jobs.is_empty());
+    worst.sort_by(|a, b| b.idle_cpus.total_cmp(&a.idle_cpus));
+    worst.truncate(selection.top);
     worst
 }

@@ -1,55 +1,45 @@
 //! Finds the worst jobs and users in one pass, holding little more than the jobs that it will list.
 
-use std::cmp::Reverse;
 use std::io::Read;
 
 use anyhow::Result;
 
 use super::cause::Cause;
-use super::job::{self, IdleGpus, Job};
-use super::totals::{Groups, Owner};
+use super::gpus::GpuRanking;
+use super::job::{self, Job};
+use super::leaders::Leaders;
+use super::totals::{Groups, Owner, Usage};
 use super::{Lengths, Report, Selection};
 use crate::exit::Exit;
-use crate::model::Span;
-use crate::slurm::sacct::{COMMAND, Column, Reader};
+use crate::monitor::period::Period;
+use crate::monitor::probe;
+use crate::slurm::JobRef;
+use crate::slurm::sacct::{Attempt, COMMAND, Column, Reader};
+use crate::spelling::counted;
+use crate::textfile::excerpt;
 
-/// Waste, or where that is unknown, less than any waste and then the allocation.
-type Score = (Option<Span>, Option<Span>);
+const MOST_NAMED: usize = 5;
 
-/// The `top` items with the highest scores. Of equal ones, the first offered wins.
-struct Leaders<T> {
-    top: usize,
-    offered: usize,
-    /// No item with a score at or below this can make the list.
-    floor: Option<Score>,
-    items: Vec<(Reverse<Score>, usize, T)>,
+/// Jobs whose CPU figures are left out, and the first few of them.
+#[derive(Default)]
+struct LeftOut {
+    count: u64,
+    first: Vec<JobRef>,
 }
 
-impl<T> Leaders<T> {
-    fn new(top: usize) -> Self {
-        Self { top, offered: 0, floor: None, items: Vec::new() }
-    }
-
-    fn offer(&mut self, score: Score, item: impl FnOnce() -> T) {
-        self.offered += 1;
-        if self.floor.is_some_and(|floor| score <= floor) {
-            return;
-        }
-        self.items.push((Reverse(score), self.offered, item()));
-        if self.items.len() > self.top.saturating_mul(2) {
-            self.settle();
-            self.floor = self.items.last().map(|(Reverse(score), ..)| *score);
+impl LeftOut {
+    fn add(&mut self, attempt: &Attempt) {
+        self.count += 1;
+        if self.first.len() < MOST_NAMED {
+            self.first.push(attempt.id.clone());
         }
     }
 
-    fn settle(&mut self) {
-        self.items.sort_unstable_by_key(|(score, order, _)| (*score, *order));
-        self.items.truncate(self.top);
-    }
-
-    fn finish(mut self) -> Vec<T> {
-        self.settle();
-        self.items.into_iter().map(|(.., item)| item).collect()
+    fn warning(&self, cause: &str) -> Option<String> {
+        let ids: Vec<String> = self.first.iter().map(|id| format!("job {}", excerpt(id.as_str(), 40))).collect();
+        let more = if self.count > ids.len() as u64 { ", …" } else { "" };
+        let jobs = counted(self.count, "job");
+        (self.count > 0).then(|| format!("the CPU totals leave out {jobs} {cause} ({}{more})", ids.join(", ")))
     }
 }
 
@@ -68,49 +58,67 @@ fn missing_columns(input: &Reader<impl Read>) -> Option<String> {
 
 pub fn rank(mut input: Reader<impl Read>, mut selection: Selection) -> Result<Report> {
     selection.check_columns(&input)?;
-    let mut report = Report::default();
-    if !input.has(Column::State) && !std::mem::take(&mut selection.states).is_empty() {
-        report.warnings.push("the file has no State column, so the jobs of every state count".to_owned());
+    if selection.period == Period::default() {
+        input.do_without_doubtful_dates();
     }
-    let (mut jobs, mut gpu_jobs) = (Leaders::new(selection.top), Leaders::new(selection.top));
+    let mut report = Report::default();
+    if !input.has(Column::State) {
+        selection.finished = false;
+        if !std::mem::take(&mut selection.states).is_empty() {
+            report.warnings.push("the file has no State column, so the jobs of every state count".to_owned());
+        }
+    }
+    let (mut jobs, mut gpus) = (Leaders::new(selection.top), GpuRanking::new(selection.top));
+    let (mut impossible, mut unmeasured) = (LeftOut::default(), LeftOut::default());
     let (mut users, mut accounts) = (Groups::default(), Groups::default());
     for attempt in &mut input {
         let attempt = attempt?;
-        if !selection.includes_in_some_state(&attempt) {
+        gpus.observe(&attempt);
+        if probe::is_named(&attempt.name) {
+            continue;
+        } else if !selection.includes_in_some_state(&attempt) {
             report.elsewhere.add(&attempt, &selection);
             continue;
         } else if !selection.includes_state(&attempt) {
-            report.other_states.add(&attempt);
+            report.other_states.add(&Usage::of(&attempt));
             continue;
         }
-        report.totals.add(&attempt);
+        let usage = Usage::of(&attempt);
+        if usage.used.is_none() && attempt.has_impossible_usage() {
+            impossible.add(&attempt);
+        } else if attempt.is_unmeasured() && job::should_have_usage(&attempt) {
+            unmeasured.add(&attempt);
+        }
+        report.totals.add(&usage);
         report.ends.add(&attempt);
         let kind = job::likely_cause(&attempt).map(Cause::kind);
-        users.add(&attempt.user, &attempt, kind);
-        accounts.add(&attempt.account, &attempt, kind);
-        if let Some(idle) = IdleGpus::of(&attempt, selection.keep_details) {
-            report.idle_gpu_s += idle.gpu_s;
-            gpu_jobs.offer((Some(Span::from_seconds(idle.gpu_s)), None), || idle);
-        }
-        let wasted = job::wasted(&attempt);
-        let score = (wasted, attempt.cpu_allocated.filter(|_| wasted.is_none()));
+        users.add(&attempt.user, &usage, kind);
+        accounts.add(&attempt.account, &usage, kind);
+        gpus.offer(&attempt, selection.keep_details);
+        let score = (usage.wasted(), usage.allocated.filter(|_| usage.used.is_none()));
         jobs.offer(score, || Job::of(attempt, selection.keep_details));
     }
     if report.totals.jobs + report.other_states.jobs + report.elsewhere.jobs == 0 && input.skipped_lines() {
         return Err(Exit::Input.because(format!("no job could be read; {}", input.warnings().join("; "))));
     }
     report.warnings.extend(input.warnings().into_iter().chain(missing_columns(&input)));
+    report
+        .warnings
+        .extend(impossible.warning("with impossible figures, such as more CPU time than the cores can give"));
+    let idle = gpus.finish(&mut report.warnings);
     report.full_lengths = Lengths {
         jobs: jobs.offered,
         users: users.count(),
         accounts: accounts.count(),
-        idle_gpu_jobs: gpu_jobs.offered,
+        idle_gpu_jobs: idle.leaders.offered,
     };
-    (report.jobs, report.idle_gpu_jobs) = (jobs.finish(), gpu_jobs.finish());
+    (report.jobs, report.idle_gpu_jobs, report.idle_gpu_s) = (jobs.finish(), idle.leaders.finish(), idle.gpu_s);
     report.users = users.worst(selection.top, Owner::User);
     report.accounts = accounts.worst(selection.top, Owner::Account);
     if input.usage_is_empty() {
         forget_usage(&mut report);
+    } else {
+        report.warnings.extend(unmeasured.warning("for which Slurm gathered no usage"));
     }
     Ok(Report { selection, ..report })
 }
@@ -118,8 +126,8 @@ pub fn rank(mut input: Reader<impl Read>, mut selection: Selection) -> Result<Re
 /// Zeros that stand for missing figures would brand every job as wholly wasted.
 fn forget_usage(report: &mut Report) {
     report.warnings.push(
-        "the usage is empty: there are no steps and no CPU time, as when sacct is run with -X (--allocations). \
-         Jobs are ranked by the CPU time allocated; run sacct without -X to see the waste"
+        "the usage is empty: no job has any CPU time or memory, as when sacct is run with -X (--allocations) or the \
+         cluster gathers no usage (JobAcctGatherType in slurm.conf). Jobs are ranked by the CPU time allocated"
             .to_owned(),
     );
     report.jobs.iter_mut().for_each(Job::forget_usage);

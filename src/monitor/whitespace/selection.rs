@@ -19,6 +19,8 @@ const MOST_NAMES: usize = 20;
 pub struct Selection {
     /// A job belongs to the period in which it ended, so that daily reports count it once.
     pub period: Period,
+    /// Selects every state in which an attempt is over, beside `states`.
+    pub finished: bool,
     pub states: Vec<State>,
     pub users: Vec<String>,
     pub accounts: Vec<String>,
@@ -33,7 +35,13 @@ pub struct Filter<'a> {
     pub noun: &'static str,
     pub names: &'a [String],
     column: Column,
-    name_of: fn(&Attempt) -> &String,
+    name_of: fn(&Attempt) -> &str,
+}
+
+impl Filter<'_> {
+    fn passes(&self, attempt: &Attempt) -> bool {
+        self.names.is_empty() || self.names.iter().any(|name| name == (self.name_of)(attempt))
+    }
 }
 
 impl Selection {
@@ -53,7 +61,8 @@ impl Selection {
     }
 
     pub(super) fn includes_state(&self, attempt: &Attempt) -> bool {
-        attempt.state.as_ref().is_none_or(|state| self.states.is_empty() || self.states.contains(state))
+        let is_listed = |state: &State| self.finished && state.has_ended() || self.states.contains(state);
+        !self.finished && self.states.is_empty() || attempt.state.as_ref().is_none_or(is_listed)
     }
 
     pub(super) fn includes_in_some_state(&self, attempt: &Attempt) -> bool {
@@ -63,8 +72,7 @@ impl Selection {
             Some(end) => self.period.contains(end),
             None => is_unfinished && attempt.submit.zip(self.period.until).is_none_or(|(submit, until)| submit < until),
         };
-        let passes = |filter: &Filter| filter.names.is_empty() || filter.names.contains((filter.name_of)(attempt));
-        in_period && self.filters().iter().all(passes)
+        in_period && self.filters().iter().all(|filter| filter.passes(attempt))
     }
 
     pub(super) fn check_columns(&self, input: &Reader<impl Read>) -> Result<()> {
@@ -106,10 +114,9 @@ impl Elsewhere {
         self.jobs += attempt.id.tasks();
         self.ends.add(attempt);
         for (filter, (names, has_wanted)) in selection.filters().iter().zip(&mut self.names) {
-            let name = (filter.name_of)(attempt);
-            *has_wanted |= filter.names.is_empty() || filter.names.contains(name);
+            *has_wanted |= filter.passes(attempt);
             if !*has_wanted && names.len() < MOST_NAMES {
-                names.insert(name.clone());
+                names.insert((filter.name_of)(attempt).to_owned());
             }
         }
     }

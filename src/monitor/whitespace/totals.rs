@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::cause::Kind;
 use super::job;
 use super::ratio;
+use crate::model::Span;
 use crate::slurm::sacct::Attempt;
 
 /// Over all selected jobs, not only those listed. CPU figures cover the jobs whose usage is known.
@@ -16,22 +17,49 @@ pub struct Totals {
     pub used_cpu_s: Option<f64>,
     pub wasted_cpu_s: Option<f64>,
     pub cpu_efficiency: Option<f64>,
+    /// Allocated to jobs for which Slurm gathered no usage.
+    #[serde(skip)]
+    unmeasured_cpu_s: f64,
+}
+
+/// What one attempt adds to the totals.
+pub(super) struct Usage {
+    jobs: u64,
+    pub allocated: Option<Span>,
+    pub used: Option<Span>,
+    is_unmeasured: bool,
+}
+
+impl Usage {
+    pub fn of(attempt: &Attempt) -> Self {
+        let (jobs, is_unmeasured) = (attempt.id.tasks(), attempt.is_unmeasured());
+        Self { jobs, allocated: attempt.cpu_allocated, used: job::cpu_used(attempt), is_unmeasured }
+    }
+
+    pub fn wasted(&self) -> Option<Span> {
+        Some((self.allocated? - self.used?).max(Span::ZERO))
+    }
 }
 
 impl Totals {
-    pub(super) fn add(&mut self, attempt: &Attempt) {
-        self.jobs += attempt.id.tasks();
-        if let Some(wasted) = job::wasted(attempt) {
+    pub(super) fn add(&mut self, usage: &Usage) {
+        self.jobs += usage.jobs;
+        if let Some(wasted) = usage.wasted() {
             let sums = [&mut self.allocated_cpu_s, &mut self.used_cpu_s, &mut self.wasted_cpu_s];
-            for (sum, span) in sums.into_iter().zip([attempt.cpu_allocated, attempt.cpu_used, Some(wasted)]) {
+            for (sum, span) in sums.into_iter().zip([usage.allocated, usage.used, Some(wasted)]) {
                 *sum.get_or_insert(0.0) += span.unwrap_or_default().seconds();
             }
             self.cpu_efficiency = ratio(self.used_cpu_s, self.allocated_cpu_s);
+        } else if usage.is_unmeasured {
+            self.unmeasured_cpu_s += usage.allocated.unwrap_or_default().seconds();
         }
     }
 
     pub(super) fn forget_usage(&mut self) {
         (self.used_cpu_s, self.wasted_cpu_s, self.cpu_efficiency) = (None, None, None);
+        if self.unmeasured_cpu_s > 0.0 {
+            *self.allocated_cpu_s.get_or_insert(0.0) += self.unmeasured_cpu_s;
+        }
     }
 }
 
@@ -64,7 +92,7 @@ pub struct Group {
 pub(super) struct Groups(FxHashMap<String, (Totals, [f64; Kind::ALL.len()])>);
 
 impl Groups {
-    pub fn add(&mut self, name: &str, attempt: &Attempt, kind: Option<Kind>) {
+    pub fn add(&mut self, name: &str, usage: &Usage, kind: Option<Kind>) {
         if name.is_empty() {
             return;
         }
@@ -72,8 +100,8 @@ impl Groups {
             Some(group) => group,
             None => self.0.entry(name.to_owned()).or_default(),
         };
-        totals.add(attempt);
-        if let Some((kind, wasted)) = kind.zip(job::wasted(attempt)) {
+        totals.add(usage);
+        if let Some((kind, wasted)) = kind.zip(usage.wasted()) {
             by_kind[kind as usize] += wasted.seconds();
         }
     }
@@ -89,7 +117,13 @@ impl Groups {
         };
         let mut groups: Vec<Group> = self.0.into_iter().map(group).collect();
         let wasted = |group: &Group| group.totals.wasted_cpu_s.unwrap_or(-1.0);
-        groups.sort_by(|a, b| wasted(b).total_cmp(&wasted(a)).then_with(|| a.owner.name().cmp(b.owner.name())));
+        let unmeasured = |group: &Group| group.totals.unmeasured_cpu_s;
+        groups.sort_by(|a, b| {
+            wasted(b)
+                .total_cmp(&wasted(a))
+                .then(unmeasured(b).total_cmp(&unmeasured(a)))
+                .then_with(|| a.owner.name().cmp(b.owner.name()))
+        });
         groups.truncate(top);
         groups
     }

@@ -13,6 +13,7 @@ use prometheus_client::registry::Registry;
 use crate::monitor::measures::{count, seconds};
 use crate::monitor::sample::{Resource, Sample};
 use crate::slurm::sdiag::Diagnostics;
+use crate::spelling::printable;
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -37,7 +38,7 @@ impl Families {
 
 impl Family {
     fn put(&mut self, labels: &[(&'static str, &str)], value: Option<f64>) {
-        let labels: Labels = labels.iter().map(|&(name, value)| (name, value.to_owned())).collect();
+        let labels: Labels = labels.iter().map(|&(name, value)| (name, printable(value))).collect();
         // Prometheus refuses a repeated series, and sdiag lists every uid without a name as `nobody`.
         if let Some(value) = value {
             *self.values.entry(labels).or_default() += value;

@@ -14,6 +14,7 @@ use crate::monitor::sample::{JobCounts, Query};
 use crate::monitor::sampler::latest;
 use crate::monitor::whitespace::{Job, Report};
 use crate::monitor::{self, changes::USUAL_WINDOW};
+use crate::render::html;
 use crate::render::table::Table;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -122,7 +123,7 @@ pub fn plots(frame: &Frame, history: &History, length: Length, until: Time) -> R
     let mut tables: Vec<Table> = jobs.as_ref().map(sample::jobs).into_iter().collect();
     tables.extend(probes.filter(|probes| !probes.is_empty()).as_deref().map(sample::probes));
     let warnings = queries.into_iter().filter_map(failure).collect();
-    Ok(Plots { frame, heading, warnings, sections, tables }.render()?)
+    html(&Plots { frame, heading, warnings, sections, tables })
 }
 
 pub fn changes(frame: &Frame, history: &History) -> Result<String> {
@@ -132,7 +133,7 @@ pub fn changes(frame: &Frame, history: &History) -> Result<String> {
         true => changes::NONE_YET,
         false => "The day before each change against the day after it. Another change cuts a side short.",
     };
-    Ok(Tables { frame, title: "Changes", heading: heading.to_owned(), warnings: Vec::new(), tables }.render()?)
+    html(&Tables { frame, title: "Changes", heading: heading.to_owned(), warnings: Vec::new(), tables })
 }
 
 pub fn whitespace(frame: &Frame, report: &Report) -> Result<String> {
@@ -150,11 +151,16 @@ pub fn whitespace(frame: &Frame, report: &Report) -> Result<String> {
     let jobs = report.jobs.iter().chain(report.idle_gpu_jobs.iter().map(|idle| &idle.job));
     let details = jobs.map(|job| (job, tables::details(job, &frame.zone))).collect();
     let heading = sentences::heading(report, &frame.zone);
-    Ok(Whitespace { frame, heading, warnings: &report.warnings, remarks, rankings, details }.render()?)
+    html(&Whitespace { frame, heading, warnings: &report.warnings, remarks, rankings, details })
+}
+
+/// Whether `html` is a page of a monitor's site, which links to the others.
+pub fn is_ours(html: &str) -> bool {
+    html.contains("<title>Slurm: ") && html.contains(&format!("<a href=\"{}\"", Page::Changes.file()))
 }
 
 /// Stands in for a report that could not be made.
 pub fn no_whitespace(frame: &Frame, error: &anyhow::Error) -> Result<String> {
     let (heading, warnings) = ("There is no report.".to_owned(), vec![format!("{error:#}")]);
-    Ok(Tables { frame, title: "Whitespace", heading, warnings, tables: Vec::new() }.render()?)
+    html(&Tables { frame, title: "Whitespace", heading, warnings, tables: Vec::new() })
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
     Line,
+    Record,
     Cell,
     CutCell,
     RoundedMemory,
@@ -16,6 +17,7 @@ impl Fault {
     fn noun_and_outcome(self) -> (&'static str, &'static str) {
         match self {
             Self::Line => ("unreadable line", "skipped"),
+            Self::Record => ("unreadable job", "skipped"),
             Self::Cell => ("unreadable cell", "taken as unknown"),
             Self::CutCell => ("row", "cut short by padded columns, which sacct -P avoids"),
             Self::RoundedMemory => ("memory request", "rounded by sacct's --units, which makes memory figures rough"),

@@ -11,15 +11,18 @@ pub enum Column {
     JobIdRaw,
     JobName,
     User,
+    Cluster,
     Account,
     Partition,
     State,
     ExitCode,
     Submit,
+    Eligible,
     Start,
     End,
     Elapsed,
     ElapsedRaw,
+    Suspended,
     Timelimit,
     TimelimitRaw,
     Nodes,
@@ -32,6 +35,7 @@ pub enum Column {
     TotalCpu,
     UserCpu,
     SystemCpu,
+    AveCpu,
     ReqMem,
     MaxRss,
     AllocTres,
@@ -43,21 +47,24 @@ pub enum Column {
 }
 
 /// Where a column has two names, the first that the file has is read.
-const NAMES: [(&str, Column); 37] = [
+const NAMES: [(&str, Column); 41] = [
     ("JobID", Column::JobId),
     ("JobIDRaw", Column::JobIdRaw),
     ("JobName", Column::JobName),
     ("User", Column::User),
     ("UID", Column::User),
+    ("Cluster", Column::Cluster),
     ("Account", Column::Account),
     ("Partition", Column::Partition),
     ("State", Column::State),
     ("ExitCode", Column::ExitCode),
     ("Submit", Column::Submit),
+    ("Eligible", Column::Eligible),
     ("Start", Column::Start),
     ("End", Column::End),
     ("Elapsed", Column::Elapsed),
     ("ElapsedRaw", Column::ElapsedRaw),
+    ("Suspended", Column::Suspended),
     ("Timelimit", Column::Timelimit),
     ("TimelimitRaw", Column::TimelimitRaw),
     // Its padded column is narrower than its name.
@@ -74,6 +81,7 @@ const NAMES: [(&str, Column); 37] = [
     ("TotalCPU", Column::TotalCpu),
     ("UserCPU", Column::UserCpu),
     ("SystemCPU", Column::SystemCpu),
+    ("AveCPU", Column::AveCpu),
     ("ReqMem", Column::ReqMem),
     ("MaxRSS", Column::MaxRss),
     ("AllocTRES", Column::AllocTres),
@@ -85,10 +93,14 @@ const NAMES: [(&str, Column); 37] = [
 ];
 
 /// Columns that may hold the delimiter, which sacct does not escape.
-const FREE_TEXT: [&str; 7] =
-    ["JobName", "Constraints", "SubmitLine", "Comment", "AdminComment", "SystemComment", "WorkDir"];
+const FREE_TEXT: [&str; 8] =
+    ["JobName", "Constraints", "SubmitLine", "Comment", "AdminComment", "SystemComment", "Extra", "WorkDir"];
+/// Those of them in which a line break is no surprise.
+const PROSE: [&str; 5] = ["SubmitLine", "Comment", "AdminComment", "SystemComment", "Extra"];
 
 impl Column {
+    pub(super) const DATES: [Self; 4] = [Self::Submit, Self::Eligible, Self::Start, Self::End];
+
     pub fn name(self) -> &'static str {
         NAMES.iter().find(|(_, column)| *column == self).map_or("", |(name, _)| name)
     }
@@ -103,6 +115,8 @@ pub struct Header {
     pub trailing_delimiter: bool,
     /// The places of the columns that may hold the delimiter, the likeliest first.
     pub free_text: Vec<usize>,
+    /// A row that has all its cells may still go on in the next line.
+    pub ends_in_prose: bool,
 }
 
 impl Header {
@@ -119,7 +133,9 @@ impl Header {
         for (name, column) in NAMES {
             places[column as usize] = places[column as usize].or_else(|| place(name));
         }
+        let last = names.iter().rposition(|name| !name.is_empty());
         Some(Self {
+            ends_in_prose: PROSE.into_iter().any(|name| place(name) == last),
             layout,
             places,
             width: names.len(),

@@ -30,6 +30,29 @@ impl Layout {
         is_ruler.then(|| Self::Padded(line.split_whitespace().map(str::len).collect()))
     }
 
+    pub fn delimiter(&self) -> Option<&str> {
+        match self {
+            Self::Delimited(delimiter) => Some(delimiter),
+            Self::Padded(_) => None,
+        }
+    }
+
+    /// Whether `line` ends within a cell that a spreadsheet quoted.
+    pub fn ends_in_quotes(&self, line: &str) -> bool {
+        let Some(&[delimiter]) = self.delimiter().map(str::as_bytes) else { return false };
+        if !(matches!(delimiter, b',' | b';' | b'\t') && line.contains('"') || line.starts_with('"')) {
+            return false;
+        }
+        let (mut is_open, mut may_open) = (false, true);
+        for byte in line.bytes() {
+            let toggles = byte == b'"' && (is_open || may_open);
+            is_open ^= toggles;
+            // A quote that follows a closing one is a quote within the cell.
+            may_open = toggles || byte == delimiter;
+        }
+        is_open
+    }
+
     /// Finds the cells of `line`. A line that a spreadsheet quoted is rewritten without its quotes.
     pub fn split(&self, line: &mut String, cells: &mut Vec<Range<usize>>) {
         cells.clear();
@@ -50,9 +73,14 @@ fn by_delimiter(line: &mut String, delimiter: &str, cells: &mut Vec<Range<usize>
         if is_quoted {
             return unquote(line, delimiter, cells);
         }
-        for (at, _) in line.bytes().enumerate().filter(|(_, byte)| *byte == delimiter) {
-            cells.push(start..at);
-            start = at + 1;
+        for (block, offset) in line.as_bytes().chunks(64).zip((0..).step_by(64)) {
+            // A mask first, since a branch for each byte is mispredicted at each cell.
+            let mut found = places_of(delimiter, block);
+            while found != 0 {
+                let at = offset + found.trailing_zeros() as usize;
+                cells.push(start..at);
+                (start, found) = (at + 1, found & (found - 1));
+            }
         }
     } else {
         for (at, delimiter) in line.match_indices(delimiter) {
@@ -61,6 +89,19 @@ fn by_delimiter(line: &mut String, delimiter: &str, cells: &mut Vec<Range<usize>
         }
     }
     cells.push(start..line.len());
+}
+
+/// One bit for each byte of `block` that is `wanted`.
+fn places_of(wanted: u8, block: &[u8]) -> u64 {
+    const LOW_BITS: u64 = u64::from_le_bytes([0x7f; 8]);
+    let (words, tail) = block.as_chunks::<8>();
+    let tail = tail.iter().rev().fold(0, |bits, byte| bits << 1 | u64::from(*byte == wanted));
+    words.iter().rev().fold(tail, |bits, word| {
+        let differences = u64::from_le_bytes(*word) ^ u64::from_le_bytes([wanted; 8]);
+        let tops = !(((differences & LOW_BITS) + LOW_BITS) | differences | LOW_BITS);
+        // The product collects the eight top bits in the highest byte.
+        bits << 8 | tops.wrapping_mul(0x0002_0408_1020_4081) >> 56
+    })
 }
 
 /// sacct cuts text to its column's width, but lets a long time push the rest of the line along.

@@ -2,15 +2,14 @@
 
 use std::ops::Range;
 
-use jiff::tz::TimeZone;
-
-use super::attempt::{Attempt, Steps};
+use super::attempt::{Attempt, Names, Steps};
 use super::faults::Fault;
 use super::header::{Column, Header};
 use super::layout::Layout;
 use crate::model::{Span, Time};
-use crate::slurm::values::{self, MIB, Reading};
+use crate::slurm::values::{self, MIB};
 use crate::slurm::{JobRef, State};
+use crate::textfile::dates::{Dates, Order, Precision, Reading, Stamp};
 
 pub struct Row<'a> {
     header: &'a Header,
@@ -63,6 +62,7 @@ impl<'a> Row<'a> {
         use Column::{AllocTres, JobId, MaxRss, NodeList, Partition, ReqMem, Timelimit, TotalCpu, User};
         let matter: &[Column] =
             if is_step { &[MaxRss] } else { &[JobId, User, Partition, Timelimit, TotalCpu, AllocTres, NodeList] };
+        let matter = if matches!(self.header.layout, Layout::Padded(_)) { matter } else { &[] };
         let cut = matter.iter().chain(&self.unreadable).find(|column| self.is_cut(**column));
         let rounded = self.text(ReqMem).starts_with("0.").then_some((Fault::RoundedMemory, ReqMem));
         let unreadable = self.unreadable.iter().filter(|column| !self.is_cut(**column));
@@ -111,20 +111,23 @@ impl<'a> Row<'a> {
         let requested = |row: &Self| values::count(row.resource(resource)?);
         match self.read(column, values::count) {
             Some(0) => requested(self).or(Some(0)),
-            None if !self.has(column) => requested(self),
-            read => read,
+            read => read.or_else(|| requested(self)),
         }
     }
 
     fn gpus(&self) -> Option<u32> {
+        let stated = self.has(Column::AllocTres) || self.has(Column::AllocGres);
+        if ![Column::AllocTres, Column::ReqTres, Column::AllocGres].iter().any(|list| self.text(*list).contains("gpu"))
+        {
+            return stated.then_some(0);
+        }
         let untyped = self.resource("gres/gpu").and_then(values::count);
         let typed = |column, prefix: &str| {
             let items = self.text(column).split(',').filter(|item| item.starts_with(prefix));
             items.filter_map(|item| values::count(item.rsplit([':', '=']).next()?)).reduce(u32::saturating_add)
         };
-        let stated = self.has(Column::AllocTres) || self.has(Column::AllocGres);
-        let found =
-            untyped.or_else(|| typed(Column::AllocTres, "gres/gpu:")).or_else(|| typed(Column::AllocGres, "gpu:"));
+        let lists = [(Column::AllocTres, "gres/gpu:"), (Column::ReqTres, "gres/gpu:"), (Column::AllocGres, "gpu:")];
+        let found = untyped.or_else(|| lists.into_iter().find_map(|(list, prefix)| typed(list, prefix)));
         found.or(stated.then_some(0))
     }
 
@@ -159,23 +162,57 @@ impl<'a> Row<'a> {
         let before = self.unreadable.len();
         let tasks = self.read(Column::Tasks, values::count);
         let per_task = self.read(Column::MaxRss, |text| values::scaled(text, 1));
-        let memory_in_doubt = self.unreadable.len() > before;
-        let usage = [Column::TresUsageInTot, Column::TresUsageInAve].map(|column| self.text(column));
-        let gpu_percent = usage.iter().find_map(|list| values::count(values::resource(list, "gres/gpuutil")?));
-        let peak_memory = per_task.map(|bytes| bytes.saturating_mul(tasks.unwrap_or(1).max(1).into()));
-        Steps {
-            peak_memory: peak_memory.filter(|_| !memory_in_doubt),
-            most_tasks: tasks.filter(|_| name.starts_with(|c: char| c.is_ascii_digit())),
-            gpu_percent,
-            memory_in_doubt,
+        let mut step = Steps { most_tasks: tasks.filter(|_| Steps::is_of_srun(name)), ..Steps::default() };
+        for (resource, amount) in self.text(Column::TresUsageInTot).split(',').filter_map(|item| item.split_once('=')) {
+            match resource {
+                "cpu" => step.cpu_time = values::duration(amount),
+                "mem" => step.peak_memory = values::scaled(amount, 1).filter(|bytes| *bytes > 0),
+                "gres/gpuutil" => step.gpu_percent = values::count(amount),
+                _ => {}
+            }
         }
+        let times_tasks = u64::from(tasks.unwrap_or(1).max(1));
+        if step.peak_memory.is_none() {
+            step.memory_in_doubt = self.unreadable.len() > before;
+            step.peak_memory =
+                per_task.filter(|_| !step.memory_in_doubt).map(|bytes| bytes.saturating_mul(times_tasks));
+        }
+        step.cpu_time = step.cpu_time.or_else(|| Some(duration(self.text(Column::AveCpu))?.times(times_tasks as f64)));
+        let average_use = || values::count(values::resource(self.text(Column::TresUsageInAve), "gres/gpuutil")?);
+        step.gpu_percent = step.gpu_percent.or_else(average_use);
+        let has_gauges = self.has(Column::MaxRss) || self.has(Column::TresUsageInTot);
+        let is_measured = step.peak_memory.is_some() || step.cpu_time.is_some() || step.memory_in_doubt;
+        Steps { measured: (is_measured || has_gauges && !name.is_empty()).then_some(is_measured), ..step }
     }
 
-    pub fn attempt(&mut self, id: JobRef, zone: &TimeZone) -> Attempt {
+    /// Submit, Eligible, Start and End. A date without a time of day would pass for midnight.
+    pub fn stamps(&mut self, dates: &mut Dates) -> [Option<Stamp>; 4] {
+        Column::DATES
+            .map(|column| self.read(column, |text| dates.read(text).filter(|stamp| stamp.precision != Precision::Day)))
+    }
+
+    /// Without an `order` of day and month, the times are unknown.
+    pub fn attempt(
+        &mut self,
+        id: JobRef,
+        stamps: [Option<Stamp>; 4],
+        order: Option<Order>,
+        names: &mut Names,
+    ) -> Attempt {
         let elapsed = self.span(Column::Elapsed, Column::ElapsedRaw, 1.0);
-        let readings = [Column::Submit, Column::Start, Column::End]
-            .map(|column| self.read(column, |text| instant(text, zone)).filter(|at| at.earlier > Time::ZERO));
-        let [submit, start, end] = settle(readings, elapsed);
+        let suspended = self.read(Column::Suspended, duration);
+        let [submit, eligible, start, end] =
+            stamps.map(|stamp| Some(stamp?.at(order?)).filter(|at| at.earlier > Time::ZERO));
+        let lasted = elapsed.map(|elapsed| elapsed + suspended.unwrap_or_default());
+        let [submit, start, mut end] = settle([submit, start, end], lasted);
+        let eligible = eligible.map(|at| if Some(at.earlier) < submit { at.later } else { at.earlier });
+        // A spreadsheet drops the seconds of dates, but not those of Elapsed.
+        if stamps[3].is_some_and(|stamp| stamp.precision == Precision::Minute)
+            && let (Some(start), Some(shown), Some(lasted)) = (start, end, lasted)
+            && ((start + lasted) - shown).0.abs() < Span::secs(60).0
+        {
+            end = Some(start + lasted);
+        }
         let nodes = self.count(Column::Nodes, "node");
         let cpus = match self.count(Column::Cpus, "cpu") {
             Some(0) => self.read(Column::ReqCpus, values::count).or(Some(0)),
@@ -197,19 +234,23 @@ impl<'a> Row<'a> {
         Attempt {
             id,
             name: self.text(Column::JobName).to_owned(),
-            user: self.text(Column::User).to_owned(),
-            account: self.text(Column::Account).to_owned(),
-            partition: self.text(Column::Partition).to_owned(),
+            cluster: names.share(self.text(Column::Cluster)),
+            user: names.share(self.text(Column::User)),
+            account: names.share(self.text(Column::Account)),
+            partition: names.share(self.text(Column::Partition)),
             state: self.state(elapsed),
+            cancelled_by_root: self.text(Column::State).ends_with(" by 0"),
             exit: self.read(Column::ExitCode, |text| {
                 // A spreadsheet saves `124:0` as `124:00:00`.
                 let mut parts = text.split(':');
                 Some((parts.next()?.parse().ok()?, parts.next().unwrap_or("0").parse().ok()?))
             }),
             submit,
+            eligible,
             start,
             end,
             elapsed,
+            suspended,
             time_limit: self.span(Column::Timelimit, Column::TimelimitRaw, 60.0),
             nodes,
             node_list: self
@@ -229,15 +270,18 @@ impl<'a> Row<'a> {
 
 /// The longest times are those that a padded column cuts, as in `15-18:14:+`. They lose only their last digits.
 fn duration(text: &str) -> Option<Span> {
-    values::duration(text).or_else(|| {
+    values::duration(text).or_else(|| as_time_of_day(text)).or_else(|| {
         let (days, clock) = text.strip_suffix('+')?.split_once('-')?;
         values::duration(&format!("{days}-{clock}{}", "00:00:00".get(clock.len()..)?))
     })
 }
 
-/// A date without a time of day would pass for midnight.
-fn instant(text: &str, zone: &TimeZone) -> Option<Reading> {
-    values::instant(text, zone).filter(|_| text.len() > "2024-03-01".len() || !text.contains('-'))
+/// A spreadsheet may save `00:30:00` as `12:30:00 AM`.
+fn as_time_of_day(text: &str) -> Option<Span> {
+    let (clock, half) = text.split_once(' ')?;
+    let half_day = Span::secs(12 * 3600).0;
+    let halves = ["AM", "PM"].iter().position(|name| half.eq_ignore_ascii_case(name))? as i64;
+    Some(Span(values::duration(clock).filter(|_| clock.len() >= "1:00:00".len())?.0 % half_day + halves * half_day))
 }
 
 /// Picks the meanings of submit, start and end that are in order and agree with the elapsed time.

@@ -12,12 +12,19 @@ pub struct JobHistory {
     /// The whole id, where it is more than the number.
     pub label: Option<String>,
     pub submitted: Option<Time>,
+    /// When nothing held it any more. It waits from here.
+    pub eligible: Option<Time>,
     pub user: Option<Arc<str>>,
     pub nodes: Option<u32>,
+    pub gpus: u32,
     pub work: Span,
+    /// Within its attempts.
+    pub suspended: Span,
     pub attempts: Vec<Attempt>,
     /// When and why it ended for good without success.
     pub failure: Option<(Time, String)>,
+    /// Whether that failure is someone's request to end it.
+    pub cancelled: bool,
 }
 
 #[derive(Debug, Default)]
@@ -26,6 +33,7 @@ pub struct Attempt {
     pub start: Option<Time>,
     pub end: Option<(Time, Outcome)>,
     pub exit_code: Option<i32>,
+    pub time_limit: Option<Span>,
 }
 
 impl JobHistory {
@@ -86,24 +94,36 @@ pub(super) fn replay(mut jobs: Vec<JobHistory>, origin: Time, mut record: impl F
 }
 
 fn replay_job(job: &JobHistory, id: JobId, label: Option<String>, origin: Time, record: &mut impl FnMut(Time, Event)) {
-    let detail = label.map(|label| Box::new(JobDetail { label: Some(label), ..JobDetail::default() }));
-    if let Some(at) = job.submitted {
+    let resources = (job.gpus > 0).then(|| ("gpus".to_owned(), job.gpus.into())).into_iter().collect();
+    let detail = Some(JobDetail { label, resources }).filter(|detail| *detail != JobDetail::default()).map(Box::new);
+    if let Some(submitted) = job.submitted {
+        let first_start = job.attempts.first().and_then(|attempt| attempt.start).unwrap_or(Time::NEVER);
+        let at = job.eligible.map_or(submitted, |eligible| eligible.min(first_start).max(submitted));
         let plain = Submission::new(id, 1, Time::ZERO + (at - origin), job.work);
         let submission = Submission { width: job.nodes.unwrap_or(1), user: job.user.clone(), detail, ..plain };
         record(at, Event::JobsSubmitted(submission));
+        if at > submitted {
+            record(at, Event::JobHeld { job: id, length: at - submitted });
+        }
     } else if let Some(detail) = detail {
         record(origin, Event::JobDescribed { job: id, detail });
     }
     for (attempt, serial) in job.attempts.iter().zip(0..) {
         let key = || AttemptKey { job: id, node: attempt.node.clone(), serial };
         if let Some(at) = attempt.start {
-            record(at, Event::JobStarted { attempt: key(), request: None });
+            record(at, Event::JobStarted { attempt: key(), request: attempt.time_limit });
         }
         if let Some((at, outcome)) = attempt.end {
             record(at, Event::JobEnded { attempt: key(), outcome, exit_code: attempt.exit_code });
         }
     }
+    if let Some(at) = job.traces().max().filter(|_| job.suspended > Span::ZERO) {
+        record(at, Event::JobSuspended { job: id, length: job.suspended });
+    }
     if let Some((at, cause)) = &job.failure {
         record(*at, Event::JobFailed { job: id, cause: cause.clone() });
+        if job.cancelled {
+            record(*at, Event::JobCancelled { job: id });
+        }
     }
 }

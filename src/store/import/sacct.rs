@@ -1,79 +1,67 @@
 //! Imports what Slurm's `sacct` prints.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 use jiff::tz::TimeZone;
 
 use super::history::{Attempt, JobHistory};
 use super::{Import, MOST_RECORDS};
 use crate::exit::Exit;
 use crate::model::event::Outcome;
-use crate::model::{NodeId, Time};
-use crate::slurm::sacct::{self, COMMAND, Column, Reader};
-use crate::slurm::{State, hostlist};
+use crate::model::{Span, Time};
+use crate::slurm::State;
+use crate::slurm::sacct::{self, Allocation, COMMAND, Column, Reader};
 use crate::spelling::counted;
-use crate::textfile;
+use crate::textfile::dates::{Dates, Order};
+use crate::textfile::{self, excerpt};
 
 /// Slurm's own limit on the size of an array.
 const MOST_TASKS: u64 = 4_000_001;
+/// A shell exits with 128 more than these when SIGILL, ABRT, BUS, FPE, KILL, SEGV, PIPE or TERM ended its command.
+const USUAL_SIGNALS: [i32; 8] = [4, 6, 7, 8, 9, 11, 13, 15];
 
-/// One attempt of one job, without the columns that a run has no use for.
-#[derive(Clone)]
-struct Row {
-    id: String,
-    user: String,
-    state: Option<State>,
-    exit_code: Option<i32>,
-    submit: Option<Time>,
-    start: Option<Time>,
-    end: Option<Time>,
-    nodes: Option<u32>,
-    first_node: Option<NodeId>,
+/// What the file as a whole tells about each of its rows.
+struct Context {
+    has_several_clusters: bool,
+    /// Whether a job without an eligible time is one that was still held.
+    tells_eligibility: bool,
+    /// Before 25.11, sacct's tables show an exit code from 128 up as 128 less.
+    may_hide_high_exit_codes: bool,
+    /// The latest time that is no forecast.
+    taken: Time,
 }
 
-pub fn read(path: &Path, zone: Option<&TimeZone>) -> Result<Import> {
+fn refusal(path: &Path, cause: &str) -> Error {
+    Exit::Input.because(format!("cannot import {}: {cause}", textfile::name(path)))
+}
+
+pub fn read(path: &Path, zone: Option<&TimeZone>, order: Option<Order>) -> Result<Import> {
     let mut import = Import { setup: "Slurm accounting", ..Import::default() };
-    let refuse = |cause: &str| Exit::Input.because(format!("cannot import {}: {cause}", textfile::name(path)));
-    let mut reader = Reader::open(path, import.zone(zone))?;
-    let times = [Column::Start, Column::End, Column::Elapsed];
-    let absent: Vec<&str> = times.into_iter().filter(|&column| !reader.has(column)).map(Column::name).collect();
-    let lack = match absent.len() {
-        _ if !reader.has(Column::State) => Some("the column State".to_owned()),
-        2 => Some(format!("the column {}", absent.join(" or "))),
-        3 => Some("two of the columns Start, End and Elapsed".to_owned()),
-        _ => None,
-    };
-    if let Some(lack) = lack {
-        return Err(refuse(&format!("it lacks {lack}; save it with\n  {COMMAND}")));
-    } else if !reader.has(Column::Submit) {
+    let mut reader = Reader::open(path, Dates::new(zone.cloned().unwrap_or_else(TimeZone::system), order))?;
+    if reader.is_table() {
+        import.zone(zone);
+    }
+    if let Some(lack) = missing_columns(&reader) {
+        return Err(refusal(path, &format!("it lacks {lack}; save it with\n  {COMMAND}")));
+    } else if !reader.has(Column::Submit) && !reader.has(Column::Eligible) {
         import.notices.push("Waits need the column Submit, which the file lacks".into());
+    } else if !reader.has(Column::Eligible) {
+        import.notices.push("Without the column Eligible, a wait includes any time for which the job was held".into());
     }
-    // A short file can stand for any number of waiting tasks, so all are counted before any is made.
-    let (mut rows, mut arrays, mut count) = (Vec::new(), Vec::new(), 0);
-    for attempt in &mut reader {
-        let attempt = attempt?;
-        count += attempt.id.tasks();
-        if attempt.id.tasks() > MOST_TASKS {
-            let id = textfile::excerpt(attempt.id.as_str(), 40);
-            return Err(refuse(&format!("job {id} exceeds the limit of {MOST_TASKS} tasks")));
-        } else if count > MOST_RECORDS as u64 {
-            return Err(refuse(&format!("it exceeds the limit of {MOST_RECORDS} rows and array tasks")));
-        }
-        let row = Row::of(&attempt);
-        if row.id.contains('[') { arrays.push((attempt.id, row)) } else { rows.push(row) }
-    }
-    for (array, mut row) in arrays {
-        row.id.clear();
-        rows.extend(array.indexes().map(|index| Row { id: format!("{}_{index}", array.base()), ..row.clone() }));
-    }
+    let mut rows = read_rows(&mut reader, path)?;
     import.notices.extend(reader.warnings());
     import.notices.extend(unknown_states(&rows));
-    import.jobs = histories(rows);
+    import.notices.extend(cancellations_by_root(&rows));
+    let context = Context::of(&rows, reader.is_table());
+    import.jobs.reserve_exact(rows.len());
+    import.jobs.extend(sacct::into_jobs(&mut rows).map(|attempts| context.history(attempts)));
     let timeless = import.jobs.extract_if(.., |job| job.first_trace().is_none()).count() as u64;
     if import.jobs.is_empty() {
-        return Err(refuse(&[vec!["it holds no job with a time".to_owned()], reader.warnings()].concat().join("; ")));
+        let causes = [vec!["it holds no job with a time".to_owned()], reader.warnings()];
+        return Err(refusal(path, &causes.concat().join("; ")));
     }
     import.notices.extend(failures(&import.jobs));
     if timeless > 0 {
@@ -86,6 +74,39 @@ pub fn read(path: &Path, zone: Option<&TimeZone>) -> Result<Import> {
     Ok(import)
 }
 
+fn missing_columns(reader: &Reader<impl Read>) -> Option<String> {
+    let has = |column| reader.has(column) || column == Column::Elapsed && reader.has(Column::ElapsedRaw);
+    let times = [Column::Start, Column::End, Column::Elapsed];
+    let absent: Vec<&str> = times.into_iter().filter(|&column| !has(column)).map(Column::name).collect();
+    match absent.len() {
+        _ if !reader.has(Column::State) => Some("the column State".to_owned()),
+        2 => Some(format!("the column {}", absent.join(" or "))),
+        3 => Some("two of the columns Start, End and Elapsed".to_owned()),
+        _ => None,
+    }
+}
+
+/// A short file can stand for any number of waiting tasks, so all are counted before any is made.
+fn read_rows(reader: &mut Reader<impl Read>, path: &Path) -> Result<Vec<Allocation>> {
+    let (mut rows, mut arrays, mut count) = (Vec::new(), Vec::new(), 0);
+    for attempt in reader {
+        let row = Allocation::of(&attempt?);
+        count += row.id.tasks();
+        if row.id.tasks() > MOST_TASKS {
+            let id = excerpt(row.id.as_str(), 40);
+            return Err(refusal(path, &format!("job {id} exceeds the limit of {MOST_TASKS} tasks")));
+        } else if count > MOST_RECORDS as u64 {
+            return Err(refusal(path, &format!("it exceeds the limit of {MOST_RECORDS} rows and array tasks")));
+        }
+        if row.id.as_str().contains('[') { arrays.push(row) } else { rows.push(row) }
+    }
+    rows.reserve_exact(count as usize - rows.len());
+    for array in arrays {
+        rows.extend(array.listed_tasks());
+    }
+    Ok(rows)
+}
+
 /// Most of a real cluster's failures are its users' own.
 fn failures(jobs: &[JobHistory]) -> Option<String> {
     let mut counts = BTreeMap::<&str, u64>::new();
@@ -96,91 +117,82 @@ fn failures(jobs: &[JobHistory]) -> Option<String> {
     (!counts.is_empty()).then(|| format!("The jobs that count as failed are {}", counts.join(", ")))
 }
 
-fn unknown_states(rows: &[Row]) -> Option<String> {
+/// An operator may have cleared the queue for an outage, which the accounting cannot tell from tidying up.
+fn cancellations_by_root(rows: &[Allocation]) -> Option<String> {
+    let is_imposed = |row: &&Allocation| {
+        row.state == Some(State::Cancelled) && row.cancelled_by_root && !["", "root", "0"].contains(&&*row.user)
+    };
+    let count = rows.iter().filter(is_imposed).count() as u64;
+    (count > 0).then(|| format!("Root cancelled {} of other users", counted(count, "job")))
+}
+
+fn unknown_states(rows: &[Allocation]) -> Option<String> {
     let unknown = rows.iter().filter_map(|row| row.state.as_ref()).filter(|state| matches!(state, State::Other(_)));
     let words: BTreeSet<&str> = unknown.map(State::as_str).collect();
     let words = words.into_iter().take(10).collect::<Vec<_>>().join(", ");
     (!words.is_empty()).then(|| format!("Jobs in these unknown states count as unfinished: {words}"))
 }
 
-impl Row {
-    fn of(attempt: &sacct::Attempt) -> Self {
-        let &sacct::Attempt { submit, start, end, elapsed, nodes, .. } = attempt;
-        let start = start.or_else(|| Some(end? - elapsed?).filter(|start| *start > Time::ZERO));
-        let end = end.or_else(|| Some(start? + elapsed?));
-        let first_node = hostlist::first(&attempt.node_list).map(NodeId::new);
-        // Slurm gives a waiting job its expected start, and may give one that never ran its end as its start.
-        let never_ran = match attempt.state {
-            Some(State::Pending) => true,
-            Some(State::Cancelled | State::Deadline) => start == end && first_node.is_none(),
-            _ => false,
-        };
+impl Context {
+    fn of(rows: &[Allocation], is_table: bool) -> Self {
+        let mut clusters = rows.iter().map(|row| &row.cluster).filter(|cluster| !cluster.is_empty());
+        let past =
+            |row: &Allocation| [row.submit, row.start, row.end.filter(|_| row.has_ended() || row.start.is_some())];
         Self {
-            id: attempt.id.to_string(),
-            user: attempt.user.clone(),
-            state: attempt.state.clone(),
-            exit_code: attempt.exit.map(|(code, _)| code.into()),
-            start: start.filter(|_| !never_ran),
-            submit,
-            end,
-            nodes,
-            first_node,
+            has_several_clusters: clusters.next().is_some_and(|first| clusters.any(|other| other != first)),
+            tells_eligibility: rows.iter().any(|row| row.eligible.is_some()),
+            may_hide_high_exit_codes: is_table && rows.iter().all(|row| row.exit_code < Some(128)),
+            taken: rows.iter().flat_map(past).flatten().max().unwrap_or_default(),
         }
     }
 
-    fn has_ended(&self) -> bool {
-        self.state.as_ref().is_some_and(State::has_ended)
+    fn history(&self, rows: &[Allocation]) -> JobHistory {
+        let (first, last) = (&rows[0], &rows[rows.len() - 1]);
+        let label = match first.id.as_str() {
+            id if self.has_several_clusters && !first.cluster.is_empty() => Some(format!("{}:{id}", first.cluster)),
+            id => id.parse::<u64>().is_err().then(|| id.to_owned()),
+        };
+        let end = |row: &Allocation| row.end.or(row.start.filter(|_| row.has_ended()));
+        let outcome = |row: &Allocation| row.state.as_ref().map_or(Outcome::Unknown, State::outcome);
+        let ran = rows.iter().filter(|row| row.start.is_some() || outcome(row) == Outcome::Completed);
+        let mut attempts = Vec::with_capacity(ran.clone().count());
+        attempts.extend(ran.map(|row| Attempt {
+            node: row.first_node.clone(),
+            start: row.start,
+            end: end(row).map(|at| (at, outcome(row))),
+            exit_code: row.exit_code,
+            time_limit: row.time_limit,
+        }));
+        let suspension = |row: &Allocation| Some((row.end? - row.start? - row.elapsed?).max(Span::ZERO));
+        JobHistory {
+            number: first.id.base().parse().unwrap_or(u64::MAX),
+            label,
+            submitted: first.submit.or(first.arrival()),
+            eligible: self.eligible(first),
+            user: (!first.user.is_empty()).then(|| first.user.clone()),
+            nodes: rows.iter().filter_map(|row| row.nodes).max().filter(|&nodes| nodes > 0),
+            gpus: rows.iter().filter_map(|row| row.gpus).max().unwrap_or(0),
+            suspended: rows.iter().filter_map(suspension).sum(),
+            attempts,
+            failure: end(last).or(last.submit).zip(self.cause(last)),
+            cancelled: last.state == Some(State::Cancelled),
+            ..JobHistory::default()
+        }
     }
 
-    /// Files that were taken at different times and joined show one attempt twice.
-    fn is_superseded_by(&self, later: &Self) -> bool {
-        let is_repeat = (self.start, self.end, &self.state) == (later.start, later.end, &later.state);
-        let has_moved_on = !self.has_ended() && (self.start.is_none() || self.start == later.start);
-        self.submit == later.submit && (is_repeat || has_moved_on)
+    /// A job that never became eligible was held for as long as the file knows it.
+    fn eligible(&self, row: &Allocation) -> Option<Time> {
+        if self.tells_eligibility && row.eligible.is_none() && row.start.is_none() {
+            return Some(row.end.filter(|_| row.has_ended()).unwrap_or(self.taken));
+        }
+        row.arrival().map(|at| at.min(self.taken))
     }
-}
 
-fn histories(mut rows: Vec<Row>) -> Vec<JobHistory> {
-    let order = |row: &Row| (row.submit, row.start, row.has_ended(), row.end);
-    rows.sort_by(|a, b| a.id.cmp(&b.id).then_with(|| order(a).cmp(&order(b))));
-    // An id that comes round again goes to another user's job, or follows a success.
-    let is_same_job = |a: &Row, b: &Row| {
-        a.id == b.id && a.user == b.user && (a.state != Some(State::Completed) || a.submit == b.submit)
-    };
-    rows.chunk_by(is_same_job).map(history).collect()
-}
-
-fn history(rows: &[Row]) -> JobHistory {
-    let first = &rows[0];
-    let number = first.id.split(['_', '+']).next().and_then(|base| base.parse::<u64>().ok());
-    let mut job = JobHistory {
-        number: number.unwrap_or(u64::MAX),
-        label: first.id.parse::<u64>().is_err().then(|| first.id.clone()),
-        submitted: first.submit,
-        user: (!first.user.is_empty()).then(|| first.user.as_str().into()),
-        nodes: rows.iter().filter_map(|row| row.nodes).max().filter(|&nodes| nodes > 0),
-        ..JobHistory::default()
-    };
-    // A job that changes size goes on in a new row.
-    let mut resized_since = None;
-    for (index, row) in rows.iter().enumerate() {
-        let next = rows.get(index + 1);
-        if next.is_some_and(|next| row.is_superseded_by(next)) {
-            continue;
-        }
-        let start = resized_since.take().or(row.start);
-        if row.state == Some(State::Resizing) && next.is_some() {
-            resized_since = start;
-            continue;
-        }
-        let outcome = row.state.as_ref().map_or(Outcome::Unknown, State::outcome);
-        let end = row.end.or(start.filter(|_| row.has_ended()));
-        if start.is_some() || outcome == Outcome::Completed {
-            let (node, exit_code) = (row.first_node.clone(), row.exit_code);
-            job.attempts.push(Attempt { node, start, end: end.map(|at| (at, outcome)), exit_code });
-        }
-        let cause = row.state.as_ref().and_then(|state| state.failure(row.exit_code));
-        job.failure = end.or(row.submit).zip(cause);
+    fn cause(&self, row: &Allocation) -> Option<String> {
+        let cause = row.state.as_ref()?.failure(row.exit_code)?;
+        Some(match row.exit_code.filter(|code| self.may_hide_high_exit_codes && USUAL_SIGNALS.contains(code)) {
+            Some(code) => format!("{cause} or, before Slurm 25.11, {}", code + 128),
+            None => cause,
+        })
     }
-    job
 }

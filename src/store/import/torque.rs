@@ -1,4 +1,4 @@
-//! Imports Torque's server logs and accounting logs.
+//! Imports the server logs and accounting logs of Torque and PBS.
 
 use std::path::PathBuf;
 
@@ -14,11 +14,12 @@ use crate::model::event::Outcome;
 use crate::model::{NodeId, Time};
 use crate::textfile::excerpt;
 use crate::torque::clock::{Clock, at_offset, offset_between};
-use crate::torque::record::{Change, Facts, Line, Record, Unreadable, judge_exit};
+use crate::torque::record::{Change, Facts, Line, Record, Unreadable};
 use crate::torque::{accounting, server_log};
 
 /// More records than one job has in one instant.
 const MOST_AT_ONCE: usize = 64;
+const DELETED: &str = "deleted";
 
 pub(super) struct Kind {
     name: &'static str,
@@ -53,6 +54,9 @@ pub fn read_accounting(paths: &[PathBuf], named_zone: Option<&TimeZone>) -> Resu
     let mut import = Import { setup: "Torque accounting logs", ..Import::default() };
     let zone = named_zone.cloned().unwrap_or_else(TimeZone::system);
     let mut log = read_whole(&ACCOUNTING, paths, &zone, &mut import.notices)?;
+    if log.records.iter().any(|stamped| stamped.record.facts.as_ref().is_some_and(|facts| facts.is_pbs)) {
+        import.setup = "PBS accounting logs";
+    }
     let mut anchors = log.records.iter().filter_map(|stamped| Some((stamped, stamped.own_offset()?))).peekable();
     if anchors.peek().is_none() {
         import.zone(named_zone);
@@ -148,6 +152,7 @@ pub(super) fn histories(mut records: Vec<Stamped>) -> Vec<JobHistory> {
             job: JobHistory { number: id.number, label: label.clone(), ..Default::default() },
             deleted: false,
             completed: false,
+            suspended_since: None,
         };
         let mut progress = unseen();
         for at_once in of_id.chunk_by(|a, b| a.at == b.at) {
@@ -174,6 +179,7 @@ struct Progress {
     deleted: bool,
     /// Kept beside the attempts, since a job that its nodes keep refusing can have very many.
     completed: bool,
+    suspended_since: Option<Time>,
 }
 
 impl Progress {
@@ -182,25 +188,36 @@ impl Progress {
     }
 
     fn advance(&mut self, at: Time, record: &Record) {
-        let Facts { user, created, started, ended, host, nodes } = record.facts.as_deref().cloned().unwrap_or_default();
+        let facts = record.facts.as_deref().cloned().unwrap_or_default();
+        let Facts { created, eligible, started, ended, nodes, gpus, time_limit, .. } = facts;
         let has_ended = self.has_ended();
         let job = &mut self.job;
-        job.user = job.user.take().or(user.map(Into::into));
+        job.user = job.user.take().or(facts.user.as_deref().map(Into::into));
         job.nodes = nodes.or(job.nodes);
+        job.gpus = gpus.unwrap_or(job.gpus);
         job.submitted = created.or(job.submitted);
-        let attempt = |start| Attempt { node: host.map(NodeId::new), start, ..Attempt::default() };
+        if job.attempts.is_empty() {
+            job.eligible = eligible.or(job.eligible);
+        }
+        if !matches!(record.change, Change::Suspended | Change::Deleted | Change::Queued)
+            && let Some(since) = self.suspended_since.take()
+        {
+            job.suspended += at - since;
+        }
+        let node = facts.host.as_deref().map(NodeId::new);
+        let attempt = |start| Attempt { node, start, time_limit, ..Attempt::default() };
         let is_waiting = job.running().is_none() && !has_ended && job.traces().next().is_some();
         match record.change {
             Change::Queued if job.attempts.is_empty() => job.submitted = job.submitted.or(Some(at)),
             Change::Started => {
                 let start = started.unwrap_or(at);
                 stop(job, start, Outcome::Unknown);
-                job.failure = None;
+                (job.failure, job.cancelled) = (None, false);
                 job.attempts.push(attempt(Some(start)));
             }
             Change::Rerun => {
                 stop(job, at, Outcome::Killed);
-                job.failure = None;
+                (job.failure, job.cancelled) = (None, false);
             }
             Change::Exited(status) => {
                 let is_known = |start| job.attempts.last().is_some_and(|last: &Attempt| last.start == Some(start));
@@ -209,27 +226,29 @@ impl Progress {
                 if job.running().is_none() && has_lost_start && ran {
                     job.attempts.push(attempt(started));
                 }
-                self.exit(ended.unwrap_or(at), status);
+                self.exit(ended.unwrap_or(at), status, &facts);
             }
             Change::Deleted => {
                 self.deleted = true;
                 if is_waiting {
-                    job.failure = Some((at, "deleted while it waited".into()));
+                    (job.failure, job.cancelled) = (Some((at, "deleted while it waited".into())), true);
                 }
             }
             Change::Aborted if !has_ended => {
                 stop(job, at, Outcome::Killed);
-                job.failure = Some((at, "aborted by the server".into()));
+                job.failure = Some((at, if self.deleted { DELETED } else { "aborted by the server" }.into()));
+                job.cancelled = self.deleted;
             }
             Change::Purged if is_waiting => job.failure = Some((at, "left the queue without running".into())),
             Change::Purged => stop(job, at, Outcome::Unknown),
-            Change::Queued | Change::Aborted => {}
+            Change::Suspended if job.running().is_some() => _ = self.suspended_since.get_or_insert(at),
+            Change::Queued | Change::Aborted | Change::Suspended | Change::Resumed => {}
         }
     }
 
-    fn exit(&mut self, at: Time, status: i32) {
-        let (outcome, cause) = match judge_exit(status) {
-            (Outcome::Failed | Outcome::Killed, _) if self.deleted => (Outcome::Killed, Some("deleted".into())),
+    fn exit(&mut self, at: Time, status: i32, facts: &Facts) {
+        let (outcome, cause) = match facts.judge_exit(status) {
+            (Outcome::Failed | Outcome::Killed, _) if self.deleted => (Outcome::Killed, Some(DELETED.into())),
             judged => judged,
         };
         if let Some(attempt) = self.job.running() {
@@ -238,6 +257,7 @@ impl Progress {
             self.completed |= outcome == Outcome::Completed;
         }
         if !self.has_ended() {
+            self.job.cancelled = cause.as_deref() == Some(DELETED);
             self.job.failure = cause.map(|cause| (at, cause));
         }
     }

@@ -26,7 +26,7 @@ fn the_recorded_server_log_and_accounting_log_tell_the_same_story() {
     for (flag, name) in [("torque-log", "server_logs"), ("torque-accounting", "accounting")] {
         sandbox.write(name, recording(name));
         let summary = sandbox.ok(&format!("import -n {name} --{flag} {name} --zone America/Denver --json")).json();
-        let jobs = json!({"submitted": 11, "started": 10, "completed": 7, "failed": 3, "unfinished": 1, "lost": 0,
+        let jobs = json!({"submitted": 11, "started": 10, "completed": 7, "failed": 3, "cancelled": 2, "unfinished": 1, "lost": 0,
             "duplicated": 0, "attempts": 12});
         assert_eq!(summary["jobs"], jobs, "{name}");
         assert!(summary["nodes"]["launched"].is_null() && summary["controller"]["kills"].is_null());

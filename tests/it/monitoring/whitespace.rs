@@ -20,12 +20,12 @@ fn ids(options: &str) -> serde_json::Value {
 
 #[test]
 fn completed_jobs_and_their_users_are_ranked_by_waste() {
-    let found = whitespace(DAYS, "--json").exits(0).json();
+    let found = whitespace(DAYS, "--state completed --json").exits(0).json();
     assert_eq!(column(&found["jobs"], "id"), json!(["1", "4", "2"]));
     assert_eq!(column(&found["jobs"], "wasted_cpu_s"), json!([42.24 * 86_400.0, 25_200.0, 0.0]));
     assert_eq!(column(&found["jobs"], "cpu_efficiency"), json!([0.12, 0.125, 1.5]));
     assert_eq!(column(&found["users"], "wasted_cpu_s"), json!([3_649_536.0, 25_200.0]));
-    whitespace(DAYS, "").exits(0).says("3 COMPLETED jobs").says("CPU-days").says("42.2").says("12.0%");
+    whitespace(DAYS, "").exits(0).says("4 finished jobs").says("CPU-days").says("42.2").says("12.0%");
     assert_eq!(column(&found["users"], "main_cause"), json!([null, "one core used of several"]));
 }
 
@@ -33,7 +33,7 @@ fn completed_jobs_and_their_users_are_ranked_by_waste() {
 fn options_select_by_state_time_user_and_partition() {
     assert_eq!(ids("--state all"), json!(["1", "4", "3", "2"]));
     assert_eq!(ids("--state failed,timeout"), json!(["3"]));
-    assert_eq!(ids("--since 2024-03-01 --until 2024-03-02"), json!(["1", "2"]));
+    assert_eq!(ids("--since 2024-03-01 --until 2024-03-02"), json!(["1", "3", "2"]));
     assert_eq!(ids("--user u2 --state all --partition debug"), json!(["3"]));
     whitespace(DAYS, "--state compleeted").exits(0).says("did you mean `COMPLETED`").says("--state all");
     whitespace(DAYS, "--since 03/01/2024").exits(2).says("2024-03-01");
@@ -42,7 +42,7 @@ fn options_select_by_state_time_user_and_partition() {
 
 #[test]
 fn a_report_says_what_it_covers_and_what_it_leaves_out() {
-    let said = |options: &str| whitespace(DAYS, &format!("--zone UTC {options}")).exits(0);
+    let said = |options: &str| whitespace(DAYS, &format!("--zone UTC --state completed {options}")).exits(0);
     said("--user u2 --top 1")
         .says("2 COMPLETED jobs of user u2 that ended from 2024-03-01 to 2024-03-02: 7 of 10 CPU-hours wasted")
         .says("Jobs by CPU-hours wasted: the top 1 of 2")
@@ -77,7 +77,8 @@ fn accounts_are_ranked_and_selected() {
 #[test]
 fn without_states_no_job_is_called_completed_and_one_without_an_end_wastes_nothing() {
     let sacct = "JobID|NCPUS|Elapsed|TotalCPU|End\n1|9|01:00|00:00|Unknown\n2|2|01:00|01:00|1709280000";
-    let ran = whitespace(sacct, "").exits(0).says("no State column").says("60 of 120 CPU-seconds wasted");
+    let ran =
+        whitespace(sacct, "--state completed").exits(0).says("no State column").says("60 of 120 CPU-seconds wasted");
     assert!(ran.stdout.starts_with("2 jobs "), "{}", ran.stdout);
 }
 
@@ -125,9 +126,9 @@ fn what_is_not_parsable_sacct_output_is_refused_with_advice() {
     whitespace("JobID State\n1 COMPLETED\n", "").exits(1).says("only spaces").says("-P");
     whitespace("{\n  \"jobs\": [{\n    \"job_id\": 1,\n    \"steps\": []\n  }]\n}\n", "")
         .exits(1)
-        .says("-P in place of --json");
+        .says("it has no `time`, so it is not from sacct");
     whitespace("JobID|State\nnothing\n", "").exits(1).says("line 2");
-    whitespace("JobID|State\n", "").exits(0).says("0 COMPLETED jobs");
+    whitespace("JobID|State\n", "").exits(0).says("0 finished jobs");
 }
 
 #[test]
@@ -143,7 +144,7 @@ fn an_unreadable_cell_makes_only_its_figures_unknown() {
 fn usage_that_slurm_did_not_record_is_not_waste() {
     let ran = whitespace(fs::read(recording("sacct-X.txt")).unwrap(), "--json").exits(0);
     assert!(ran.stderr.contains("usage is empty") && ran.stderr.contains("-X"), "{}", ran.stderr);
-    assert_eq!(json!([ran.json()["jobs"][0]["id"], ran.json()["jobs"][0]["wasted_cpu_s"]]), json!(["2", null]));
+    assert_eq!(json!([ran.json()["jobs"][0]["id"], ran.json()["jobs"][0]["wasted_cpu_s"]]), json!(["10", null]));
     for (file, state) in [("sacct-while-running.txt", "running"), ("sacct-duplicates.txt", "node_fail")] {
         let found = whitespace(fs::read(recording(file)).unwrap(), &format!("--json --top 2 --state {state}")).json();
         assert_eq!(column(&found["jobs"], "wasted_cpu_s"), json!([null, null]), "{state}");

@@ -23,13 +23,14 @@ fn days((first, last): (Time, Time), zone: &TimeZone) -> String {
 /// "12 COMPLETED jobs of user u1 that ended from … to …: 40 of 100 CPU-hours wasted, 60.0% used"
 pub fn heading(report: &Report, zone: &TimeZone) -> String {
     let (selection, totals, unit) = (&report.selection, &report.totals, Unit::of(report));
-    let states: Vec<String> = selection.states.iter().map(|state| format!("{state} ")).collect();
+    let states = selection.finished.then_some("finished").into_iter().chain(selection.states.iter().map(State::as_str));
+    let states: Vec<String> = states.map(|state| format!("{state} ")).collect();
     let mut text = counted(totals.jobs, &format!("{}job", states.join("or ")));
     for filter in selection.filters().iter().filter(|filter| !filter.names.is_empty()) {
         text += &format!(" of {} {}", filter.noun, filter.names.join(" or "));
     }
     if selection.period == Period::default() {
-        let all_ended = !selection.states.is_empty() && selection.states.iter().all(State::has_ended);
+        let all_ended = !states.is_empty() && selection.states.iter().all(State::has_ended);
         let link = if all_ended { " that ended" } else { " with ends" };
         text.extend(report.ends.0.map(|ends| format!("{link} {}", days(ends, zone))));
     }
@@ -41,7 +42,7 @@ pub fn heading(report: &Report, zone: &TimeZone) -> String {
         text += &format!(": {} of {allocated} wasted", unit.figure(totals.wasted_cpu_s));
         text.extend(totals.cpu_efficiency.map(|ratio| format!(", {} used", percent(Some(ratio)))));
     }
-    text
+    printable(&text)
 }
 
 pub fn other_states(report: &Report) -> Option<String> {

@@ -37,14 +37,17 @@ fn without_empty_columns(mut table: Table) -> Table {
 
 pub fn jobs(report: &Report) -> Table {
     let unit = Unit::of(report);
-    let header = "Job,User,Name,State,Cores,Allocated,Wasted,CPU used,Memory used,Limit used,Likely cause,Last command";
+    let header =
+        "Job,Cluster,User,Name,State,Cores,Allocated,Wasted,CPU used,Memory used,Limit used,Likely cause,Last command";
     let measure = cpu_measure(report, report.jobs.first().and_then(|job| job.allocated_cpu_s));
     let title = title("Jobs", &measure, report.jobs.len(), report.full_lengths.jobs);
     let mut table = Table::new(&title, &header.split(',').collect::<Vec<_>>());
+    let spans_clusters = report.jobs.windows(2).any(|pair| pair[0].cluster != pair[1].cluster);
     for job in &report.jobs {
-        let state = job.state.as_ref().filter(|_| report.selection.states.len() != 1);
+        let state = job.state.as_ref().filter(|_| report.selection.finished || report.selection.states.len() != 1);
         table.push([
             job.id.to_string(),
+            job.cluster.as_deref().filter(|_| spans_clusters).unwrap_or_default().to_owned(),
             shortened(job.user.as_deref().unwrap_or_default(), 32),
             shortened(job.name.as_deref().unwrap_or_default(), 32),
             state.map(ToString::to_string).unwrap_or_default(),
@@ -145,9 +148,10 @@ pub fn details(job: &Job, zone: &TimeZone) -> Table {
     let bytes = |bytes: Option<u64>| bytes.map(|bytes| size(Some(bytes as f64)));
     let rows = [
         ("Name", Some(attempt.name.clone())),
-        ("User", Some(attempt.user.clone())),
-        ("Account", Some(attempt.account.clone())),
-        ("Partition", Some(attempt.partition.clone())),
+        ("User", Some(attempt.user.to_string())),
+        ("Cluster", Some(attempt.cluster.to_string())),
+        ("Account", Some(attempt.account.to_string())),
+        ("Partition", Some(attempt.partition.to_string())),
         ("State", attempt.state.as_ref().map(ToString::to_string)),
         ("Exit code and signal", attempt.exit.map(|(code, signal)| format!("{code}:{signal}"))),
         ("Submitted", attempt.submit.map(|at| date(at, zone))),
@@ -162,7 +166,7 @@ pub fn details(job: &Job, zone: &TimeZone) -> Table {
         ("CPU time allocated", cpu_time(attempt.cpu_allocated)),
         ("CPU time used", cpu_time(attempt.cpu_used.filter(|_| job.cpu_efficiency.is_some()))),
         ("Memory asked for", bytes(attempt.memory)),
-        ("Peak memory, estimated", bytes(attempt.steps.peak_memory)),
+        ("Peak memory", bytes(attempt.steps.peak_memory)),
         ("Submit line", Some(attempt.submit_line.clone())),
         ("Likely cause", job.cause.map(|cause| cause.to_string())),
     ];
