@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::clock;
+use crate::detached::mark::Mark;
 use crate::exit::Exit;
 use crate::model::event::{Event, Process};
 use crate::model::run::Source;
@@ -115,6 +116,11 @@ impl LiveRun {
     /// A worker that misses three heartbeats no longer counts as being at work.
     pub fn silence_of_the_dead(&self) -> Span {
         self.heartbeat().times(3.0)
+    }
+
+    /// Borne by the controller and the workers on this machine, and by all that they start.
+    pub fn mark(&self) -> Mark {
+        Mark::of_controller(&self.folder.manifest.id, self.folder.file("mark"))
     }
 
     /// Where a path in the plan points.

@@ -12,6 +12,7 @@ use tokio::time::MissedTickBehavior;
 use super::{Rig, orders};
 use crate::clock::{self, WorkloadClock};
 use crate::control::controller::{Controller, Observation, Order, Sighting};
+use crate::detached::room::trim_own_log;
 use crate::live_run::introduction;
 use crate::model::NodeId;
 use crate::model::event::{EndCause, Event};
@@ -44,6 +45,7 @@ pub async fn run(folder: RunFolder) -> Result<()> {
     let mut last_trouble = None;
     while clock::now() < run.expires() && !run.has_ended() && run.folder.path().exists() {
         ticks.tick().await;
+        _ = trim_own_log();
         let trouble = control.tick().await.err().map(|error| format!("the controller could not act: {error:#}"));
         if let Some(trouble) = trouble.as_ref().filter(|&trouble| Some(trouble) != last_trouble.as_ref()) {
             run.notice(trouble)?;
@@ -52,6 +54,7 @@ pub async fn run(folder: RunFolder) -> Result<()> {
     }
     if clock::now() >= run.expires() {
         control.rig.pool.release_all().await?;
+        run.mark().sweep().await;
     }
     run.record(Event::ControllerStopped)
 }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::journal::Journal;
-use super::{Rig, orders};
+use super::{Rig, orders, teardown};
 use crate::model::event::EndCause;
 use crate::model::{NodeId, RunName, Time};
 use crate::services::{self, ServiceStatus};
@@ -14,7 +14,11 @@ use crate::services::{self, ServiceStatus};
 pub struct Status {
     pub run: RunName,
     pub setup: String,
+    /// Whether teardown has begun.
     pub torn_down: bool,
+    /// Whether it has found nothing left.
+    pub down: bool,
+    pub remains: Vec<String>,
     /// `running`, `down`, `stopped`, `external` or, on a machine that was not reached, `unknown`.
     pub controller: &'static str,
     pub policy: &'static str,
@@ -90,6 +94,8 @@ pub async fn status(rig: &Rig, ask: bool) -> Result<Status> {
         run: run.folder.name().clone(),
         setup: run.folder.manifest.info.setup.clone(),
         torn_down,
+        down: teardown::is_proven_down(&run.folder),
+        remains: teardown::remains(&run.folder),
         controller: match alive {
             _ if !rig.owns_pool() => "external",
             Some(true) => "running",

@@ -22,13 +22,16 @@ pub struct Rig {
     pub queue: Rc<dyn Queue>,
     pub pool: Rc<dyn Pool>,
     pub controller: Box<dyn Supervisor>,
+    /// Whether it is this process that holds the `DriverLock`.
+    pub is_driver: bool,
 }
 
 impl Rig {
     pub async fn open(folder: RunFolder, role: &str) -> Result<Self> {
         let run = Rc::new(LiveRun::open(folder, role)?);
         let queue = queue::open(&run)?;
-        Ok(Self { pool: pool::open(&run, &queue).await?, controller: supervisor::open(&run)?, queue, run })
+        let (pool, controller) = (pool::open(&run, &queue).await?, supervisor::open(&run)?);
+        Ok(Self { pool, controller, queue, run, is_driver: role == "driver" })
     }
 
     pub fn owns_pool(&self) -> bool {
@@ -67,7 +70,11 @@ impl Rig {
         let (from_queue, (from_controller, from_pool), from_services) =
             tokio::join!(self.queue.collect_events(true), from_machines, services::fetch_logs(&self.run));
         let all = [from_pool, from_queue.map(|()| Vec::new()), from_controller.map(|()| Vec::new()), from_services];
-        all.into_iter().flat_map(|failures| failures.unwrap_or_else(|error| vec![format!("{error:#}")])).collect()
+        let sealed = self.run.folder.seal_logs().map(|()| Vec::new());
+        all.into_iter()
+            .chain([sealed])
+            .flat_map(|failures| failures.unwrap_or_else(|error| vec![format!("{error:#}")]))
+            .collect()
     }
 }
 
@@ -77,8 +84,15 @@ pub struct DriverLock {
 }
 
 impl DriverLock {
+    const FILE: &str = "driver.lock";
+
+    pub fn is_held(folder: &RunFolder) -> bool {
+        File::open(folder.file(Self::FILE))
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
     pub fn take(folder: &RunFolder) -> Result<Self> {
-        let path = folder.file("driver.lock");
+        let path = folder.file(Self::FILE);
         let file = File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
         match file.try_lock() {
             Ok(()) => Ok(Self { _file: file }),

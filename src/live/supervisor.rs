@@ -65,6 +65,7 @@ impl Supervisor for BesideDriver {
         }
         let mut command = own_command()?;
         command.arg("controller").arg(self.run.folder.path()).current_dir(&self.run.surroundings.working_dir);
+        self.run.mark().put_on(&mut command)?;
         self.process.start(command, &self.run.folder.dir("logs")?.join("controller.log")).map(drop)
     }
 

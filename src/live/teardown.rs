@@ -1,31 +1,51 @@
 //! Ends everything that a run started, and proves it. No step's failure keeps a later one from being tried.
 
-use anyhow::{Context, Result};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Rig;
 use super::journal::Journal;
+use super::{DriverLock, Rig};
 use crate::clock;
+use crate::exit::Exit;
+use crate::live_run::LiveRun;
+use crate::model::Time;
 use crate::model::event::{EndCause, Event};
-use crate::pool::access;
+use crate::pool::{Machine, access, launched};
+use crate::secret::mask_url_passwords;
 use crate::services;
 use crate::store::{RunFolder, document};
 
 const PROOF: &str = "down.json";
+/// Once it is written the queue is not asked again: its server may be gone, and its name another run's.
+const QUEUE_PROOF: &str = "queue-removed.json";
+const REMAINS: &str = "remains.json";
+const DRIVER_PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Default)]
 pub struct Teardown {
     pub workers_ended: usize,
     pub queue_removed: bool,
-    /// What is still there. `None` for a pool that is someone else's.
-    pub survivors: Option<Vec<String>>,
-    /// What went wrong without leaving anything running.
+    /// What is still there, or could not be shown to be gone.
+    pub survivors: Vec<String>,
+    /// What went wrong without leaving anything behind.
     pub warnings: Vec<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Remains {
+    remains: Vec<String>,
 }
 
 impl Teardown {
     fn tolerate<T>(&mut self, result: Result<T>) -> Option<T> {
         result.map_err(|error| self.warnings.push(format!("{error:#}"))).ok()
+    }
+
+    fn survives(&mut self, what: &str, ended: Result<()>) {
+        self.survivors.extend(ended.err().map(|error| format!("{what} ({error:#})")));
     }
 }
 
@@ -33,66 +53,143 @@ impl Teardown {
 pub async fn tear_down(rig: &Rig, fetch: bool) -> Result<Teardown> {
     let (run, mut report) = (&rig.run, Teardown::default());
     report.tolerate(run.mark_ended());
-    let mut controller_left = None;
+    let mut controller = Ok(());
     if rig.owns_pool() {
         // First, or it would replace the workers.
-        controller_left = rig.controller.kill().await.err().map(|error| format!("the controller ({error:#})"));
+        controller = rig.controller.kill().await;
     } else if matches!(rig.controller.is_alive().await, Ok(Some(false))) {
         // A driver that died during an outage has left the user's own scaler switched off.
-        report.tolerate(rig.controller.start().await.context("the outside scaler may still be switched off"));
+        report.survives(
+            "the outage of the outside scaler, which may still be switched off",
+            rig.controller.start().await,
+        );
     }
     if fetch && !is_proven_down(&run.folder) {
         report.warnings.extend(rig.fetch_logs().await);
     }
-    if controller_left.is_some() && services::controller_has_instance(run) {
+    if controller.is_err() && services::controller_has_instance(run) {
         // It goes with its instance, which must then go before the workers.
-        let ended = services::tear_down(run, &mut report.warnings).await;
-        controller_left = controller_left.filter(|_| ended.is_err());
+        if services::tear_down(run, &mut report.warnings).await.is_ok() {
+            controller = Ok(());
+        }
     }
+    report.survives("the controller", controller);
     let living = if rig.owns_pool() { rig.pool.list().await.unwrap_or_default() } else { Vec::new() };
     let at = clock::now();
     let released = rig.pool.release_all().await;
-    if services::are_up(run) {
-        report.queue_removed =
-            report.tolerate(rig.queue.remove().await.context("the run's queue was not removed")).is_some();
-    }
+    let driver = await_driver(rig).await;
+    let queue_left = remove_queue(rig, driver.is_ok(), &mut report).await;
+    report.survives("the run's driver", driver);
     let services_left = services::tear_down(run, &mut report.warnings).await;
     let left = if rig.owns_pool() && released.is_ok() { rig.pool.list().await } else { Ok(Vec::new()) };
     access::hang_up(run).await;
-    let (released, mut others) = (released?, services_left?);
-    others.retain(|other| !released.iter().flatten().any(|survivor| survivor == other));
-    others.extend(controller_left);
-    report.survivors = match released {
-        None if others.is_empty() => None,
-        released => Some(released.into_iter().flatten().chain(others).collect()),
-    };
+    let processes_left = run.mark().sweep().await;
 
-    if rig.owns_pool() {
-        let left = report.tolerate(left).unwrap_or_default();
-        let journal = report.tolerate(Journal::read(&run.folder, None));
-        let logged = journal.iter().flat_map(|journal| journal.facts.living_nodes());
-        let mut ended: Vec<_> = living.iter().map(|machine| (&machine.id, EndCause::Teardown)).collect();
-        report.workers_ended = ended.len().saturating_sub(left.len());
-        ended.extend(
-            logged.filter(|&node| living.iter().all(|machine| machine.id != *node)).map(|node| (node, EndCause::Gone)),
-        );
-        for (node, cause) in ended.into_iter().filter(|(node, _)| left.iter().all(|machine| machine.id != **node)) {
-            // A machine that was found gone cannot have outlived the run's lifetime.
-            let at = if cause == EndCause::Gone { at.min(run.expires()) } else { at };
-            report.tolerate(run.record_at(at, Event::NodeEnded { node: node.clone(), cause }));
+    let mut unasked = None;
+    for answer in [released.map(Option::unwrap_or_default), services_left] {
+        match answer {
+            Ok(named) => {
+                // Both may name one instance.
+                let new: Vec<String> = named.into_iter().filter(|one| !report.survivors.contains(one)).collect();
+                report.survivors.extend(new);
+            }
+            Err(error) => unasked = unasked.or(Some(error)),
         }
     }
-    // A repeat that finds nothing must not move the run's last event.
-    if !is_proven_down(&run.folder) {
-        report.tolerate(run.record(Event::TornDown { leaked: report.survivors.clone() }));
+    for process in processes_left {
+        if !report.survivors.iter().any(|named| named.contains(&process)) {
+            report.survivors.push(format!("{process} on this machine"));
+        }
     }
-    if report.survivors.as_ref().is_none_or(Vec::is_empty) {
-        report.tolerate(document::write(&run.folder.file(PROOF), &json!({"at": clock::now()})));
+    if unasked.is_some() || !services::have_taken_the_queue(run) {
+        report.survivors.extend(queue_left);
     }
+    report.survivors.iter_mut().for_each(|survivor| *survivor = mask_url_passwords(survivor));
+    if let Some(error) = unasked {
+        let others = report.survivors.iter().map(|survivor| format!("; also left: {survivor}"));
+        let cause = format!("{error:#}{}", String::from_iter(others));
+        _ = document::write(&run.folder.file(REMAINS), &Remains { remains: vec![format!("any machines ({cause})")] });
+        return Err(Exit::of(&error).because(cause));
+    }
+    if rig.owns_pool() {
+        let left = report.tolerate(left).unwrap_or_default();
+        record_ends(run, at, &living, &left, &mut report);
+    }
+    record_outcome(rig, &mut report);
+    report.tolerate(run.folder.seal_logs());
     Ok(report)
+}
+
+/// Until it has stopped, it may submit more jobs.
+async fn await_driver(rig: &Rig) -> Result<()> {
+    let limit = Instant::now() + DRIVER_PATIENCE;
+    while !rig.is_driver && !is_proven_down(&rig.run.folder) && DriverLock::is_held(&rig.run.folder) {
+        anyhow::ensure!(Instant::now() < limit, "it has not stopped in {DRIVER_PATIENCE:?}; is it suspended?");
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    Ok(())
+}
+
+/// Returns what is, or may be, left there. `is_final` says that nothing can be added any more.
+async fn remove_queue(rig: &Rig, is_final: bool, report: &mut Teardown) -> Vec<String> {
+    let (run, proof) = (&rig.run, rig.run.folder.file(QUEUE_PROOF));
+    let was_never_made = !run.plan.services.is_empty() && !run.has_values();
+    if proof.exists() || was_never_made {
+        report.queue_removed = true;
+        return Vec::new();
+    }
+    if services::have_taken_the_queue(run) {
+        return Vec::new();
+    }
+    let left = rig.queue.remove().await.unwrap_or_else(|error| vec![format!("the run's queue ({error:#})")]);
+    report.queue_removed = left.is_empty();
+    if report.queue_removed && is_final {
+        report.tolerate(document::write(&proof, &json!({"at": clock::now()})));
+    }
+    left
+}
+
+/// `living` were there at `at`, just before their release, and `left` after it.
+fn record_ends(run: &LiveRun, at: Time, living: &[Machine], left: &[Machine], report: &mut Teardown) {
+    let journal = report.tolerate(Journal::read(&run.folder, None));
+    let logged = journal.iter().flat_map(|journal| journal.facts.living_nodes());
+    let mut ended: Vec<_> = living.iter().map(|machine| (&machine.id, EndCause::Teardown)).collect();
+    report.workers_ended = ended.len().saturating_sub(left.len());
+    ended.extend(
+        logged.filter(|&node| living.iter().all(|machine| machine.id != *node)).map(|node| (node, EndCause::Gone)),
+    );
+    for (node, cause) in ended.into_iter().filter(|(node, _)| left.iter().all(|machine| machine.id != **node)) {
+        // A machine that was found gone cannot have outlived the run's lifetime.
+        let at = if cause == EndCause::Gone { at.min(run.expires()) } else { at };
+        report.tolerate(run.record_at(at, Event::NodeEnded { node: node.clone(), cause }));
+    }
+}
+
+fn record_outcome(rig: &Rig, report: &mut Teardown) {
+    let (folder, remains) = (&rig.run.folder, report.survivors.clone());
+    // A repeat that finds nothing must not move the run's last event.
+    if !is_proven_down(folder) {
+        // Of someone else's pool there is no count, unless something else is left or was left before.
+        let is_counted = rig.owns_pool() || !remains.is_empty() || folder.file(REMAINS).exists();
+        report.tolerate(rig.run.record(Event::TornDown { leaked: is_counted.then(|| remains.clone()) }));
+    }
+    if remains.is_empty() {
+        report.tolerate(document::write(&folder.file(PROOF), &json!({"at": clock::now()})));
+        _ = std::fs::remove_file(folder.file(REMAINS));
+        launched::forget(&folder.manifest.id);
+    } else {
+        _ = std::fs::remove_file(folder.file(PROOF));
+        report.tolerate(document::write(&folder.file(REMAINS), &Remains { remains }));
+    }
 }
 
 /// Whether a teardown has found nothing left.
 pub fn is_proven_down(folder: &RunFolder) -> bool {
     folder.file(PROOF).exists()
+}
+
+/// What the last teardown left.
+pub fn remains(folder: &RunFolder) -> Vec<String> {
+    let stored = document::read::<Remains>(&folder.file(REMAINS)).ok().flatten();
+    stored.filter(|_| !is_proven_down(folder)).unwrap_or_default().remains
 }

@@ -167,8 +167,8 @@ impl LiveRun {
         settings.expires = settings.expires + ahead;
         let script = script.call("put", [SETTINGS_FILE, &serde_json::to_string(&Versioned::new(settings))?])?;
         let (file, dir) = (Word::Inside(SETTINGS_FILE.to_owned()), Word::Inside(".".to_owned()));
-        let command = [self.binary()?.word(), "worker".into(), "--settings".into(), file, "--dir".into(), dir];
-        Ok((script, command.into_iter().chain(["--node".into()]).collect()))
+        let command = vec![self.binary()?.word(), "keep-worker".into(), file, dir];
+        Ok((script, command))
     }
 
     /// The binary must be installed. Does nothing if this worker was started before.
@@ -177,7 +177,7 @@ impl LiveRun {
         self.folder.add_clock_offsets([(worker.id.to_string(), worker.ahead)])?;
         let (script, mut command) = self.worker_command(Script::default(), worker.ahead)?;
         command.push(worker.id.into());
-        agent.start(&script.start(worker.id.as_str(), worker.started, worker.seats, command)?).await
+        agent.start(&script.line("kept=yes").start(worker.id.as_str(), worker.started, worker.seats, command)?).await
     }
 
     pub(super) async fn fetch_worker_logs(&self, agent: &Agent) -> Result<()> {

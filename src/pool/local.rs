@@ -49,10 +49,10 @@ impl LocalPool {
             number.into(),
         ));
         let mut command = own_command()?;
-        command.arg("worker").arg("--settings").arg(folder.file(SETTINGS_FILE)).arg("--dir").arg(folder.path());
-        command.args(["--node", id.as_str(), "--boot", &self.run.speed().to_real(boot).to_string()]);
+        command.arg("keep-worker").arg(folder.file(SETTINGS_FILE)).arg(folder.path());
+        command.args([id.as_str(), "--boot", &self.run.speed().to_real(boot).to_string()]);
         command.current_dir(&self.run.surroundings.working_dir);
-        let started = self.process(&id).start(command, &folder.dir("logs")?.join(format!("{id}.log")))?;
+        let started = self.process(&id).start_keeper(command, &folder.dir("logs")?.join(format!("{id}.log")))?;
         Ok(Machine { id, host: Some(host_name()), started })
     }
 }
@@ -94,11 +94,12 @@ impl Pool for LocalPool {
     }
 
     async fn signal(&self, node: &NodeId, signal: WorkerSignal) -> Result<()> {
-        self.process(node).signal(match signal {
+        let signal = match signal {
             WorkerSignal::Drain => Signal::TERM,
             WorkerSignal::Pause => Signal::STOP,
             WorkerSignal::Wake => Signal::CONT,
-        })
+        };
+        self.process(node).signal(signal).await
     }
 
     async fn kill(&self, nodes: &[NodeId]) -> Result<()> {
@@ -107,10 +108,7 @@ impl Pool for LocalPool {
     }
 
     async fn release_all(&self) -> Result<Option<Vec<String>>> {
-        let living: Vec<NodeId> = self.list().await?.into_iter().map(|machine| machine.id).collect();
-        if let Err(error) = self.kill(&living).await {
-            tracing::warn!("{error:#}");
-        }
-        Ok(Some(self.list().await?.iter().map(|machine| format!("worker {}", machine.id)).collect()))
+        let end = async |Machine { id, .. }| Some(format!("worker {id}: {:#}", self.process(&id).kill().await.err()?));
+        Ok(Some(join_all(self.list().await?.into_iter().map(end)).await.into_iter().flatten().collect()))
     }
 }

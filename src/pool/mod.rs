@@ -4,6 +4,7 @@ pub mod access;
 pub mod ec2;
 mod external;
 mod hosts;
+pub mod launched;
 mod local;
 pub mod plan_commands;
 pub mod strays;

@@ -50,7 +50,8 @@ async fn execute(run: &LiveRun, key: &str, command: &str, values: &[(&str, Strin
     for (name, value) in values {
         invocation = invocation.arg(value).env(name, value);
     }
-    let mut output = Shell::Local.run(&invocation).await?;
+    // A kill that hangs must not strike later. What a restart has started is the user's own scaler.
+    let mut output = Shell::Local.run(&invocation.ends_whole(key != "controller.restart")).await?;
     output.stdout = std::fs::read(stdout.path())?;
     output.stderr += &String::from_utf8_lossy(&std::fs::read(stderr.path())?);
     Ok(output)

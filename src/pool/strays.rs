@@ -1,5 +1,6 @@
 //! Finds and ends what runs have on EC2 and on hosts, without their folders.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use serde::Serialize;
 use super::access::{in_parallel, plain_name, visitor};
 use super::ec2::model::{OWNER_TAG, RUN_ID_TAG, RUN_TAG, Resource};
 use super::ec2::{Api, Ledger, Scope, sweep};
+use crate::detached::mark::Mark;
 use crate::plan::Plan;
 use crate::plan::pool::PoolPlan;
 use crate::remote::Agent;
@@ -21,7 +23,7 @@ pub struct Stray {
     pub run: String,
     pub run_id: String,
     pub owner: Option<String>,
-    /// `instance`, `volume` or `folder`.
+    /// `instance`, `volume`, `folder` or `process`.
     pub kind: &'static str,
     pub id: String,
     pub state: String,
@@ -137,6 +139,23 @@ pub async fn find(places: &[Place]) -> (Vec<Stray>, Vec<String>) {
     strays.sort();
     strays.dedup();
     (strays, errors)
+}
+
+/// What services have left here, for runs that are given by their ids and names.
+pub fn on_this_machine(runs: &BTreeMap<String, String>) -> Vec<Stray> {
+    let mut strays = Vec::new();
+    for (run_id, name) in runs {
+        strays.extend(Mark::of_run(run_id).bearers().into_iter().map(|process| Stray {
+            run: name.clone(),
+            run_id: run_id.clone(),
+            owner: None,
+            kind: "process",
+            id: process.pid.as_raw_pid().to_string(),
+            state: "running".to_owned(),
+            place: "this machine".to_owned(),
+        }));
+    }
+    strays
 }
 
 /// Ends all that the run has in these places, and returns what is left.

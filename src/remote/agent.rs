@@ -1,4 +1,4 @@
-//! A run's folder and processes on one machine. The machine needs only `sh`, `flock` and `setsid`.
+//! A run's folder and processes on one machine. The machine needs only `sh`, `awk`, `flock` and `setsid`.
 
 use std::time::Duration;
 
@@ -8,6 +8,7 @@ use super::{Invocation, Output, Shell, quote};
 use crate::model::Time;
 
 const FUNCTIONS: &str = include_str!("agent.sh");
+const VISIT_FUNCTIONS: &str = include_str!("visits.sh");
 const UNFIT: i32 = 78;
 const TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -25,7 +26,7 @@ pub enum Started {
     Full,
 }
 
-/// Calls of the functions in agent.sh. They travel on standard input, so their words may be secrets.
+/// Calls of the functions in agent.sh and visits.sh. They travel on standard input, so their words may be secrets.
 #[derive(Clone, Debug, Default)]
 pub struct Script(String);
 
@@ -99,9 +100,15 @@ impl Agent {
         if self.sudo { Invocation::new("sudo").args(["-n", "sh"]) } else { Invocation::new("sh") }
     }
 
+    /// For a script that only installs and starts.
+    pub fn boot_program(&self, script: &Script) -> Result<String> {
+        self.program(&[FUNCTIONS], script)
+    }
+
     /// All that `sh` needs to carry the script out.
-    pub fn program(&self, script: &Script) -> Result<String> {
-        let functions: Vec<&str> = FUNCTIONS.lines().filter(|line| !line.trim_start().starts_with('#')).collect();
+    fn program(&self, files: &[&str], script: &Script) -> Result<String> {
+        let lines = files.iter().flat_map(|file| file.lines());
+        let functions: Vec<&str> = lines.filter(|line| !line.trim_start().starts_with('#')).collect();
         let (base, run, about) = (quote(&self.base)?, quote(&self.run_id)?, quote(&self.about)?);
         // In braces, so that nothing runs unless all has arrived, and no command can read the rest.
         Ok(format!("{{\nbase={base} run={run} about={about}\n{}\n{}}} </dev/null\n", functions.join("\n"), script.0))
@@ -114,7 +121,7 @@ impl Agent {
     pub async fn run_within(&self, script: &Script, timeout: Duration) -> Result<Output> {
         // What the login shell's own files print comes before the mark.
         const MARK: &[u8] = b"epumgmt-begins\n";
-        let program = format!("echo epumgmt-begins\n{}", self.program(script)?);
+        let program = format!("echo epumgmt-begins\n{}", self.program(&[FUNCTIONS, VISIT_FUNCTIONS], script)?);
         let mut output = self.shell.run(&self.sh().stdin(program).timeout(timeout)).await?;
         let complaint = format!("{}: {}", self.shell, output.stderr.trim());
         match (output.code, memchr::memmem::find(&output.stdout, MARK)) {

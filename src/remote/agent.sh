@@ -3,9 +3,10 @@
 #
 # A process has a file in locks/ with its start time and process id. The file is locked and is the process's standard
 # input, so the lock lasts as long as the process, and an id is signalled only while it cannot be anyone else's.
+# Whatever it starts inherits a mark, a variable and an open file, by which teardown finds it.
 # shellcheck shell=sh disable=SC2154,SC2016
 case $base in /*) ;; *) base=$PWD/$base ;; esac
-dir=$base/$run
+dir=$base/$run mark=EPUMGMT_MARK=$run/${base##*/}/ kept=
 
 fail() { printf '%s\n' "$*" >&2; exit 1; }
 # The machine can never do it, so another try is pointless.
@@ -43,9 +44,11 @@ try_binary() {
   said=$("$1" --version 2>&1) ||
     unfit "the binary does not run there, on $(uname -sm): $said. It needs the machine's architecture, and either" \
       "its C library or static linking; scripts/build-static makes a static binary"
+  "$1" keep-worker --help >/dev/null 2>&1 || unfit "$1 there is $said, older than this epumgmt; install the same one"
 }
 
 # start NAME TIME SEATS COMMAND...: prints what became of it. With SEATS above 0 it leases one, which all runs share.
+# With $kept set the command is a keeper, which gives the id of its child in place of its own.
 start() (
   name=$1 time=$2 seats=$3 lock=$dir/locks/$1
   shift 3
@@ -59,72 +62,9 @@ start() (
     if flock -n 7; then break; fi
   done
   echo "$time" >"$dir/.$$" && exec 9<"$dir/.$$" && flock 9 && mv "$dir/.$$" "$lock" || exit 1
-  setsid sh -c 'echo $$ >>"$0"; exec "$@"' "$lock" "$@" <&9 8<&- 9<&- >>"$dir/logs/$name.log" 2>&1 &
+  setsid sh -c '[ "$1" ] || echo $$ >>"$0"; export "$2"; shift 2; exec "$@"' "$lock" "$kept" "$mark" "$@" \
+    <&9 8<&- 9<&- 5>>"$dir/mark" >>"$dir/logs/$name.log" 2>&1 &
   echo running
 )
 
-# Lets a name be started again.
-forget() { alive "$dir/locks/$1" || rm -f "$dir/locks/$1"; }
 await() { flock -s 6 6<"$dir/locks/$1"; }
-
-living() {
-  for lock in "$dir"/locks/*; do
-    if alive "$lock"; then read -r time <"$lock"; echo "${lock##*/} $time"; fi
-  done
-}
-
-# send NAME SIGNAL: TERM goes to the process alone, so that its jobs can finish, and others to its children too.
-send() {
-  alive "$dir/locks/$1" && { read -r time && read -r pid; } <"$dir/locks/$1" && [ "$pid" -gt 1 ] || return 0
-  if [ "$2" = TERM ]; then kill -s TERM "$pid"; else kill -s "$2" -- "-$pid"; fi 2>/dev/null || true
-}
-
-# end NAME...
-end() {
-  for name; do send "$name" KILL; done
-  for name; do
-    tries=0
-    while alive "$dir/locks/$name"; do
-      [ $((tries += 1)) -le 300 ] || fail "something of $name survived SIGKILL"
-      send "$name" KILL; sleep 0.05
-    done
-  done
-}
-
-# Ends the run's processes and removes its folder.
-release() {
-  [ -e "$dir/about" ] || return 0
-  exec 8<"$dir/about" && flock 8
-  # shellcheck disable=SC2046
-  end $(living | cut -d' ' -f1)
-  rm -rf "${base:?}/${run:?}"
-}
-
-# One line for each run that has a folder here: its id, its number of processes, and what it is about.
-runs() {
-  for dir in "$base"/*; do
-    if [ -e "$dir/about" ]; then echo "${dir##*/} $(($(living | wc -l))) $(cat "$dir/about")"; fi
-  done
-}
-
-# sizes ROOT FOLDER...
-sizes() (
-  cd "$dir/$1" 2>/dev/null || exit 0
-  shift
-  for folder; do [ ! -d "$folder" ] || find "$folder" -type f ! -name '.*' -exec wc -c {} +; done
-  true
-)
-
-# piece PATH START LENGTH
-piece() { tail -c "+$(($2 + 1))" "$dir/$1" | head -c "$3"; }
-show() { cat "$dir/$1" 2>/dev/null || true; }
-
-# outcome NAME: waits for a service's command, and prints the values that it gave.
-outcome() {
-  await "$1"
-  status=$(show "$1.status")
-  rm -f "$dir/$1.status"
-  said=$(tail -n 5 "$dir/logs/$1.log")
-  [ "$status" = 0 ] || fail "exit status ${status:-unknown}${said:+: $said}"
-  show "$1.output"
-}

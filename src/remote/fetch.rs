@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::{Agent, Script, Word};
+use crate::detached::room::has_room;
 
 /// The most that is held in memory for one machine.
 const ROUND_BYTES: u64 = 8 << 20;
@@ -69,7 +70,14 @@ fn store(pieces: &[Piece], mut content: &[u8], into: &Path) -> Result<()> {
         let (path, (bytes, rest)) = (into.join(&piece.path), content.split_at(piece.length as usize));
         (fs::create_dir_all(path.parent().unwrap_or(into)))
             .and_then(|()| File::options().write(true).create(true).truncate(false).open(&path))
-            .and_then(|file| file.write_all_at(bytes, piece.start))
+            .and_then(|file| {
+                // Many machines' output must not take the room of the events, which come first.
+                let is_output = piece.path.starts_with("output/") || piece.path.starts_with("logs/");
+                if is_output && !has_room(&file) {
+                    return Err(std::io::Error::other("the disk is nearly full"));
+                }
+                file.write_all_at(bytes, piece.start)
+            })
             .with_context(|| format!("cannot write {}", path.display()))?;
         content = rest;
     }

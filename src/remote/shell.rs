@@ -7,9 +7,11 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use rustix::process::Pid;
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 
+use crate::detached::tree::{self, Process};
 use crate::exit::{Exit, OrExit};
 
 /// The status with which `ssh` reports a failure of its own.
@@ -27,11 +29,18 @@ pub struct Invocation {
     env: Vec<(String, String)>,
     stdin: Vec<u8>,
     timeout: Duration,
+    ends_whole: bool,
 }
 
 impl Invocation {
     pub fn new(program: &str) -> Self {
-        Self { words: vec![program.to_owned()], env: Vec::new(), stdin: Vec::new(), timeout: Duration::from_secs(60) }
+        Self {
+            words: vec![program.to_owned()],
+            env: Vec::new(),
+            stdin: Vec::new(),
+            timeout: Duration::from_secs(60),
+            ends_whole: false,
+        }
     }
 
     /// A script for `sh`. Pass values to it with `arg` (as `$1`, …) or `env`, never by pasting them in.
@@ -62,10 +71,22 @@ impl Invocation {
         Self { timeout, ..self }
     }
 
+    /// If it times out or is given up, its descendants on this machine are killed with it.
+    pub fn ends_whole(self, ends_whole: bool) -> Self {
+        Self { ends_whole, ..self }
+    }
+
     fn remote_line(&self) -> Result<String> {
         let assignments = self.env.iter().map(|(name, value)| format!("{name}={value}"));
         let words: Vec<String> = ["env".to_owned()].into_iter().chain(assignments).chain(self.words.clone()).collect();
-        Ok(words.iter().map(|word| quote(word)).collect::<Result<Vec<_>>>()?.join(" "))
+        let line = words.iter().map(|word| quote(word)).collect::<Result<Vec<_>>>()?.join(" ");
+        // The login shell reads it first. To csh or fish these are special even in quotes, so they travel in octal.
+        const AWKWARD: [char; 4] = ['\n', '!', '\\', '"'];
+        if !line.contains(AWKWARD) {
+            return Ok(line);
+        }
+        let spell = |c: char| if c == '\'' || AWKWARD.contains(&c) { format!("\\0{:03o}", c as u32) } else { c.into() };
+        Ok(format!(r#"exec sh -c 'eval "exec $(printf %b "$1")"' sh '{}'"#, String::from_iter(line.chars().map(spell))))
     }
 }
 
@@ -99,6 +120,15 @@ impl Output {
 pub struct TimedOut {
     what: String,
     after: Duration,
+}
+
+/// Does nothing once the process has been waited for.
+struct KilledOnDrop(Option<Process>);
+
+impl Drop for KilledOnDrop {
+    fn drop(&mut self) {
+        tree::kill(|| self.0.into_iter().collect(), None);
+    }
 }
 
 /// A host as the user's own `ssh` would reach it.
@@ -154,8 +184,13 @@ impl Shell {
                 _ = stdin.write_all(&invocation.stdin).await;
             }
         };
-        let finished =
-            tokio::time::timeout(invocation.timeout, async { tokio::join!(feed, child.wait_with_output()).1 });
+        let root =
+            child.id().filter(|_| invocation.ends_whole).and_then(|id| Process::with_id(Pid::from_raw(id as i32)?));
+        let finished = std::pin::pin!(tokio::time::timeout(invocation.timeout, async {
+            tokio::join!(feed, child.wait_with_output()).1
+        }));
+        // Dropped before the child is, while its descendants can still be found.
+        let _descendants = KilledOnDrop(root);
         let output = finished.await.map_err(|_| TimedOut { what: what.clone(), after: invocation.timeout })??;
         let (code, stderr) = (output.status.code(), String::from_utf8_lossy(&output.stderr).into_owned());
         if matches!(self, Self::Ssh(_)) && code == Some(SSH_FAILED) {
@@ -181,6 +216,25 @@ impl fmt::Display for Shell {
         match self {
             Self::Local => out.write_str("this machine"),
             Self::Ssh(ssh) => out.write_str(&ssh.destination),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_login_shell_passes_words_on_unchanged() {
+        let words = ["two\nlines\n", "it's \"$HOME\" `x`", "!! a!b", "\\n \\\\ \\0101 %s", "", "café ~ * {a,b}"];
+        for shell in ["sh", "bash", "tcsh", "fish", "zsh"] {
+            for word in words {
+                let line = Invocation::new("printf").args(["[%s]", word]).remote_line().unwrap();
+                match std::process::Command::new(shell).args(["-c", &line]).output() {
+                    Ok(output) => assert_eq!(String::from_utf8_lossy(&output.stdout), format!("[{word}]"), "{shell}"),
+                    Err(error) => assert_ne!(shell, "sh", "{error}"),
+                }
+            }
         }
     }
 }

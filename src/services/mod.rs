@@ -19,8 +19,10 @@ use crate::model::Time;
 use crate::model::event::Event;
 use crate::plan::PlanFile;
 use crate::plan::pool::PoolPlan;
+use crate::plan::queue::QueuePlan;
 use crate::plan::services::{Level, outside_references};
 use crate::pool::ec2::{Fleet, Scope};
+use crate::pool::launched;
 use crate::remote::Agent;
 
 fn members<'a>(run: &'a Rc<LiveRun>, state: &'a State, level: &'a Level) -> Vec<Service<'a>> {
@@ -51,6 +53,7 @@ pub fn check(run: &LiveRun) -> Result<()> {
 /// Starts what is not up yet, and fills in the plan for whoever opens the run afterwards.
 pub async fn bring_up(run: &Rc<LiveRun>, announce: &dyn Fn(usize, &Level)) -> Result<()> {
     check(run)?;
+    launched::remember(run)?;
     let state = State::read(&run.folder)?;
     for (index, level) in run.plan.services.iter().enumerate() {
         announce(index + 1, level);
@@ -109,8 +112,9 @@ async fn end(service: &Service<'_>) -> Result<()> {
         service.state.enter(service.name, Phase::Terminated)?;
     }
     terminated?;
-    if had_begun && !on_instance && service.plan.beside.is_none() {
+    if had_begun && !on_instance && service.plan.beside.is_none() && !service.state.is_released(service.name) {
         service.agent()?.release().await?;
+        service.state.note_release(service.name)?;
     }
     Ok(())
 }
@@ -119,6 +123,21 @@ async fn end(service: &Service<'_>) -> Result<()> {
 pub fn are_up(run: &LiveRun) -> bool {
     let is_up = |service: &ServiceStatus| service.state == Some(Phase::Up);
     run.plan.services.is_empty() || (run.has_values() && status(run).is_ok_and(|all| all.iter().all(is_up)))
+}
+
+/// Whether the queue was on a service that has been terminated. Its address may then be anybody's.
+pub fn have_taken_the_queue(run: &LiveRun) -> bool {
+    let (Ok(file), Ok(state)) = (PlanFile::read_stored(&run.folder.file("plan.yaml")), State::read(&run.folder)) else {
+        return false;
+    };
+    // A batch system on a host was there before the service, and keeps its jobs.
+    let is_broker = matches!(run.plan.queue, QueuePlan::Amqp(_) | QueuePlan::Http(_));
+    let has_taken = |name: &str| {
+        let is_on_instance = run.plan.landlord(name).is_some_and(|(_, service)| service.ec2.is_some());
+        (is_broker || is_on_instance) && state.phase(name) == Some(Phase::Terminated)
+    };
+    let references = outside_references(file.document.root()).into_iter();
+    references.filter(|(path, _)| *path == "queue").any(|(_, it)| it.split('.').next().is_some_and(has_taken))
 }
 
 pub fn controller_has_instance(run: &LiveRun) -> bool {

@@ -20,7 +20,7 @@ use crate::remote::{Agent, Script, Shell, Word};
 const RETRY: Duration = Duration::from_millis(500);
 const MACHINE_VALUES: [&str; 4] = ["hostname", "private_ip", "public_ip", "instance_id"];
 /// Runs the script `$1` in the folder `$2`. What the script leaves running holds none of our locks.
-const RUNNER: &str = r#"cd "$2" && EPUMGMT_OUTPUT="$1.output" sh -e "$1" </dev/null; echo $? >"$1.status""#;
+const RUNNER: &str = r#"cd "$2" && (EPUMGMT_OUTPUT="$1.output" exec sh -e "$1" </dev/null); echo $? >"$1.status""#;
 
 pub struct Service<'a> {
     pub run: &'a Rc<LiveRun>,

@@ -27,6 +27,9 @@ struct Progress {
     /// The services whose instances have a start in the event logs, and no end.
     #[serde(default)]
     billed: BTreeSet<String>,
+    /// The services whose machines were seen to have nothing left, and need not answer again.
+    #[serde(default)]
+    released: BTreeSet<String>,
 }
 
 pub struct State {
@@ -59,6 +62,14 @@ impl State {
 
     pub fn enter(&self, service: &str, phase: Phase) -> Result<()> {
         self.change(|progress| _ = progress.phases.insert(service.to_owned(), phase))
+    }
+
+    pub fn is_released(&self, service: &str) -> bool {
+        self.progress.borrow().released.contains(service)
+    }
+
+    pub fn note_release(&self, service: &str) -> Result<()> {
+        self.change(|progress| _ = progress.released.insert(service.to_owned()))
     }
 
     pub fn start_billing(&self, service: &str) -> Result<()> {

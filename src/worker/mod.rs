@@ -1,9 +1,13 @@
 //! The worker process: it takes jobs from a queue, runs them, and logs what it did.
 
+mod brood;
 mod job;
+mod keeper;
+mod output;
 mod settings;
 
 use std::collections::{BTreeMap, VecDeque};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -14,6 +18,8 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::MissedTickBehavior;
 
 use self::job::Ended;
+pub use self::job::keep_job;
+pub use self::keeper::keep_worker;
 pub use self::settings::{Identity, SETTINGS_FILE, Settings};
 use crate::clock;
 use crate::live_run::{host_name, introduction};
@@ -63,20 +69,22 @@ pub async fn run(settings: &Settings, identity: &Identity) -> Result<()> {
         running: BTreeMap::new(),
         attempts: FuturesUnordered::new(),
         draining: false,
+        has_told_of_cut: false,
     };
     let cause = tokio::select! {
-        drained = worker.serve(&mut requests) => drained.map(|()| EndCause::ScaledIn)?,
-        () = clock::sleep_until(settings.expires) => EndCause::Lifetime,
-        () = disowned(settings, identity) => EndCause::Gone,
+        drained = worker.serve(&mut requests) => drained.map(|()| EndCause::ScaledIn),
+        () = clock::sleep_until(settings.expires) => Ok(EndCause::Lifetime),
+        () = disowned(identity.dir.as_deref().filter(|_| settings.run.is_some())) => Ok(EndCause::Gone),
     };
+    // One that was paused at its time wakes to find its jobs killed, and its queue perhaps gone.
+    let cause = if clock::now() >= settings.expires { EndCause::Lifetime } else { cause? };
     worker.attempts.clear();
     worker.record(clock::now(), None, Event::NodeEnded { node: identity.node.clone(), cause })?;
     intake.leave().await
 }
 
 /// Returns once the folder of a run's own worker has been deleted, as no command could find the worker any more.
-async fn disowned(settings: &Settings, identity: &Identity) {
-    let dir = identity.dir.as_ref().filter(|_| settings.run.is_some());
+async fn disowned(dir: Option<&Path>) {
     while dir.is_none_or(|dir| dir.try_exists().unwrap_or(true)) {
         tokio::time::sleep(FOLDER_POLL).await;
     }
@@ -104,10 +112,11 @@ struct Worker<'a> {
     running: BTreeMap<u64, Running>,
     attempts: FuturesUnordered<Attempt<'a>>,
     draining: bool,
+    has_told_of_cut: bool,
 }
 
 impl Worker<'_> {
-    /// Returns once the worker has drained.
+    /// Returns once the worker has drained, or its time is up.
     async fn serve(&mut self, requests: &mut DrainRequests) -> Result<()> {
         let (node, intake) = (self.identity.node.clone(), self.intake);
         self.record(self.started, None, introduction("worker", node.as_str()))?;
@@ -129,6 +138,9 @@ impl Worker<'_> {
                 }
                 _ = heartbeats.tick() => self.beat(true).await?,
                 Some(attempt) = self.attempts.next() => {
+                    if clock::now() >= self.settings.expires {
+                        return Ok(());
+                    }
                     if let Ok((ticket, ended)) = attempt {
                         self.end(ticket, ended?)?;
                         intake.finish(ticket).await?;
@@ -151,7 +163,9 @@ impl Worker<'_> {
     async fn receive(&mut self, arrival: Arrival) -> Result<()> {
         match arrival {
             Arrival::Job { ticket, message } => self.held.push_back((ticket, message)),
-            Arrival::Revoked { ticket, outcome } => self.end(ticket, Ended { outcome, exit_code: None })?,
+            Arrival::Revoked { ticket, outcome } => {
+                self.end(ticket, Ended { outcome, exit_code: None, is_output_cut: false })?
+            }
             Arrival::Hopeless { ticket, message, cause } => {
                 self.record(clock::now(), Some(&message), Event::JobFailed { job: message.job, cause })?;
                 self.intake.finish(ticket).await?;
@@ -183,9 +197,12 @@ impl Worker<'_> {
     }
 
     /// The end is logged before the queue is told, so a kill in between repeats a job rather than hiding one.
-    fn end(&mut self, ticket: u64, Ended { outcome, exit_code }: Ended) -> Result<()> {
+    fn end(&mut self, ticket: u64, Ended { outcome, exit_code, is_output_cut }: Ended) -> Result<()> {
         let Some(Running { message, key, abort }) = self.running.remove(&ticket) else { return Ok(()) };
         abort.abort();
+        if is_output_cut && !std::mem::replace(&mut self.has_told_of_cut, true) {
+            self.record(clock::now(), None, Event::Notice(output::CUT_NOTICE.to_owned()))?;
+        }
         self.record(clock::now(), Some(&message), Event::JobEnded { attempt: key, outcome, exit_code })
     }
 

@@ -9,16 +9,20 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
+use super::Interrupts;
 use super::status::local_time;
 use crate::cli::output;
 use crate::exit::Exit;
-use crate::live::teardown::is_proven_down;
+use crate::live::Rig;
+use crate::live::teardown::{is_proven_down, remains, tear_down};
 use crate::live_run::LiveRun;
 use crate::model::RunName;
 use crate::model::run::Source;
 use crate::plan::PlanFile;
+use crate::pool::launched;
 use crate::pool::strays::{self, Place, Stray};
 use crate::render::table::Table;
+use crate::secret::mask_url_passwords;
 use crate::store::{Home, RunFolder};
 
 /// List the stored runs
@@ -47,8 +51,18 @@ struct Entry {
     created: Timestamp,
     /// `up`, `down` or, for a run that never had workers, `stored`.
     state: &'static str,
+    /// What its last teardown left.
+    remains: Vec<String>,
     replays: usize,
     setup: String,
+}
+
+#[derive(Serialize)]
+struct Zombie<'a> {
+    #[serde(flatten)]
+    stray: &'a Stray,
+    /// Its run was not launched from this home, so someone may be using it.
+    may_be_living: bool,
 }
 
 impl Entry {
@@ -58,6 +72,7 @@ impl Entry {
             Source::Live => "up",
             _ => "stored",
         };
+        let remains = remains(&folder);
         let (run, replays, manifest) = (folder.name().clone(), folder.replays()?.len(), folder.manifest);
         Ok(Self {
             run,
@@ -65,6 +80,7 @@ impl Entry {
             source: manifest.info.source,
             created: manifest.created,
             state,
+            remains,
             replays,
             setup: manifest.info.setup,
         })
@@ -86,12 +102,16 @@ impl List {
             return Ok(());
         }
         let mut table = Table::new("", &["Run", "Source", "Created", "State", "Replays", "Setup"]);
-        for Entry { run, source, created, state, replays, setup, .. } in entries {
+        for Entry { run, source, created, state, remains, replays, setup, .. } in entries {
             table.push([
                 run.to_string(),
                 source.to_string(),
                 local_time(created),
-                state.to_owned(),
+                if remains.is_empty() {
+                    state.to_owned()
+                } else {
+                    format!("{state} ({} left by killrun)", remains.len())
+                },
                 replays.to_string(),
                 setup,
             ]);
@@ -100,13 +120,15 @@ impl List {
     }
 
     async fn zombies(&self, home: &Home) -> Result<()> {
-        let (mut places, mut active) = (Vec::new(), BTreeSet::new());
+        let (mut places, mut active, lost) = (Vec::new(), BTreeSet::new(), launched::lost(home)?);
+        let stored = home.list()?;
+        let known: BTreeSet<String> = stored.iter().map(|run| &run.manifest.id).chain(lost.keys()).cloned().collect();
         for path in &self.plan {
             let file = PlanFile::read(path)?;
             file.check_live()?;
             places.extend(Place::all_of(&file.plan, &std::env::current_dir()?));
         }
-        for run in home.list()?.into_iter().filter_map(|folder| LiveRun::open(folder, "list").ok()) {
+        for run in stored.into_iter().filter_map(|folder| LiveRun::open(folder, "list").ok()) {
             // A host that was seen to be clean stays so, and may be long gone.
             let is_worth_asking = |place: &Place| !(matches!(place, Place::Host(_)) && is_proven_down(&run.folder));
             places.extend(Place::all_of(&run.plan, &run.surroundings.working_dir).into_iter().filter(is_worth_asking));
@@ -122,13 +144,22 @@ impl List {
 
         let (mut zombies, unasked) = strays::find(&places).await;
         zombies.retain(|stray| !active.contains(&stray.run_id));
+        zombies.extend(strays::on_this_machine(&lost));
         let searched: BTreeSet<String> = seen.into_iter().map(|(name, _)| name).collect();
         if self.json {
+            let zombie = |stray| Zombie { stray, may_be_living: !known.contains(&stray.run_id) };
+            let zombies: Vec<Zombie<'_>> = zombies.iter().map(zombie).collect();
             output::json(&json!({"searched": searched, "zombies": zombies}))?;
-        } else if searched.is_empty() {
+        } else if searched.is_empty() && zombies.is_empty() {
             output::note("No stored run can have left anything; say where to look with --region or -p.");
         } else if !zombies.is_empty() {
-            output::line(stray_table(&zombies))?;
+            let (ours, others): (Vec<_>, Vec<_>) = zombies.into_iter().partition(|one| known.contains(&one.run_id));
+            let unknown = "Not launched from this home, so these may be someone's living runs";
+            for (title, strays) in [("Left by this home's runs that are over or lost", ours), (unknown, others)] {
+                if !strays.is_empty() {
+                    output::line(format_args!("{title}:\n{}", stray_table(&strays)))?;
+                }
+            }
             output::note("End a run with `epumgmt killrun -n RUN -p PLAN --run-id ID --yes`.");
         } else if unasked.is_empty() {
             output::line(format_args!("No zombies in {}.", Vec::from_iter(searched).join(", ")))?;
@@ -155,16 +186,51 @@ pub struct Remove {
     /// The run
     #[arg(short, long, value_name = "RUN")]
     name: RunName,
+    /// Try a last teardown, and delete the run even if that leaves something, or cannot reach it
+    #[arg(long)]
+    abandon: bool,
 }
 
 impl Remove {
-    pub fn run(self) -> Result<()> {
+    pub async fn run(self) -> Result<()> {
         let (folder, name) = (Home::locate()?.open(&self.name)?, &self.name);
         if folder.manifest.info.source == Source::Live && !is_proven_down(&folder) {
-            return Err(Exit::Input
-                .because(format!("run `{name}` may still have workers; run `epumgmt killrun -n {name}` first")));
+            if !self.abandon {
+                return Err(refusal(&folder));
+            }
+            let last_try = async { tear_down(&Rig::open(folder.clone(), "killrun").await?, false).await };
+            let left = match Interrupts::watch()?.allow(last_try).await {
+                Ok(teardown) => teardown.survivors,
+                Err(error) if Exit::of(&error) == Exit::Interrupted => return Err(error),
+                Err(error) => vec![mask_url_passwords(&format!("all that the run may have ({error:#})"))],
+            };
+            left.iter().try_for_each(|left| output::line(format_args!("Abandoned: {left}")))?;
         }
+        refuse_to_delete_messages(&folder)?;
         std::fs::remove_dir_all(folder.path()).with_context(|| format!("cannot delete {}", folder.path().display()))?;
         output::line(format_args!("Deleted run `{name}`."))
     }
+}
+
+/// Teardown took them off the broker, so these are the only copies.
+fn refuse_to_delete_messages(folder: &RunFolder) -> Result<()> {
+    let saved = folder.file("rejected");
+    if std::fs::read_dir(&saved).is_ok_and(|mut files| files.next().is_some()) {
+        let cause = format!("{} holds messages that are not the run's; move that folder away first", saved.display());
+        return Err(Exit::Input.because(cause));
+    }
+    Ok(())
+}
+
+fn refusal(folder: &RunFolder) -> anyhow::Error {
+    let (name, left) = (folder.name(), remains(folder));
+    Exit::Input.because(if left.is_empty() {
+        format!("run `{name}` may still have workers or a queue; run `epumgmt killrun -n {name}` first")
+    } else {
+        format!(
+            "run `{name}` is the only record of what its teardown left:\n  {}\nRun `epumgmt killrun -n {name}` again, \
+             or add --abandon to give these up.",
+            left.join("\n  ")
+        )
+    })
 }

@@ -1,7 +1,9 @@
 //! Commands that start, drive and end live runs.
 
+mod by_name;
 mod execute;
 mod interrupt;
+mod keepers;
 mod killrun;
 mod launch;
 mod list;
@@ -49,6 +51,10 @@ pub enum Command {
     Controller(processes::Controller),
     #[command(hide = true)]
     NodeKeeper(node_keeper::Options),
+    #[command(hide = true)]
+    KeepWorker(keepers::KeepWorker),
+    #[command(hide = true)]
+    KeepJob(keepers::KeepJob),
 }
 
 impl Command {
@@ -72,11 +78,13 @@ impl Command {
                 Self::FindVersions(options) => options.run().await,
                 Self::Killrun(options) => options.run().await,
                 Self::List(options) => options.run().await,
-                Self::Remove(options) => options.run(),
+                Self::Remove(options) => options.run().await,
                 Self::Worker(options) => options.run().await,
                 Self::WorkProducer(options) => options.run().await,
                 Self::Controller(options) => options.run().await,
                 Self::NodeKeeper(options) => options.run(),
+                Self::KeepWorker(options) => options.run().await,
+                Self::KeepJob(options) => options.run().await,
             }
         })
     }

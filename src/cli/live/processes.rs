@@ -6,7 +6,6 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use rustix::process::{Signal, getpgrp, getpid, kill_current_process_group};
 use tokio::net::TcpListener;
 
 use super::Interrupts;
@@ -21,7 +20,7 @@ use crate::plan::queue::{BrokerPlan, queue_name_flaw};
 use crate::queue::WorkSource;
 use crate::queue::amqp::{Broker, DEFAULT_URL, read_authorities};
 use crate::queue::http::producer;
-use crate::secret::{SecretUrl, mask_url_passwords};
+use crate::secret::SecretUrl;
 use crate::store::{RunFolder, document};
 use crate::worker::{Identity, Settings};
 
@@ -110,13 +109,7 @@ impl Worker {
             return crate::worker::run(&self.standalone_settings()?, &identity).await;
         };
         let settings = document::read(path)?.with_context(|| format!("{} is missing", path.display()))?;
-        let result = crate::worker::run(&settings, &identity).await;
-        // Whatever its jobs left behind goes with it.
-        if getpgrp() == getpid() {
-            result.as_ref().err().inspect(|error| output::note(mask_url_passwords(&format!("error: {error:#}"))));
-            kill_current_process_group(Signal::KILL)?;
-        }
-        result
+        crate::worker::run(&settings, &identity).await
     }
 
     fn standalone_settings(&self) -> Result<Settings> {

@@ -46,8 +46,12 @@ fn living_table(workers: &[WorkerStatus]) -> Table {
 }
 
 fn base_table(status: &inspect::Status) -> Table {
-    let mut table =
-        Table::new(&format!("Run {}{}", status.run, if status.torn_down { " (torn down)" } else { "" }), &[]);
+    let state = match (status.torn_down, status.down) {
+        (false, _) => "",
+        (true, false) => " (teardown unfinished)",
+        (true, true) => " (torn down)",
+    };
+    let mut table = Table::new(&format!("Run {}{state}", status.run), &[]);
     let target = status.target.map(|n| format!(", n = {n}")).unwrap_or_default();
     table.push(["Setup", &status.setup]);
     table.push(["Controller", &format!("{}{target}", status.controller)]);
@@ -56,6 +60,7 @@ fn base_table(status: &inspect::Status) -> Table {
         let host = service.host.as_ref().map(|host| format!(" on {host}")).unwrap_or_default();
         table.push([format!("Service {}", service.name), format!("level {}, {state}{host}", service.level)]);
     }
+    status.remains.iter().for_each(|left| table.push(["Left", left]));
     if let Some((waiting, running)) = status.jobs_waiting.zip(status.jobs_running) {
         table.push(["Jobs", &format!("{waiting} waiting, {running} running")]);
     }

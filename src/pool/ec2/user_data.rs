@@ -27,8 +27,8 @@ fn lifetime_hook(expires: Time) -> String {
 fn worker_script(run: &LiveRun) -> Result<String> {
     let script = Script::default().line(AWAIT_CLOUD_INIT).line("node=$(cloud-init query v1.instance_id) || exit");
     let (script, command) = run.worker_command(run.binary()?.install_script(script)?, Span::ZERO)?;
-    let script = script.call("set --", command)?.line(r#"start "$node" 0 0 "$@" "$node" && await "$node""#);
-    let program = run.agent(Shell::Local, ".epumgmt".to_owned()).program(&script)?;
+    let script = script.call("set --", command)?.line(r#"kept=yes; start "$node" 0 0 "$@" "$node" && await "$node""#);
+    let program = run.agent(Shell::Local, ".epumgmt".to_owned()).boot_program(&script)?;
     Ok(format!("#!/bin/sh\ncd \"${{HOME:-/root}}\" || exit\n{{ (\n{program}); {POWER_OFF}; }} >epumgmt.log 2>&1 &\n"))
 }
 

@@ -53,12 +53,12 @@ fn reconfigure_n_takes_effect_and_survives_the_controller() {
 
 #[test]
 fn a_worker_that_stops_beating_is_replaced_and_its_job_runs_again() {
-    let plan = "controller: {interval: 50ms, heartbeat: 100ms, missing_after: 4s, policy: {n: 1}}\n";
+    let plan = "controller: {interval: 50ms, heartbeat: 100ms, missing_after: 4s, policy: {n: 1}}\n\
+                checks: {max_killed_without_fault: 1}\n";
     let sandbox = scenario(&format!("{plan}{GATED_JOBS}"), "SUBMIT 0 1 0 0");
     let driver = sandbox.start("execute-workload-test -n t -p plan.yaml");
     wait_until("the job's shell", || sandbox.processes().iter().any(|(_, line)| line.starts_with("sh -c until")));
-    // Its job's shell lives on, so only the silence shows that it is dead.
-    signal(&sandbox, "--node w1", Signal::KILL);
+    signal(&sandbox, "--node w1", Signal::STOP);
     sandbox.wait_for_events("t", "job_started", 2);
     sandbox.write("gate", "");
     driver.finish().exits(0).says("w1 sent no heartbeat");
@@ -134,5 +134,5 @@ fn no_worker_is_launched_while_capacity_is_withheld() {
 
 #[test]
 fn a_kill_that_finds_nobody_is_noted() {
-    scenario(&workers(0), "KILL 0 1").ok("run -n t -p plan.yaml -f workload.def").says("found no worker to strike");
+    scenario(&workers(0), "KILL 0 1").run("run -n t -p plan.yaml -f workload.def").exits(6).says("found no worker");
 }

@@ -1,12 +1,14 @@
 mod actions;
 mod amqp;
 mod broker_faults;
+pub mod descendants;
 mod examples;
 mod external;
 mod faults;
 mod main_job;
 mod recovery;
 mod refusals;
+mod teardown;
 mod verdicts;
 
 use std::collections::HashMap;
@@ -60,7 +62,7 @@ fn settled_pool(sandbox: &Sandbox, count: usize) -> Vec<String> {
 
 /// Sends a signal to the one process of the sandbox whose command line holds `words`.
 #[track_caller]
-fn signal(sandbox: &Sandbox, words: &str, signal: rustix::process::Signal) {
+pub fn signal(sandbox: &Sandbox, words: &str, signal: rustix::process::Signal) {
     let pid = wait_for(words, || {
         match sandbox.processes().iter().filter(|(_, line)| line.contains(words)).collect::<Vec<_>>()[..] {
             [&(pid, _)] => Some(pid),

@@ -7,7 +7,12 @@ pub fn forget_that_steps_were_done(sandbox: &Sandbox) {
     for log in std::fs::read_dir(sandbox.run_dir("t").join("events")).unwrap().map(|entry| entry.unwrap().path()) {
         if log.file_name().unwrap().to_string_lossy().starts_with("driver") {
             let text = std::fs::read_to_string(&log).unwrap();
-            let kept: String = text.split_inclusive('\n').filter(|line| !line.contains("step_done")).collect();
+            let renumber = |(seq, line): (usize, &str)| {
+                let (before, after) = line.split_once("\"seq\":").unwrap();
+                format!("{before}\"seq\":{seq}{}\n", after.trim_start_matches(|c: char| c.is_ascii_digit()))
+            };
+            let kept: String =
+                text.lines().filter(|line| !line.contains("step_done")).enumerate().map(renumber).collect();
             std::fs::write(log, kept + "{\"format\":1,\"sour").unwrap();
         }
     }

@@ -98,12 +98,14 @@ fn a_run_without_its_folder_is_found_and_ended_by_name() {
     cloud.call(Cloud::tagged(volume, "volume", ["t", "older", "u1"]), "volumeId");
     assert_eq!(zombies().len(), 5);
     sandbox.run("killrun -n t").exits(1).says("-p PLAN --yes");
-    sandbox.run("killrun -n t -p plan.yaml --yes").exits(2).says("choose one with --run-id").says(&namesake);
+    let elsewhere =
+        sandbox.command("killrun -n t -p plan.yaml --yes").env("EPUMGMT_HOME", sandbox.path("other")).output();
+    crate::sandbox::Ran::from(elsewhere.unwrap()).exits(2).says("choose one with --run-id").says(&namesake);
     sandbox.run("killrun -n t -p plan.yaml --run-id older").exits(2).says("add --yes");
     assert_eq!(cloud.instances().len(), 3);
     sandbox.ok("killrun -n t -p plan.yaml --run-id older --yes");
     assert_eq!(zombies(), ["instance"; 3]);
-    sandbox.ok("killrun -n t -p plan.yaml --yes").says("it is u2's").says("nothing is left");
+    sandbox.ok("killrun -n t -p plan.yaml --yes").says("it is u2's").says("no machine or process is left");
     cloud.assert_only_the_bystander_is_left();
     // So that its queues are removed from the shared broker.
     fs::rename(sandbox.path("lost"), sandbox.run_dir("t")).unwrap();

@@ -2,9 +2,12 @@
 
 use std::fs;
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::bench::{Bench, assert_prompt_starts, workers};
+use crate::live::descendants::{assert_no_escapee, await_escapees, escaping_job};
+use crate::live::signal;
 use crate::sandbox::{Ran, Sandbox, provided, wait_until};
 use crate::services::Service;
 
@@ -72,7 +75,8 @@ fn seats_are_leased_and_a_run_without_its_folder_is_ended_by_name() {
     fs::rename(sandbox.run_dir("first"), sandbox.path("lost")).unwrap();
     let zombies = Ran::from(without_region(sandbox.command("list --zombies --json"))).exits(0).json();
     assert_eq!([&zombies["zombies"][0]["run"], &zombies["zombies"][0]["state"]], ["first", "2 running"]);
-    sandbox.ok("killrun -n first -p plan.yaml --yes").says("nothing is left");
+    sandbox.ok("killrun -n first -p plan.yaml --yes").says("no machine or process is left");
+    assert_eq!(zombies["zombies"][0]["may_be_living"], false);
     assert_eq!(runs_on(&bench, A), 1);
     wait_until("the freed seat to be taken", || workers(&sandbox, "second").len() == 2);
     assert_eq!(workers(&sandbox, "second")[0]["id"], kept);
@@ -173,4 +177,51 @@ fn the_controller_runs_on_a_services_host() {
     assert_eq!(fs::read_to_string(bench.path(&format!("{A}/home/terminated"))).unwrap(), format!("{A}\n"));
     assert_eq!(runs_on(&bench, B), 0);
     sandbox.ok("killrun -n t");
+}
+
+#[test]
+#[ignore = "needs sshd and RabbitMQ; run scripts/test"]
+fn another_homes_run_of_the_same_name_and_login_is_ended_only_by_its_id() {
+    let (bench, sandbox, colleague) = (Bench::start(None), Sandbox::new(), Sandbox::new());
+    bench.add_host(A, json!({}));
+    for home in [&sandbox, &colleague] {
+        home.write("plan.yaml", plan(&bench, &[A], 1, 1).to_string());
+    }
+    sandbox.ok("launch -n t -p plan.yaml");
+    let (id, before) = (sandbox.ok("list --json").json()["runs"][0]["id"].clone(), workers(&sandbox, "t"));
+    let id = id.as_str().unwrap();
+    let refusal = colleague.run("killrun -n t -p plan.yaml --yes").exits(2).stderr;
+    assert!(refusal.contains("--run-id") && refusal.contains(id) && refusal.contains("1 running"), "{refusal}");
+    assert_eq!(workers(&sandbox, "t")[0]["id"], before[0]["id"]);
+    let zombies = |flags| Ran::from(without_region(colleague.command(&format!("list --zombies -p plan.yaml {flags}"))));
+    assert!(zombies("").exits(0).stdout.contains("may be someone's living runs"));
+    assert_eq!(zombies("--json").json()["zombies"][0]["may_be_living"], true);
+
+    signal(&sandbox, "epumgmt controller", Signal::KILL);
+    let said = colleague.ok(&format!("killrun -n t -p plan.yaml --yes --run-id {id}")).stdout;
+    assert!(said.contains("queue was not looked at") && !said.contains("nothing is left"), "{said}");
+    assert_eq!(runs_on(&bench, A), 0);
+}
+
+#[test]
+#[ignore = "needs sshd and RabbitMQ; run scripts/test"]
+fn faults_and_teardown_reach_every_descendant_on_a_host() {
+    let (bench, sandbox) = (Bench::start(None), Sandbox::new());
+    bench.add_host(A, json!({}));
+    let mut plan = plan(&bench, &[A], 1, 1);
+    plan["job"] = json!({"command": escaping_job(&sandbox)});
+    sandbox.write("plan.yaml", plan.to_string());
+    sandbox.write("workload.def", "SUBMIT 0 1 0 0\nPAUSE 5 1 3\n");
+    let _driver = sandbox.start("execute-workload-test -n t -p plan.yaml");
+    await_escapees(&sandbox, true);
+    await_escapees(&sandbox, false);
+    sandbox.ok("fetchkill -n t -k 1");
+    assert_no_escapee(&sandbox);
+    sandbox.ok("killrun -n t");
+
+    fs::remove_dir(sandbox.path("escaped")).unwrap();
+    let _driver = sandbox.start("execute-workload-test -n again -p plan.yaml");
+    await_escapees(&sandbox, true);
+    assert!(sandbox.ok("killrun -n again").stdout.contains("nothing is left"));
+    assert_no_escapee(&sandbox);
 }

@@ -88,3 +88,22 @@ fn a_service_that_will_not_terminate_is_a_survivor() {
     sandbox.write("willing", "");
     sandbox.ok("killrun -n t");
 }
+
+#[test]
+fn what_boot_leaves_running_ends_with_the_run_even_without_its_folder() {
+    let boot = "setsid sleep 900 5>&- & env -i EPUMGMT_HOME=$EPUMGMT_HOME setsid -f sleep 901";
+    let plan = format!("services: [{{daemon: {{boot: '{boot}'}}}}]\ncontroller: {{policy: {{n: 0}}}}");
+    let (sandbox, neighbour) = (Sandbox::new(), Sandbox::new());
+    let daemons = |home: &Sandbox| home.processes().iter().filter(|(_, line)| line.starts_with("sleep 90")).count();
+    for home in [&sandbox, &neighbour] {
+        home.write("plan.yaml", &plan);
+        home.ok("launch -n t -p plan.yaml");
+        wait_until("the daemons", || daemons(home) == 2);
+    }
+    assert!(sandbox.ok("killrun -n t").stdout.contains("nothing is left"));
+    assert_eq!((sandbox.processes(), daemons(&neighbour)), (vec![], 2));
+
+    wait_until("the deletion", || std::fs::remove_dir_all(neighbour.run_dir("t")).is_ok());
+    assert!(neighbour.ok("killrun -n t -p plan.yaml --yes").stdout.contains("no machine or process is left"));
+    assert_eq!(neighbour.processes(), []);
+}

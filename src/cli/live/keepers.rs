@@ -1,0 +1,43 @@
+//! `keep-worker` and `keep-job`, the parents that hold on to all that a worker or a job's command starts.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+
+use crate::detached::own_command;
+use crate::store::document;
+use crate::worker::{Settings, keep_job, keep_worker};
+
+#[derive(Args)]
+pub struct KeepWorker {
+    settings: PathBuf,
+    dir: PathBuf,
+    node: String,
+    #[arg(long, default_value = "0")]
+    boot: String,
+}
+
+impl KeepWorker {
+    pub async fn run(self) -> Result<()> {
+        let settings: Settings =
+            document::read(&self.settings)?.with_context(|| format!("{} is missing", self.settings.display()))?;
+        let mut worker = own_command()?.into_std();
+        worker.arg("worker").arg("--settings").arg(&self.settings).arg("--dir").arg(&self.dir);
+        worker.args(["--node", &self.node, "--boot", &self.boot]);
+        keep_worker(worker, settings.expires, &self.dir).await
+    }
+}
+
+#[derive(Args)]
+pub struct KeepJob {
+    #[arg(requires = "file")]
+    folder: Option<PathBuf>,
+    file: Option<PathBuf>,
+}
+
+impl KeepJob {
+    pub async fn run(self) -> Result<()> {
+        keep_job(self.folder.as_deref().zip(self.file.as_deref())).await
+    }
+}
