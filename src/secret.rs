@@ -4,8 +4,20 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-const MASK: &str = "***";
-const SECRET_WORDS: [&str; 5] = ["password", "passwd", "secret", "token", "api_key"];
+pub const MASK: &str = "***";
+const SECRET_WORDS: [&str; 11] = [
+    "password",
+    "passwd",
+    "passphrase",
+    "secret",
+    "token",
+    "api_key",
+    "api-key",
+    "apikey",
+    "authorization",
+    "credential",
+    "cookie",
+];
 
 /// A URL that may hold a password, and prints without it.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,21 +66,75 @@ pub fn mask_url_passwords(text: &str) -> String {
     parts.fold(first, |done, part| format!("{done}://{}", mask(part).as_deref().unwrap_or(part)))
 }
 
-/// For showing a plan: also masks whatever follows a name such as `password:` or `TOKEN=` on its line.
+/// Whether a key, variable or flag of this name is likely to hold a secret.
+pub fn names_a_secret(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    SECRET_WORDS.iter().any(|word| name.contains(word))
+}
+
+/// Also masks whatever follows a name such as `password:`, `TOKEN=` or `--api-key` on its line.
 pub fn redact(text: &str) -> String {
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_-\"'".contains(c);
     let mask = |line: &str| {
-        let lower = line.to_ascii_lowercase();
-        let names = SECRET_WORDS.iter().flat_map(|word| lower.match_indices(word));
-        let value = names.filter_map(|(start, _)| {
-            let name_end = start + lower[start..].find(|c: char| !c.is_ascii_alphanumeric() && !"_-\"'".contains(c))?;
-            let is_flag = lower[..start].ends_with("--") && lower[name_end..].starts_with(' ');
-            (is_flag || lower[name_end..].starts_with([':', '='])).then_some(name_end + 1)
-        });
-        let value = value.min()?;
+        let mut value = 0;
+        line.split_inclusive(|c| !is_in_name(c)).find(|name| {
+            value += name.len();
+            let is_assigned = name.ends_with([':', '=']) || (name.starts_with('-') && name.ends_with(' '));
+            (is_assigned && names_a_secret(name)) || name.eq_ignore_ascii_case("bearer ")
+        })?;
         let gap = if line[value..].starts_with(' ') { " " } else { "" };
         Some(format!("{}{gap}{MASK}{}", &line[..value], &line[line.trim_end().len().max(value)..]))
     };
     mask_url_passwords(text).split_inclusive('\n').map(|line| mask(line).unwrap_or_else(|| line.to_owned())).collect()
+}
+
+/// Masks a shell command word by word, so that it can still be run.
+pub fn redact_command(command: &str) -> String {
+    let (mut masked, mut before) = (String::new(), String::new());
+    for piece in shell_words(command) {
+        let written = piece.trim_end_matches(ends_a_word);
+        let word = shlex::split(written).map_or(written.to_owned(), |words| words.concat());
+        if word.is_empty() || written == "\\" {
+            masked += piece;
+            continue;
+        }
+        let login = word.split_once(':').filter(|_| before == "-u" || before.ends_with("-user"));
+        let shown = match login {
+            Some((user, _)) => format!("{user}:{MASK}"),
+            None if before.starts_with('-') && !before.contains('=') && names_a_secret(&before) => MASK.to_owned(),
+            None => redact(&word),
+        };
+        masked += &if shown == word { written.to_owned() } else { requoted(&shown) };
+        masked += &piece[written.len()..];
+        before = word;
+    }
+    masked
+}
+
+fn ends_a_word(c: char) -> bool {
+    c.is_whitespace() || ";|&()".contains(c)
+}
+
+/// Each with its quotes, and with the character that ends it.
+fn shell_words(command: &str) -> impl Iterator<Item = &str> {
+    let (mut quote, mut is_escaped) = (None, false);
+    command.split_inclusive(move |c| {
+        match (std::mem::take(&mut is_escaped), quote, c) {
+            (true, ..) => {}
+            (_, None | Some('"'), '\\') => is_escaped = true,
+            (_, None, '"' | '\'') => quote = Some(c),
+            (_, Some(open), _) => quote = (c != open).then_some(open),
+            (_, None, _) => return ends_a_word(c),
+        }
+        false
+    })
+}
+
+/// A bare mask would be a pattern of file names, and a quoted name no assignment.
+fn requoted(word: &str) -> String {
+    let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    let value = word.find('=').filter(|&at| is_name(&word[..at])).map_or(0, |at| at + 1);
+    format!("{}'{}'", &word[..value], word[value..].replace('\'', r"'\''"))
 }
 
 #[cfg(test)]
@@ -87,6 +153,23 @@ mod tests {
         ];
         for (text, shown) in cases {
             assert_eq!(redact(text), shown);
+        }
+    }
+
+    #[test]
+    fn a_masked_command_keeps_its_other_words_and_its_quotes_closed() {
+        let cases = [
+            ("./scale --token abc --max 5", "./scale --token '***' --max 5"),
+            (
+                "A=1 DB_PASSWORD='x y' run --api-key=k; echo \"$A\"",
+                "A=1 DB_PASSWORD='***' run --api-key='***'; echo \"$A\"",
+            ),
+            ("curl -u bob:pw -H \"Authorization: Bearer X\" h", "curl -u 'bob:***' -H 'Authorization: ***' h"),
+            ("sh -c 'login --access-token abc'\nsort -u list", "sh -c 'login --access-token ***'\nsort -u list"),
+            ("work amqp://u:pw@h/ \\\n  --secret \\\n  abc", "work 'amqp://u:***@h/' \\\n  --secret \\\n  '***'"),
+        ];
+        for (command, shown) in cases {
+            assert_eq!(redact_command(command), shown);
         }
     }
 }

@@ -153,6 +153,43 @@ fn missing_evidence_is_unknown_and_never_a_pass() {
 }
 
 #[test]
+fn an_end_without_a_start_leaves_the_waits_unknown() {
+    let attempt = AttemptKey { job: JobId(1), node: None, serial: 0 };
+    let story =
+        sound().submit(0, 1, 1).and(15, Event::JobEnded { attempt, outcome: Outcome::Completed, exit_code: None });
+    let limits = Limits { max_wait: Some(Span::secs(9)), max_turnaround: Some(Span::secs(15)), ..Limits::default() };
+    assert_eq!(not_passing(&story.summary_within(limits)), [("max_wait", Verdict::Unknown)]);
+}
+
+#[test]
+fn an_attempt_without_an_end_may_be_a_second_completion() {
+    let summary =
+        sound().attempt(0, "w1", 6, None).summary_within(Limits { max_duplicated: Some(0), ..Limits::default() });
+    assert_eq!(not_passing(&summary), [("max_duplicated", Verdict::Unknown)]);
+}
+
+#[test]
+fn a_late_fault_has_tested_nothing_if_the_jobs_had_moved_on() {
+    let verdict = |kind, planned, lag| {
+        let step = Event::StepIssued { step: 0, kind, planned: at(planned), lag: Span::millis(lag) };
+        sound().and(planned, step).summary().verdict
+    };
+    assert_eq!([verdict(StepKind::Kill, 12, 4000), verdict(StepKind::Pause, 6, 4000)], [Verdict::Unknown; 2]);
+    assert_eq!([verdict(StepKind::Kill, 6, 4000), verdict(StepKind::Kill, 15, 20)], [Verdict::Pass; 2]);
+}
+
+#[test]
+fn a_job_that_a_scaler_kills_long_after_a_pause_is_not_the_pauses() {
+    let node = || NodeId::new("w2");
+    let killed = |woke: i64| {
+        let story = sound().worker("w2", 0, Some((9, EndCause::ScaledIn))).attempt(0, "w2", 1, None);
+        let story = story.and(2, Event::NodePaused { node: node() }).and(woke, Event::NodeWoke { node: node() });
+        story.summary_within(Limits { max_killed_without_fault: Some(0), ..Limits::default() }).verdict
+    };
+    assert_eq!([killed(3), killed(12)], [Verdict::Fail, Verdict::Pass]);
+}
+
+#[test]
 fn a_job_that_never_started_has_no_wait() {
     let summary = sound().submit(0, 1, 1).summary();
     assert_eq!((summary.jobs.submitted, summary.jobs.started, summary.wait_s.mean), (2, 1, Some(5.0)));

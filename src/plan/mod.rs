@@ -3,6 +3,7 @@
 pub mod batch;
 pub mod controller;
 pub mod machines;
+pub mod masking;
 pub mod pool;
 pub mod queue;
 pub mod references;
@@ -26,7 +27,6 @@ use crate::exit::{Exit, OrExit};
 use crate::model::limits::Limits;
 use crate::model::run::{RunInfo, Source};
 use crate::model::{RunName, Span, Speed, Time};
-pub use crate::secret::redact;
 use crate::workload::Workload;
 use crate::yaml::Document;
 

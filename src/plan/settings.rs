@@ -6,6 +6,7 @@ use std::str::FromStr;
 use anyhow::Result;
 use serde_yaml::Value;
 
+use super::masking::Masking;
 use super::{Plan, PlanFile};
 use crate::exit::{Exit, OrExit};
 use crate::model::Span;
@@ -31,6 +32,10 @@ impl Assignment {
     /// On one line, as it can be typed.
     pub fn value_text(&self) -> String {
         flow(&self.value, true)
+    }
+
+    pub fn masked(&self, masking: Masking) -> Self {
+        Self { key: self.key.clone(), value: masking.value(&self.key, &self.value) }
     }
 }
 
@@ -141,7 +146,7 @@ pub fn grid(choices: &[Choices]) -> Result<Vec<Vec<Assignment>>> {
 }
 
 /// The document with these values, not yet checked.
-fn assign(document: &Document, assignments: &[Assignment]) -> Result<Document> {
+pub fn assign(document: &Document, assignments: &[Assignment]) -> Result<Document> {
     let mut document = document.clone();
     for Assignment { key, value } in assignments {
         document.set(key, value.clone()).or_exit(Exit::Usage)?;
@@ -189,8 +194,9 @@ impl PlanFile {
     }
 }
 
+/// For messages, and so without secrets.
 pub fn describe(assignments: &[Assignment]) -> String {
-    assignments.iter().map(Assignment::to_string).collect::<Vec<_>>().join(" ")
+    assignments.iter().map(|assignment| assignment.masked(Masking::Patterns).to_string()).collect::<Vec<_>>().join(" ")
 }
 
 #[cfg(test)]

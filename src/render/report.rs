@@ -8,6 +8,7 @@ use super::summary::{self};
 use super::table::Table;
 use crate::analysis::{Ledger, Summary};
 use crate::model::run::RunInfo;
+use crate::secret::redact;
 use crate::spelling::counted;
 
 const HEAD_LINES: usize = 200;
@@ -38,7 +39,11 @@ struct Page<'a> {
 }
 
 pub fn page(info: &RunInfo, ledger: &Ledger, origin: &Origin<'_>) -> Result<String> {
-    let summary = Summary::of(info, ledger);
+    let mut summary = Summary::of(info, ledger);
+    // These may quote what a failed command printed.
+    for text in summary.notes.iter_mut().chain(summary.checks.iter_mut().filter_map(|check| check.detail.as_mut())) {
+        *text = redact(text);
+    }
     let graphs = Graph::reported(info, ledger).into_iter().map(|graph| Ok((graph, graph.draw(info, ledger).svg()?)));
     let page = Page {
         heading: summary::heading(info.name.as_ref(), info.source, info.speed, info.seed, &info.setup),

@@ -15,6 +15,8 @@ pub struct Job {
     pub sleep: Span,
     /// How often it has come back.
     pub returns: u32,
+    /// How often that was for running longer than the broker allows.
+    pub timeouts: u8,
     /// Two workers may hold it, so it may complete twice.
     pub copied: bool,
 }
@@ -24,9 +26,9 @@ pub struct Backlog {
     /// Jobs that were never handed out: the first of each batch, and the batch's size.
     fresh: VecDeque<(Job, u32)>,
     returned: BinaryHeap<Reverse<Job>>,
-    completed_copies: FxHashSet<JobId>,
+    settled_copies: FxHashSet<JobId>,
     submitted: u32,
-    completed: u32,
+    settled: u32,
     waiting: u64,
     /// Handed out, and neither finished nor back.
     running: u64,
@@ -41,13 +43,16 @@ impl Backlog {
         self.running
     }
 
-    pub fn all_completed(&self) -> bool {
-        self.completed == self.submitted
+    pub fn all_settled(&self) -> bool {
+        self.settled == self.submitted
     }
 
     pub fn submit(&mut self, first: JobId, count: u32, sleep: Span) {
         if count > 0 {
-            self.fresh.push_back((Job { place: self.submitted, id: first, sleep, returns: 0, copied: false }, count));
+            self.fresh.push_back((
+                Job { place: self.submitted, id: first, sleep, returns: 0, timeouts: 0, copied: false },
+                count,
+            ));
             self.submitted += count;
             self.waiting += u64::from(count);
         }
@@ -76,9 +81,9 @@ impl Backlog {
         self.running -= 1;
     }
 
-    /// Without its lease, a worker completes a job but does not take it off the queue.
-    pub fn complete(&mut self, job: Job, leased: bool) {
+    /// The job has completed, or been dropped. Without its lease, a worker does not take it off the queue.
+    pub fn settle(&mut self, job: Job, leased: bool) {
         self.running -= u64::from(leased);
-        self.completed += u32::from(!job.copied || self.completed_copies.insert(job.id));
+        self.settled += u32::from(!job.copied || self.settled_copies.insert(job.id));
     }
 }

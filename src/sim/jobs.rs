@@ -5,8 +5,11 @@ use std::cmp::Reverse;
 use super::agenda::Happening;
 use super::backlog::Job;
 use super::replay::Replay;
-use crate::model::event::{EventSink, Ticket};
+use crate::model::event::{AttemptKey, Event, EventSink, Outcome, Ticket};
 use crate::model::{Span, Time};
+
+/// After this many, a worker gives the job up.
+const MOST_TIMEOUTS: u8 = 2;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Holding {
@@ -75,7 +78,18 @@ impl<S: EventSink> Replay<'_, S> {
         let place = &mut worker.slots[slot as usize];
         let Some(holding) = place.as_mut().filter(|holding| holding.due <= self.now) else { return };
         let Holding { job, leased, .. } = *holding;
+        // Such an attempt does not complete, so it needs no ticket.
+        let overruns = (job.sleep > self.consumer_timeout).then(|| AttemptKey {
+            job: job.id,
+            node: Some(worker.id.clone()),
+            serial: job.returns,
+        });
         let Some(ticket) = holding.ticket else {
+            if let Some(attempt) = overruns {
+                self.sink.record(second, Event::JobStarted { attempt, request: None });
+                (holding.ticket, holding.due) = (Some(Ticket(0)), self.now + self.consumer_timeout);
+                return self.agenda.plan(holding.due, Happening::Slot(index, slot));
+            }
             holding.ticket = Some(self.sink.record_start(second, job.id, &worker.id, job.returns));
             holding.due = self.now + job.sleep + self.delays.overhead.draw();
             return self.agenda.plan(holding.due, Happening::Slot(index, slot));
@@ -85,19 +99,50 @@ impl<S: EventSink> Replay<'_, S> {
         worker.leases -= u32::from(leased);
         self.held -= 1;
         self.load_changed = true;
-        self.backlog.complete(job, leased);
-        self.sink.record_completion(second, job.id, &worker.id, ticket);
+        if let Some(attempt) = overruns {
+            self.time_out(attempt, job, leased);
+        } else {
+            self.backlog.settle(job, leased);
+            self.sink.record_completion(second, job.id, &worker.id, ticket);
+        }
         self.offer(index);
         self.leave_if_drained(index);
     }
 
+    #[cold]
+    fn time_out(&mut self, attempt: AttemptKey, mut job: Job, leased: bool) {
+        job.timeouts += 1;
+        self.record(Event::JobEnded { attempt, outcome: Outcome::Timeout, exit_code: None });
+        match job.timeouts {
+            _ if !leased => {}
+            MOST_TIMEOUTS => {
+                let limit = self.consumer_timeout;
+                let cause = format!("it ran longer than queue.consumer_timeout, {limit}, {MOST_TIMEOUTS} times");
+                self.backlog.settle(job, true);
+                self.record(Event::JobFailed { job: job.id, cause });
+            }
+            _ => self.backlog.take_back(job),
+        }
+    }
+
     /// The queue takes back the worker's jobs. One that is only paused goes on with them when it wakes.
     pub(super) fn revoke_leases(&mut self, index: u32, may_wake: bool) {
+        let (second, limit) = (self.second(), self.scenario.plan.queue.delivery_limit());
         let worker = &mut self.fleet.all[index as usize];
         for holding in worker.slots.iter_mut().flatten().filter(|holding| holding.leased) {
             holding.leased = false;
             holding.job.copied |= may_wake;
-            self.backlog.take_back(holding.job);
+            match limit.filter(|&limit| holding.job.returns >= limit) {
+                None => self.backlog.take_back(holding.job),
+                Some(limit) => {
+                    let cause = format!(
+                        "the quorum queue dropped it after {} deliveries, as queue.delivery_limit is {limit}",
+                        u64::from(limit) + 1
+                    );
+                    self.backlog.settle(holding.job, true);
+                    self.sink.record(second, Event::JobsLost { first: holding.job.id, count: 1, cause: Some(cause) });
+                }
+            }
         }
         worker.leases = 0;
         self.load_changed = true;

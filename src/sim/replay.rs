@@ -13,7 +13,8 @@ use super::workers::Fleet;
 use crate::control::controller::Rules;
 use crate::control::timeline::Timeline;
 use crate::model::event::{EndCause, Ending, Event, EventSink};
-use crate::model::{Speed, Time};
+use crate::model::{Span, Speed, Time};
+use crate::plan::queue::QueuePlan;
 
 /// A run may launch this many workers more than it has jobs. One that needs more is in a loop.
 const SPARE_LAUNCHES: u64 = 1_000_000;
@@ -24,6 +25,8 @@ const WARM_UP_TIMEOUTS: f64 = 10.0;
 pub struct Replay<'a, S> {
     pub(super) scenario: Scenario<'a>,
     pub(super) rules: Rules,
+    /// For how long a broker leaves a worker its job.
+    pub(super) consumer_timeout: Span,
     pub(super) now: Time,
     pub(super) agenda: Agenda,
     pub(super) delays: Delays,
@@ -54,6 +57,12 @@ impl<'a, S: EventSink> Replay<'a, S> {
         Self {
             scenario,
             rules: scenario.plan.rules(Speed::REAL),
+            consumer_timeout: match &scenario.plan.queue {
+                QueuePlan::Amqp(queue) | QueuePlan::Http(queue) if queue.consumer_timeout > Span::ZERO => {
+                    queue.consumer_timeout
+                }
+                _ => Span(i64::MAX),
+            },
             now: Time::ZERO,
             agenda: Agenda::default(),
             delays: Delays::new(scenario.plan, scenario.seed),
@@ -87,6 +96,12 @@ impl<'a, S: EventSink> Replay<'a, S> {
             self.record(Event::Notice("job.command is not run; each job takes its sleep, and succeeds".into()));
         }
         let ending = self.play(origin)?;
+        let lifetime = self.scenario.plan.pool.shared().max_lifetime;
+        if self.now - Time::ZERO > lifetime {
+            self.record(Event::Notice(format!(
+                "live, pool.max_lifetime would end the pool after {lifetime}, before this run is over; raise it"
+            )));
+        }
         self.record(Event::ReplayEnded(ending));
         if self.supervisor.take().is_some() {
             self.record(Event::ControllerStopped);
@@ -133,7 +148,7 @@ impl<'a, S: EventSink> Replay<'a, S> {
             let next_cue = timeline.next_at();
             let until = next_cue.map_or(deadline, |at| at.min(deadline));
             loop {
-                if next_cue.is_none() && self.held == 0 && self.backlog.all_completed() {
+                if next_cue.is_none() && self.held == 0 && self.backlog.all_settled() {
                     return Ok(Ending::Finished);
                 }
                 if !self.advance_to(origin + (until - Time::ZERO), jobs)? {

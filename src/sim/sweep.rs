@@ -10,12 +10,14 @@ use serde::{Serialize, Serializer};
 
 use super::{Scenario, refuse_external};
 use crate::analysis::Summary;
-use crate::analysis::checks::Verdict;
+use crate::analysis::checks::{Check, Verdict};
 use crate::analysis::confidence::Estimate;
 use crate::exit::Exit;
 use crate::model::limits::Limits;
 use crate::plan::Plan;
+use crate::plan::masking::Masking;
 use crate::plan::settings::{Assignment, describe, plan_with};
+use crate::secret::redact;
 use crate::workload::Workload;
 use crate::yaml::Document;
 
@@ -40,15 +42,13 @@ pub struct Experiment<'a> {
     pub document: &'a Document,
     pub seeds: Range<u64>,
     pub workload: &'a (dyn Fn(u64) -> Result<Cow<'a, Workload>> + Sync),
-    /// The command line that repeats one simulation.
-    pub replay: &'a (dyn Fn(&[Assignment], u64) -> String + Sync),
     /// Told how many more simulations are done with.
     pub progress: &'a (dyn Fn(u64) + Sync),
     /// Whether each seed has jobs and faults of its own.
     pub is_redrawn: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Sweep {
     pub first_seed: u64,
     pub seeds: u64,
@@ -56,15 +56,20 @@ pub struct Sweep {
     pub ranked_by: &'static str,
     /// An index into `settings`.
     pub cheapest: Option<usize>,
+    /// The same for the setting that fails by least.
+    pub nearest_miss: Option<usize>,
     /// Never empty.
     pub settings: Vec<Setting>,
+    /// The places in a setting's `values` of the keys that have more than one.
+    #[serde(skip)]
+    pub varied: Vec<usize>,
     /// Why each combination that makes no valid plan was left out.
     pub skipped: Vec<String>,
     /// Why a pass may mean less than it seems to.
     pub cautions: Vec<&'static str>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Setting {
     #[serde(serialize_with = "as_map")]
     pub values: Vec<Assignment>,
@@ -80,10 +85,20 @@ pub struct Setting {
     pub worst_p95_wait_s: Option<f64>,
     #[serde(skip)]
     pub limits: Limits,
-    /// For each check, the number of seeds that did not pass it.
+    /// For each check, the number of seeds that failed it, and that could not decide it.
     pub failed_checks: BTreeMap<&'static str, u64>,
+    pub unknown_checks: BTreeMap<&'static str, u64>,
     pub failing_seed: Option<u64>,
-    /// Repeats the failing seed, or else the first.
+    /// The first seed with the setting's verdict.
+    #[serde(skip)]
+    example_seed: u64,
+    /// Why that seed's checks are unknown.
+    #[serde(skip)]
+    pub doubts: Vec<String>,
+    /// How far its seeds are over their limits, summed, in multiples of each limit.
+    #[serde(skip)]
+    excess: f64,
+    /// Repeats the example seed. `Sweep::masked` writes it.
     pub replay: String,
     /// Those of the seed that `replay` repeats.
     pub notes: Vec<String>,
@@ -96,7 +111,8 @@ fn as_map<S: Serializer>(values: &[Assignment], serializer: S) -> Result<S::Ok, 
 struct Trial {
     seed: u64,
     verdict: Verdict,
-    failed_checks: Vec<&'static str>,
+    /// Those that did not pass.
+    checks: Vec<Check>,
     figures: [Option<f64>; FIGURES.len()],
     p95_wait_s: Option<f64>,
     notes: Vec<String>,
@@ -111,7 +127,7 @@ impl Experiment<'_> {
             Ok(plan) => self.setting(&plan, values).map(Ok),
             Err(refusal) => {
                 (self.progress)(seeds);
-                Ok(Err(format!("{refusal:#}")))
+                Ok(Err(redact(&format!("{refusal:#}"))))
             }
         };
         let (mut settings, mut skipped) = (Vec::new(), Vec::new());
@@ -135,8 +151,20 @@ impl Experiment<'_> {
             ),
         ];
         let cautions = cautions.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect();
+        let varies = |&place: &usize| settings.array_windows().any(|[a, b]| a.values[place] != b.values[place]);
+        let varied = (0..settings[0].values.len()).filter(varies).collect();
         let first_seed = self.seeds.start;
-        let mut sweep = Sweep { first_seed, seeds, ranked_by, cheapest: None, settings, skipped, cautions };
+        let mut sweep = Sweep {
+            first_seed,
+            seeds,
+            ranked_by,
+            cheapest: None,
+            nearest_miss: None,
+            settings,
+            varied,
+            skipped,
+            cautions,
+        };
         sweep.rank();
         Ok(sweep)
     }
@@ -150,22 +178,35 @@ impl Experiment<'_> {
         let estimate = |index: usize| {
             Estimate::of(&trials.iter().map(|trial| trial.figures[index]).collect::<Option<Vec<f64>>>()?)
         };
-        let mut failed_checks = BTreeMap::new();
-        for &name in trials.iter().flat_map(|trial| &trial.failed_checks) {
-            *failed_checks.entry(name).or_default() += 1;
-        }
-        let failing = trials.iter().find(|trial| trial.verdict != Verdict::Pass);
-        let example = failing.unwrap_or(&trials[0]);
+        let checks =
+            |verdict| trials.iter().flat_map(|trial| &trial.checks).filter(move |check| check.verdict == verdict);
+        let tally = |verdict| {
+            let mut counts = BTreeMap::new();
+            checks(verdict).for_each(|check| *counts.entry(check.name).or_default() += 1);
+            counts
+        };
+        let excess =
+            |check: &Check| Some((check.value? - check.limit) / if check.limit > 0.0 { check.limit } else { 1.0 });
+        let doubt = |check: &Check| match &check.detail {
+            Some(detail) => format!("{} ({detail})", check.name),
+            None => check.name.to_owned(),
+        };
+        let verdict = trials.iter().map(|trial| trial.verdict).max().unwrap_or(Verdict::Unknown);
+        let example = trials.iter().find(|trial| trial.verdict == verdict).unwrap_or(&trials[0]);
         Ok(Setting {
-            verdict: trials.iter().map(|trial| trial.verdict).max().unwrap_or(Verdict::Unknown),
+            verdict,
             passed: trials.iter().filter(|trial| trial.verdict == Verdict::Pass).count() as u64,
             pareto: false,
             figures: FIGURES.iter().enumerate().map(|(index, &(name, _))| (name, estimate(index))).collect(),
             worst_p95_wait_s: trials.iter().filter_map(|trial| trial.p95_wait_s).reduce(f64::max),
             limits: plan.checks.clone(),
-            failed_checks,
-            failing_seed: failing.map(|trial| trial.seed),
-            replay: (self.replay)(&values, example.seed),
+            failed_checks: tally(Verdict::Fail),
+            unknown_checks: tally(Verdict::Unknown),
+            failing_seed: (verdict == Verdict::Fail).then_some(example.seed),
+            example_seed: example.seed,
+            doubts: example.checks.iter().filter(|check| check.verdict == Verdict::Unknown).map(doubt).collect(),
+            excess: checks(Verdict::Fail).filter_map(excess).sum(),
+            replay: String::new(),
             notes: example.notes.clone(),
             values,
         })
@@ -174,11 +215,10 @@ impl Experiment<'_> {
     fn trial(&self, plan: &Plan, seed: u64) -> Result<Trial> {
         let summary = Scenario { plan, workload: &*(self.workload)(seed)?, seed }.summary()?;
         (self.progress)(1);
-        let failed = summary.checks.iter().filter(|check| check.verdict != Verdict::Pass);
         Ok(Trial {
             seed,
             verdict: summary.verdict,
-            failed_checks: failed.map(|check| check.name).collect(),
+            checks: summary.checks.iter().filter(|check| check.verdict != Verdict::Pass).cloned().collect(),
             figures: FIGURES.map(|(_, figure)| figure(&summary)),
             p95_wait_s: summary.wait_s.p95,
             notes: summary.notes,
@@ -206,9 +246,38 @@ impl Sweep {
         order
     }
 
+    /// As it may be shown. `command_line` gives the command that repeats one simulation.
+    pub fn masked(&self, masking: Masking, command_line: impl Fn(&[Assignment], u64) -> String) -> Self {
+        let (mut shown, mut alters_scaler) = (self.clone(), false);
+        for setting in &mut shown.settings {
+            for assignment in &mut setting.values {
+                let masked = assignment.masked(masking);
+                alters_scaler |= masked != *assignment && masked.key.starts_with("controller");
+                *assignment = masked;
+            }
+            setting.replay = command_line(&setting.values, setting.example_seed);
+        }
+        if alters_scaler {
+            shown.cautions.push("the commands hide a part of the scaler's own; put it back for the same result");
+        }
+        shown
+    }
+
+    /// The one that fails the fewest seeds, then the fewest checks, then by least; of equals, the cheapest.
+    fn find_nearest_miss(&self, by_cost: &[usize]) -> Option<usize> {
+        let distance = |index: usize| {
+            let setting = &self.settings[index];
+            (self.seeds - setting.passed, setting.failed_checks.values().sum::<u64>())
+        };
+        let excess = |index: usize| self.settings[index].excess;
+        let failing = by_cost.iter().copied().filter(|&index| self.settings[index].verdict == Verdict::Fail);
+        failing.min_by(|&a, &b| distance(a).cmp(&distance(b)).then(excess(a).total_cmp(&excess(b))))
+    }
+
     fn rank(&mut self) {
         let order = self.by_cost();
         self.cheapest = order.iter().copied().find(|&index| self.settings[index].verdict == Verdict::Pass);
+        self.nearest_miss = self.find_nearest_miss(&order);
         let mut best: Option<(f64, f64)> = None;
         for index in order {
             let setting = &mut self.settings[index];

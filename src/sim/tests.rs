@@ -22,8 +22,8 @@ fn policy() -> impl Strategy<Value = String> {
                  stabilization: {window}, cooldown: {cooldown}, activation: {above}"
             )
         }),
-        (span(), 1..3, 1..4).prop_map(|(period, up, down)| {
-            format!("aws-backlog, job_time: 30, period: {period}, scale_out_points: {up}, scale_in_points: {down}")
+        (span(), 1..3, 1..4, select(vec!["null", "{}", "{above: 1, points: 2}"])).prop_map(|(period, up, down, wake)| {
+            format!("aws-backlog, job_time: 30, period: {period}, scale_out_points: {up}, scale_in_points: {down}, wake: {wake}")
         }),
         (0..60, 0..3, 0..3).prop_map(|(idle, resumes, suspends)| {
             format!("slurm-idle, idle_time: {idle}, resume_rate: {resumes}, suspend_rate: {suspends}")

@@ -6,8 +6,9 @@ use std::process::Command;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use rustix::process::Signal;
 
-use crate::sandbox::{BINARY, Ran, Sandbox};
+use crate::sandbox::{BINARY, Ran, Sandbox, wait_until};
 
 /// Each reads `input`. With it are the exit code of a refusal, and an opening after which the reader wants more.
 const READERS: [(&str, i32, &str); 14] = [
@@ -101,5 +102,43 @@ fn a_few_bytes_that_stand_for_too_much_are_refused() {
     for (line, input, code, message) in cases {
         sandbox.write("input", input);
         run_capped(&sandbox, line).exits(code).says(message);
+    }
+}
+
+#[test]
+fn jobs_within_the_limit_that_cannot_fit_in_memory_are_refused_before_they_start() {
+    let sandbox = sandbox();
+    sandbox.write("workload.def", "SUBMIT 0 20000000 1 0");
+    for line in ["simulate -f workload.def", "simulate -n a -f workload.def", "sweep -f workload.def"] {
+        run_capped(&sandbox, line).exits(3).warns("simulating 20000000 jobs takes about").warns("`ulimit -d` leaves");
+    }
+}
+
+#[test]
+fn memory_that_runs_out_all_the_same_is_an_error_and_no_crash() {
+    let sandbox = sandbox();
+    sandbox.write("input", "KILL 0 0\n".repeat(6_000_000));
+    run_capped(&sandbox, "simulate -f input").exits(3).warns("not enough memory");
+}
+
+#[test]
+fn a_run_that_is_stopped_while_it_is_stored_leaves_no_folder() {
+    let sandbox = sandbox();
+    // The scaler never answers, so the run is never done.
+    sandbox.write("plan.yaml", "controller: {policy: {type: command, command: 'touch asked; read a; read b', keep_running: true, timeout: 1h}}");
+    let folders = || std::fs::read_dir(sandbox.path("home/runs")).unwrap().count();
+    for signal in [Signal::INT, Signal::TERM, Signal::KILL] {
+        let running = sandbox.start("simulate -n a -p plan.yaml -f workload.def");
+        wait_until("the scaler's first question", || std::fs::remove_file(sandbox.path("asked")).is_ok());
+        sandbox.ok("list");
+        assert_eq!(folders(), 1);
+        running.signal(signal);
+        if signal == Signal::KILL {
+            running.finish();
+            sandbox.ok("list");
+        } else {
+            running.finish().exits(5);
+        }
+        assert_eq!(folders(), 0);
     }
 }

@@ -9,7 +9,7 @@ use crate::sandbox::{Sandbox, shipped};
 const FIXTURES: &str = "tests/fixtures/stored/format-1";
 const SOURCES: [&str; 4] = ["live", "simulated", "scheduled", "imported"];
 
-fn with_stored_runs() -> Sandbox {
+pub fn with_stored_runs() -> Sandbox {
     let sandbox = Sandbox::new();
     std::fs::create_dir(sandbox.path("home")).unwrap();
     assert!(
@@ -55,8 +55,8 @@ fn a_stored_run_of_each_source_gives_what_it_gave() {
 fn a_file_from_a_newer_format_is_refused_by_name() {
     for file in ["run.json", "replays/1/replay.json", "events/later.jsonl"] {
         let sandbox = with_stored_runs();
-        sandbox.write(&format!("home/runs/live/{file}"), "{\"format\": 2, \"novelty\": true}\n");
-        sandbox.run("summary -n live").exits(1).says(file).says("has format 2").says("upgrade epumgmt");
+        sandbox.write(&format!("home/runs/live/{file}"), "{\"format\": 99, \"novelty\": true}\n");
+        sandbox.run("summary -n live").exits(1).says(file).says("has format 99").says("upgrade epumgmt");
     }
 }
 

@@ -60,7 +60,10 @@ impl Check {
 pub fn evaluate(limits: &Limits, summary: &Summary, ledger: &Ledger) -> Vec<Check> {
     let mut checks = of_counts(limits, summary, ledger);
     checks.extend(times::evaluate(limits, summary, ledger));
-    checks.extend(limits.max_cost.map(|limit| Check::at_most("max_cost", limit, summary.cost)));
+    let unpriced = summary.cost.is_none().then(|| "a machine has no price_per_hour".to_owned());
+    checks.extend(
+        limits.max_cost.map(|limit| Check { detail: unpriced, ..Check::at_most("max_cost", limit, summary.cost) }),
+    );
     if summary.source.is_replay() {
         // Whatever is within its limit may not have stayed so.
         if summary.ending.is_none() {

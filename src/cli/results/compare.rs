@@ -7,10 +7,11 @@ use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
 
-use super::files::{check_page_name, write_file, write_numbered};
+use super::files::{ShownCommands, page_is_stdout, read_plan, write_numbered};
 use crate::analysis::Summary;
 use crate::cli::output;
 use crate::model::RunName;
+use crate::plan::masking::Masking;
 use crate::render::chart::Format;
 use crate::render::compare::{self, Entry};
 use crate::spelling::printable;
@@ -18,6 +19,7 @@ use crate::store::{Home, Results};
 use crate::workload::Workload;
 
 #[derive(Args)]
+#[command(mut_arg("show_commands", |flag| flag.requires("output")))]
 pub struct Options {
     /// The runs, the baseline first. RUN:N is a run's Nth workload
     #[arg(value_name = "RUN", num_args = 2.., required = true)]
@@ -25,6 +27,8 @@ pub struct Options {
     /// Also write the table and the overlaid graphs as one HTML file
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    commands: ShownCommands,
     /// Also write the overlaid graphs as pictures in this folder
     #[arg(long, value_name = "DIR")]
     graphs: Option<PathBuf>,
@@ -66,7 +70,7 @@ impl Wanted {
     fn load(self, home: &Home) -> Result<Entry> {
         let folder = home.open(&self.run)?;
         let results = Results::load(&folder, self.replay)?;
-        let plan = folder.plan_text()?.and_then(|text| serde_yaml::from_str(&text).ok());
+        let plan = read_plan(&folder)?;
         let text = results.replay.map(|replay| folder.workload_text(replay)).transpose()?.flatten();
         let workload = text.and_then(|text| Workload::parse(&text, "").ok());
         Ok(Entry {
@@ -82,21 +86,23 @@ impl Wanted {
 
 impl Options {
     pub fn run(self) -> Result<()> {
-        self.output.as_deref().map(check_page_name).transpose()?;
+        let page_is_stdout = page_is_stdout(self.output.as_deref(), self.json || self.all)?;
         let home = Home::locate()?;
         let entries: Vec<Entry> = self.runs.into_iter().map(|wanted| wanted.load(&home)).collect::<Result<_>>()?;
         if self.json {
             output::json(&Comparison { runs: entries.iter().map(|entry| &entry.summary).collect() })?;
-        } else {
+        } else if !page_is_stdout {
             compare::notes(&entries).iter().for_each(|note| output::note(format_args!("note: {}", printable(note))));
-            let mut tables = compare::tables(&entries);
+            let mut tables = compare::tables(&entries, Masking::Patterns);
             tables.extend(self.all.then(|| compare::every_figure(&entries)).transpose()?);
             output::line(tables.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n\n"))?;
         }
         compare::cautions(&entries).iter().for_each(|caution| output::note(format_args!("caution: {caution}")));
         if let Some(path) = &self.output {
-            write_file(path, compare::page(&entries)?.as_bytes())?;
-            output::note(format_args!("Wrote {}", path.display()));
+            output::to_path(path, compare::page(&entries, self.commands.masking())?.as_bytes())?;
+            if !page_is_stdout {
+                output::note(format_args!("Wrote {}", path.display()));
+            }
         }
         if let Some(folder) = &self.graphs {
             for (name, figure) in compare::figures(&entries) {

@@ -5,19 +5,46 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use clap::Args;
 
+use crate::cli::output;
 use crate::exit::Exit;
+use crate::plan::masking::Masking;
 use crate::render::chart::{Figure, Format};
 use crate::render::graph::Graph;
 use crate::render::report::{self, Origin};
 use crate::store::{Results, RunFolder};
+use crate::yaml::Document;
 
-pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
-    crate::cli::output::to_path(path, bytes)
+#[derive(Args)]
+pub struct ShownCommands {
+    /// Show the arguments of the plan's commands on the page. A secret among them may escape the masking
+    #[arg(long)]
+    pub show_commands: bool,
+}
+
+impl ShownCommands {
+    pub fn masking(&self) -> Masking {
+        if self.show_commands { Masking::Patterns } else { Masking::Arguments }
+    }
+}
+
+/// Says on standard output where a file went, unless it went there itself.
+pub(super) fn announce(path: &Path) -> Result<()> {
+    if output::is_stdout(path) { Ok(()) } else { output::line(path.display()) }
+}
+
+/// Whether the page takes the place of what a command prints. `has_other_result` is for `--json` and the like.
+pub fn page_is_stdout(path: Option<&Path>, has_other_result: bool) -> Result<bool> {
+    path.map(check_page_name).transpose()?;
+    match path.is_some_and(output::is_stdout) {
+        true if has_other_result => Err(Exit::Usage.because("with `-o -` the page is the only output; name a file")),
+        is_stdout => Ok(is_stdout),
+    }
 }
 
 /// Refuses a name that promises something other than HTML.
-pub fn check_page_name(path: &Path) -> Result<()> {
+pub(super) fn check_page_name(path: &Path) -> Result<()> {
     let is_pdf = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pdf"));
     if is_pdf || Format::of_path(path).is_ok() {
         let fix = if is_pdf { "a browser can print it as a PDF" } else { "--help names the flags for pictures" };
@@ -28,7 +55,7 @@ pub fn check_page_name(path: &Path) -> Result<()> {
 
 /// In the format that the path's extension names.
 pub fn write_figure(figure: &Figure, path: &Path) -> Result<()> {
-    write_file(path, &figure.encode(Format::of_path(path)?)?)
+    output::to_path(path, &figure.encode(Format::of_path(path)?)?)
 }
 
 /// Writes `STEM-K.EXT`, with K the first unused number from 0.
@@ -58,9 +85,18 @@ pub fn write_graphs(results: &Results, folder: &Path, format: Format) -> Result<
     Graph::all_of(&results.info, &results.ledger).map(|graph| write_graph(results, graph, folder, format)).collect()
 }
 
+pub fn read_plan(folder: &RunFolder) -> Result<Option<serde_yaml::Value>> {
+    let document = folder.plan_text()?.and_then(|text| Document::parse(&text, "").ok());
+    Ok(document.map(|document| document.root().clone()))
+}
+
 pub fn write_report(folder: &RunFolder, results: &Results, path: &Path) -> Result<()> {
-    let plan = folder.plan_text()?.map(|plan| crate::plan::redact(&plan));
+    write_masked_report(folder, results, path, Masking::Arguments)
+}
+
+pub(super) fn write_masked_report(folder: &RunFolder, results: &Results, path: &Path, masking: Masking) -> Result<()> {
+    let plan = read_plan(folder)?.map(|plan| masking.text(&plan));
     let workload = results.replay.map(|replay| folder.workload_text(replay)).transpose()?.flatten();
     let origin = Origin { created: folder.manifest.created, plan: plan.as_deref(), workload: workload.as_deref() };
-    write_file(path, report::page(&results.info, &results.ledger, &origin)?.as_bytes())
+    output::to_path(path, report::page(&results.info, &results.ledger, &origin)?.as_bytes())
 }

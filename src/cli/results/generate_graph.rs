@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 
-use super::files::{write_file, write_graph, write_graphs};
+use super::files::{announce, write_graph, write_graphs};
 use crate::cli::output;
 use crate::cli::selection::ReplayChoice;
 use crate::exit::Exit;
@@ -26,7 +26,7 @@ pub struct Options {
     #[arg(short = 'w', long = "workloadtype", value_name = "TYPE", ignore_case = true)]
     #[arg(value_parser = ["embedded", "amqp", "http", "torque", "slurm"])]
     _queue: Option<String>,
-    /// The file for one graph, or the folder for RUN-GRAPH-K.EXT [default: .]
+    /// The file for one graph (- is standard output), or the folder for RUN-GRAPH-K.EXT [default: .]
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
 }
@@ -34,18 +34,20 @@ pub struct Options {
 impl Options {
     pub fn run(self) -> Result<()> {
         let path = self.output.as_deref().unwrap_or(Path::new("."));
-        let is_folder = path.is_dir()
-            || (path.extension().is_none() && self.format.is_none())
-            || path.as_os_str().as_encoded_bytes().ends_with(b"/");
+        let is_stdout = output::is_stdout(path);
+        let is_folder = !is_stdout
+            && (path.is_dir()
+                || (path.extension().is_none() && self.format.is_none())
+                || path.as_os_str().as_encoded_bytes().ends_with(b"/"));
         let named = Format::of_path(path).ok().filter(|_| !is_folder);
-        if named.is_some() && self.graph.is_none() {
+        if (named.is_some() || is_stdout) && self.graph.is_none() {
             return Err(Exit::Usage.because(format!("{} holds one graph; choose it with -r", path.display())));
         }
         let format = match (self.format, named) {
             (Some(asked), Some(named)) if asked != named => {
                 return Err(Exit::Usage.because(format!("-t {} contradicts {}", asked.extension(), path.display())));
             }
-            (None, None) if self.graph.is_some() && !is_folder => Format::of_path(path)?,
+            (None, None) if self.graph.is_some() && !is_folder && !is_stdout => Format::of_path(path)?,
             (asked, named) => asked.or(named).unwrap_or(Format::Png),
         };
         let (_, results) = self.run.load()?;
@@ -53,10 +55,10 @@ impl Options {
             None => write_graphs(&results, path, format)?,
             Some(graph) if is_folder => vec![write_graph(&results, graph, path, format)?],
             Some(graph) => {
-                write_file(path, &graph.draw(&results.info, &results.ledger).encode(format)?)?;
+                output::to_path(path, &graph.draw(&results.info, &results.ledger).encode(format)?)?;
                 vec![path.to_owned()]
             }
         };
-        written.iter().try_for_each(|path| output::line(path.display()))
+        written.iter().try_for_each(|path| announce(path))
     }
 }

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Subcommand;
-pub use files::{check_page_name, write_figure, write_file, write_graphs, write_report};
+pub use files::{ShownCommands, page_is_stdout, write_figure, write_graphs, write_report};
 
 use super::output;
 use super::selection::ReplayChoice;
@@ -36,9 +36,11 @@ pub enum Command {
     Report {
         #[command(flatten)]
         run: ReplayChoice,
-        /// The file to write [default: RUN-report.html]
+        /// The file to write, or - for standard output [default: RUN-report.html]
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
+        #[command(flatten)]
+        commands: ShownCommands,
     },
     /// Print a table of a run as CSV
     #[command(after_help = "Example:\n  epumgmt export -n testrun --table attempts > attempts.csv")]
@@ -60,12 +62,12 @@ impl Command {
         match self {
             Self::Summary { run, json } => print_summary(&run.load()?.1.summary(), json),
             Self::GenerateGraph(options) => options.run(),
-            Self::Report { run, output: path } => {
-                path.as_deref().map(check_page_name).transpose()?;
+            Self::Report { run, output: path, commands } => {
+                path.as_deref().map(files::check_page_name).transpose()?;
                 let (folder, results) = run.load()?;
                 let path = path.unwrap_or_else(|| format!("{}-report.html", folder.name()).into());
-                write_report(&folder, &results, &path)?;
-                output::line(path.display())
+                files::write_masked_report(&folder, &results, &path, commands.masking())?;
+                files::announce(&path)
             }
             Self::Export { run, table } => {
                 let (_, results) = run.load()?;

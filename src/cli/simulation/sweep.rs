@@ -8,13 +8,15 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::inputs::{Inputs, Load};
+use crate::analysis::BYTES_PER_JOB;
 use crate::cli::output;
-use crate::cli::results::{check_page_name, write_figure, write_file};
+use crate::cli::results::{ShownCommands, page_is_stdout, write_figure};
 use crate::exit::Exit;
-use crate::plan::settings::{Choices, grid};
+use crate::memory;
+use crate::plan::masking::Masking;
+use crate::plan::settings::{Choices, assign, grid};
 use crate::render::chart::Format;
-use crate::render::sweep::{page, plot, text, write_csv};
-use crate::secret::redact;
+use crate::render::sweep::{headline, page, plot, text, write_csv};
 use crate::sim::sweep::Experiment;
 use crate::spelling::counted;
 
@@ -27,6 +29,7 @@ const MAX_SEEDS: u64 = 1_000_000;
     --set controller.scale_in=kill,drain --plot sweep.png\n  \
     epumgmt sweep --generate '--arrivals poisson:3/m --job-time exponential:1m --duration 1d' \\\n      \
     --set controller.policy.n=4..10 --set checks.p95_wait=30s --seeds 50 --csv")]
+#[command(mut_arg("show_commands", |flag| flag.requires("output")))]
 pub struct Arguments {
     #[command(flatten)]
     inputs: Inputs,
@@ -45,6 +48,8 @@ pub struct Arguments {
     /// Also write the result, the plot and the table as one HTML file
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    commands: ShownCommands,
     /// Print every setting as CSV
     #[arg(long, conflicts_with = "json")]
     csv: bool,
@@ -59,10 +64,11 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<()> {
     let Arguments { inputs, seeds, seed, .. } = &arguments;
     arguments.plot.as_deref().map(Format::of_path).transpose()?;
-    arguments.output.as_deref().map(check_page_name).transpose()?;
+    let page_is_stdout = page_is_stdout(arguments.output.as_deref(), arguments.json || arguments.csv)?;
     let (grid, file, load) = (grid(&arguments.set)?, inputs.plan()?, inputs.load()?);
     let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
     let threads = arguments.threads.map_or(cores, |threads| threads.get().min(cores * 16));
+    let threads = threads.min(simulations_that_fit(&load, *seed)?);
     let pool =
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(|e| Exit::Environment.because(e))?;
 
@@ -74,13 +80,14 @@ pub fn run(arguments: Arguments) -> Result<()> {
         document: &file.document,
         seeds: *seed..seed + seeds,
         workload: &|seed| load.workload(seed),
-        replay: &|assignments, seed| inputs.command_line(assignments, seed),
         progress: &|done| bar.inc(done),
         is_redrawn: matches!(load, Load::Drawn(_)),
     };
     let sweep = pool.install(|| experiment.run(grid));
     bar.finish_and_clear();
-    let sweep = sweep?;
+    let found = sweep?;
+    let masked = |masking| found.masked(masking, |assignments, seed| inputs.command_line(assignments, seed));
+    let sweep = masked(Masking::Patterns);
 
     if arguments.json {
         output::json(&sweep)?;
@@ -88,11 +95,24 @@ pub fn run(arguments: Arguments) -> Result<()> {
         sweep.skipped.iter().for_each(|refusal| output::note(format_args!("skipped {refusal}")));
         sweep.cautions.iter().for_each(|caution| output::note(format_args!("caution: {caution}")));
         output::write(|out| write_csv(&sweep, out))?;
-    } else {
+    } else if !page_is_stdout {
         output::line(text(&sweep))?;
     }
     if let Some(path) = &arguments.output {
-        write_file(path, page(&sweep, &redact(&file.text))?.as_bytes())?;
+        let (masking, plan) =
+            (arguments.commands.masking(), assign(&file.document, &found.settings[headline(&found)].values)?);
+        output::to_path(path, page(&masked(masking), &masking.text(plan.root()))?.as_bytes())?;
     }
-    arguments.plot.as_deref().map_or(Ok(()), |path| write_figure(&plot(&sweep), path))
+    arguments.plot.as_deref().map_or(Ok(()), |path| write_figure(&plot(&masked(arguments.commands.masking())), path))
+}
+
+/// At least one.
+fn simulations_that_fit(load: &Load, seed: u64) -> Result<usize> {
+    let workload = load.workload(seed)?;
+    let (jobs, own_steps) =
+        (workload.job_count(), if let Load::Drawn(_) = load { size_of_val(&*workload.steps) } else { 0 });
+    let bytes = jobs * BYTES_PER_JOB + own_steps as u64;
+    drop(workload);
+    memory::require(bytes, format_args!("simulating {jobs} jobs"))?;
+    Ok(memory::room().map_or(usize::MAX, |(room, _)| (room / bytes.max(1)).max(1) as usize))
 }

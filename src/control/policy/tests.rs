@@ -156,6 +156,17 @@ fn aws_moves_capacity_in_proportion_to_the_backlog_once_its_alarm_goes_off() {
 }
 
 #[test]
+fn aws_stays_at_zero_unless_an_alarm_on_the_queue_wakes_it() {
+    let sizes = |rig: &mut Rig| [0, 60, 120, 180, 240].map(|second| rig.size(second, 240, &[]));
+    let mut recipe = Rig::new("type: aws-backlog, min: 0");
+    assert_eq!(sizes(&mut recipe), [0; 5]);
+    assert!(recipe.0.take_notice().unwrap().contains("controller.policy.wake") && recipe.0.take_notice().is_none());
+    assert_eq!(sizes(&mut Rig::new("type: aws-backlog, min: 0, wake: {}")), [1; 5]);
+    assert_eq!(sizes(&mut Rig::new("type: aws-backlog, min: 0, wake: {points: 3, size: 2}")), [0, 0, 2, 2, 2]);
+    assert_eq!(sizes(&mut Rig::new("type: aws-backlog, min: 0, wake: {above: 240}")), [0; 5]);
+}
+
+#[test]
 fn slurm_suspends_a_node_after_its_idle_time_and_cannot_use_it_at_once() {
     let mut rig = Rig::new("type: slurm-idle, max: 1");
     assert_eq!(rig.size(1599, 0, &[Idle(1000)]), 1);

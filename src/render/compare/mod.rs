@@ -17,6 +17,8 @@ use super::summary::heading;
 use super::table::Table;
 use crate::analysis::{Ledger, Summary};
 use crate::model::run::RunInfo;
+use crate::plan::masking::Masking;
+use crate::secret::redact;
 use crate::workload::Workload;
 
 const ABSENT: &str = "-";
@@ -66,7 +68,7 @@ fn against(figures: &[Option<f64>], show: fn(f64) -> String) -> Vec<String> {
     figures.iter().map(|figure| figure.map_or(ABSENT.into(), cell)).collect()
 }
 
-pub fn page(entries: &[Entry]) -> Result<String> {
+pub fn page(entries: &[Entry], masking: Masking) -> Result<String> {
     let headings = entries.iter().map(|Entry { summary, .. }| {
         heading(summary.run.as_ref(), summary.source, summary.speed, summary.seed, &summary.setup)
     });
@@ -83,9 +85,9 @@ pub fn page(entries: &[Entry]) -> Result<String> {
         title: entries.iter().map(|entry| entry.label.as_str()).collect::<Vec<_>>().join(", "),
         headings: headings.collect(),
         cautions: cautions(entries),
-        tables: tables(entries),
+        tables: tables(entries, masking),
         every_figure: every_figure(entries)?,
-        notes: notes(entries),
+        notes: notes(entries).iter().map(|note| redact(note)).collect(),
         graphs: figures(entries).iter().map(|(_, figure)| figure.svg()).collect::<Result<_>>()?,
     };
     super::html(&page)

@@ -9,9 +9,10 @@ use crate::analysis::Summary;
 use crate::analysis::summary::Waits;
 use crate::model::Span;
 use crate::model::run::Source;
+use crate::plan::masking::Masking;
+use crate::plan::settings::Assignment;
 use crate::render::summary::{duration, money, number, percent};
 use crate::render::table::Table;
-use crate::secret::redact;
 
 /// A trace may have hundreds of users; the table shows those with the most jobs.
 const MOST_USERS: usize = 12;
@@ -48,8 +49,8 @@ const ROWS: [Row; 22] = [
     ("Longest recovery", |run| run.elasticity.as_ref()?.max_recovery_s, duration),
 ];
 
-pub fn tables(entries: &[Entry]) -> Vec<Table> {
-    let tables = [plans(entries), main_figures(entries), users(entries)];
+pub fn tables(entries: &[Entry], masking: Masking) -> Vec<Table> {
+    let tables = [plans(entries, masking), main_figures(entries), users(entries)];
     tables.into_iter().filter(|table| !table.rows.is_empty()).collect()
 }
 
@@ -69,7 +70,7 @@ fn main_figures(entries: &[Entry]) -> Table {
     table
 }
 
-fn flatten(path: &str, value: &Value, settings: &mut BTreeMap<String, String>) {
+fn flatten<'a>(path: &str, value: &'a Value, settings: &mut BTreeMap<String, &'a Value>) {
     match value {
         Value::Mapping(fields) => {
             for (key, field) in fields.iter().filter_map(|(key, field)| Some((key.as_str()?, field))) {
@@ -77,28 +78,25 @@ fn flatten(path: &str, value: &Value, settings: &mut BTreeMap<String, String>) {
             }
         }
         Value::Null => {}
-        other => {
-            let plain = other.as_str().filter(|text| !text.contains('\n')).map(str::to_owned);
-            let text = plain.unwrap_or_else(|| serde_json::to_string(other).unwrap_or_default());
-            // Whether a value is a secret depends on its key too.
-            let line = redact(&format!("{path}: {text}"));
-            settings.insert(path.to_owned(), line.split_once(": ").unwrap_or_default().1.to_owned());
-        }
+        other => _ = settings.insert(path.to_owned(), other),
     }
 }
 
-fn plans(entries: &[Entry]) -> Table {
-    let settings = |entry: &Entry| {
+/// Values that differ only in what is masked get a row too.
+fn plans<'a>(entries: &'a [Entry], masking: Masking) -> Table {
+    let settings = |entry: &'a Entry| {
         let mut settings = BTreeMap::new();
         flatten("", entry.plan.as_ref()?, &mut settings);
         Some(settings)
     };
-    let plans: Vec<Option<BTreeMap<String, String>>> = entries.iter().map(settings).collect();
+    let plans: Vec<Option<BTreeMap<String, &Value>>> = entries.iter().map(settings).collect();
     let mut table = columns("Where the plans differ", entries);
     for key in plans.iter().flatten().flat_map(BTreeMap::keys).collect::<BTreeSet<_>>() {
-        if plans.iter().flatten().map(|plan| plan.get(key)).collect::<BTreeSet<_>>().len() > 1 {
-            let values = plans.iter().map(|plan| plan.as_ref().and_then(|plan| plan.get(key).cloned()));
-            table.push(row(key, values.map(|value| value.unwrap_or(ABSENT.into()))));
+        let stated: Vec<_> = plans.iter().flatten().map(|plan| plan.get(key)).collect();
+        if stated.array_windows().any(|[a, b]| a != b) {
+            let shown = |value: &&Value| Assignment { key: key.clone(), value: masking.value(key, value) }.value_text();
+            let values = plans.iter().map(|plan| plan.as_ref().and_then(|plan| plan.get(key)));
+            table.push(row(key, values.map(|value| value.map_or(ABSENT.into(), shown))));
         }
     }
     table

@@ -2,6 +2,7 @@
 
 mod plot;
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use anyhow::Result;
@@ -13,7 +14,6 @@ use super::table::Table;
 use crate::analysis::checks::Verdict;
 use crate::analysis::confidence::Estimate;
 use crate::plan::settings::{Assignment, describe};
-use crate::secret::redact;
 use crate::sim::sweep::{FIGURES, Setting, Sweep, WAIT};
 use crate::spelling::{counted, printable};
 
@@ -31,12 +31,6 @@ fn with_interval(estimate: Option<Estimate>) -> String {
 
 fn keys(sweep: &Sweep) -> impl Iterator<Item = &str> {
     sweep.settings.iter().take(1).flat_map(|setting| &setting.values).map(|assignment| assignment.key.as_str())
-}
-
-/// The places of the keys that have more than one value.
-fn varied(sweep: &Sweep) -> Vec<usize> {
-    let varies = |&place: &usize| sweep.settings.array_windows().any(|[a, b]| a.values[place] != b.values[place]);
-    (0..keys(sweep).count()).filter(varies).collect()
 }
 
 fn pick<'a>(setting: &'a Setting, places: &[usize]) -> impl Iterator<Item = &'a Assignment> {
@@ -57,12 +51,12 @@ fn cost_name(sweep: &Sweep) -> &'static str {
     if sweep.ranked_by == "cost" { "cost" } else { "node-seconds" }
 }
 
-fn failed_checks(setting: &Setting, separator: &str) -> String {
-    setting.failed_checks.keys().copied().collect::<Vec<_>>().join(separator)
+fn check_names(checks: &BTreeMap<&str, u64>, separator: &str) -> String {
+    checks.keys().copied().collect::<Vec<_>>().join(separator)
 }
 
 fn table(sweep: &Sweep) -> Table {
-    let (mut shown, places) = (sweep.by_cost(), varied(sweep));
+    let (mut shown, places) = (sweep.by_cost(), sweep.varied.clone());
     let mut title = format!("{}, cheapest first", counted(shown.len() as u64, "setting"));
     if shown.len() > MOST_ROWS {
         let mut by_interest = shown.clone();
@@ -76,14 +70,18 @@ fn table(sweep: &Sweep) -> Table {
     let figures =
         [cost_name(sweep), "p95 wait (s)", "worst seed's", "makespan (s)", "passed", "Pareto", "failed checks"];
     let title = format!("{title}; means of {} ±95% confidence", counted(sweep.seeds, "seed"));
-    let mut table = Table::new(&title, &[&short_keys(sweep, &places)[..], &figures].concat());
+    let has_unknowns = shown.iter().any(|&index| !sweep.settings[index].unknown_checks.is_empty());
+    let unknowns = &["unknown checks"][..has_unknowns.into()];
+    let mut table = Table::new(&title, &[&short_keys(sweep, &places)[..], &figures, unknowns].concat());
     for setting in shown.into_iter().map(|index| &sweep.settings[index]) {
         let [cost, wait, makespan] =
             [sweep.ranked_by, WAIT, "makespan_s"].map(|figure| with_interval(setting.estimate(figure)));
         let figures = [cost, wait, setting.worst_p95_wait_s.map_or(UNKNOWN.into(), number), makespan];
         let pareto = if setting.pareto { "*" } else { "" };
-        let outcome = [format!("{}/{}", setting.passed, sweep.seeds), pareto.into(), failed_checks(setting, ", ")];
-        table.push(pick(setting, &places).map(Assignment::value_text).chain(figures).chain(outcome));
+        let outcome =
+            [format!("{}/{}", setting.passed, sweep.seeds), pareto.into(), check_names(&setting.failed_checks, ", ")];
+        let unknown = has_unknowns.then(|| check_names(&setting.unknown_checks, ", "));
+        table.push(pick(setting, &places).map(Assignment::value_text).chain(figures).chain(outcome).chain(unknown));
     }
     table
 }
@@ -101,29 +99,45 @@ fn notes(sweep: &Sweep) -> Table {
 }
 
 fn name(sweep: &Sweep, setting: &Setting) -> String {
-    let values: Vec<Assignment> = pick(setting, &varied(sweep)).cloned().collect();
+    let values: Vec<Assignment> = pick(setting, &sweep.varied).cloned().collect();
     if values.is_empty() { "the only setting".into() } else { describe(&values) }
 }
 
 /// The nearest miss, then the answer. Each is a sentence and, if it names a setting, a command that replays it.
 fn conclusions(sweep: &Sweep) -> Vec<(String, Option<String>)> {
-    let order = sweep.by_cost();
-    let cheaper = order.iter().take_while(|&&index| Some(index) != sweep.cheapest);
-    let dearer = || order.iter().find(|&&index| sweep.settings[index].failing_seed.is_some());
-    let nearest_miss = cheaper.max_by_key(|&&index| sweep.settings[index].passed).or_else(dearer).map(|&index| {
+    let nearest_miss = sweep.nearest_miss.map(|index| {
         let setting = &sweep.settings[index];
-        let failures = format!("{} of {}", sweep.seeds - setting.passed, counted(sweep.seeds, "seed"));
-        (format!("Nearest miss: {} fails {failures}. To replay one:", name(sweep, setting)), setting)
+        let checks = setting.failed_checks.iter().map(|(check, seeds)| format!("{check} with {seeds}"));
+        let failures = format!("{} of {}", checks.collect::<Vec<_>>().join(", "), counted(sweep.seeds, "seed"));
+        (format!("Nearest miss: {} fails {failures}. To replay one:", name(sweep, setting)), Some(setting))
+    });
+    let undecided = undecided(sweep).map(|setting| {
+        let (name, doubts) = (name(sweep, setting), setting.doubts.join(", "));
+        let rank = if sweep.cheapest.is_some() { "A cheaper setting may pass" } else { "No setting is known to pass" };
+        (format!("{rank}: {name} fails nothing, but this is unknown: {doubts}"), Some(setting))
     });
     let cheapest = sweep.cheapest.map(|index| {
         let setting = &sweep.settings[index];
         let [cost, wait] = [sweep.ranked_by, WAIT].map(|figure| with_interval(setting.estimate(figure)));
         let figures = format!("{} {cost}, p95 wait {wait} s", cost_name(sweep));
-        (format!("Cheapest setting that passes: {} ({figures})", name(sweep, setting)), setting)
+        (format!("Cheapest setting that passes: {} ({figures})", name(sweep, setting)), Some(setting))
     });
-    let none = cheapest.is_none().then(|| ("No setting passes its checks with every seed.".to_owned(), None));
-    let named = nearest_miss.into_iter().chain(cheapest);
-    named.map(|(text, setting)| (redact(&text), Some(redact(&setting.replay)))).chain(none).collect()
+    let none = (cheapest.is_none() && undecided.is_none())
+        .then(|| ("No setting passes its checks with every seed.".to_owned(), None));
+    let all = [nearest_miss, undecided, cheapest, none].into_iter().flatten();
+    all.map(|(text, setting)| (text, setting.map(|setting| setting.replay.clone()))).collect()
+}
+
+/// The cheapest setting whose verdict is unknown, unless a cheaper one passes.
+fn undecided(sweep: &Sweep) -> Option<&Setting> {
+    let mut settings = sweep.by_cost().into_iter().map(|index| &sweep.settings[index]);
+    settings.find(|setting| setting.verdict != Verdict::Fail).filter(|setting| setting.verdict == Verdict::Unknown)
+}
+
+/// The setting that the answer is about.
+pub fn headline(sweep: &Sweep) -> usize {
+    let undecided = || sweep.by_cost().into_iter().find(|&index| sweep.settings[index].verdict == Verdict::Unknown);
+    sweep.cheapest.or_else(undecided).or(sweep.nearest_miss).unwrap_or(0)
 }
 
 /// The cautions, or else how often a setting that passed every seed may still fail.
@@ -156,13 +170,17 @@ struct Page<'a> {
     reservations: Vec<String>,
     plot: String,
     tables: Vec<Table>,
+    /// Which setting the plan is of.
+    setting: String,
     plan: &'a str,
 }
 
-/// `plan` is shown as it is given here, so its secrets must be gone.
+/// `plan` is that of the `headline` setting. It is shown as it is given here, so its secrets must be gone.
 pub fn page(sweep: &Sweep, plan: &str) -> Result<String> {
+    let headline = &sweep.settings[headline(sweep)];
     let page = Page {
-        verdict: if sweep.cheapest.is_some() { Verdict::Pass } else { Verdict::Fail },
+        verdict: headline.verdict,
+        setting: name(sweep, headline),
         conclusions: conclusions(sweep).into_iter().rev().collect(),
         reservations: reservations(sweep),
         plot: plot(sweep).svg()?,
@@ -185,6 +203,7 @@ pub fn write_csv(sweep: &Sweep, out: impl Write) -> io::Result<()> {
         "failed_checks",
         "failing_seed",
         "replay",
+        "unknown_checks",
     ];
     let header: Vec<String> = keys(sweep).map(String::from).chain(figures).chain(outcome.map(String::from)).collect();
     let rows = sweep.settings.iter().enumerate().map(|(index, setting)| {
@@ -197,9 +216,10 @@ pub fn write_csv(sweep: &Sweep, out: impl Write) -> io::Result<()> {
             setting.passed.to_string(),
             setting.pareto.to_string(),
             (sweep.cheapest == Some(index)).to_string(),
-            failed_checks(setting, " "),
+            check_names(&setting.failed_checks, " "),
             setting.failing_seed.map(|seed| seed.to_string()).unwrap_or_default(),
             setting.replay.clone(),
+            check_names(&setting.unknown_checks, " "),
         ];
         let figures = figures.map(|figure| figure.map(|figure| figure.to_string()).unwrap_or_default());
         setting.values.iter().map(Assignment::value_text).chain(figures).chain(outcome)

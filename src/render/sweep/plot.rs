@@ -1,6 +1,6 @@
 //! A sweep's settings in the plane of cost and wait.
 
-use super::{pick, short_keys, varied};
+use super::{pick, short_keys};
 use crate::analysis::checks::Verdict;
 use crate::analysis::confidence::Estimate;
 use crate::model::Span;
@@ -16,7 +16,7 @@ const ALL_LABELLED: usize = 20;
 pub fn plot(sweep: &Sweep) -> Figure {
     let settings = || sweep.by_cost().into_iter().map(|index| &sweep.settings[index]);
     let point = |setting: &Setting| setting.mean(sweep.ranked_by).zip(setting.mean(WAIT));
-    let points = |passes: bool| settings().filter(move |s| (s.verdict == Verdict::Pass) == passes).filter_map(point);
+    let points = |verdict: Verdict| settings().filter(move |setting| setting.verdict == verdict).filter_map(point);
     let interval = |estimate: Option<Estimate>| {
         estimate.and_then(|Estimate { mean, ci95 }| ci95.map(|half| mean - half..mean + half))
     };
@@ -33,7 +33,7 @@ pub fn plot(sweep: &Sweep) -> Figure {
         (mean <= limit? && limit? < worst).then_some(Rect { x: cost..cost, y: mean..worst })
     });
     let worst_seeds: Vec<Rect> = worst_seeds.collect();
-    let places = varied(sweep);
+    let places = sweep.varied.clone();
     let label = |setting: &Setting| {
         Some((point(setting)?, pick(setting, &places).map(Assignment::value_text).collect::<Vec<_>>().join(", ")))
     };
@@ -50,8 +50,9 @@ pub fn plot(sweep: &Sweep) -> Figure {
             worst_seeds.iter().map(|bar| (bar.x.end, bar.y.end)),
         ),
         Layer::line("Pareto front", Color::BLACK, front().filter_map(point)).dashed(),
-        Layer::crosses("Fails", Color::RED, points(false)),
-        Layer::points("Passes", Color::BLUE, points(true)),
+        Layer::crosses("Fails", Color::RED, points(Verdict::Fail)),
+        Layer::points("Unknown", Color::GREY, points(Verdict::Unknown)),
+        Layer::points("Passes", Color::BLUE, points(Verdict::Pass)),
         Layer::points("Cheapest that passes", Color::ORANGE, cheapest.and_then(point)),
         Layer::labels(Color::BLACK, cheapest.into_iter().chain(labelled).filter_map(label)),
     ]);

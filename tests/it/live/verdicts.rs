@@ -1,5 +1,3 @@
-use rustix::process::Signal;
-
 use super::*;
 
 #[test]
@@ -45,32 +43,4 @@ fn jobs_that_vanish_from_the_queue_are_lost_and_listed() {
     let summary = driver.finish().exits(6).json();
     assert_eq!([&summary["jobs"]["completed"], &summary["jobs"]["lost"]], [2, 3]);
     assert_eq!(check(&summary, "max_lost")["detail"], "jobs 1-2, 4");
-}
-
-#[test]
-fn a_process_that_escapes_teardown_is_a_leak() {
-    // It leaves the worker's process group, and keeps the worker's standard input.
-    let sandbox = scenario(&(workers(1) + "job: {command: 'setsid -f sleep 599'}"), "SUBMIT 0 1 0 0");
-    sandbox.ok("execute-workload-test -n t -p plan.yaml");
-    crate::sandbox::wait_until("the escape", || {
-        sandbox.processes().iter().any(|(_, line)| line.starts_with("sleep 599"))
-    });
-    // The worker dies, and its process id goes to a stranger.
-    signal(&sandbox, " controller ", Signal::KILL);
-    signal(&sandbox, " worker ", Signal::KILL);
-    let mut stranger = std::process::Command::new("sleep");
-    std::os::unix::process::CommandExt::process_group(&mut stranger, 0);
-    let mut stranger = stranger.arg("598").stdin(std::process::Stdio::null()).spawn().unwrap();
-    sandbox.write("home/runs/t/nodes/w1.lock", format!("0\n{}\n", stranger.id()));
-    let killrun = sandbox.run("killrun -n t");
-    let survived = stranger.try_wait().unwrap().is_none();
-    stranger.kill().and_then(|()| stranger.wait()).unwrap();
-    assert!(survived);
-    killrun.exits(4).says("worker w1");
-    let summary = sandbox.ok("summary -n t --json").json();
-    assert_eq!((&summary["nodes"]["leaked"], &summary["verdict"]), (&1.into(), &"fail".into()));
-    sandbox.run("remove -n t").exits(1).says("killrun");
-    signal(&sandbox, "sleep 599", Signal::KILL);
-    sandbox.ok("killrun -n t");
-    assert_eq!(sandbox.ok("summary -n t --json").json()["nodes"]["leaked"], 0);
 }

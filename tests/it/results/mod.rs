@@ -1,8 +1,10 @@
 //! Commands that read stored runs.
 
 mod compare;
+mod evidence;
 mod graphs;
 mod report;
+mod secrets;
 mod tables;
 
 use crate::sandbox::{Sandbox, shipped};

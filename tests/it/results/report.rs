@@ -8,7 +8,7 @@ const MARKUP: &str = "<script>document.title='x'</script>";
 /// The demo, with a plan and a workload that hold a password and markup.
 fn report_with_users_text() -> Sandbox {
     let sandbox = with_demo();
-    let plan = format!("# {MARKUP}\nqueue:\n  type: amqp\n  url: amqp://u1:s3cret@127.0.0.1/\n");
+    let plan = format!("queue:\n  type: amqp\n  name: {MARKUP}\n  url: amqp://u1:s3cret@127.0.0.1/\n");
     sandbox.write("home/runs/demo-amqp/plan.yaml", plan);
     sandbox.write("home/runs/demo-amqp/replays/1/workload.def", format!("# </pre>{MARKUP}\nSUBMIT 0 6 30 0\n"));
     assert_eq!(sandbox.ok("report").stdout, "demo-amqp-report.html\n");

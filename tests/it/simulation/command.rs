@@ -39,7 +39,7 @@ fn a_program_that_keeps_running_may_launch_and_remove_and_be_left_alone() {
             case $answer in *": 3}") answer='{"remove": ["w2"]}';; *) answer='{"launch": 0, "quiet_s": "30d"}';; esac
         done"#;
     let sandbox = with_script(script, "keep_running: true, timeout: 5m");
-    sandbox.write("workload.def", "SUBMIT 1d 4 12 0");
+    sandbox.write("workload.def", "SUBMIT 11h 4 12 0");
     let summary = simulate(&sandbox, "").exits(0).json();
     assert_eq!((&summary["makespan_s"], &summary["notes"]), (&json!(24.0), &json!([])));
     assert!(questions(&sandbox).len() < 10);

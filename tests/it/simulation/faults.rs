@@ -125,12 +125,6 @@ fn a_deadline_names_the_steps_that_it_cut_off() {
 }
 
 #[test]
-fn a_kill_that_finds_nobody_is_noted() {
-    let sandbox = scenario(ONE_WORKER, "SUBMIT 0 1 10 0\nKILL 5 1 idle\nKILL 6 0%\n");
-    assert_eq!(simulate(&sandbox, "").json()["notes"], json!(["a fault of the workload found no worker to strike"]));
-}
-
-#[test]
 fn checks_catch_a_restart_that_the_wait_hides_and_tell_the_scalers_kills_from_the_workloads() {
     let checks = "checks: {max_wait: 1, max_turnaround: 100, max_killed_without_fault: 0}";
     let value = |summary: &serde_json::Value, name: &str| {

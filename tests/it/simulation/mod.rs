@@ -8,6 +8,7 @@ mod live;
 mod queueing;
 mod simulate;
 mod sweep;
+mod verdicts;
 mod walkthrough;
 
 use serde_json::Value;

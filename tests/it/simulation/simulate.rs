@@ -9,7 +9,7 @@ use crate::sandbox::{Sandbox, shipped};
 
 #[test]
 fn the_default_plan_adds_no_delay_and_stores_nothing() {
-    let sandbox = scenario("", "SUBMIT 0 8 100 0\n");
+    let sandbox = scenario("{}", "SUBMIT 0 8 100 0\n");
     let summary = sandbox.ok("simulate -f workload.def --json").json();
     assert_eq!(
         (&summary["source"], &summary["run"], &summary["format"]),
@@ -62,7 +62,7 @@ fn the_same_seed_gives_the_same_bytes() {
 
 #[test]
 fn a_stored_simulation_reads_like_any_run() {
-    let sandbox = scenario("", &fs::read_to_string(shipped("workloads/faults.def")).unwrap());
+    let sandbox = scenario("{}", &fs::read_to_string(shipped("workloads/faults.def")).unwrap());
     let printed = simulate(&sandbox, "-n run --set pool.boot=25s").exits(0).json();
     assert_eq!(sandbox.ok("summary -n run --json").json(), printed);
     assert!(fs::read_to_string(sandbox.run_dir("run").join("plan.yaml")).unwrap().contains("boot: 25s"));
@@ -109,7 +109,7 @@ fn an_external_policy_is_refused_with_a_way_out_that_works() {
 
 #[test]
 fn bad_input_names_its_cause() {
-    let sandbox = scenario("", "SUBMIT 0 1 1 0");
+    let sandbox = scenario("{}", "SUBMIT 0 1 1 0");
     simulate(&sandbox, "--set pool.slot=2").exits(2).says("with pool.slot=2").says("did you mean `slots`");
     simulate(&sandbox, "--set simulation.dispatch=soon").exits(2).says("simulation.dispatch");
     simulate(&sandbox, "--calibrate nothing").exits(1).says("there is no run `nothing`");

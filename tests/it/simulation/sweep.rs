@@ -69,7 +69,7 @@ fn a_failing_seed_is_replayed_by_its_command() {
 
 #[test]
 fn it_says_how_much_a_pass_means() {
-    let sandbox = scenario("", "SUBMIT 0 6 1h 0");
+    let sandbox = scenario("{}", "SUBMIT 0 6 1h 0");
     sweep(&sandbox, "--set controller.policy.n=1").exits(0).says("the same jobs").says("no check limits the wait");
     let line =
         "sweep --generate '--arrivals poisson:1/m --job-time 1m --duration 1h' --set checks.p95_wait=1h --seeds 20";
@@ -96,4 +96,34 @@ fn impossible_combinations_are_skipped_and_impossible_grids_refused() {
     sweep(&sandbox, "--set pool.slots=1 --set pool.slots=2").exits(2).says("set twice");
     sweep(&sandbox, "--set pool.slots=1..999 --set pool.boot=1..999").exits(2).says("limit of 100000");
     assert!(sweep(&sandbox, "--plot plot.gif").exits(2).stdout.is_empty());
+}
+
+#[test]
+fn a_check_that_cannot_be_decided_is_no_failure() {
+    let sandbox = scenario("checks: {max_cost: 5, p95_wait: 1h}", "SUBMIT 0 6 1h 0");
+    let found = sweep(&sandbox, "--set controller.policy.n=2,3 --seeds 2 --json").exits(0).json();
+    assert_eq!(each(&found, "/verdict"), json!(["fail", "unknown"]));
+    assert_eq!(each(&found, "/failed_checks"), json!([{"p95_wait": 2}, {}]));
+    assert_eq!(each(&found, "/unknown_checks"), json!([{"max_cost": 2}, {"max_cost": 2}]));
+    assert_eq!(each(&found, "/failing_seed"), json!([0, null]));
+    let answer = "No setting is known to pass: controller.policy.n=3 fails nothing, but this is unknown: max_cost";
+    sweep(&sandbox, "--set controller.policy.n=2,3 -o page.html").exits(0).prints(answer).prints("price_per_hour");
+    assert!(sandbox.read("page.html").contains("<header class=\"unknown\">"));
+}
+
+#[test]
+fn the_nearest_miss_is_the_setting_that_fails_by_least() {
+    // The pool of one is the dearest in the first grid, and the only cheaper one in the second.
+    let sandbox = scenario("pool: {price_per_hour: 1}\nchecks: {p95_wait: 30m}", "SUBMIT 0 6 1h 0");
+    sweep(&sandbox, "--set controller.policy.n=3,2,1")
+        .exits(0)
+        .prints("Nearest miss: controller.policy.n=3 fails p95_wait");
+    sweep(&sandbox, "--set controller.policy.n=1,5,7").exits(0).prints("Nearest miss: controller.policy.n=5 ");
+}
+
+#[test]
+fn the_page_shows_the_plan_that_won() {
+    let page = sweep(&six_jobs(), "--set controller.policy.n=2,3 --set checks.p95_wait=90m -o -").exits(0).stdout;
+    let (_, plan) = page.split_once("id=\"plan\"").unwrap();
+    assert!(plan.contains("p95_wait: 90m") && plan.contains("n: 3"), "{plan}");
 }
