@@ -1,4 +1,4 @@
-//! Finds a run's processes when those that kept them have been killed. agent.sh does the same on other machines.
+//! Finds a run's processes when those that kept them have been killed. visits.sh does the same on other machines.
 //!
 //! They inherit a variable and an open file. A program may drop either, but seldom both.
 
@@ -12,6 +12,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rustix::fs::{Mode, OFlags, open};
+use rustix::io::Errno;
+use rustix::process::test_kill_process;
 use tokio::process::Command;
 
 use super::tree::{self, Process};
@@ -75,11 +77,18 @@ impl Mark {
     /// Kills the bearers and their descendants, and names those that survive.
     pub async fn sweep(&self) -> Vec<String> {
         let limit = Instant::now() + DEATH_TIMEOUT;
-        let mut doomed = Vec::new();
+        // Another user's process does not show its mark, and loses the parent by which it was found.
+        let memo = self.file.as_ref().map(|file| file.with_file_name("untouchable"));
+        let earlier: String = memo.iter().flat_map(fs::read_to_string).collect();
+        let mut doomed: Vec<Process> = earlier.lines().filter_map(Process::from_record).collect();
         loop {
-            // Those of earlier rounds too, as one that cannot be killed may have lost its marked parent.
             doomed = tree::family([doomed, self.bearers()].concat());
             doomed.retain(|process| process.is_running());
+            let untouchable = doomed.iter().filter(|process| test_kill_process(process.pid) == Err(Errno::PERM));
+            let records: String = untouchable.map(|process| process.record()).collect();
+            if let Some(memo) = memo.as_ref().filter(|_| !records.is_empty()) {
+                _ = fs::write(memo, records);
+            }
             if doomed.is_empty() || Instant::now() > limit {
                 return doomed.iter().map(Process::to_string).collect();
             }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use rustc_hash::FxHashSet;
 use rustix::io::Errno;
@@ -26,7 +27,7 @@ fn folder(pid: Pid) -> PathBuf {
 }
 
 fn parse_pid(text: &str) -> Option<Pid> {
-    Pid::from_raw(text.parse().ok()?)
+    Pid::from_raw(text.parse().ok().filter(|&pid| pid > 0)?)
 }
 
 struct Status {
@@ -36,8 +37,16 @@ struct Status {
     has_ended: bool,
 }
 
+/// The `/proc` of another process namespace gives ids that mean other processes here.
+pub fn can_see_processes() -> bool {
+    static IS_OURS: LazyLock<bool> = LazyLock::new(|| {
+        fs::read_link("/proc/self").is_ok_and(|own| own.to_str().and_then(parse_pid) == Some(getpid()))
+    });
+    *IS_OURS
+}
+
 fn look_up(pid: Pid) -> Option<Status> {
-    let stat = fs::read(folder(pid).join("stat")).ok()?;
+    let stat = fs::read(folder(pid).join("stat")).ok().filter(|_| can_see_processes())?;
     // The program's name comes before, and may hold anything.
     let mut fields = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?.split_whitespace();
     let (state, parent, threads) = (fields.next()?, parse_pid(fields.next()?), fields.nth(15)?);
@@ -73,6 +82,16 @@ impl Process {
     /// All but this one.
     pub fn others() -> impl Iterator<Item = Self> {
         all_ids().filter(|&pid| pid != getpid()).filter_map(Self::with_id)
+    }
+
+    /// A line for `from_record`.
+    pub fn record(self) -> String {
+        format!("{} {}\n", self.pid.as_raw_pid(), self.born)
+    }
+
+    pub fn from_record(line: &str) -> Option<Self> {
+        let (pid, born) = line.split_once(' ')?;
+        Some(Self { pid: parse_pid(pid)?, born: born.parse().ok()? })
     }
 
     pub fn file(self, name: &str) -> PathBuf {

@@ -16,6 +16,7 @@ use crate::detached::room::trim_own_log;
 use crate::live_run::introduction;
 use crate::model::NodeId;
 use crate::model::event::{EndCause, Event};
+use crate::plan::pool::PoolPlan;
 use crate::pool::{Grant, Machine, WorkerSignal};
 use crate::queue::QueueState;
 use crate::secret::mask_url_passwords;
@@ -53,6 +54,10 @@ pub async fn run(folder: RunFolder) -> Result<()> {
         last_trouble = trouble;
     }
     if clock::now() >= run.expires() {
+        // A host's folder is about to be removed. An instance is powering off, and waiting for it costs money.
+        if matches!(run.plan.pool, PoolPlan::Hosts(_)) {
+            _ = control.rig.pool.fetch_logs().await;
+        }
         control.rig.pool.release_all().await?;
         run.mark().sweep().await;
     }

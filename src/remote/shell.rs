@@ -27,6 +27,7 @@ pub fn quote(word: &str) -> Result<Cow<'_, str>> {
 pub struct Invocation {
     words: Vec<String>,
     env: Vec<(String, String)>,
+    unset: &'static [&'static str],
     stdin: Vec<u8>,
     timeout: Duration,
     ends_whole: bool,
@@ -37,6 +38,7 @@ impl Invocation {
         Self {
             words: vec![program.to_owned()],
             env: Vec::new(),
+            unset: &[],
             stdin: Vec::new(),
             timeout: Duration::from_secs(60),
             ends_whole: false,
@@ -63,6 +65,12 @@ impl Invocation {
         self
     }
 
+    /// Takes these variables out of the environment that the program inherits.
+    #[allow(dead_code)]
+    pub fn without(self, names: &'static [&'static str]) -> Self {
+        Self { unset: names, ..self }
+    }
+
     pub fn stdin(self, bytes: impl Into<Vec<u8>>) -> Self {
         Self { stdin: bytes.into(), ..self }
     }
@@ -78,7 +86,14 @@ impl Invocation {
 
     fn remote_line(&self) -> Result<String> {
         let assignments = self.env.iter().map(|(name, value)| format!("{name}={value}"));
-        let words: Vec<String> = ["env".to_owned()].into_iter().chain(assignments).chain(self.words.clone()).collect();
+        let removals = self.unset.iter().flat_map(|name| ["-u", name]);
+        let words: Vec<String> = ["env"]
+            .into_iter()
+            .chain(removals)
+            .map(String::from)
+            .chain(assignments)
+            .chain(self.words.clone())
+            .collect();
         let line = words.iter().map(|word| quote(word)).collect::<Result<Vec<_>>>()?.join(" ");
         // The login shell reads it first. To csh or fish these are special even in quotes, so they travel in octal.
         const AWKWARD: [char; 4] = ['\n', '!', '\\', '"'];
@@ -152,6 +167,7 @@ impl Shell {
     fn command(&self, invocation: &Invocation) -> Result<Command> {
         let Self::Ssh(ssh) = self else {
             let mut command = Command::new(&invocation.words[0]);
+            invocation.unset.iter().for_each(|name| _ = command.env_remove(name));
             command.args(&invocation.words[1..]).envs(invocation.env.iter().cloned());
             return Ok(command);
         };

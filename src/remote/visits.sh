@@ -35,19 +35,24 @@ bearers() {
     END { for (id in parent) for (up = id; (up in parent) && hops[id]++ < 9999; up = parent[up]) if (up in ours) { print id; break } }'
 }
 
+# untouchable ID...: those that this user may not signal. The others' ids may soon be strangers', and are forgotten.
+untouchable() { for id; do kill -0 "$id" 2>/dev/null || [ ! -e "/proc/$id" ] || echo "$id"; done; }
+
 # Kills all that bears the run's mark. They are stopped first, so that none acts on another's death.
-# shellcheck disable=SC2086
+# shellcheck disable=SC2046,SC2086
 sweep() {
-  [ -e /proc/self/stat ] && have awk || fail "without /proc and awk, what the run has left cannot be found"
-  tries=0 ids=
+  have awk || fail "without awk, what the run has left cannot be found"
+  [ /proc/self -ef /proc/$$ ] || fail "without a /proc of its own, what the run has left cannot be found"
+  tries=0 ids=$(untouchable $(show untouchable))
   while ids=$(bearers $ids); [ "$ids" ]; do
     [ $((tries += 1)) -le 50 ] ||
       fail "SIGKILL did not end$(for id in $ids; do printf ' process %s (%s)' "$id" "$(cat "/proc/$id/comm")"; done)"
     kill -s STOP $ids 2>/dev/null
     ids=$(bearers $ids)
     kill -s KILL $ids 2>/dev/null
-    # Only those that may not be signalled are remembered, as the ids of the others may soon be strangers'.
-    ids=$(for id in $ids; do kill -0 "$id" 2>/dev/null || [ ! -e "/proc/$id" ] || echo "$id"; done)
+    # Another user's process does not show its mark, and has now lost the parent by which it was found.
+    ids=$(untouchable $ids)
+    [ ! "$ids" ] || echo $ids >"$dir/untouchable"
     sleep 0.05
   done
 }

@@ -106,17 +106,20 @@ fn record_ends(run: &LiveRun, at: Time) -> Result<()> {
 }
 
 async fn end(service: &Service<'_>) -> Result<()> {
-    let (on_instance, had_begun) = (service.landlord().1.ec2.is_some(), service.state.phase(service.name).is_some());
+    let (state, name, (landlord, machine)) = (service.state, service.name, service.landlord());
+    let Some(phase) = state.phase(name) else { return Ok(()) };
     let terminated = service.terminate().await;
-    if on_instance && terminated.is_err() {
-        service.state.enter(service.name, Phase::Terminated)?;
+    if machine.ec2.is_some() {
+        return state.enter(name, Phase::Terminated).and(terminated);
     }
-    terminated?;
-    if had_begun && !on_instance && service.plan.beside.is_none() && !service.state.is_released(service.name) {
+    // A command that runs after its machine was released makes the run's folder there again.
+    let is_due = if state.is_released(landlord) { phase != Phase::Terminated } else { name == landlord };
+    // Another try of `terminate` may need the service's processes.
+    if is_due && (terminated.is_ok() || !service.can_terminate()) {
         service.agent()?.release().await?;
-        service.state.note_release(service.name)?;
+        state.note_release(landlord)?;
     }
-    Ok(())
+    terminated.context("its terminate command has not succeeded")
 }
 
 /// Whether all have come up and none has gone down. Otherwise the plan's addresses may be nobody's, or anybody's.

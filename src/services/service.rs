@@ -145,6 +145,11 @@ impl Service<'_> {
         Ok(output.map_err(|error| anyhow!("its {key} command failed on {error:#}"))?.text().into_owned())
     }
 
+    /// Not if its `terminate` needs a value that `boot` never gave.
+    pub fn can_terminate(&self) -> bool {
+        fill_script(self.plan.terminate.as_deref().unwrap_or_default(), self.name, &self.state.values()).is_ok()
+    }
+
     /// Does nothing for a service that never began to boot.
     pub async fn terminate(&self) -> Result<()> {
         if matches!(self.state.phase(self.name), None | Some(Phase::Terminated)) {
@@ -152,15 +157,7 @@ impl Service<'_> {
         }
         let agent = self.agent()?;
         agent.kill(&[&format!("{}.boot", self.name), &format!("{}.ready", self.name)]).await?;
-        let has_values = |command: &String| fill_script(command, self.name, &self.state.values()).is_ok();
-        let terminated = match &self.plan.terminate {
-            // It could never be run, so insisting would keep the run from ever being down.
-            Some(command) if !has_values(command) => self.run.notice(&format!(
-                "the terminate command of `{}` was not run: it needs a value that boot never gave",
-                self.name
-            )),
-            command => self.command("terminate", command).await.map(drop),
-        };
+        let terminated = self.command("terminate", &self.plan.terminate).await;
         _ = agent.fetch(".", &["logs"], self.run.folder.path()).await;
         terminated?;
         self.state.enter(self.name, Phase::Terminated)

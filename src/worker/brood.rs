@@ -35,8 +35,9 @@ fn own_children() -> Vec<Process> {
 impl Brood {
     /// Without a log, the output goes where this process's does.
     pub fn start(mut command: Command, log: Option<CappedLog>) -> io::Result<Self> {
-        // Without it, no descendant could be found.
-        std::fs::metadata("/proc/self/stat").map_err(|_| io::Error::other("/proc is not mounted"))?;
+        if !tree::can_see_processes() {
+            return Err(io::Error::other("/proc is not mounted for this process namespace"));
+        }
         set_child_subreaper(Some(getpid()))?;
         // Whoever sends these to all of a service's processes means the worker and its jobs, which get their own.
         for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()] {

@@ -23,6 +23,8 @@ use crate::queue::JobMessage;
 
 /// Not an argument, or whoever looks for the command among the processes would find its keeper too.
 const COMMAND_VARIABLE: &str = "EPUMGMT_JOB_COMMAND";
+/// How a command begins once its references have been filled.
+const FIRST_VALUE: &str = "epumgmt_0=";
 /// Tells a keeper to kill all that it keeps.
 const END: Signal = Signal::USR1;
 
@@ -88,9 +90,15 @@ pub async fn keep_job(output: Option<(&Path, &Path)>) -> Result<()> {
     let mut end = signal(SignalKind::from_raw(END.as_raw()))?;
     let mut worker = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut shell = std::process::Command::new("sh");
-    shell.arg("-c").arg(std::env::var_os(COMMAND_VARIABLE).context("only a worker may start this")?);
+    let command = std::env::var(COMMAND_VARIABLE).context("only a worker may start this")?;
+    if command.starts_with(FIRST_VALUE) {
+        // The plan's values may be secrets, and every user can read a process's arguments.
+        shell.args(["-c", &format!(r#"eval "unset {COMMAND_VARIABLE}; ${COMMAND_VARIABLE}""#)]);
+    } else {
+        shell.args(["-c", &command]).env_remove(COMMAND_VARIABLE);
+    }
     // In a group of its own, its `kill 0` reaches no other job.
-    shell.env_remove(COMMAND_VARIABLE).stdin(Stdio::null()).process_group(0);
+    shell.stdin(Stdio::null()).process_group(0);
     let log = output.map(|(folder, name)| CappedLog::create(folder, name));
     let mut brood = Brood::start(shell, log).context("cannot run the job's command")?;
     let keep = async {

@@ -58,23 +58,25 @@ impl Fleet {
         self.plan.poll.unwrap_or(Span::secs(2)).duration().max(Duration::from_millis(10))
     }
 
-    /// Another account's credentials would find nothing, and so seem to prove that nothing is left.
-    pub async fn check_account(&self) -> Result<()> {
+    /// Another account's credentials would find nothing, and so seem to prove that nothing is left. Returns whether
+    /// they are known to be for the run's account.
+    pub async fn check_account(&self) -> Result<bool> {
         let ids = match self.api.accounts().await {
             Err(failure) if failure.is_general() => return Err(failure.into()),
             other => other.unwrap_or_default(),
         };
         let path = self.run.folder.file(ACCOUNT_FILE);
         match (document::read::<Account>(&path).ok().flatten(), ids.first()) {
-            (None, Some(_)) => _ = document::write(&path, &Account { ids }),
+            (None, Some(_)) if !self.run.has_ended() => _ = document::write(&path, &Account { ids }),
             (Some(ours), Some(theirs)) if !ours.ids.iter().any(|id| ids.contains(id)) => {
                 let ours = ours.ids.first().cloned().unwrap_or_default();
                 let cause = format!("the run is in AWS account {ours}, but these credentials are for {theirs}");
                 return Err(Exit::Environment.because(cause));
             }
+            (Some(_), Some(_)) => return Ok(true),
             _ => {}
         }
-        Ok(())
+        Ok(false)
     }
 
     pub async fn refresh(&self) -> Result<(), Failure> {
@@ -254,7 +256,15 @@ impl Fleet {
 
     /// Returns what is left.
     pub async fn sweep(&self, scope: Scope) -> Result<Vec<String>> {
-        self.check_account().await?;
-        sweep::sweep(&self.api, &self.ledger, &self.run.folder.manifest.id, scope).await
+        let (is_our_account, run_id) = (self.check_account().await?, &self.run.folder.manifest.id);
+        let left = sweep::sweep(&self.api, &self.ledger, run_id, scope).await?;
+        let is_open = !is_our_account && left.is_empty() && self.ledger.read().has_unterminated();
+        if is_open && self.api.instances(RUN_ID_TAG, Some(run_id)).await?.is_empty() {
+            return Err(Exit::Environment.because(
+                "EC2 lists none of the run's instances, and these credentials may be another account's; \
+                 that can be told only with ec2:DescribeSecurityGroups, at launch and now",
+            ));
+        }
+        Ok(left)
     }
 }

@@ -67,6 +67,11 @@ impl Records {
         granted.filter(|(_, id)| !self.terminated.contains(*id))
     }
 
+    /// Whether an instance was granted that the run has not terminated itself.
+    pub fn has_unterminated(&self) -> bool {
+        self.answers.values().flatten().any(|id| !self.terminated.contains(id))
+    }
+
     fn learn(&mut self, entry: Entry) {
         match entry {
             Entry::Asked(intent) if self.intents.get(&intent.token).is_some_and(|known| known.sent > intent.sent) => {}

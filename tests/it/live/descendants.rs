@@ -186,13 +186,17 @@ fn a_process_that_cannot_be_killed_is_a_leak_until_it_ends() {
     }
     let job = "job: {command: 'env -i setsid -f setpriv --reuid 65534 sleep 599'}";
     let sandbox = scenario(&(workers(1) + job), "SUBMIT 0 1 0 0");
-    let run = |line| Ran::from(wrapped(&sandbox, "setpriv --bounding-set -kill", BINARY, line).output().unwrap());
+    // It may then neither signal another user's process nor read its environment.
+    let like_a_user = "setpriv --bounding-set -kill,-sys_ptrace";
+    let run = |line| Ran::from(wrapped(&sandbox, like_a_user, BINARY, line).output().unwrap());
     run("execute-workload-test -n t -p plan.yaml").exits(0);
     let complaint = run("killrun -n t").exits(4).stderr;
     let (pid, _) = complaint.split_once(" (sleep)").expect(&complaint);
     let pid = Pid::from_raw(pid.rsplit(' ').next().unwrap().parse().unwrap()).unwrap();
     let (summary, removal) = (sandbox.ok("summary -n t --json").json(), sandbox.run("remove -n t"));
+    let repeat = run("killrun -n t");
     kill_process(pid, Signal::KILL).unwrap();
+    assert!(repeat.exits(4).stderr.contains("(sleep)"));
     assert_eq!((&summary["nodes"]["leaked"], &summary["verdict"]), (&1.into(), &"fail".into()));
     assert!(removal.exits(1).stderr.contains("(sleep)"));
     run("killrun -n t").exits(0);
@@ -241,4 +245,15 @@ fn the_controllers_log_does_not_grow_without_bound() {
     sandbox.ok("launch -n t -p plan.yaml");
     let length = || sandbox.run_dir("t").join("logs/controller.log").metadata().unwrap().len();
     wait_until("the cut", || sandbox.path("spoke").exists() && length() < 17 << 20);
+}
+
+#[test]
+fn a_value_in_a_jobs_command_is_not_in_the_process_list() {
+    let job = "job: {command: 'echo \"${env.TOKEN}\" >seen; until [ -e gate ]; do sleep 0.05; done'}";
+    let sandbox = scenario(&(workers(1) + job), "SUBMIT 0 1 0 0").with_env("TOKEN", "swordfish");
+    let driver = sandbox.start("execute-workload-test -n t -p plan.yaml");
+    wait_until("the job", || fs::read_to_string(sandbox.path("seen")).is_ok_and(|seen| seen == "swordfish\n"));
+    assert!(!format!("{:?}", sandbox.processes()).contains("swordfish"));
+    sandbox.write("gate", "");
+    driver.finish().exits(0);
 }

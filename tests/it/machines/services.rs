@@ -107,3 +107,14 @@ fn what_boot_leaves_running_ends_with_the_run_even_without_its_folder() {
     assert!(neighbour.ok("killrun -n t -p plan.yaml --yes").stdout.contains("no machine or process is left"));
     assert_eq!(neighbour.processes(), []);
 }
+
+#[test]
+fn a_service_whose_terminate_can_never_run_is_not_called_gone() {
+    let sandbox = Sandbox::new();
+    sandbox.write("plan.yaml", "services: [{half: {boot: 'sleep 900 & false', terminate: 'echo ${.id}'}}]");
+    let complaint = sandbox.run("launch -n t -p plan.yaml").exits(4).stderr;
+    assert!(complaint.contains("is not down") && complaint.contains("${half.id} has no value"), "{complaint}");
+    assert_eq!(sandbox.processes(), []);
+    sandbox.run("remove -n t").exits(1);
+    assert!(sandbox.ok("remove -n t --abandon").stdout.starts_with("Abandoned: service `half`"));
+}
