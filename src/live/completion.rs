@@ -1,9 +1,15 @@
 //! Decides when a replay whose steps are all done is over, and which jobs it lost.
 
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+
+use super::Rig;
+use crate::clock;
 use crate::live::journal::Facts;
 use crate::model::event::Event;
 use crate::model::{JobId, Span, Time};
 use crate::queue::QueueState;
+use crate::store::log_reader::LogReader;
 use crate::workload::{Action, Workload};
 
 /// Real time for which nothing must happen before what is missing is taken to stay so.
@@ -13,7 +19,7 @@ const QUIET: Span = Span::secs(3);
 pub enum Completion {
     Waiting,
     Done,
-    /// The queue is empty, and some jobs are unaccounted for. Their events may still be on a worker's disk.
+    /// The queue looks empty, and some jobs are unaccounted for. Their events may still be on a worker's disk.
     JobsMissing,
 }
 
@@ -21,6 +27,9 @@ pub enum Completion {
 pub struct CompletionWatch {
     /// The time since which this number of events and this emptiness of the queue have held.
     unchanged: Option<(Time, (u64, bool))>,
+    /// How often the queue could not prove that it is empty, and when it may be asked again.
+    doubts: u32,
+    next_proof: Time,
 }
 
 impl CompletionWatch {
@@ -36,9 +45,21 @@ impl CompletionWatch {
             // A queue that is not empty may be about to repeat a job, or may hold someone else's.
             (true, 0) if empty || quiet => Completion::Done,
             (true, _) if empty && quiet => Completion::Done,
-            (false, 0) if empty && quiet => Completion::JobsMissing,
+            (false, 0) if empty && quiet && now >= self.next_proof => Completion::JobsMissing,
             _ => Completion::Waiting,
         }
+    }
+
+    /// After `JobsMissing`: whether the queue proves that it does not have them.
+    pub async fn is_proven(&mut self, rig: &Rig) -> Result<bool> {
+        let Err(doubt) = rig.queue.prove_empty().await else { return Ok(true) };
+        if self.doubts == 0 {
+            rig.run.notice(&format!("the queue looks empty, but the missing jobs may still be in it: {doubt:#}"))?;
+        }
+        // Ever more rarely, as each question may count as a delivery of a job.
+        self.next_proof = clock::now() + QUIET.times(f64::from(1 << self.doubts.min(6)));
+        self.doubts += 1;
+        Ok(false)
     }
 }
 
@@ -50,9 +71,18 @@ fn unsettled(workload: &Workload, facts: &Facts) -> impl Iterator<Item = JobId> 
     ids.map(JobId).filter(|job| !facts.settled.contains(job))
 }
 
-pub fn losses(workload: &Workload, facts: &Facts) -> Vec<Event> {
-    let lost: Vec<JobId> = unsettled(workload, facts).collect();
-    lost.chunk_by(|a, b| a.0 + 1 == b.0)
-        .map(|ids| Event::JobsLost { first: ids[0], count: ids.len() as u64, cause: None })
-        .collect()
+/// The replay's unsettled jobs, with what the queue makes of each one's attempts.
+pub fn losses(rig: &Rig, replay: u32, workload: &Workload, facts: &Facts) -> Result<Vec<Event>> {
+    let mut attempts: FxHashMap<JobId, u32> = FxHashMap::default();
+    LogReader::new(rig.run.folder.events_dir()).read_new(|record| match record.event {
+        Event::JobStarted { attempt, .. } if record.replay == Some(replay) && !facts.settled.contains(&attempt.job) => {
+            *attempts.entry(attempt.job).or_default() += 1;
+        }
+        _ => {}
+    })?;
+    let (lost, attempts_of) =
+        (unsettled(workload, facts).collect::<Vec<_>>(), |job| attempts.get(job).copied().unwrap_or(0));
+    let alike = lost.chunk_by(|a, b| a.0 + 1 == b.0 && attempts.get(a) == attempts.get(b));
+    let cause = |job| rig.queue.loss_cause(attempts_of(job));
+    Ok(alike.map(|ids| Event::JobsLost { first: ids[0], count: ids.len() as u64, cause: cause(&ids[0]) }).collect())
 }

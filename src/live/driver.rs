@@ -66,6 +66,7 @@ pub async fn drive(
     let journal = Journal::read(&rig.run.folder, Some(replay.number))?;
     let driver = Driver {
         rig,
+        replay: replay.number,
         workload,
         clock,
         performer: Performer::new(rig, replay.number, clock, &journal.facts),
@@ -116,6 +117,7 @@ pub async fn drive(
 
 struct Driver<'a> {
     rig: &'a Rig,
+    replay: u32,
     workload: &'a Workload,
     clock: WorkloadClock,
     performer: Performer<'a>,
@@ -166,15 +168,15 @@ impl Driver<'_> {
             show(&self.progress(jobs, &journal.facts));
             match cues_done.then(|| completion.judge(clock::now(), self.workload, &journal.facts, queue.as_ref())) {
                 Some(Completion::Done) => return Ok(Ending::Finished),
-                Some(Completion::JobsMissing) => {
+                Some(Completion::JobsMissing) if completion.is_proven(self.rig).await? => {
                     self.rig.fetch_logs().await.iter().try_for_each(|failure| self.rig.run.notice(failure))?;
                     journal = journal.caught_up().await?;
-                    losses(self.workload, &journal.facts)
+                    losses(self.rig, self.replay, self.workload, &journal.facts)?
                         .into_iter()
                         .try_for_each(|lost| self.performer.record(lost))?;
                     return Ok(Ending::Finished);
                 }
-                Some(Completion::Waiting) | None => tokio::time::sleep(WATCH_PERIOD).await,
+                Some(Completion::JobsMissing | Completion::Waiting) | None => tokio::time::sleep(WATCH_PERIOD).await,
             }
         }
         Ok(Ending::Interrupted)

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::ValueEnum;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::batch::BatchPlan;
 use super::controller::ControllerPlan;
@@ -60,7 +60,7 @@ pub struct BrokerPlan {
     pub delivery_limit: Option<u32>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum BrokerQueueKind {
     Classic,
@@ -90,6 +90,15 @@ impl Default for BrokerPlan {
             heartbeat: Span::secs(30),
             consumer_timeout: Span::secs(30 * 60),
             delivery_limit: None,
+        }
+    }
+}
+
+impl BrokerQueueKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Classic => "classic",
+            Self::Quorum => "quorum",
         }
     }
 }

@@ -20,7 +20,12 @@ pub enum WorkSource {
         dir: PathBuf,
         lease: Span,
     },
+    /// For an outside worker, which serves one run after another.
     Amqp(Broker),
+    AmqpRun {
+        broker: Broker,
+        run: String,
+    },
     /// The batch system runs the jobs, and the worker only makes its machine a node.
     Batch(NodeAgent),
 }
@@ -78,7 +83,10 @@ impl WorkSource {
     pub async fn open(&self, node: &NodeId, slots: u32, dir: Option<&std::path::Path>) -> Result<Box<dyn Intake>> {
         Ok(match self {
             Self::Embedded { dir, lease } => Box::new(EmbeddedIntake::open(dir, *lease, node, slots)?),
-            Self::Amqp(broker) => Box::new(AmqpIntake::open(broker.clone(), node, slots).await?),
+            Self::Amqp(broker) => Box::new(AmqpIntake::open(broker.clone(), None, node, slots).await?),
+            Self::AmqpRun { broker, run } => {
+                Box::new(AmqpIntake::open(broker.clone(), Some(run.clone()), node, slots).await?)
+            }
             Self::Batch(agent) => agent.join(node, slots, dir).await?,
         })
     }

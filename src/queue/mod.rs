@@ -73,6 +73,17 @@ pub trait Queue {
     /// Called as often as every few milliseconds; a queue that is slow to ask answers from its last poll.
     async fn observe(&self) -> Result<QueueState>;
 
+    /// Called, rarely, before jobs are declared lost. Fails unless it is certain that the queue holds no job, and no
+    /// news of one that `collect_events` would miss.
+    async fn prove_empty(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Why a job that was started this many times is no longer in the queue, if that can be told.
+    fn loss_cause(&self, _attempts: u32) -> Option<String> {
+        None
+    }
+
     /// Brings what the queue knows of jobs and workers into the run's event logs. The driver calls it all the time,
     /// without `thorough`; with it, nothing that has happened so far may be left out.
     async fn collect_events(&self, _thorough: bool) -> Result<()> {

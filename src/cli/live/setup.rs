@@ -154,7 +154,9 @@ pub async fn bring_up(rig: &Rig, is_new: bool, interrupts: &mut Interrupts) -> R
     }
     let ready = interrupts.allow(async {
         launch::bring_up(rig).await?;
-        if let (false, Ok(WorkSource::Amqp(Broker { queue, url, .. }))) = (rig.owns_pool(), rig.queue.work_source()) {
+        if let (false, Ok(WorkSource::AmqpRun { broker: Broker { queue, url, .. }, .. })) =
+            (rig.owns_pool(), rig.queue.work_source())
+        {
             output::note(format_args!("Its workers are those that run `epumgmt worker --queue {queue}` on {url}."));
         }
         let ready = launch::wait_until_ready(rig).await?;

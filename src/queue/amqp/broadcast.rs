@@ -6,7 +6,7 @@ use lapin::types::FieldTable;
 use lapin::{BasicProperties, Channel, Consumer};
 use serde::{Deserialize, Serialize};
 
-use super::broker::{BROADCAST_EXCHANGE, Broker};
+use super::broker::{BROADCAST_EXCHANGE, Broker, of_type};
 use crate::model::{JobId, NodeId};
 use crate::queue::{Heartbeat, message};
 
@@ -25,6 +25,8 @@ pub enum Broadcast {
     },
     /// A new watcher asks every worker for a heartbeat.
     RollCall {},
+    /// The queue holds a message that no worker can read. Each try counts towards its delivery limit, so all stop.
+    Unreadable {},
     /// The broker has taken this job back this many times for running too long.
     TimedOut {
         run: String,
@@ -45,7 +47,7 @@ impl Broadcast {
     pub async fn send(&self, channel: &Channel, broker: &Broker) -> Result<()> {
         let audience = match self {
             Self::Beat(_) | Self::Left { .. } => Audience::Watchers,
-            Self::RollCall {} | Self::TimedOut { .. } => Audience::Workers,
+            Self::RollCall {} | Self::Unreadable {} | Self::TimedOut { .. } => Audience::Workers,
         };
         let (key, body, options) =
             (routing_key(broker, audience), message::encode(self)?, BasicPublishOptions::default());
@@ -59,7 +61,7 @@ impl Broadcast {
 
 pub async fn listen(channel: &Channel, broker: &Broker, audience: Audience) -> Result<Consumer> {
     let queue =
-        channel.queue_declare("".into(), QueueDeclareOptions::exclusive().auto_delete(), FieldTable::default()).await?;
+        channel.queue_declare("".into(), QueueDeclareOptions::exclusive().auto_delete(), of_type("classic")).await?;
     let (name, key) = (queue.name().clone(), routing_key(broker, audience));
     channel
         .queue_bind(

@@ -3,11 +3,14 @@
 use std::io;
 use std::time::Duration;
 
-use anyhow::Result;
-use lapin::options::{BasicPublishOptions, ConfirmSelectOptions, QueueDeclareOptions};
+use anyhow::{Context, Result};
+use lapin::options::{
+    BasicGetOptions, BasicNackOptions, BasicPublishOptions, ConfirmSelectOptions, QueueDeclareOptions,
+    QueueDeleteOptions,
+};
 use lapin::protocol::{AMQPErrorKind, AMQPHardError, AMQPSoftError};
 use lapin::tcp::OwnedTLSConfig;
-use lapin::types::FieldTable;
+use lapin::types::{AMQPValue, FieldTable};
 use lapin::uri::AMQPUri;
 use lapin::{BasicProperties, Channel, Connection, DefaultConnectionBuilder, ErrorKind};
 use serde::{Deserialize, Serialize};
@@ -51,6 +54,20 @@ impl Broker {
         format!("{}.rejected", self.queue)
     }
 
+    /// Those that may be someone else's, or get someone else's messages.
+    pub fn message_queues(&self) -> [String; 3] {
+        [self.events_queue(), self.rejects_queue(), self.queue.clone()]
+    }
+
+    pub fn claim_queue(&self) -> String {
+        format!("{}.epumgmt-claim", self.queue)
+    }
+
+    /// Workers take jobs only while it exists. It stays empty: they consume from it to be told of its end.
+    pub fn gate_queue(&self) -> String {
+        format!("{}.epumgmt-gate", self.queue)
+    }
+
     /// For requests that a healthy broker answers at once.
     pub async fn promptly<T, E: Into<anyhow::Error>>(&self, request: impl Future<Output = Result<T, E>>) -> Result<T> {
         let Ok(answer) = tokio::time::timeout(ANSWER_TIMEOUT, request).await else {
@@ -70,6 +87,10 @@ impl Broker {
             ErrorKind::ProtocolError(refusal) if cause.is_amqp_soft_error() => {
                 format!("the broker at {url} refused a request: {}", refusal.get_message())
             }
+            ErrorKind::ParsingError(_) => format!(
+                "a message on the broker at {url} cannot be read, as when its correlation id is not text; take it out \
+                 of its queue with another client"
+            ),
             _ => format!("the connection to the broker at {url} was lost ({cause})"),
         })
     }
@@ -115,6 +136,13 @@ fn explain(error: &lapin::Error) -> String {
     }
 }
 
+/// The arguments for a queue of this type.
+pub fn of_type(name: &str) -> FieldTable {
+    let mut arguments = FieldTable::default();
+    arguments.insert("x-queue-type".into(), AMQPValue::LongString(name.into()));
+    arguments
+}
+
 pub fn is_soft(error: &lapin::Error, kind: AMQPSoftError) -> bool {
     matches!(error.kind(), ErrorKind::ProtocolError(refusal) if *refusal.kind() == AMQPErrorKind::Soft(kind))
 }
@@ -154,15 +182,33 @@ impl Link {
         status.is_some_and(|status| status.connected() && status.blocked())
     }
 
+    /// Another channel on the same connection, which a refusal on the first leaves open.
+    pub async fn side_channel(&self) -> Result<Channel> {
+        self.channel().await?;
+        let open = self.open.lock().await;
+        self.broker.promptly(open.as_ref().context("the connection was lost")?.0.create_channel()).await
+    }
+
     /// Sends a message to nobody through each exchange, so that a missing permission shows now.
     pub async fn try_publishing(&self) -> Result<()> {
+        for exchange in ["", BROADCAST_EXCHANGE] {
+            self.publish_unless_blocked(exchange, NOBODY, b"", BasicProperties::default()).await?;
+        }
+        Ok(())
+    }
+
+    /// Waits for the confirm, unless the broker blocks publishers.
+    pub async fn publish_unless_blocked(
+        &self,
+        exchange: &str,
+        key: &str,
+        body: &[u8],
+        properties: BasicProperties,
+    ) -> Result<()> {
         let channel = self.channel().await?;
         let publish = async {
-            for exchange in ["", BROADCAST_EXCHANGE] {
-                let (options, properties) = (BasicPublishOptions::default(), BasicProperties::default());
-                channel.basic_publish(exchange.into(), NOBODY.into(), options, b"", properties).await?.await?;
-            }
-            anyhow::Ok(())
+            let options = BasicPublishOptions::default();
+            channel.basic_publish(exchange.into(), key.into(), options, body, properties).await?.await.map(drop)
         };
         let blocked = async {
             while !self.is_blocked() {
@@ -175,7 +221,8 @@ impl Link {
         }
     }
 
-    /// `None` if there is no such queue, in which case the broker closes the channel.
+    /// `None` if there is no such queue, in which case the broker closes the channel. Counts of 0 prove nothing: a
+    /// quorum queue gives them whenever its leader is missing or slow.
     pub async fn look_up(&self, name: &str) -> Result<Option<lapin::Queue>> {
         let request = async {
             let options = QueueDeclareOptions::default().passive();
@@ -185,5 +232,23 @@ impl Link {
             }
         };
         self.broker.promptly(request).await
+    }
+
+    /// Asks the queue itself whether a message waits. One that does is delivered and put back, so ask rarely.
+    pub async fn is_empty(&self, name: &str) -> Result<bool> {
+        let channel = self.side_channel().await?;
+        let request = async {
+            let Some(message) = channel.basic_get(name.into(), BasicGetOptions::default()).await? else {
+                return Ok(true);
+            };
+            message.nack(BasicNackOptions { requeue: true, multiple: false }).await.map(|_| false)
+        };
+        self.broker.promptly(request).await.with_context(|| format!("queue `{name}` does not answer"))
+    }
+
+    /// With whatever is in it.
+    pub async fn delete(&self, name: &str) -> Result<()> {
+        let channel = self.channel().await?;
+        self.broker.promptly(channel.queue_delete(name.into(), QueueDeleteOptions::default())).await.map(drop)
     }
 }

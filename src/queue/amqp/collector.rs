@@ -6,12 +6,14 @@ use anyhow::{Context, Result};
 use futures_util::{FutureExt, StreamExt};
 use lapin::message::Delivery;
 use lapin::options::{BasicAckOptions, BasicConsumeOptions, BasicQosOptions};
+use lapin::protocol::constants::REPLY_SUCCESS;
 use lapin::types::FieldTable;
 use lapin::{Channel, Consumer};
 
 use super::broker::{Broker, Link};
+use super::foreign::Saved;
 use crate::live_run::{LiveRun, unique};
-use crate::model::FORMAT;
+use crate::model::EVENT_FORMAT;
 use crate::store::event_log::{EventLog, Record};
 
 const PREFETCH: u16 = 5000;
@@ -35,6 +37,18 @@ impl Collector {
     pub fn new(run: &LiveRun, broker: &Broker) -> Self {
         let copies = EventLog::new(&run.folder.events_dir(), unique("broker"));
         Self { broker: broker.clone(), subscription: None, copies }
+    }
+
+    pub fn is_subscribed(&self) -> bool {
+        self.subscription.as_ref().is_some_and(|subscription| subscription.channel.status().connected())
+    }
+
+    /// Gives back the events that it has not copied.
+    pub async fn close(&mut self) {
+        if let Some(Subscription { channel, .. }) = self.subscription.take() {
+            // One that cannot be closed is closed already.
+            _ = self.broker.promptly(channel.close(REPLY_SUCCESS, "done".into())).await;
+        }
     }
 
     /// Loses nothing if it is cancelled.
@@ -79,18 +93,35 @@ impl Subscription {
     }
 }
 
+/// `None` for a message that is no event of a format that this release knows.
+pub fn record_in(delivery: &Delivery) -> Option<Record<'_>> {
+    serde_json::from_slice::<Record<'_>>(&delivery.data).ok().filter(|record| record.format <= EVENT_FORMAT)
+}
+
+/// Saves the messages that are no events.
 fn lines_of_run(run: &LiveRun, deliveries: &[Delivery]) -> Result<Vec<u8>> {
-    let (mut lines, mut left_out) = (Vec::new(), false);
+    let (mut lines, mut left_out, mut saved) = (Vec::new(), false, None);
     for delivery in deliveries {
         let job_run = delivery.properties.correlation_id().as_ref();
         let is_ours = job_run.is_none_or(|id| id.as_str() == run.folder.manifest.id);
-        match serde_json::from_slice::<Record<'_>>(&delivery.data) {
-            Ok(record) if is_ours && record.format <= FORMAT => lines.extend(record.to_line()?),
-            _ => left_out = true,
+        match record_in(delivery) {
+            Some(record) if is_ours => lines.extend(record.to_line()?),
+            // Replays count from 1. Dropping the line would leave a gap in its worker's log.
+            Some(record) => {
+                lines.extend(Record { replay: Some(0), ..record }.to_line()?);
+                left_out = true;
+            }
+            None => saved.get_or_insert_with(|| Saved::new(run)).add(run, delivery)?,
         }
     }
     if left_out {
-        run.notice("workers sent events that are unreadable or of another run's jobs, and those were left out")?;
+        run.notice("workers sent events of another run's jobs, and those were left out")?;
+    }
+    if let Some(Saved { folder, .. }) = saved {
+        run.notice(&format!(
+            "messages among the workers' events were unreadable, and are saved in {}",
+            folder.display()
+        ))?;
     }
     Ok(lines)
 }

@@ -13,22 +13,21 @@ use lapin::options::{BasicCancelOptions, BasicConsumeOptions, BasicQosOptions};
 use lapin::protocol::AMQPSoftError;
 use lapin::protocol::constants::REPLY_SUCCESS;
 use lapin::types::FieldTable;
-use lapin::{Acker, Channel, Consumer};
+use lapin::{Acker, Channel, Consumer, ErrorKind};
 use tokio::sync::{Mutex, mpsc};
 use tokio::task::spawn_local;
 
 use super::broadcast::{Audience, Broadcast, listen};
 use super::broker::{Broker, Link, is_soft};
+use super::foreign;
 use super::outbox::{Outbox, Outgoing};
-use super::publisher::persistent;
+use super::reporter::Reporter;
 use crate::model::event::Outcome;
 use crate::model::{JobId, NodeId};
 use crate::queue::{Arrival, Heartbeat, Intake, JobMessage, message, retry_delay};
 
 /// A job that the broker took back this often for running too long is failed.
 const MOST_TIMEOUTS: u32 = 2;
-/// A worker's first events say who it is. They are sent again to each new subscription, which may be a new run's.
-const GREETING_LINES: usize = 3;
 const CONSUMER_TAG: &str = "epumgmt-worker";
 const QUEUE_POLL: Duration = Duration::from_millis(500);
 
@@ -36,21 +35,42 @@ struct Subscription {
     channel: Channel,
     jobs: Consumer,
     broadcasts: Consumer,
+    gate: Consumer,
+}
+
+/// Why a subscription ended.
+enum Loss {
+    Error(lapin::Error),
+    /// The broker cancelled the consumer of jobs.
+    Cancelled,
+    GateClosed,
+    /// Another worker has met a message that it cannot read.
+    Halted,
+}
+
+impl Loss {
+    fn of(last: Option<lapin::Result<Delivery>>, otherwise: Self) -> Self {
+        last.and_then(Result::err).map_or(otherwise, Self::Error)
+    }
 }
 
 struct Shared {
     broker: Broker,
+    /// The run whose own worker this is. An outside worker takes the jobs of any.
+    run: Option<String>,
     node: NodeId,
     slots: u16,
     link: Link,
     outbox: Outbox,
     arrivals: mpsc::UnboundedSender<Arrival>,
+    strays: mpsc::UnboundedSender<Delivery>,
+    reporter: RefCell<Reporter>,
     channel: RefCell<Option<Channel>>,
     /// The present subscription's deliveries, by ticket.
     unacknowledged: RefCell<BTreeMap<u64, (Acker, JobMessage)>>,
     tickets: Cell<u64>,
     timeouts: RefCell<BTreeMap<(String, u32, JobId), u32>>,
-    greeting: RefCell<Vec<Vec<u8>>>,
+    beat: RefCell<Option<Heartbeat>>,
     draining: Cell<bool>,
 }
 
@@ -61,24 +81,28 @@ pub struct AmqpIntake {
 
 impl AmqpIntake {
     /// Fails if the broker cannot be reached now. Once it has been, the worker never gives up on it.
-    pub async fn open(broker: Broker, node: &NodeId, slots: u32) -> Result<Self> {
-        let (sender, arrivals) = mpsc::unbounded_channel();
+    pub async fn open(broker: Broker, run: Option<String>, node: &NodeId, slots: u32) -> Result<Self> {
+        let ((sender, arrivals), (strays, to_set_aside)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        spawn_local(foreign::set_aside(Link::new(&broker), to_set_aside));
         let shared = Rc::new(Shared {
             node: node.clone(),
             slots: slots.try_into()?,
             link: Link::new(&broker),
             outbox: Outbox::open(&broker).await?,
             arrivals: sender,
+            strays,
+            reporter: RefCell::new(Reporter::new(broker.events_queue(), run.is_none())),
+            run,
             channel: RefCell::default(),
             unacknowledged: RefCell::default(),
             tickets: Cell::new(0),
             timeouts: RefCell::default(),
-            greeting: RefCell::default(),
+            beat: RefCell::default(),
             draining: Cell::new(false),
             broker,
         });
-        if shared.link.look_up(&shared.broker.queue).await?.is_none() {
-            tracing::info!("waiting for a run to make queue `{}`", shared.broker.queue);
+        if shared.link.look_up(&shared.broker.gate_queue()).await?.is_none() {
+            tracing::info!("waiting for a run to open queue `{}`", shared.broker.queue);
         }
         let subscription = shared.subscribe().await;
         spawn_local(shared.clone().stay_subscribed(subscription));
@@ -88,23 +112,41 @@ impl AmqpIntake {
 
 impl Shared {
     async fn try_subscribe(&self) -> Result<Option<Subscription>> {
-        if self.draining.get() || self.link.look_up(&self.broker.queue).await?.is_none() {
+        if self.draining.get() {
+            return Ok(None);
+        }
+        if self.link.look_up(&self.broker.gate_queue()).await?.is_none() {
+            self.withdraw();
+            return Ok(None);
+        }
+        if self.link.look_up(&self.broker.queue).await?.is_none() {
             return Ok(None);
         }
         let channel = self.link.channel().await?;
         channel.basic_qos(self.slots, BasicQosOptions::default()).await?;
         let broadcasts = listen(&channel, &self.broker, Audience::Workers).await?;
         let (queue, options) = (self.broker.queue.as_str().into(), BasicConsumeOptions::default());
+        let gate =
+            channel.basic_consume(self.broker.gate_queue().into(), "".into(), options, FieldTable::default()).await?;
         let jobs = channel.basic_consume(queue, CONSUMER_TAG.into(), options, FieldTable::default()).await?;
         self.channel.replace(Some(channel.clone()));
-        Ok(Some(Subscription { channel, jobs, broadcasts }))
+        Ok(Some(Subscription { channel, jobs, broadcasts, gate }))
+    }
+
+    fn withdraw(&self) {
+        self.reporter.borrow_mut().withhold();
+        self.outbox.stop_beating();
     }
 
     async fn subscribe(&self) -> Subscription {
         let mut failures = 0;
         loop {
             match self.broker.promptly(self.try_subscribe()).await {
-                Ok(Some(subscription)) => return subscription,
+                Ok(Some(subscription)) => {
+                    self.reporter.borrow_mut().resume().into_iter().for_each(|event| self.outbox.send(event));
+                    self.beat.borrow().iter().for_each(|beat| self.outbox.beat(beat.clone()));
+                    return subscription;
+                }
                 Ok(None) => tokio::time::sleep(QUEUE_POLL).await,
                 Err(error) => {
                     if failures == 0 {
@@ -120,39 +162,60 @@ impl Shared {
     async fn stay_subscribed(self: Rc<Self>, mut subscription: Subscription) {
         loop {
             let loss = self.receive(&mut subscription).await;
-            let taken_back = self.unacknowledged.take();
+            let (taken_back, mut halts) = (self.unacknowledged.take(), false);
             self.arrive(Arrival::Disconnected);
             match loss {
-                Some(error) if is_soft(&error, AMQPSoftError::PRECONDITIONFAILED) => self.time_out(taken_back),
-                Some(error) => {
+                Loss::Error(error) if is_soft(&error, AMQPSoftError::PRECONDITIONFAILED) => self.time_out(taken_back),
+                Loss::Error(error) if matches!(error.kind(), ErrorKind::ParsingError(_)) => {
+                    self.outbox.send(Outgoing::Broadcast(Broadcast::Unreadable {}));
+                    let cause = self.broker.blame(error.into());
+                    self.arrive(Arrival::Notice(format!("the workers have stopped taking jobs: {cause}")));
+                    halts = true;
+                }
+                Loss::Halted => halts = true,
+                Loss::Error(error) => {
                     self.arrive(Arrival::Notice(format!("a worker lost its connection to the broker: {error}")))
                 }
                 // A worker that leaves closes the channel itself.
-                None if self.draining.get() => {}
-                None => tracing::info!("queue `{}` is gone; waiting for it to come back", self.broker.queue),
+                _ if self.draining.get() && !subscription.channel.status().connected() => {}
+                Loss::GateClosed => {
+                    tracing::info!("the run on queue `{}` is over; waiting for the next", self.broker.queue);
+                    self.withdraw();
+                }
+                // From 4.3 on, RabbitMQ ends a consumer that has timed out just as one whose queue is deleted.
+                Loss::Cancelled => match self.link.look_up(&self.broker.queue).await {
+                    Ok(Some(_)) => self.time_out(taken_back),
+                    _ => tracing::info!("queue `{}` is gone; waiting for it to come back", self.broker.queue),
+                },
             }
             _ = self.broker.promptly(subscription.channel.close(REPLY_SUCCESS, "resubscribing".into())).await;
+            while halts && !matches!(self.link.look_up(&self.broker.gate_queue()).await, Ok(None)) {
+                tokio::time::sleep(QUEUE_POLL).await;
+            }
             subscription = self.subscribe().await;
-            self.greeting.borrow().iter().for_each(|line| self.send_event(line.clone(), None));
-            self.outbox.repeat_beat();
         }
     }
 
-    /// Returns when the subscription has ended, with the error if there was one.
-    async fn receive(&self, subscription: &mut Subscription) -> Option<lapin::Error> {
+    /// Returns when the subscription has ended.
+    async fn receive(&self, subscription: &mut Subscription) -> Loss {
         let mut taking = true;
         loop {
             tokio::select! {
                 biased;
-                broadcast = subscription.broadcasts.next() => match broadcast? {
-                    Ok(delivery) => self.hear(message::decode(&delivery.data)),
-                    Err(error) => return Some(error),
+                broadcast = subscription.broadcasts.next() => match broadcast {
+                    Some(Ok(delivery)) => match message::decode(&delivery.data) {
+                        Some(Broadcast::Unreadable {}) => return Loss::Halted,
+                        other => self.hear(other),
+                    },
+                    last => return Loss::of(last, Loss::GateClosed),
+                },
+                last = subscription.gate.next() => if !matches!(last, Some(Ok(_))) {
+                    return Loss::of(last, Loss::GateClosed);
                 },
                 job = subscription.jobs.next(), if taking => match job {
                     Some(Ok(delivery)) => self.take(delivery),
-                    Some(Err(error)) => return Some(error),
                     None if self.draining.get() => taking = false,
-                    None => return None,
+                    last => return Loss::of(last, Loss::Cancelled),
                 },
             }
         }
@@ -176,13 +239,16 @@ impl Shared {
     }
 
     fn take(&self, delivery: Delivery) {
-        let Some(message) = message::decode::<JobMessage>(&delivery.data) else {
-            let (queue, properties) = (self.broker.rejects_queue(), Box::new(persistent()));
+        // A job that was sent by the work producer's original route names no run.
+        let is_for_us = |job: &JobMessage| job.run.is_empty() || self.run.as_ref().is_none_or(|run| *run == job.run);
+        let Some(message) = message::decode(&delivery.data).filter(is_for_us) else {
+            let queue = self.broker.rejects_queue();
             self.arrive(Arrival::Notice(format!(
-                "a message that is not an epumgmt job was set aside in queue `{queue}`"
+                "a message that is not a job of the run was set aside in queue `{queue}`"
             )));
-            self.outbox.send(Outgoing::Message { queue, body: delivery.data, properties });
-            return self.outbox.send(Outgoing::Ack(delivery.acker));
+            // The receiver lives as long as the sender.
+            _ = self.strays.send(delivery);
+            return;
         };
         self.tickets.update(|issued| issued + 1);
         let ticket = self.tickets.get();
@@ -196,7 +262,7 @@ impl Shared {
         });
     }
 
-    /// The broker closed the channel over its oldest delivery, and took the others back with it.
+    /// The broker ended the subscription over its oldest delivery, and the others go back with it.
     fn time_out(&self, mut taken_back: BTreeMap<u64, (Acker, JobMessage)>) {
         if let Some((ticket, (_, JobMessage { run, replay, job, .. }))) = taken_back.pop_first() {
             let mut timeouts = self.timeouts.borrow_mut();
@@ -207,18 +273,6 @@ impl Shared {
         }
         taken_back.into_keys().for_each(|ticket| self.arrive(Arrival::Revoked { ticket, outcome: Outcome::Killed }));
     }
-
-    fn send_event(&self, body: Vec<u8>, run: Option<&str>) {
-        // An AMQP short string holds 255 bytes, and a foreign client may have named its run anything.
-        let run = run.map(|run| &run[..run.floor_char_boundary(255)]);
-        let properties =
-            run.into_iter().fold(persistent(), |properties, run| properties.with_correlation_id(run.into()));
-        self.outbox.send(Outgoing::Message {
-            queue: self.broker.events_queue(),
-            body,
-            properties: Box::new(properties),
-        });
-    }
 }
 
 #[async_trait(?Send)]
@@ -228,11 +282,9 @@ impl Intake for AmqpIntake {
     }
 
     fn report(&self, line: Vec<u8>, run: Option<&str>) {
-        let mut greeting = self.shared.greeting.borrow_mut();
-        if greeting.len() < GREETING_LINES {
-            greeting.push(line.clone());
+        if let Some(event) = self.shared.reporter.borrow_mut().report(line, run) {
+            self.shared.outbox.send(event);
         }
-        self.shared.send_event(line, run);
     }
 
     async fn finish(&self, ticket: u64) -> Result<()> {
@@ -243,7 +295,10 @@ impl Intake for AmqpIntake {
     }
 
     async fn beat(&self, beat: &Heartbeat, _routine: bool) -> Result<()> {
-        self.shared.outbox.beat(beat.clone());
+        self.shared.beat.replace(Some(beat.clone()));
+        if !self.shared.reporter.borrow().is_between_runs() {
+            self.shared.outbox.beat(beat.clone());
+        }
         Ok(())
     }
 
@@ -261,7 +316,10 @@ impl Intake for AmqpIntake {
     }
 
     async fn leave(&self) -> Result<()> {
-        let Shared { broker, outbox, node, link, .. } = &*self.shared;
+        let Shared { broker, outbox, node, link, reporter, .. } = &*self.shared;
+        if reporter.borrow().is_between_runs() {
+            return Ok(());
+        }
         outbox.send(Outgoing::Broadcast(Broadcast::Left { node: node.clone() }));
         let left = broker.promptly(async {
             outbox.flush().await;

@@ -2,10 +2,14 @@
 
 mod broadcast;
 mod broker;
+mod claim;
+mod clearing;
 mod collector;
+mod foreign;
 mod intake;
 mod outbox;
 mod publisher;
+mod reporter;
 mod roster;
 mod topology;
 
@@ -15,7 +19,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
 use tokio::sync::Mutex;
 
@@ -30,8 +34,9 @@ use crate::clock;
 use crate::exit::Exit;
 use crate::live_run::{LiveRun, host_name};
 use crate::model::{JobId, NodeId, Span, Time};
-use crate::plan::queue::BrokerPlan;
+use crate::plan::queue::{BrokerPlan, BrokerQueueKind};
 use crate::secret::SecretUrl;
+use crate::spelling::counted;
 use crate::store::document;
 use crate::workload::Workload;
 
@@ -39,8 +44,12 @@ use crate::workload::Workload;
 const ROLL_CALL: Span = Span::secs(2);
 /// An outside worker that has no consumer and is silent for this long is gone.
 const VANISHED: Span = Span::secs(6);
-/// A consumer that is silent for this long is not one of our workers.
-const STRANGER: Span = Span::secs(10);
+/// A consumer that is not at the gate for this long is not one of our workers.
+const STRANGER: Span = Span::secs(3);
+/// How often the queues beside that of the jobs are looked for.
+const UPKEEP: Span = Span::secs(2);
+/// A queue that went missing stays so for this long, by which workers tell its deletion from a consumer's timeout.
+const MOURNING: Duration = Duration::from_secs(1);
 /// Smaller differences between clocks cannot be told from the time that a heartbeat travels.
 const CLOCK_TOLERANCE: Span = Span::millis(20);
 
@@ -65,8 +74,9 @@ pub struct AmqpQueue {
     /// When the broker was last seen to block publishers, heartbeats included.
     last_blocked: Cell<Time>,
     alarm_is_noted: Cell<bool>,
-    /// Since when there have been more consumers than workers that report; `Time::NEVER` once that has been noted.
+    /// Since when there have been more consumers than workers; `Time::NEVER` once that has been noted.
     outnumbered_since: Cell<Option<Time>>,
+    last_upkeep: Cell<Time>,
 }
 
 impl AmqpQueue {
@@ -99,6 +109,7 @@ impl AmqpQueue {
             last_blocked: Cell::default(),
             alarm_is_noted: Cell::new(false),
             outnumbered_since: Cell::new(None),
+            last_upkeep: Cell::default(),
             plan: plan.clone(),
             broker,
             run,
@@ -139,12 +150,35 @@ impl AmqpQueue {
         Ok(())
     }
 
-    fn note_strangers(&self, state: &QueueState) -> Result<()> {
-        let (now, since) = (clock::now(), self.outnumbered_since.get());
-        if since == Some(Time::NEVER) || !self.run.has_outside_workers() {
+    async fn make_missing(&self) -> Result<()> {
+        topology::make_missing(&self.run, &*self.desk.lock().await, self.plan.kind).await
+    }
+
+    async fn restore_jobs_queue(&self) -> Result<()> {
+        tokio::time::sleep(MOURNING).await;
+        self.make_missing().await
+    }
+
+    /// Makes again what the workers cannot do without, and looks for consumers that are not workers.
+    async fn keep_up(&self, consumers: u32) -> Result<()> {
+        if clock::now() - self.last_upkeep.get() < UPKEEP {
             return Ok(());
         }
-        self.outnumbered_since.set((!state.complete).then(|| since.unwrap_or(now).max(self.last_blocked.get())));
+        self.last_upkeep.set(clock::now());
+        let (broker, mut workers) = (&self.broker, 0);
+        for name in [broker.events_queue(), broker.rejects_queue(), broker.gate_queue()] {
+            let Some(queue) = self.desk.lock().await.look_up(&name).await? else { return self.make_missing().await };
+            workers = queue.consumer_count();
+        }
+        self.note_strangers(consumers > workers)
+    }
+
+    fn note_strangers(&self, is_outnumbered: bool) -> Result<()> {
+        let (now, since) = (clock::now(), self.outnumbered_since.get());
+        if since == Some(Time::NEVER) {
+            return Ok(());
+        }
+        self.outnumbered_since.set(is_outnumbered.then(|| since.unwrap_or(now)));
         if self.outnumbered_since.get().is_some_and(|since| now - since > STRANGER) {
             self.outnumbered_since.set(Some(Time::NEVER));
             self.run.notice(&format!(
@@ -176,20 +210,22 @@ impl AmqpQueue {
 #[async_trait(?Send)]
 impl Queue for AmqpQueue {
     async fn prepare(&self) -> Result<()> {
-        topology::make_missing(&self.run, &*self.desk.lock().await, &self.broker, self.plan.kind).await?;
         // Now, so that the first jobs do not wait for it, and a missing permission ends the launch.
         self.publisher.link.try_publishing().await?;
+        topology::admit(&self.run, &*self.desk.lock().await, &self.publisher.link, self.plan.kind).await?;
+        self.make_missing().await?;
         self.roster.ensure_listening().await
     }
 
     fn work_source(&self) -> Result<WorkSource> {
-        Ok(WorkSource::Amqp(self.broker.clone()))
+        Ok(WorkSource::AmqpRun { broker: self.broker.clone(), run: self.run.folder.manifest.id.clone() })
     }
 
     fn warnings(&self, workload: &Workload) -> Vec<String> {
         let (longest, limit) = (self.run.speed().to_real(workload.longest_job()), self.plan.consumer_timeout);
+        let which = if self.plan.kind == BrokerQueueKind::Classic { "RabbitMQ before 4.3" } else { "RabbitMQ" };
         let warning = format!(
-            "the longest job takes {longest}, but RabbitMQ takes back any that runs longer than its consumer_timeout, \
+            "the longest job takes {longest}, but {which} takes back any that runs longer than its consumer_timeout, \
              taken to be {limit}; raise it on the broker and say so in queue.consumer_timeout, or such jobs will fail"
         );
         (longest > limit).then_some(warning).into_iter().collect()
@@ -201,7 +237,7 @@ impl Queue for AmqpQueue {
         let mut tally = Tally { confirmed: 0, repeated: if batch.resumed.is_some() { jobs.len() } else { 0 } };
         let mut published = self.publisher.publish(self.name(), &batch.first, &jobs, &mut tally).await;
         if published.as_ref().is_err_and(|error| error.is::<NoSuchQueue>()) {
-            self.prepare().await?;
+            self.restore_jobs_queue().await?;
             published = self.publisher.publish(self.name(), &batch.first, &jobs, &mut tally).await;
         }
         if tally.repeated > 0 {
@@ -216,23 +252,58 @@ impl Queue for AmqpQueue {
         loop {
             let found = self.desk.lock().await.look_up(self.name()).await?;
             let Some(queue) = found else {
-                self.prepare().await?;
+                self.restore_jobs_queue().await?;
                 bail!("queue `{}` was missing from the broker", self.name());
             };
             let state = self.state(queue.message_count(), queue.consumer_count());
             if state.complete || clock::now() - self.roster.heard.borrow().listening_since > ROLL_CALL {
-                return self.note_strangers(&state).map(|()| state);
+                return self.keep_up(queue.consumer_count()).await.map(|()| state);
             }
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     }
 
+    async fn prove_empty(&self) -> Result<()> {
+        // A connection of its own, which a queue without a leader may stall or break.
+        let link = Link::new(&self.broker);
+        for name in [self.broker.queue.clone(), self.broker.events_queue()] {
+            ensure!(link.is_empty(&name).await?, "queue `{name}` holds messages that it did not count");
+        }
+        // Now that the queue answers, it also counts the consumers, which may hold jobs.
+        let state = self.observe().await?;
+        ensure!(state.complete && state.waiting + state.running == 0, "queue `{}` is not idle", self.name());
+        Ok(())
+    }
+
+    fn loss_cause(&self, attempts: u32) -> Option<String> {
+        match self.run.plan.queue.delivery_limit() {
+            Some(limit) if attempts > limit => Some(format!(
+                "the quorum queue dropped it after {attempts} deliveries; queue.delivery_limit is {limit}"
+            )),
+            _ if self.outnumbered_since.get() == Some(Time::NEVER) => {
+                Some("a program that is no epumgmt worker consumed from the queue".to_owned())
+            }
+            _ if attempts > 0 => Some(format!(
+                "it left the queue after {}, as under a quorum queue's delivery limit, a message TTL or a purge",
+                counted(attempts.into(), "attempt")
+            )),
+            _ => None,
+        }
+    }
+
     async fn collect_events(&self, thorough: bool) -> Result<()> {
+        let mut collector = self.collector.lock().await;
+        // The events in the queue may be another run's.
+        let is_sure = collector.is_subscribed() && clock::now() < self.run.expires() && !self.run.has_ended();
+        if !is_sure && !topology::is_tenant(&self.run, &*self.desk.lock().await).await? {
+            collector.close().await;
+            return Ok(());
+        }
         self.note_alarm()?;
         if self.run.plan.pool.is_out_of_reach() {
             self.store_clock_offsets()?;
         }
-        self.collector.lock().await.collect(&self.run, thorough).await
+        collector.collect(&self.run, thorough).await
     }
 
     /// The broker has seen the connection close, or will at its next heartbeat.
@@ -242,6 +313,7 @@ impl Queue for AmqpQueue {
     }
 
     async fn remove(&self) -> Result<Vec<String>> {
-        topology::remove_made(&self.run, &*self.desk.lock().await, &self.broker).await.map(|()| Vec::new())
+        self.collector.lock().await.close().await;
+        clearing::clear(&self.run, &*self.desk.lock().await).await
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use futures_util::future::try_join_all;
 use lapin::options::{BasicAckOptions, BasicPublishOptions};
-use lapin::{Acker, BasicProperties};
+use lapin::{Acker, BasicProperties, Confirmation};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::spawn_local;
 
@@ -56,6 +56,11 @@ impl Outbox {
         self.beat.send_replace(Some(beat));
     }
 
+    /// While it is silent, no watcher counts the worker.
+    pub fn stop_beating(&self) {
+        self.beat.send_replace(None);
+    }
+
     pub fn repeat_beat(&self) {
         self.beat.send_modify(|_| {});
     }
@@ -94,10 +99,11 @@ async fn publish(broker: &Broker, link: &Link, batch: &[Outgoing]) -> Result<()>
     let publishes = batch.iter().map(|outgoing| async move {
         match outgoing {
             Outgoing::Message { queue, body, properties } => {
-                let options = BasicPublishOptions::default();
+                // Or the job would be acknowledged although its history went nowhere.
+                let options = BasicPublishOptions { mandatory: true, ..BasicPublishOptions::default() };
                 let confirm =
                     channel.basic_publish("".into(), queue.as_str().into(), options, body, (**properties).clone());
-                ensure!(confirm.await?.await?.is_ack(), "the broker refused a message for `{queue}`");
+                ensure!(matches!(confirm.await?.await?, Confirmation::Ack(None)), "queue `{queue}` is missing or full");
                 Ok(())
             }
             Outgoing::Broadcast(broadcast) => broadcast.send(channel, broker).await,

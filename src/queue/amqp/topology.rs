@@ -1,73 +1,153 @@
-//! Makes a run's queues on the broker, and later removes those that it made.
+//! Admits a run to its queues on the broker, makes those that are missing, and keeps a record of both.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use anyhow::Result;
-use lapin::options::{BasicAckOptions, BasicGetOptions, QueueDeclareOptions, QueueDeleteOptions};
-use lapin::types::{AMQPValue, FieldTable};
+use lapin::options::QueueDeclareOptions;
+use lapin::types::AMQPValue;
 use serde::{Deserialize, Serialize};
 
-use super::broker::{Broker, Link};
-use crate::live_run::{LiveRun, unique};
+use super::broker::{Link, of_type};
+use super::claim;
+use crate::clock;
+use crate::exit::Exit;
+use crate::live_run::LiveRun;
 use crate::plan::queue::BrokerQueueKind;
+use crate::spelling::counted;
 use crate::store::document;
 
-const MADE_FILE: &str = "broker.json";
+const TENANCY_FILE: &str = "broker.json";
+/// How long workers are given to let go of a queue that a run left open.
+const LETTING_GO: Duration = Duration::from_secs(2);
 
-#[derive(Default, Serialize, Deserialize)]
-struct Made {
-    queues: BTreeSet<String>,
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    /// Nothing on the broker is the run's.
+    Outside,
+    /// It may hold the claim, and has touched nothing else.
+    Claiming,
+    #[default]
+    Admitted,
 }
 
-/// A queue that exists already is used as it is, and stays its owner's.
-pub async fn make_missing(run: &LiveRun, link: &Link, broker: &Broker, kind: BrokerQueueKind) -> Result<()> {
-    let path = run.folder.file(MADE_FILE);
-    let mut arguments = FieldTable::default();
-    if kind == BrokerQueueKind::Quorum {
-        arguments.insert("x-queue-type".into(), AMQPValue::LongString("quorum".into()));
+/// What a run has on the broker. Each change there is written here first.
+#[derive(Serialize, Deserialize)]
+pub struct Tenancy {
+    #[serde(default)]
+    pub stage: Stage,
+    /// Those that it made. One that existed already stays its owner's.
+    pub queues: BTreeSet<String>,
+    /// The type that they were declared with, if any.
+    pub kind: Option<BrokerQueueKind>,
+}
+
+impl Tenancy {
+    pub fn read(run: &LiveRun) -> Result<Self> {
+        if let Some(tenancy) = document::read(&run.folder.file(TENANCY_FILE))? {
+            return Ok(tenancy);
+        }
+        let stage = if run.folder.replays()?.is_empty() { Stage::Outside } else { Stage::Admitted };
+        Ok(Self { stage, queues: BTreeSet::new(), kind: None })
     }
-    // The jobs' queue comes last, as waiting workers start once they see it.
-    for name in [broker.events_queue(), broker.rejects_queue(), broker.queue.clone()] {
-        if link.look_up(&name).await?.is_none() && !run.has_ended() {
-            let mut made: Made = document::read(&path)?.unwrap_or_default();
-            made.queues.insert(name.clone());
-            document::write(&path, &made)?;
-            let (channel, options, mut arguments) =
-                (link.channel().await?, QueueDeclareOptions::durable(), arguments.clone());
-            if let Some(limit) = run.plan.queue.delivery_limit().filter(|_| name == broker.queue) {
-                arguments.insert("x-delivery-limit".into(), AMQPValue::LongLongInt(limit.into()));
-            }
-            broker.promptly(channel.queue_declare(name.into(), options, arguments)).await?;
+
+    pub fn store(&self, run: &LiveRun) -> Result<()> {
+        document::write(&run.folder.file(TENANCY_FILE), self)
+    }
+
+    pub fn enter(&mut self, run: &LiveRun, stage: Stage) -> Result<()> {
+        self.stage = stage;
+        self.store(run)
+    }
+}
+
+/// Refuses queues that anyone else uses. Until this is done, no worker consumes from them.
+pub async fn admit(run: &LiveRun, link: &Link, publishing: &Link, kind: BrokerQueueKind) -> Result<()> {
+    let (broker, mut tenancy) = (&link.broker, Tenancy::read(run)?);
+    if tenancy.stage == Stage::Admitted {
+        return Ok(());
+    }
+    // A broker that cannot be reached leaves nothing to tear down.
+    link.channel().await?;
+    tenancy.enter(run, Stage::Claiming)?;
+    while !claim::take(run, link).await? {
+        if let Some(holder) = claim::holder_unless_expired(link).await? {
+            tenancy.enter(run, Stage::Outside)?;
+            return Err(Exit::Environment.because(format!(
+                "queue `{}` on {} is in use by {holder}; end that run with killrun, or choose another queue.name. If \
+                 the run's folder is gone, delete queue `{}`",
+                broker.queue,
+                broker.url,
+                broker.claim_queue()
+            )));
         }
     }
-    Ok(())
-}
-
-pub async fn remove_made(run: &LiveRun, link: &Link, broker: &Broker) -> Result<()> {
-    let path = run.folder.file(MADE_FILE);
-    let mut made: Made = document::read(&path)?.unwrap_or_default();
-    while let Some(name) = made.queues.pop_first() {
-        // One that the user was not permitted to make cannot be deleted either.
-        if link.look_up(&name).await?.is_some() {
-            if name == broker.rejects_queue() {
-                save_rejects(run, link, broker).await?;
-            }
-            broker.promptly(link.channel().await?.queue_delete(name.into(), QueueDeleteOptions::default())).await?;
-        }
-        // Forgotten at once: a later run may make a queue of the same name.
-        document::write(&path, &made)?;
+    claim::sign(run, publishing).await?;
+    if link.look_up(&broker.gate_queue()).await?.is_some() {
+        link.delete(&broker.gate_queue()).await?;
+        tokio::time::sleep(LETTING_GO).await;
     }
-    Ok(())
+    for name in broker.message_queues() {
+        if let Some(use_) = use_by_others(link, &name).await? {
+            return Err(Exit::Environment.because(format!(
+                "queue `{name}` on {} {use_} this run's, and was left as it is; choose another queue.name, or if an \
+                 earlier run left it so, end that run with killrun",
+                broker.url
+            )));
+        }
+    }
+    tenancy.kind = Some(kind);
+    tenancy.enter(run, Stage::Admitted)
 }
 
-/// They may be someone else's messages, so they outlive the queue as files.
-async fn save_rejects(run: &LiveRun, link: &Link, broker: &Broker) -> Result<()> {
-    let (channel, queue) = (link.channel().await?, broker.rejects_queue());
-    while let Some(message) =
-        broker.promptly(channel.basic_get(queue.as_str().into(), BasicGetOptions::default())).await?
-    {
-        document::write_bytes(&run.folder.dir("rejected")?.join(unique("message")), &message.data)?;
-        message.ack(BasicAckOptions::default()).await?;
+async fn use_by_others(link: &Link, name: &str) -> Result<Option<String>> {
+    let Some(queue) = link.look_up(name).await? else { return Ok(None) };
+    let not = |count: u32, noun| {
+        format!("{} that {} not", counted(count.into(), noun), if count == 1 { "is" } else { "are" })
+    };
+    Ok(match (queue.message_count(), queue.consumer_count()) {
+        (0, 0) if link.is_empty(name).await? => None,
+        (0, 0) => Some("holds messages that are not".to_owned()),
+        (0, consumers) => Some(format!("has {}", not(consumers, "consumer"))),
+        (messages, _) => Some(format!("holds {}", not(messages, "message"))),
+    })
+}
+
+/// Whether the queues are still the run's to use. Past its lifetime, another run may have taken them over.
+pub async fn is_tenant(run: &LiveRun, link: &Link) -> Result<bool> {
+    Ok(Tenancy::read(run)?.stage == Stage::Admitted && (clock::now() < run.expires() || claim::take(run, link).await?))
+}
+
+/// Makes whichever of an admitted run's queues are missing.
+pub async fn make_missing(run: &LiveRun, link: &Link, kind: BrokerQueueKind) -> Result<()> {
+    let broker = &link.broker;
+    if run.has_ended() || Tenancy::read(run)?.stage != Stage::Admitted {
+        return Ok(());
+    }
+    if !claim::take(run, link).await? {
+        return Err(Exit::Environment.because(format!("another run has taken over queue `{}`", broker.queue)));
+    }
+    // The gate comes last, as waiting workers start once they see it.
+    for name in broker.message_queues().into_iter().chain([broker.gate_queue()]) {
+        if link.look_up(&name).await?.is_some() || run.has_ended() {
+            continue;
+        }
+        if name != broker.gate_queue() {
+            let mut tenancy = Tenancy::read(run)?;
+            tenancy.queues.insert(name.clone());
+            tenancy.store(run)?;
+        }
+        // The virtual host's default type may be either.
+        let mut arguments = of_type(kind.name());
+        if let Some(limit) = run.plan.queue.delivery_limit() {
+            // Only jobs may be dropped.
+            let limit = if name == broker.queue { limit.into() } else { i32::MAX.into() };
+            arguments.insert("x-delivery-limit".into(), AMQPValue::LongLongInt(limit));
+        }
+        broker
+            .promptly(link.channel().await?.queue_declare(name.into(), QueueDeclareOptions::durable(), arguments))
+            .await?;
     }
     Ok(())
 }

@@ -108,6 +108,14 @@ impl Queue for HttpQueue {
         self.amqp.observe().await
     }
 
+    async fn prove_empty(&self) -> Result<()> {
+        self.amqp.prove_empty().await
+    }
+
+    fn loss_cause(&self, attempts: u32) -> Option<String> {
+        self.amqp.loss_cause(attempts)
+    }
+
     async fn collect_events(&self, thorough: bool) -> Result<()> {
         self.amqp.collect_events(thorough).await
     }

@@ -1,9 +1,12 @@
+mod others;
+mod take_backs;
+
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use lapin::options::{BasicPublishOptions, QueueDeclareOptions, QueueDeleteOptions, QueuePurgeOptions};
+use lapin::options::{QueueDeclareOptions, QueueDeleteOptions, QueuePurgeOptions};
 use lapin::types::FieldTable;
-use lapin::{BasicProperties, Channel, Connection, ConnectionProperties};
+use lapin::{Channel, Connection, ConnectionProperties};
 use rustix::process::Signal;
 
 use super::*;
@@ -33,6 +36,12 @@ fn waiting_in(queue: &str) -> Option<u32> {
     found.ok().map(|queue| queue.message_count())
 }
 
+/// The suffixes of those of a run's queues that exist.
+fn queues_of(queue: &str) -> Vec<&'static str> {
+    let suffixes = ["", ".events", ".rejected", ".epumgmt-claim", ".epumgmt-gate"];
+    suffixes.into_iter().filter(|suffix| waiting_in(&format!("{queue}{suffix}")).is_some()).collect()
+}
+
 fn delete(queue: &str) {
     as_outsider(async |channel| channel.queue_delete(queue.into(), QueueDeleteOptions::default()).await).unwrap();
 }
@@ -58,7 +67,7 @@ fn the_shipped_plan_works_with_quorum_queues_and_killrun_deletes_them() {
     });
     assert!(as_classic.unwrap_err().to_string().contains("quorum"));
     sandbox.ok("killrun -n t");
-    ["", ".events", ".rejected"].iter().for_each(|suffix| assert_eq!(waiting_in(&format!("{queue}{suffix}")), None));
+    assert_eq!(queues_of(&queue), [""; 0]);
 }
 
 #[test]
@@ -89,39 +98,6 @@ fn a_queue_that_is_deleted_is_made_again_and_its_jobs_are_lost() {
     sandbox.write("gate", "");
     assert_eq!(check(&driver.finish().exits(6).json(), "max_lost")["detail"], "jobs 1-2");
     assert_eq!(sandbox.ok("execute-workload-test -n t --json").json()["jobs"]["completed"], 3);
-}
-
-#[test]
-#[ignore = "needs RabbitMQ; run scripts/test"]
-fn foreign_messages_are_set_aside_and_someone_elses_queue_is_kept() {
-    let (sandbox, queue) = on_broker(&(workers(1) + NAMED), "SUBMIT 0 2 0 0");
-    let bodies: [&[u8]; 3] =
-        [b"\xff\x00", b"{\"task\": 1}", br#"{"format":9,"run":"","replay":1,"job":1,"sleep":0,"work":0}"#];
-    as_outsider(async |channel| {
-        channel.queue_declare(queue.as_str().into(), QueueDeclareOptions::durable(), FieldTable::default()).await?;
-        for body in bodies {
-            channel
-                .basic_publish(
-                    "".into(),
-                    queue.as_str().into(),
-                    BasicPublishOptions::default(),
-                    body,
-                    BasicProperties::default(),
-                )
-                .await?
-                .await?;
-        }
-        Ok(())
-    })
-    .unwrap();
-    let ran = sandbox.ok("execute-workload-test -n t -p plan.yaml --json").says(".rejected` (3 times)");
-    assert_eq!([&ran.json()["jobs"]["completed"], &ran.json()["nodes"]["launched"]], [2, 1]);
-    sandbox.ok("killrun -n t");
-    assert_eq!((waiting_in(&queue), waiting_in(&format!("{queue}.events"))), (Some(0), None));
-    let saved = std::fs::read_dir(sandbox.run_dir("t").join("rejected")).unwrap();
-    let saved: Vec<Vec<u8>> = saved.map(|file| std::fs::read(file.unwrap().path()).unwrap()).collect();
-    assert!(saved.len() == 3 && bodies.iter().all(|body| saved.contains(&body.to_vec())));
-    delete(&queue);
 }
 
 #[test]
@@ -268,19 +244,4 @@ fn the_http_queue_retries_a_request_whose_reply_was_lost() {
     let [_, first, retry] = relay.join().unwrap();
     assert!(first == retry && first.starts_with(&format!("/{queue}/0/6/0?")), "{first} {retry}");
     wait_until("an empty queue", || waiting_in(&queue) == Some(0));
-}
-
-#[test]
-#[ignore = "needs RabbitMQ; run scripts/test"]
-fn a_job_that_another_run_left_in_the_queue_is_not_counted() {
-    let (sandbox, queue) = on_broker(&(workers(1) + NAMED), "SUBMIT 0 2 0 0");
-    let (name, stale) = (queue.as_str(), br#"{"format":1,"run":"other","replay":1,"job":1,"sleep":0,"work":0}"#);
-    as_outsider(async |channel| {
-        channel.queue_declare(name.into(), QueueDeclareOptions::durable(), FieldTable::default()).await?;
-        channel.basic_publish("".into(), name.into(), Default::default(), stale, Default::default()).await?.await
-    })
-    .unwrap();
-    let summary = sandbox.ok("execute-workload-test -n t -p plan.yaml --json").says("left out").json();
-    assert_eq!([&summary["jobs"]["attempts"], &summary["jobs"]["duplicated"]], [2, 0]);
-    delete(&queue);
 }

@@ -18,6 +18,7 @@ fn a_run_rides_out_what_befalls_its_broker() {
     connection_cut_mid_job(&broker);
     connection_cut_during_the_launch(&broker);
     memory_alarm(&broker);
+    a_quorum_queue_without_a_leader_has_lost_nothing(&broker);
     restart(&broker);
     consumer_timeout(&broker);
 }
@@ -129,6 +130,39 @@ fn memory_alarm(broker: &Service) {
     assert!(summary["wait_s"]["p50"].as_f64().unwrap() >= 10.0, "{summary}");
 }
 
+fn a_quorum_queue_without_a_leader_has_lost_nothing(broker: &Service) {
+    let plan =
+        "queue: {type: amqp, name: led, kind: quorum}\npool: {type: external}\ncontroller: {policy: {type: external}}";
+    let sandbox = on(broker, plan, "SUBMIT 0 5 0 0");
+    let driver = sandbox.start("execute-workload-test -n t --json");
+    sandbox.wait_for_events("t", "step_done", 1);
+    let member = |verb: &str| {
+        control(broker, &format!(r#"eval "ok = ra:{verb}_server(quorum_queues, {{'%2F_led', node()}}).""#));
+    };
+    member("stop");
+    wait_until("the doubt", || driver.stderr().contains("the missing jobs may still be in it"));
+    assert_eq!(sandbox.events("t", "jobs_lost").len(), 0);
+    member("restart");
+    let _worker = sandbox.start("worker --queue led");
+    let summary = driver.finish().exits(0).json();
+    assert_eq!([&summary["jobs"]["completed"], &summary["jobs"]["lost"]], [5, 0]);
+}
+
+#[test]
+#[ignore = "needs RabbitMQ; run scripts/test"]
+fn a_classic_queue_is_classic_whatever_the_virtual_hosts_default() {
+    let broker = Service::start("rabbit", &[]);
+    // 3.10 takes the option, and has no such default.
+    control(&broker, "add_vhost v --default-queue-type quorum");
+    control(&broker, "set_permissions -p v guest '.*' '.*' '.*'");
+    let sandbox = scenario(&(workers(1) + "queue: {type: amqp}"), "SUBMIT 0 1 0 0")
+        .with_env("AMQP_URL", format!("amqp://guest:guest@127.0.0.1:{}/v", broker.port));
+    sandbox.ok("execute-workload-test -n t -p plan.yaml");
+    let types = broker.bash("rmq rabbitmqctl -s list_queues -p v type | sort -u").exits(0).stdout;
+    assert_eq!(types, "classic\n");
+    sandbox.ok("killrun -n t");
+}
+
 fn restart(broker: &Service) {
     let sandbox = on(broker, &(workers(2) + GATED_JOBS + "queue: {type: amqp}"), "SUBMIT 0 6 0 0\nSUBMIT 8 4 0 6");
     let driver = sandbox.start("execute-workload-test -n t --json");
@@ -164,6 +198,12 @@ fn consumer_timeout(broker: &Service) {
     assert!((2..=4).contains(&timeouts), "{timeouts}");
 
     broker.bash("stop rabbit").exits(0);
-    sandbox.ok("killrun -n t").says("warning: the run's queue was not removed");
+    let ran = sandbox.run("killrun -n t").exits(4);
+    assert!(ran.stderr.contains("may still have the queues `t-") && !ran.stdout.contains("nothing is left"), "{ran:?}");
     assert_nothing_runs(&sandbox);
+    broker.bash(&format!("HOME=$D spawn rabbit rabbitmq-server; wait_for 180 listening {}", broker.port)).exits(0);
+    sandbox.ok("killrun -n t");
+    assert!(
+        !broker.bash("rmq rabbitmqctl -s list_queues name").exits(0).stdout.lines().any(|name| name.starts_with("t-"))
+    );
 }

@@ -52,7 +52,7 @@ fn an_outside_scaler_is_tested_through_the_plans_commands() {
 #[test]
 #[ignore = "needs RabbitMQ; run scripts/test"]
 fn a_standalone_worker_drains_on_sigterm_and_one_that_vanishes_is_noticed() {
-    let (sandbox, queue) = on_broker(OBSERVER, "SUBMIT 0 3 0 0");
+    let (sandbox, queue) = on_broker(&format!("{OBSERVER}checks: {{max_killed_without_fault: 1}}"), "SUBMIT 0 3 0 0");
     let gated = format!("worker --queue {queue} --command 'until [ -e gate ]; do sleep 0.05; done'");
     let (drained, vanished) =
         (sandbox.start(&format!("{gated} --name a")), sandbox.start(&format!("{gated} --name b")));

@@ -1,0 +1,77 @@
+//! One run at a time on a queue. The claim is a queue as well, as it must outlast every process of its run.
+
+use anyhow::Result;
+use lapin::options::{BasicGetOptions, BasicNackOptions, QueueDeclareOptions};
+use lapin::protocol::AMQPSoftError;
+use lapin::types::AMQPValue;
+use serde::{Deserialize, Serialize};
+
+use super::broker::{Link, is_soft, of_type};
+use super::publisher::persistent;
+use crate::clock;
+use crate::live_run::{LiveRun, host_name};
+use crate::model::Time;
+use crate::queue::message;
+use crate::spelling::printable;
+
+/// The one message in a claim.
+#[derive(Serialize, Deserialize)]
+struct Holder {
+    name: String,
+    id: String,
+    owner: String,
+    host: String,
+    expires: Time,
+}
+
+/// Returns whether the claim is now this run's. Safe to repeat.
+pub async fn take(run: &LiveRun, link: &Link) -> Result<bool> {
+    // A broker refuses to declare a queue again with other arguments, which makes this atomic. These two can hold any
+    // text, and do nothing in a queue whose messages never die.
+    let mut arguments = of_type("classic");
+    arguments.insert("x-dead-letter-exchange".into(), AMQPValue::LongString("".into()));
+    arguments.insert("x-dead-letter-routing-key".into(), AMQPValue::LongString(run.folder.manifest.id.as_str().into()));
+    let (channel, name) = (link.channel().await?, link.broker.claim_queue());
+    let declare = async {
+        match channel.queue_declare(name.into(), QueueDeclareOptions::durable(), arguments).await {
+            Err(error) if is_soft(&error, AMQPSoftError::PRECONDITIONFAILED) => Ok(false),
+            other => other.map(|_| true),
+        }
+    };
+    link.broker.promptly(declare).await
+}
+
+/// Says in the claim whose it is, for those whom it refuses.
+pub async fn sign(run: &LiveRun, publishing: &Link) -> Result<()> {
+    let holder = Holder {
+        name: run.folder.name().to_string(),
+        id: run.folder.manifest.id.clone(),
+        owner: run.surroundings.owner.clone(),
+        host: host_name(),
+        expires: run.expires(),
+    };
+    publishing
+        .publish_unless_blocked("", &publishing.broker.claim_queue(), &message::encode(&holder)?, persistent())
+        .await
+}
+
+/// Who has the claim, in words. A claim that has outlived its run's `max_lifetime` is deleted instead.
+pub async fn holder_unless_expired(link: &Link) -> Result<Option<String>> {
+    let (broker, name) = (&link.broker, link.broker.claim_queue());
+    if link.look_up(&name).await?.is_none() {
+        return Ok(None);
+    }
+    // While it is in hand, no other launch can find the claim expired.
+    let signature =
+        broker.promptly(link.channel().await?.basic_get(name.as_str().into(), BasicGetOptions::default())).await?;
+    let holder = signature.as_ref().and_then(|signature| message::decode::<Holder>(&signature.data));
+    if holder.as_ref().is_some_and(|holder| holder.expires < clock::now()) {
+        return link.delete(&name).await.map(|()| None);
+    }
+    if let Some(signature) = signature {
+        broker.promptly(signature.nack(BasicNackOptions { requeue: true, multiple: false })).await?;
+    }
+    Ok(Some(holder.map_or("another run".to_owned(), |Holder { name, id, owner, host, .. }| {
+        printable(&format!("run `{name}` ({id}) of {owner} on {host}"))
+    })))
+}
