@@ -5,10 +5,11 @@ use rustc_hash::FxHashMap;
 
 use super::Rig;
 use crate::clock;
+use crate::exit::Exit;
 use crate::live::journal::Facts;
 use crate::model::event::Event;
 use crate::model::{JobId, Span, Time};
-use crate::queue::QueueState;
+use crate::queue::{QueueState, Unknowable};
 use crate::store::log_reader::LogReader;
 use crate::workload::{Action, Workload};
 
@@ -53,6 +54,9 @@ impl CompletionWatch {
     /// After `JobsMissing`: whether the queue proves that it does not have them.
     pub async fn is_proven(&mut self, rig: &Rig) -> Result<bool> {
         let Err(doubt) = rig.queue.prove_empty().await else { return Ok(true) };
+        if doubt.is::<Unknowable>() {
+            return Err(Exit::Environment.because(doubt.to_string()));
+        }
         if self.doubts == 0 {
             rig.run.notice(&format!("the queue looks empty, but the missing jobs may still be in it: {doubt:#}"))?;
         }

@@ -87,6 +87,16 @@ pub fn is_node_name(name: &str) -> bool {
 }
 
 impl BatchPlan {
+    /// The value that `flags` give last to an option with these spellings: `-p x`, `-px`, `--long x` or `--long=x`.
+    pub fn last_flag(&self, spellings: &[&str]) -> Option<&str> {
+        let value = |place: usize, spelling: &str| match self.flags[place].strip_prefix(spelling)? {
+            "" => self.flags.get(place + 1).map(String::as_str),
+            attached if spelling.starts_with("--") => attached.strip_prefix('='),
+            attached => Some(attached),
+        };
+        (0..self.flags.len()).rev().find_map(|place| spellings.iter().find_map(|spelling| value(place, spelling)))
+    }
+
     pub fn node_names(&self) -> Option<Vec<String>> {
         self.nodes.as_deref().map(hostlist::expand)
     }

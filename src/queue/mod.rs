@@ -54,6 +54,11 @@ pub struct QueueState {
     pub complete: bool,
 }
 
+/// What became of some jobs can never be learned, so they are not known to be lost either.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unknowable(String);
+
 #[async_trait(?Send)]
 pub trait Queue {
     /// Checks that the queue can be used, and makes what the run needs there. Safe to repeat.

@@ -66,7 +66,6 @@ impl Invocation {
     }
 
     /// Takes these variables out of the environment that the program inherits.
-    #[allow(dead_code)]
     pub fn without(self, names: &'static [&'static str]) -> Self {
         Self { unset: names, ..self }
     }

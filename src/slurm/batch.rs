@@ -64,10 +64,16 @@ fn instant(text: &str) -> Option<Time> {
     values::instant(text, &TimeZone::UTC).map(|at| at.earlier)
 }
 
+fn setting<'a>(config: &'a str, name: &str) -> Option<&'a str> {
+    config
+        .lines()
+        .filter_map(|line| line.split_once('='))
+        .find(|(key, _)| key.trim() == name)
+        .map(|(_, value)| value.trim())
+}
+
 fn parse_limits(config: &str) -> Option<Limits> {
-    let settings =
-        || config.lines().filter_map(|line| line.split_once('=')).map(|(key, value)| (key.trim(), value.trim()));
-    let setting = |name: &str| settings().find(|(key, _)| *key == name).map(|(_, value)| value);
+    let setting = |name: &str| setting(config, name);
     let mut scheduler = setting("SchedulerParameters").unwrap_or_default().split(',');
     let tasks = scheduler.find_map(|parameter| parameter.strip_prefix("max_array_tasks=")?.parse().ok());
     Some(Limits {
@@ -110,6 +116,18 @@ fn parse_node(line: &str) -> Option<NodeRecord> {
 impl Slurm {
     pub async fn limits(&self) -> Result<Limits> {
         parse_limits(&self.scontrol(&["show", "config"]).await?).context("`scontrol show config` has no MaxArraySize")
+    }
+
+    pub async fn cluster_name(&self) -> Result<String> {
+        let config = self.scontrol(&["show", "config"]).await?;
+        Ok(setting(&config, "ClusterName").context("`scontrol show config` has no ClusterName")?.to_owned())
+    }
+
+    /// Hidden ones included.
+    pub async fn partition_names(&self) -> Result<Vec<String>> {
+        let text = self.scontrol(&["--all", "--oneliner", "show", "partition"]).await?;
+        let names = text.lines().filter_map(|line| line.strip_prefix("PartitionName=")?.split(' ').next());
+        Ok(names.map(str::to_owned).collect())
     }
 
     /// The user's jobs that the controller remembers, ended ones included.

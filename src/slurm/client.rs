@@ -25,6 +25,25 @@ const SACCT_FORMAT: &str = "--format=JobID,User,Account,Partition,State,ExitCode
 const SACCT_PATIENCE: u32 = 10;
 /// The status with which `timeout` reports that it ended its command.
 const TIMED_OUT: i32 = 124;
+/// Where the commands go, if not to the cluster of `slurm.conf`. It is obeyed only when it is given to the client.
+const CLUSTERS: &str = "SLURM_CLUSTERS";
+/// What a login profile may set, and would change which jobs a command lists or cancels, how it prints them, or which
+/// cluster it asks. The other `SBATCH_` variables are defaults for jobs, such as their account, and are meant.
+#[rustfmt::skip]
+const CLEARED: &[&str] = &[
+    CLUSTERS,
+    "SACCT_FEDERATION", "SACCT_FORMAT", "SACCT_LOCAL",
+    "SBATCH_ARRAY_INX", "SBATCH_CLUSTERS", "SBATCH_DEBUG", "SBATCH_JOB_NAME", "SBATCH_WAIT",
+    "SCANCEL_ACCOUNT", "SCANCEL_BATCH", "SCANCEL_CRON", "SCANCEL_CTLD", "SCANCEL_FULL", "SCANCEL_HURRY",
+    "SCANCEL_INTERACTIVE", "SCANCEL_NAME", "SCANCEL_PARTITION", "SCANCEL_QOS", "SCANCEL_STATE", "SCANCEL_USER",
+    "SCANCEL_VERBOSE", "SCANCEL_WCKEY",
+    "SCONTROL_ALL", "SCONTROL_FEDERATION", "SCONTROL_FUTURE", "SCONTROL_LOCAL", "SCONTROL_SIB", "SCONTROL_SIBLING",
+    "SINFO_ALL", "SINFO_FEDERATION", "SINFO_FORMAT", "SINFO_FUTURE", "SINFO_LOCAL", "SINFO_PARTITION", "SINFO_SORT",
+    "SLURM_BITSTR_LEN", "SLURM_DEBUG_FLAGS", "SLURM_JSON", "SLURM_TIME_FORMAT", "SLURM_YAML",
+    "SQUEUE_ACCOUNT", "SQUEUE_ALL", "SQUEUE_ARRAY", "SQUEUE_ARRAY_UNIQUE", "SQUEUE_FEDERATION", "SQUEUE_FORMAT",
+    "SQUEUE_FORMAT2", "SQUEUE_LICENSES", "SQUEUE_LOCAL", "SQUEUE_NAMES", "SQUEUE_PARTITION", "SQUEUE_PRIORITY",
+    "SQUEUE_QOS", "SQUEUE_SIB", "SQUEUE_SIBLING", "SQUEUE_SORT", "SQUEUE_STATES", "SQUEUE_USERS",
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Submitted {
@@ -61,7 +80,11 @@ impl Slurm {
 
     /// Sets a variable, such as `SLURM_CONF` or `PATH`, for every command.
     pub fn with_env(mut self, name: &str, value: &str) -> Self {
-        self.env.push((name.to_owned(), value.to_owned()));
+        if CLEARED.contains(&name) && name != CLUSTERS {
+            tracing::warn!("{name} is not passed on to Slurm's commands, as it would change what they report or do");
+        } else {
+            self.env.push((name.to_owned(), value.to_owned()));
+        }
         self
     }
 
@@ -71,7 +94,9 @@ impl Slurm {
 
     /// Gives any program or script this client's environment and time limit.
     pub fn prepare(&self, invocation: Invocation) -> Invocation {
-        self.env.iter().fold(invocation.timeout(self.timeout), |invocation, (name, value)| invocation.env(name, value))
+        self.env.iter().fold(invocation.without(CLEARED).timeout(self.timeout), |invocation, (name, value)| {
+            invocation.env(name, value)
+        })
     }
 
     /// As `Shell::run`, after `prepare`.
@@ -86,6 +111,9 @@ impl Slurm {
 
     /// Ending `ssh` leaves its remote command running, so over SSH the head node enforces the limit.
     fn question(&self, program: &str, args: &[&str], limit: Duration) -> (Invocation, Duration) {
+        // Unlike the others, sacct does not read the variable.
+        let clusters = self.env.iter().rfind(|(name, _)| name == CLUSTERS && program == "sacct");
+        let clusters = clusters.map(|(_, clusters)| format!("--clusters={clusters}"));
         let (invocation, limit) = match self.shell {
             Shell::Local => (Invocation::new(program), limit),
             Shell::Ssh(_) => (
@@ -93,7 +121,7 @@ impl Slurm {
                 limit + Duration::from_secs(20),
             ),
         };
-        let invocation = self.prepare(invocation.args(args.iter().copied())).timeout(limit);
+        let invocation = self.prepare(invocation.args(clusters).args(args.iter().copied())).timeout(limit);
         (
             invocation.env("SLURM_TIME_FORMAT", "%s").env("SLURM_BITSTR_LEN", "0").env("LC_ALL", "C").env("TZ", "UTC"),
             limit,

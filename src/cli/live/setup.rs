@@ -186,8 +186,8 @@ async fn roll_back(rig: &Rig) -> Result<()> {
     let teardown = teardown::tear_down(rig, launch::has_had_machines(folder).unwrap_or(true)).await;
     let was_clean = teardown.as_ref().is_ok_and(|teardown| teardown.queue_removed) && rig.run.plan.services.is_empty();
     super::killrun::require_nothing_left(folder.name(), teardown)?;
-    // With nothing to look back on, the name is free for the next try.
-    if was_clean && !launch::has_had_machines(folder)? {
+    // With nothing to look back on, and no one else's messages, the name is free for the next try.
+    if was_clean && !folder.file("rejected").exists() && !launch::has_had_machines(folder)? {
         std::fs::remove_dir_all(folder.path())?;
     }
     Ok(())

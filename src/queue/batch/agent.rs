@@ -52,6 +52,16 @@ pub(super) async fn retire(system: &dyn BatchSystem, name: &str, tag: &Tag) -> R
     if tag.made { system.delete_node(name).await } else { Ok(()) }
 }
 
+/// Whether the run may close the node, and so end its jobs. One that is powering up has jobs and does not respond, and
+/// one that an earlier run left may have been opened again by the site, with the tag still on it.
+pub(super) fn may_take(node: &Node, run: &str) -> bool {
+    match &node.tag {
+        Some(tag) if tag.run == run && tag.stage != Stage::Left => true,
+        Some(tag) if tag.stage == Stage::Left && node.closed => tag.run == run || !node.busy,
+        _ => !node.responds && !node.busy,
+    }
+}
+
 /// Slurm takes a host name for the node that is declared on that host, so no other node can have it.
 fn own_names(nodes: &[Node]) -> Vec<String> {
     let host = host_name().split('.').next().unwrap_or_default().to_owned();
@@ -88,9 +98,7 @@ impl NodeAgent {
     /// The name that was taken longest ago, of those that are not someone else's living nodes.
     fn choose_name(&self, nodes: &[Node], dir: Option<&Path>) -> Result<(String, Option<File>)> {
         let all = self.names.clone().unwrap_or_else(|| own_names(nodes));
-        let is_ours =
-            |node: &Node| node.tag.as_ref().is_some_and(|tag| tag.run == self.run || tag.stage == Stage::Left);
-        let is_free = |name: &&String| nodes.iter().all(|node| node.name != **name || !node.responds || is_ours(node));
+        let is_free = |name: &&String| nodes.iter().all(|node| node.name != **name || may_take(node, &self.run));
         let mut names: Vec<&String> = all.iter().filter(|name| is_node_name(name)).filter(is_free).collect();
         if let Some(dir) = dir {
             names.sort_by_cached_key(|name| {

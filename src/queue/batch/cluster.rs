@@ -71,6 +71,8 @@ impl Cluster {
     async fn survey(&self) -> Result<Site> {
         // First, so that the clock is read over a connection that is open already.
         let (array_limit, has_history) = self.system.survey().await?;
+        self.system.check_destination().await?;
+        let identity = Some(self.system.identity().await?);
         let question = Invocation::script("id -u; date +%s.%N").timeout(self.plan.timeout.duration());
         let asked = clock::now();
         let answer = self.shell.run(&question).await?.success()?;
@@ -79,7 +81,27 @@ impl Cluster {
         let now = lines.next().and_then(|line| line.trim_end_matches(['N', '%']).parse().ok()).map(Time::from_seconds);
         let (now, user) = now.zip(lines.next()).with_context(|| format!("`id` and `date` printed: {answer}"))?;
         // A reading between the question and the answer shows no difference.
-        Ok(Site { user: user.to_owned(), ahead: now - now.max(asked).min(answered), array_limit, has_history })
+        Ok(Site {
+            user: user.to_owned(),
+            ahead: now - now.max(asked).min(answered),
+            array_limit,
+            has_history,
+            identity,
+        })
+    }
+
+    /// On another cluster, the run's jobs would seem to be gone.
+    pub async fn require_same_site(&self) -> Result<()> {
+        let Some(launched_on) = self.site().await?.identity else { return Ok(()) };
+        let (reached, system) = (self.system.identity().await?, self.kind.name());
+        if reached == launched_on {
+            return Ok(());
+        }
+        let variable = if self.kind == Kind::Slurm { "SLURM_CONF" } else { "PBS_DEFAULT" };
+        Err(Exit::Environment.because(format!(
+            "the run is on the {system} cluster `{launched_on}`, but the commands now reach `{reached}`; set \
+             {variable} as at the launch"
+        )))
     }
 
     pub async fn jobs(&self) -> Result<Vec<Sighting>> {

@@ -205,7 +205,9 @@ impl Collector {
 
     fn pass_on_remarks(&mut self, cluster: &Cluster, listed: &[&Sighting]) -> Result<()> {
         for (job, remark) in listed.iter().filter_map(|job| Some((job, job.remark.as_ref()?))) {
-            if !(self.told.contains(remark) || (cluster.is_elastic() && remark.contains(NO_NODE_FITS))) {
+            if !(self.told.contains(remark)
+                || (cluster.is_elastic() && NO_NODE_FITS.iter().any(|reason| remark.contains(reason))))
+            {
                 let text = format!("job {} ({} job {}) {remark}", job.job().1, cluster.kind.name(), job.number);
                 self.tell_once(cluster, remark, &text)?;
             }

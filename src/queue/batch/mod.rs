@@ -2,6 +2,7 @@
 
 mod agent;
 mod book;
+mod cancel;
 mod cluster;
 mod collector;
 mod keeper;
@@ -27,13 +28,13 @@ use tokio::sync::Mutex;
 
 pub use self::agent::NodeAgent;
 use self::cluster::Cluster;
-use self::collector::{Collector, arrays_of};
+use self::collector::Collector;
 pub use self::keeper::keep_node;
-use self::labels::{Stage, Tag};
+use self::labels::{ArrayName, Stage, Tag};
 use self::poll::Poller;
 use self::system::{Kind, Phase};
 pub use self::torque_logs::{LogCopy, fetch_torque_logs};
-use super::{Batch, Queue, QueueState, WorkSource};
+use super::{Batch, Queue, QueueState, Unknowable, WorkSource};
 use crate::clock;
 use crate::exit::Exit;
 use crate::live_run::LiveRun;
@@ -43,7 +44,6 @@ use crate::plan::queue::QueuePlan;
 use crate::workload::Workload;
 
 const LOCK_CHECK: Duration = Duration::from_millis(50);
-const CANCEL_CHECK: Duration = Duration::from_millis(500);
 
 pub fn open(run: &Rc<LiveRun>) -> Result<Rc<dyn Queue>> {
     let cluster = match &run.plan.queue {
@@ -108,7 +108,7 @@ impl BatchQueue {
         let nodes = system.nodes().await?;
         // Slurm gives jobs to a cloud node that is powered down, and then waits for someone to start it.
         for name in plan.node_names().filter(|_| *kind == Kind::Slurm).unwrap_or_default() {
-            if nodes.iter().all(|node| node.name != name || !node.responds) {
+            if nodes.iter().all(|node| node.name != name || agent::may_take(node, self.cluster.run_id())) {
                 system.evict_node(&name).await?;
             }
         }
@@ -166,31 +166,14 @@ impl BatchQueue {
         retired.into_iter().collect()
     }
 
-    /// Returns once none of the run's jobs waits or runs.
-    async fn cancel_jobs(&self) -> Result<()> {
-        let (cluster, mut refusal) = (&self.cluster, None);
-        let (limit, mut cancelled) = (clock::now() + cluster.plan.timeout, Vec::new());
-        cluster.register.borrow_mut().catch_up()?;
-        loop {
-            let jobs = cluster.jobs().await?;
-            let mut left =
-                arrays_of(cluster, jobs.iter().filter(|job| matches!(job.phase, Phase::Waiting | Phase::Running)));
-            if left.is_empty() {
-                return Ok(());
-            }
-            if clock::now() > limit {
-                let numbers: Vec<String> = left.iter().map(|array| array.number.to_string()).collect();
-                let cause = refusal.map(|error| format!(": {error:#}")).unwrap_or_default();
-                bail!("{} still has the jobs {}{cause}", cluster.kind.name(), numbers.join(", "));
-            }
-            left.retain(|array| refusal.is_some() || !cancelled.contains(&array.number));
-            if !left.is_empty() {
-                // A job that has just ended makes the command fail, so the next listing decides.
-                refusal = cluster.system.cancel(&left).await.err();
-                cancelled.extend(left.iter().map(|array| array.number));
-            }
-            tokio::time::sleep(CANCEL_CHECK).await;
-        }
+    /// The nodes that are still the run's workers, or that it made.
+    async fn retire_all(&self) -> Result<Vec<String>> {
+        let cluster = &self.cluster;
+        self.retire(|_| true).await?;
+        self.await_retirements().await?;
+        let mut nodes = cluster.system.nodes().await?;
+        nodes.retain(|node| roster::own_tag(cluster, node).is_some_and(|tag| tag.stage != Stage::Left || tag.made));
+        Ok(nodes.iter().map(|node| format!("{} node {}", cluster.kind.name(), node.name)).collect())
     }
 }
 
@@ -202,6 +185,9 @@ impl Queue for BatchQueue {
         }
         let is_new = self.cluster.known_site()?.is_none();
         self.cluster.site().await?;
+        if !is_new {
+            self.cluster.require_same_site().await?;
+        }
         if is_new && self.cluster.is_elastic() { self.clear_the_way().await } else { Ok(()) }
     }
 
@@ -226,7 +212,7 @@ impl Queue for BatchQueue {
             }),
             forgets.then(|| {
                 format!(
-                    "{system}'s history cannot be read, so a job that leaves its queue between two polls counts as lost"
+                    "{system}'s history cannot be read, so a job that leaves its queue between two polls leaves the verdict unknown"
                 )
             }),
         ];
@@ -259,6 +245,16 @@ impl Queue for BatchQueue {
         Ok(QueueState { waiting, running, workers, complete })
     }
 
+    async fn prove_empty(&self) -> Result<()> {
+        self.cluster.require_same_site().await?;
+        if self.cluster.site().await?.has_history {
+            return Ok(());
+        }
+        let system = self.cluster.kind.name();
+        Err(Unknowable(format!("jobs left {system}'s queue unseen, and it has no history to tell how they ended"))
+            .into())
+    }
+
     async fn collect_events(&self, thorough: bool) -> Result<()> {
         if thorough {
             if self.cluster.known_site()?.is_none() {
@@ -285,11 +281,18 @@ impl Queue for BatchQueue {
     }
 
     async fn remove(&self) -> Result<Vec<String>> {
-        if self.cluster.known_site()?.is_none() {
+        let cluster = &self.cluster;
+        cluster.register.borrow_mut().catch_up()?;
+        let has_sent = cluster.register.borrow().all_sent().next().is_some();
+        if cluster.known_site()?.is_none() || !(has_sent || cluster.is_elastic()) {
             return Ok(Vec::new());
         }
+        let unproven =
+            || format!("{} may still have jobs named {}*", cluster.kind.name(), ArrayName::prefix(cluster.run_id()));
+        cluster.require_same_site().await.with_context(unproven)?;
         // Nodes first, as Torque cannot delete a job whose node is dead.
-        let retired = if self.cluster.is_elastic() { self.retire(|_| true).await } else { Ok(()) };
-        self.cancel_jobs().await.and(retired).map(|()| Vec::new())
+        let nodes = if cluster.is_elastic() { self.retire_all().await } else { Ok(Vec::new()) };
+        let jobs = cancel::cancel_jobs(cluster).await.with_context(unproven)?;
+        Ok([jobs, nodes.context("the run's nodes may still be there")?].concat())
     }
 }

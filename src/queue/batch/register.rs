@@ -98,6 +98,10 @@ impl Register {
         self.sent.get(&(name.replay, name.first)).copied()
     }
 
+    pub fn all_sent(&self) -> impl Iterator<Item = &Sent> {
+        self.sent.values()
+    }
+
     /// Each with the time at which it was first sent.
     pub fn accepted(&self, run: &str) -> Vec<(Array, Time)> {
         let array = |(&(replay, first), sent): (&(u32, JobId), &Sent)| {

@@ -1,6 +1,6 @@
 //! Slurm as a batch system.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 
 use super::labels::{ArrayName, Tag};
@@ -18,10 +18,15 @@ const IDS_AT_ONCE: usize = 2000;
 const ACCOUNTING_LAG: Span = Span::secs(30);
 /// A job that waits longer for its node to start is worth a notice.
 const QUIET_POWER_UP: Span = Span::secs(20);
-/// Parts of the reasons for which a job waits until someone steps in.
-const STUCK: [&str; 7] = ["held", "partitiontime", "partitionconfig", "partitiondown", "invalid", "badcon", "perjob"];
-/// Among them, the reason of a job that no node of its partition fits. It is no news where nodes come on demand.
-pub const NO_NODE_FITS: &str = "PartitionConfig";
+/// Parts of the reasons for which a job waits until someone steps in, by the names in Slurm's `job_state_reason.c`.
+#[rustfmt::skip]
+const STUCK: &[&str] = &[
+    "held", "holdmaxrequeue", "neversatisfied", "deadline", "badcon", "invalid", "notallowed", "accountingpolicy",
+    "partitiontime", "partitionnodelimit", "partitionconfig", "partitiondown", "partitioninactive",
+    "perjob", "pernode", "qosmin", "maxmemperlimit", "grpwall", "reservationdeleted", "reqnodenotavail",
+];
+/// Among them, the reasons of a job that no node fits. They are no news where nodes come on demand.
+pub const NO_NODE_FITS: [&str; 2] = ["PartitionConfig", "ReqNodeNotAvail"];
 
 pub struct SlurmSystem {
     slurm: Slurm,
@@ -42,10 +47,24 @@ impl SlurmSystem {
     }
 }
 
+/// The partitions that the jobs ask for, with commas between them.
+fn partitions(plan: &BatchPlan) -> Option<&str> {
+    let by_variable = || plan.env.iter().find(|(name, _)| *name == "SBATCH_PARTITION").map(|(_, value)| value.as_str());
+    plan.last_flag(&["-p", "--partition"]).or(plan.name.as_deref()).or_else(by_variable)
+}
+
+fn is_stuck(reason: &str) -> bool {
+    let reason = reason.to_lowercase();
+    // A group's minutes are a budget that is spent, while its "run minutes" come back as jobs end.
+    let is_spent = reason.contains("grp") && reason.contains("minutes") && !reason.contains("runminutes");
+    is_spent || STUCK.iter().any(|part| reason.contains(part))
+}
+
 fn phase(task: &Task) -> (Phase, Option<String>) {
-    let is_stuck = || STUCK.iter().any(|part| task.reason.to_lowercase().contains(part));
     match &task.state {
-        State::Pending => (Phase::Waiting, is_stuck().then(|| format!("waits with the reason `{}`", task.reason))),
+        State::Pending => {
+            (Phase::Waiting, is_stuck(&task.reason).then(|| format!("waits with the reason `{}`", task.reason)))
+        }
         State::Configuring => {
             let node = task.node.as_ref().filter(|_| task.start.is_some_and(|at| clock::now() - at > QUIET_POWER_UP));
             (Phase::Waiting, node.map(|node| format!("waits for the node {node} to power up")))
@@ -108,6 +127,20 @@ impl BatchSystem for SlurmSystem {
         Ok((Some(limits.array_size), limits.has_accounting))
     }
 
+    async fn identity(&self) -> Result<String> {
+        self.slurm.cluster_name().await
+    }
+
+    async fn check_destination(&self) -> Result<()> {
+        let Some(wanted) = partitions(&self.plan) else { return Ok(()) };
+        let known = self.slurm.partition_names().await?;
+        // A site that shows no partitions proves nothing.
+        match wanted.split(',').find(|name| !known.is_empty() && known.iter().all(|known| known != name)) {
+            Some(name) => bail!("invalid partition `{name}`; the partitions are {}", known.join(", ")),
+            None => Ok(()),
+        }
+    }
+
     async fn submit(&self, request: &Request<'_>) -> Result<(u64, String)> {
         let mut args = vec![format!("--job-name={}", request.name), "--output=/dev/null".into(), "--requeue".into()];
         args.extend((request.count > 1).then(|| format!("--array=0-{}", request.count - 1)));
@@ -153,7 +186,7 @@ impl BatchSystem for SlurmSystem {
     }
 
     async fn nodes(&self) -> Result<Vec<Node>> {
-        let wanted = self.plan.name.as_deref();
+        let wanted = partitions(&self.plan);
         let nodes = self.slurm.node_records().await?.into_iter().map(|node| {
             let is = |states: &[&str]| node.states.iter().any(|state| states.contains(&state.as_str()));
             let is_in = |name: &str| node.partitions.iter().any(|partition| partition == name);
@@ -206,5 +239,34 @@ impl BatchSystem for SlurmSystem {
 
     async fn delete_node(&self, node: &str) -> Result<()> {
         self.slurm.scontrol(&["delete", &format!("nodename={node}")]).await.map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_reasons_that_do_not_pass_by_themselves_are_stuck() {
+        let stuck = "PartitionNodeLimit PartitionInactive DependencyNeverSatisfied QOSNotAllowed AccountNotAllowed \
+            QOSMinCpuNotSatisfied QOSMinGRES JobHoldMaxRequeue AssocMaxMemPerNode MaxMemPerLimit AssocGrpCPUMinutesLimit \
+            QOSGrpBillingMinutes QOSGrpWallLimit ReservationDeleted ReservationInvalid JobHeldUser QOSMaxCpuPerJobLimit";
+        let passing = "None Priority Resources Dependency BeginTime Licenses Reservation JobArrayTaskLimit \
+            QOSMaxNodePerUserLimit QOSMaxJobsPerUserLimit AssocGrpCpuLimit AssocGrpCPURunMinutesLimit \
+            MaxCpuRunMinsPerAccount MaxNodePerAccount Cleaning";
+        assert_eq!(stuck.split(' ').find(|reason| !is_stuck(reason)), None);
+        assert_eq!(passing.split(' ').find(|reason| is_stuck(reason)), None);
+    }
+
+    #[test]
+    fn the_partition_is_the_one_that_sbatch_would_take() {
+        let partition = |flags: &[&str]| {
+            let flags = flags.iter().map(ToString::to_string).collect();
+            partitions(&BatchPlan { name: Some("named".into()), flags, ..BatchPlan::default() }).map(str::to_owned)
+        };
+        assert_eq!(partition(&["--qos=low"]).as_deref(), Some("named"));
+        for flags in [&["-p", "x"][..], &["-px"], &["--partition", "x"], &["-p", "y", "--partition=x"]] {
+            assert_eq!(partition(flags).as_deref(), Some("x"), "{flags:?}");
+        }
     }
 }

@@ -28,6 +28,8 @@ pub struct Site {
     pub array_limit: Option<u32>,
     /// Whether it can tell how a job ended after the job has left its queue.
     pub has_history: bool,
+    /// See `BatchSystem::identity`.
+    pub identity: Option<String>,
 }
 
 /// One call of `sbatch` or `qsub`.
@@ -110,6 +112,12 @@ pub trait BatchSystem {
 
     /// Fails if the system cannot be reached. Returns its limit on arrays, and whether it has a history.
     async fn survey(&self) -> Result<(Option<u32>, bool)>;
+
+    /// Which cluster the commands reach. Their environment has a say in that, and may differ by teardown.
+    async fn identity(&self) -> Result<String>;
+
+    /// Fails if the system says that it has no such partition or queue as the jobs would ask for.
+    async fn check_destination(&self) -> Result<()>;
 
     /// The id, and any warning.
     async fn submit(&self, request: &Request<'_>) -> Result<(u64, String)>;

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -147,6 +147,19 @@ impl BatchSystem for TorqueSystem {
         }
         // A site may keep qmgr from its users.
         Ok((self.torque.array_limit().await.ok().flatten(), has_history))
+    }
+
+    async fn identity(&self) -> Result<String> {
+        self.torque.chosen_server().await
+    }
+
+    async fn check_destination(&self) -> Result<()> {
+        match self.plan.last_flag(&["-q"]).or(self.plan.name.as_deref()) {
+            Some(name) if self.torque.lacks_queue(name).await? => {
+                bail!("Unknown queue `{name}`; `qstat -Q` lists them")
+            }
+            _ => Ok(()),
+        }
     }
 
     async fn submit(&self, request: &Request<'_>) -> Result<(u64, String)> {

@@ -12,6 +12,11 @@ pub use self::logs::{DEFAULT_HOME, Log};
 use super::TorqueId;
 use crate::remote::{Invocation, Output, Shell};
 
+/// With either, `qstat` leaves jobs out.
+const CLEARED: &[&str] = &["PBS_QSTAT_EXECONLY", "PBS_QSTAT_NO_COMPLETE"];
+/// The low byte of `PBSE_UNKQUE`. `qstat` exits with it, and may print nothing.
+const UNKNOWN_QUEUE: i32 = 172;
+
 pub struct Torque {
     pub shell: Shell,
     pub env: Vec<(String, String)>,
@@ -25,7 +30,8 @@ fn submitted_id(stdout: &str) -> Option<TorqueId> {
 
 impl Torque {
     async fn run(&self, invocation: Invocation, timeout: Duration) -> Result<Output> {
-        let invocation = self.env.iter().fold(invocation, |invocation, (name, value)| invocation.env(name, value));
+        let invocation =
+            self.env.iter().fold(invocation.without(CLEARED), |invocation, (name, value)| invocation.env(name, value));
         self.shell.run(&invocation.timeout(timeout)).await
     }
 
@@ -58,6 +64,18 @@ impl Torque {
             return Ok(Vec::new());
         }
         listing::nodes(&output.success()?.text()).context("cannot read what pbsnodes printed")
+    }
+
+    /// Whether the server says that it has no such queue.
+    pub async fn lacks_queue(&self, name: &str) -> Result<bool> {
+        Ok(self.run(Invocation::new("qstat").args(["-Q", name]), self.timeout).await?.code == Some(UNKNOWN_QUEUE))
+    }
+
+    /// The server that the environment names instead of the machine's default, or else `default`.
+    pub async fn chosen_server(&self) -> Result<String> {
+        let question = Invocation::script(r#"printf '\n%s\n' "${PBS_DEFAULT:-${PBS_SERVER:-default}}""#);
+        let answer = self.run(question, self.timeout).await?.success()?;
+        Ok(answer.text().lines().last().unwrap_or_default().to_owned())
     }
 
     /// The server's `max_job_array_size`, if it has one.

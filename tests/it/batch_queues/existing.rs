@@ -115,12 +115,39 @@ pub fn a_resumed_driver_repeats_neither_jobs_nor_events(cluster: &Cluster) {
 
 pub fn a_refusal_ends_the_replay_in_the_sites_words(cluster: &Cluster) {
     let trial = cluster.trial();
-    trial.wrap(cluster.submit, r#"real "$@""#);
-    trial.plan(json!({"name": "nowhere"}), json!({}));
+    trial.wrap(cluster.submit, if cluster.is_slurm() { r#"real "$@" -p nowhere"# } else { r#"real "$@" -q nowhere"# });
+    trial.plan(json!({}), json!({}));
     let refused =
         trial.replay("SUBMIT 0 2 0 0\n").says(if cluster.is_slurm() { "invalid partition" } else { "Unknown queue" });
     assert!(matches!(refused.code, Some(3 | 4)), "{refused:?}");
     assert_eq!(trial.calls(cluster.submit), 1);
+}
+
+pub fn a_mistyped_partition_is_refused_at_launch(cluster: &Cluster) {
+    let (trial, flag) = (cluster.trial(), if cluster.is_slurm() { "-p" } else { "-q" });
+    for queue in [json!({"name": "bacth"}), json!({"name": "batch", "flags": [flag, "bacth"]})] {
+        trial.plan(queue, json!({}));
+        let ran = trial.sandbox.run("launch -n t -p plan.yaml").exits(3);
+        assert!(ran.stderr.contains("`bacth`") && !trial.sandbox.run_dir("t").exists(), "{ran:?}");
+    }
+}
+
+pub fn teardown_names_the_jobs_that_it_could_not_cancel(cluster: &Cluster) {
+    let trial = cluster.trial();
+    trial.wrap(if cluster.is_slurm() { "scancel" } else { "qdel" }, r#"[ ! -e obey ] || real "$@""#);
+    trial.plan(json!({"timeout": "8s"}), json!({"job": {"command": GATED}}));
+    let driver = trial.start("SUBMIT 0 2 0 0\n");
+    trial.sandbox.wait_for_events("t", "step_done", 1);
+    driver.signal(Signal::INT);
+    driver.finish().exits(5);
+    let ran = trial.sandbox.run("killrun -n t").exits(4);
+    assert!(ran.stderr.contains("2 jobs under ") && ran.stdout.is_empty(), "{ran:?}");
+    trial.sandbox.write("obey", "");
+    if !cluster.is_slurm() {
+        let elsewhere = trial.sandbox.command("killrun -n t").env("PBS_DEFAULT", "other").output().unwrap();
+        assert!(crate::sandbox::Ran::from(elsewhere).exits(4).stderr.contains("now reach `other`"));
+    }
+    trial.sandbox.ok("killrun -n t");
 }
 
 /// It takes a node down, so nothing else may run beside it.

@@ -9,6 +9,8 @@ macro_rules! shared {
             existing::teardown_cancels_its_own_jobs_and_no_others,
             existing::a_resumed_driver_repeats_neither_jobs_nor_events,
             existing::a_refusal_ends_the_replay_in_the_sites_words,
+            existing::a_mistyped_partition_is_refused_at_launch,
+            existing::teardown_names_the_jobs_that_it_could_not_cancel,
         }
     };
     (faults, $run:ident, $cluster:expr) => {

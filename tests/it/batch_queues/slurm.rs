@@ -1,9 +1,12 @@
 //! Against a real Slurm.
 
-use serde_json::json;
+use rustix::process::Signal;
+use serde_json::{Value, json};
 
 use super::cluster::Cluster;
 use super::{elastic, existing, faults};
+use crate::sandbox::{Sandbox, wait_until};
+use crate::services::Service;
 
 macro_rules! side_by_side {
     ($cluster:expr => $($scenario:path),* $(,)?) => {
@@ -27,8 +30,61 @@ fn the_sites_array_limit_splits_a_batch(cluster: &Cluster) {
     trial.sandbox.ok("killrun -n t");
 }
 
+fn a_profiles_variables_hide_and_spare_no_job(cluster: &Cluster) {
+    let profile = [
+        ("SCANCEL_PARTITION", "elastic"),
+        ("SCANCEL_STATE", "SUSPENDED"),
+        ("SQUEUE_USERS", "nobody"),
+        ("SQUEUE_NAMES", "other"),
+        ("SQUEUE_PARTITION", "elastic"),
+        ("SINFO_PARTITION", "nowhere"),
+        ("SBATCH_WAIT", "1"),
+        ("SBATCH_ARRAY_INX", "1-3"),
+        ("SLURM_CLUSTERS", "elsewhere"),
+    ];
+    let settings: Vec<String> = profile.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    let sshd = Service::start("sshd", &[("EXTRA_CONF", &format!("SetEnv {}", settings.join(" ")))]);
+    let config = sshd.dir.join("ssh_config");
+    for is_remote in [false, true] {
+        let mut trial = cluster.trial();
+        let mut queue = json!({"flags": ["--hold"]});
+        let mut monitor = format!("monitor --once --json --env {}={}", trial.env[0].0, trial.env[0].1);
+        if is_remote {
+            (queue["host"], queue["ssh"]) = (json!("node"), json!({"config": config}));
+            monitor += &format!(" --ssh node --ssh-option=-F{}", config.display());
+        } else {
+            for (name, value) in profile {
+                trial.sandbox = std::mem::replace(&mut trial.sandbox, Sandbox::new()).with_env(name, value);
+            }
+        }
+        trial.plan(queue, json!({}));
+        let driver = trial.start("SUBMIT 0 7 0 0\nSUBMIT 0 1 0 7\n");
+        trial.sandbox.wait_for_events("t", "step_done", 2);
+        let run: Value = serde_json::from_str(&trial.sandbox.read("home/runs/t/run.json")).unwrap();
+        let waiting = || cluster.sh("squeue -h -r -t PD -o %j").stdout.matches(run["id"].as_str().unwrap()).count();
+        assert_eq!((waiting(), &trial.sandbox.ok("status -n t --json").json()["jobs_waiting"]), (8, &json!(8)));
+        let sample = trial.sandbox.ok(&monitor).json();
+        assert!(sample["jobs"]["pending"].as_u64().unwrap() >= 8, "{sample}");
+        driver.signal(Signal::INT);
+        driver.finish().exits(5);
+        trial.sandbox.ok("killrun -n t");
+        assert_eq!(waiting(), 0);
+    }
+}
+
+fn a_job_that_can_never_start_gets_a_notice(cluster: &Cluster) {
+    cluster.sh("scontrol create partitionname=narrow nodes=n[1-3] maxnodes=1").exits(0);
+    let trial = cluster.trial();
+    trial.plan(json!({"name": "narrow", "flags": ["--nodes=2"]}), json!({}));
+    let _driver = trial.start("SUBMIT 0 1 0 0\n");
+    wait_until("the notice", || trial.notices().contains("waits with the reason `PartitionNodeLimit`"));
+    trial.sandbox.ok("killrun -n t");
+}
+
 fn a_worker_leaves_the_living_nodes_of_its_machine_alone(cluster: &Cluster) {
     let trial = cluster.trial();
+    // As on a node that an earlier run left, and that the site has since put back to work.
+    cluster.sh("scontrol update nodename=n2 comment=epumgmt:earlier:1:left:declared:w1").exits(0);
     trial.plan(json!({"nodes": "n[1-3]"}), json!({"pool": {"type": "local"}, "controller": {"policy": {"n": 1}}}));
     trial.sandbox.run("launch -n t -p plan.yaml").exits(4);
     trial.assert_notice("Slurm already has nodes, such as n1,");
@@ -42,6 +98,7 @@ fn an_existing_cluster_runs_workloads() {
     let cluster = Cluster::slurm();
     shared!(existing, side_by_side, cluster);
     side_by_side!(cluster => existing::awkward_text_stays_text_over_ssh, the_sites_array_limit_splits_a_batch);
+    side_by_side!(cluster => a_profiles_variables_hide_and_spare_no_job, a_job_that_can_never_start_gets_a_notice);
     existing::a_killed_nodes_job_runs_again(&cluster);
 }
 

@@ -6,6 +6,7 @@ use serde_json::json;
 use super::cluster::{Cluster, GATED, STAND_IN_ZONE};
 use super::{elastic, existing, faults};
 use crate::sandbox::{shipped, wait_until};
+use crate::services::Service;
 
 macro_rules! a_test_each {
     ($cluster:expr => $($module:ident::$name:ident),* $(,)?) => {$(
@@ -26,6 +27,32 @@ a_test_each! { Cluster::stand_in().with_node("n1", 1) => existing::a_killed_node
 #[ignore = "needs sshd; run scripts/test"]
 fn awkward_text_stays_text_over_ssh() {
     existing::awkward_text_stays_text_over_ssh(&Cluster::torque());
+}
+
+#[test]
+#[ignore = "needs sshd and tcsh; run scripts/test"]
+fn a_login_shell_may_be_tcsh() {
+    let sshd = Service::start("sshd", &[("EXTRA_CONF", r#"ForceCommand exec tcsh -c "$SSH_ORIGINAL_COMMAND""#)]);
+    let cluster = Cluster::torque();
+    let (trial, account) = (cluster.trial(), r"it's !a\b");
+    trial.wrap("qsub", r#"printf '%s\n' "$@" >arguments; real "$@""#);
+    trial.plan(json!({"host": "node", "ssh": {"config": sshd.dir.join("ssh_config")}, "account": account}), json!({}));
+    trial.replay("SUBMIT 0 2 0 0\n").exits(0);
+    assert!(trial.sandbox.read("arguments").contains(account));
+    trial.sandbox.ok("torque-logfetch -n t");
+    trial.sandbox.ok("killrun -n t");
+}
+
+#[test]
+#[ignore = "needs Python 3; run scripts/test"]
+fn without_a_history_a_job_that_left_unseen_is_not_called_lost() {
+    let cluster = Cluster::torque();
+    let trial = cluster.trial();
+    trial.wrap("qstat", "echo '<Data></Data>'");
+    trial.plan(json!({"torque_home": trial.sandbox.path("no-logs"), "lost_after": "1s"}), json!({}));
+    let ran = trial.replay("SUBMIT 0 1 0 0\n").exits(3);
+    assert!(ran.stderr.contains("no history to tell"), "{ran:?}");
+    assert_eq!((&ran.json()["verdict"], &ran.json()["jobs"]["lost"]), (&json!("unknown"), &json!(0)));
 }
 
 #[test]
