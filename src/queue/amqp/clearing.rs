@@ -125,6 +125,8 @@ struct Sweep<'a> {
     deletes: bool,
     channel: Channel,
     consumer: Consumer,
+    /// How many more messages the queue said that it holds.
+    expected: u32,
     /// How many more messages it will look at.
     patience: u64,
     taken: Saved,
@@ -151,6 +153,7 @@ impl<'a> Sweep<'a> {
             deletes,
             channel,
             consumer,
+            expected: waiting,
             patience,
             taken: Saved::new(run),
             copies: Saved::new(run),
@@ -167,7 +170,7 @@ impl<'a> Sweep<'a> {
             }
             self.give_back().await
         };
-        let swept = swept.await;
+        let swept = swept.await.map_err(|error| self.broker().blame(error));
         // The broker answers a close only after the acks that came before it.
         let closed = self.broker().promptly(self.channel.close(REPLY_SUCCESS, "swept".into())).await;
         let (run, name) = (self.run, self.name);
@@ -197,9 +200,7 @@ impl<'a> Sweep<'a> {
     async fn exhaust(&mut self) -> Result<()> {
         let mut empty_answers = 0;
         while empty_answers < 2 {
-            // A `get` would overtake the deliveries that are on their way.
-            let wait = if self.staying.len() < PREFETCH.into() { POLL } else { Duration::ZERO };
-            while let Some(Some(delivery)) = self.next_within(wait).await {
+            while let Some(Some(delivery)) = self.next_delivery().await {
                 self.handle(delivery?).await?;
                 empty_answers = 0;
             }
@@ -213,11 +214,15 @@ impl<'a> Sweep<'a> {
         Ok(())
     }
 
-    async fn next_within(&mut self, wait: Duration) -> Option<Option<lapin::Result<Delivery>>> {
-        match wait.is_zero() {
-            true => self.consumer.next().now_or_never(),
-            false => tokio::time::timeout(wait, self.consumer.next()).await.ok(),
+    /// Waits for those that are on their way, which a `get` would overtake.
+    async fn next_delivery(&mut self) -> Option<Option<lapin::Result<Delivery>>> {
+        if self.expected == 0 || self.staying.len() >= PREFETCH.into() {
+            return self.consumer.next().now_or_never();
         }
+        let next = tokio::time::timeout(SETTLING.duration(), self.consumer.next()).await.ok();
+        // Another consumer may have taken the rest.
+        self.expected = if next.is_some() { self.expected - 1 } else { 0 };
+        next
     }
 
     /// A quorum queue takes messages back in the order in which they reach it, which a channel keeps only for a few.
