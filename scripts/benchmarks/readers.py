@@ -51,11 +51,22 @@ def sacct(job: int, second: int, state: str = "COMPLETED") -> str:
     return f"{job}|u{second % 97}|{state}|{times}|00:10:00|1|4|00:07.500|n[001-900]"
 
 
+def date(second: int) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(EPOCH + second))
+
+
+def sacct_json(job: int) -> str:
+    times = {"submission": EPOCH + job, "start": EPOCH + job, "end": EPOCH + job + 9, "elapsed": 9}
+    return json.dumps({"job_id": job + 1, "allocation_nodes": 1, "state": {"current": ["COMPLETED"]}, "time": times})
+
+
 SACCT = "JobID|User|State|Submit|Start|End|Elapsed|Timelimit|NNodes|NCPUS|TotalCPU|NodeList"
 PADDED = "JobID             User  AllocCPUS    Elapsed   TotalCPU\n------------ --------- " + "---------- " * 3
 QUEUED, RUN = "enqueuing into batch, state 1 hop 1", "Job Run at request of root@head"
 SCHEDULE = "schedule -f input --nodes 64 --scheduler fcfs"
 IMPORT = "import -n t --zone UTC"
+CURVE = "generate-workload-definition --job-time 1 --duration 1m --arrivals rates:input"
+HISTOGRAM = "generate-workload-definition --arrivals burst:1:1 --duration 1m --job-time histogram:input"
 WORKER_LOG = "var/runlogs/t/i-1/ioncontainer.log"
 
 CASES = {
@@ -70,6 +81,32 @@ CASES = {
     ),
     "SWF": Case(SCHEDULE, "", lambda i: f"{i + 1} {i} -1 9 1 -1 -1 1 60 -1 1 {i % 97} 1 1 1 1 -1 -1", 100_000),
     "CSV trace": Case(SCHEDULE, "id,submit,nodes,walltime,requests", lambda i: f"{i},{i},1,9,60", 100_000),
+    "  with dates": Case(
+        SCHEDULE,
+        "job_id,node_num,submit_time,start_time,end_time",
+        lambda i: f"j{i},1,{date(i)},{date(i)},{date(i + 9)}",
+    ),
+    "  at 2.5 times its load": Case(f"{SCHEDULE} --load-factor 2.5", "submit,nodes,walltime", lambda i: f"{i},1,9"),
+    "sacct's JSON as a trace": Case(
+        SCHEDULE, '{"jobs": [', lambda i: sacct_json(i + 1) + ",", 10_000, closing=sacct_json(0) + "]}"
+    ),
+    "PBS accounting as a trace": Case(SCHEDULE, "", accounting),
+    "a curve as CSV, newest first": Case(CURVE, "Time,rate", lambda i: f"{date(-60 * i)},{i % 97 + 1} req/s", 100_000),
+    "  a series a row": Case(f"{CURVE}#sum", "Time,Metric,Value", lambda i: f"{date(i % 2 * 60)},p{i},0.001", 9_000),
+    "a curve from Prometheus": Case(
+        CURVE,
+        '{"data": {"result": [{"metric": {}, "values": [',
+        lambda i: f'[{EPOCH + 60 * i + 60}, "2.5"],',
+        100_000,
+        closing=f'[{EPOCH}, "1"]' + "]}]}}",
+    ),
+    "a curve from CloudWatch, a page a sample": Case(
+        CURVE,
+        '{"MetricDataResults": [',
+        lambda i: json.dumps({"Id": "m1", "Timestamps": [f"{date(-60 * i)}Z"], "Values": [2.0]}) + ",",
+        closing='{"Id": "m1", "Timestamps": [], "Values": []}]}',
+    ),
+    "a histogram's buckets": Case(HISTOGRAM, "", lambda i: f'task_seconds_bucket{{le="{i + 1}"}} {i}'),
     "run times": Case("request-sequence --history input", "", lambda i: str(i * 7919 % 86_400 + 1), 100_000),
     "sacct as a trace": Case(SCHEDULE, SACCT, lambda i: sacct(i + 1, i)),
     "sacct for whitespace": Case("whitespace --sacct input", SACCT, lambda i: sacct(i, i), 60_000),

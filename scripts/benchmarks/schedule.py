@@ -105,14 +105,14 @@ def ctc(bench: Bench) -> None:
     # In turns, so that both meet the same load on the machine.
     for _ in range(ROUNDS):
         gzip_s.append(bench.measure(["gzip", "-dc", str(packed)], keep_output=False).cpu_s)
-        easy = bench.epumgmt("schedule -f ctc.swf --scheduler easy --json")
+        easy = bench.epumgmt("schedule -f ctc.swf --requests stated --scheduler easy --json")
         assert easy.json()["jobs"]["completed"] == 77_199
         easy_s.append(easy.cpu_s)
     bench.report("gzip -dc of CTC-SP2, CPU", 1000 * statistics.median(gzip_s), "ms")
     bench.report("easy on CTC-SP2, CPU", 1000 * statistics.median(easy_s), "ms")
     bench.report("easy on CTC-SP2 over gzip -dc", statistics.median(easy_s) / statistics.median(gzip_s), at_most=1.25)
     for scheduler in ("fcfs", "conservative", "greedy", "reservation"):
-        cpu_s = bench.epumgmt(f"schedule -f ctc.swf --scheduler {scheduler} --json").cpu_s
+        cpu_s = bench.epumgmt(f"schedule -f ctc.swf --requests stated --scheduler {scheduler} --json").cpu_s
         bench.report(f"{scheduler} on CTC-SP2, CPU", 1000 * cpu_s, "ms")
 
 

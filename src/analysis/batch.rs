@@ -21,7 +21,7 @@ pub struct Batch {
     pub unit: Unit,
     /// What utilization goes by, where tasks share nodes.
     pub resource: Option<String>,
-    /// The part of the trace's work that was left out, being in jobs wider than the machine.
+    /// The part of the trace's work that never ran, being in jobs wider than the machine.
     pub dropped_work: f64,
     pub mean_bounded_slowdown: Option<f64>,
     /// Completed work over the machine's capacity, from the first submit to the last end.
@@ -92,11 +92,13 @@ impl Tally {
         self.submits += job.submitted.0 as f64;
         self.last_end = self.last_end.max(Some(last.end));
         let (run, response) = ((last.end - last.start).0 as f64, (last.end - job.submitted).0 as f64);
-        if job.state == JobState::Completed && run > 0.0 {
+        if job.state == JobState::Completed {
             self.useful += nodes * run;
             self.slowdown.add((response / run.max(SLOWDOWN_BOUND.0 as f64)).max(1.0));
             self.response.add(response);
-            self.stretch.add(response / run);
+            if run > 0.0 {
+                self.stretch.add(response / run);
+            }
             if requested > Span::ZERO {
                 self.job_utilization.add(run / requested.0 as f64);
             }
@@ -156,4 +158,24 @@ pub fn measure(ledger: &Ledger) -> Option<Batch> {
         utilization_from_zero: share(tally.useful, Time::ZERO),
         mean_attempt_wait_from_zero_s: Mean { total: tally.wait.total + tally.submits, ..tally.wait }.seconds(),
     })
+}
+
+/// What a replay needs to know of a job.
+impl Ledger {
+    /// How long it takes: as its workload or trace said, or else as long as the attempt that settled it.
+    pub fn run_time_of(&self, job: &Job) -> Option<Span> {
+        let attempts = self.attempts_of(job);
+        let completed = attempts.iter().find(|attempt| attempt.outcome == Outcome::Completed);
+        let last = attempts.last().filter(|last| job.state == JobState::Failed && last.outcome != Outcome::Unknown);
+        let measured = completed.or(last).map(|run| (run.end - run.start - self.suspension_of(job)).max(Span::ZERO));
+        Some(job.work).filter(|work| *work > Span::ZERO).or(measured)
+    }
+
+    /// The time limits that its attempts were granted, each longer than those before.
+    pub fn requests_of(&self, job: &Job) -> Vec<Span> {
+        let mut requests = Vec::from_iter(self.attempts_of(job).iter().map(|attempt| attempt.request));
+        requests.retain(|request| *request > Span::ZERO);
+        requests.dedup_by(|later, earlier| later <= earlier);
+        requests
+    }
 }

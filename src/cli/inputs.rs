@@ -1,14 +1,23 @@
-//! The workload, and the changes to a plan, that live and simulated runs both take.
+//! The inputs that several commands take: a workload, changes to a plan, and recorded jobs.
 
+use std::fmt;
 use std::path::Path;
+use std::str::FromStr;
 
 use anyhow::Result;
 use clap::{Args, Parser};
+use jiff::tz::TimeZone;
 
 use super::simulation::generate::{Flags, Recipe};
 use crate::exit::Exit;
+use crate::model::RunName;
+use crate::model::trace::Trace;
+use crate::plan::batch::parse_zone;
 use crate::plan::settings::Assignment;
+use crate::store::{Home, Results};
 use crate::textfile;
+use crate::textfile::dates::DateFlag;
+use crate::trace::{self, Options};
 use crate::workload::{MAX_SIZE_MIB, Workload};
 
 #[derive(Args)]
@@ -16,6 +25,52 @@ pub struct PlanChanges {
     /// Give a key of the plan another value
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<Assignment>,
+}
+
+#[derive(Args)]
+pub struct Dating {
+    /// The time zone of dates that name none, such as Europe/Stockholm or -07:00 [default: this machine's]
+    #[arg(long, value_name = "TZ", value_parser = parse_zone, allow_hyphen_values = true)]
+    zone: Option<TimeZone>,
+    #[command(flatten)]
+    order: DateFlag,
+}
+
+impl Dating {
+    pub fn options(&self) -> Options {
+        Options { zone: self.zone.clone(), dates: self.order.dates, ..Options::default() }
+    }
+}
+
+/// `RUN`, or `RUN:N` for one of its replays.
+#[derive(Clone)]
+pub struct StoredRun {
+    name: RunName,
+    replay: Option<u32>,
+}
+
+impl StoredRun {
+    pub fn trace(&self, options: &Options) -> Result<Trace> {
+        let Results { info, ledger, .. } = Results::load(&Home::locate()?.open(&self.name)?, self.replay)?;
+        trace::of_run(&ledger, info.source, &self.to_string(), options)
+    }
+}
+
+impl FromStr for StoredRun {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, replay) = text.split_once(':').map_or((text, None), |(name, replay)| (name, Some(replay)));
+        let replay = replay.map(str::parse).transpose().map_err(|_| "write RUN, or RUN:N for its Nth replay")?;
+        Ok(Self { name: name.parse()?, replay })
+    }
+}
+
+impl fmt::Display for StoredRun {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "run {}", self.name)?;
+        self.replay.map_or(Ok(()), |replay| write!(out, ":{replay}"))
+    }
 }
 
 pub struct WorkloadFile {

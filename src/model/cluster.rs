@@ -19,7 +19,7 @@ pub struct Cluster {
     pub nodes: u32,
     #[serde(default)]
     pub unit: Unit,
-    /// The part of the trace's work that was dropped, being in jobs too wide for this cluster.
+    /// The part of the trace's work that is in jobs too wide for this cluster.
     #[serde(default)]
     pub dropped_work: f64,
     /// Totals over all nodes; empty when jobs take whole nodes.

@@ -1,11 +1,15 @@
 //! A job trace, as the schedulers take it.
 
+pub mod curve;
+
 use std::sync::Arc;
 
-use super::cluster::Amounts;
+use super::cluster::{Amounts, Unit};
 use super::distribution::Distribution;
 use super::{JobId, Span, Time};
 
+pub const MOST_JOBS: usize = 20_000_000;
+pub const GPUS: &str = "gpus";
 /// `--requests` gives every job a copy of its list.
 const MOST_REQUESTS: usize = 100;
 
@@ -15,18 +19,24 @@ pub struct Trace {
     pub jobs: Vec<TraceJob>,
     /// The machine's size, where the file states it.
     pub nodes: Option<u32>,
+    /// What that size and the jobs' widths count.
+    pub unit: Unit,
+    /// How many jobs ask for several CPUs a task, and how many for GPUs.
+    pub cpu_jobs: u64,
+    pub gpu_jobs: u64,
     pub users: Vec<Arc<str>>,
     /// What was dropped or cut while reading, and why.
     pub notes: Vec<String>,
     /// Notes that may make a result misleading.
     pub warnings: Vec<String>,
-    /// The part of all work that was dropped, being in jobs wider than the machine.
+    /// The part of all work that is in jobs wider than the machine.
     pub dropped_work: f64,
 }
 
 #[derive(Clone, Debug)]
 pub struct TraceJob {
     pub id: JobId,
+    /// When it arrives: once it is eligible to start.
     pub submit: Time,
     /// How long the job really runs.
     pub walltime: Span,
@@ -43,6 +53,8 @@ pub struct TraceJob {
 pub struct TraceJobExtra {
     /// The trace's own id, where that is not a plain number.
     pub label: Option<String>,
+    /// How long before it arrived it was handed in.
+    pub held: Span,
     pub later_requests: Vec<Span>,
     /// What is known of the walltime beforehand.
     pub distribution: Option<Distribution>,
@@ -65,6 +77,21 @@ impl TraceJob {
     /// Node-seconds.
     pub fn work(&self) -> f64 {
         f64::from(self.nodes) * self.walltime.seconds().max(0.0)
+    }
+
+    pub fn held(&self) -> Span {
+        self.extra.as_ref().map_or(Span::ZERO, |extra| extra.held)
+    }
+
+    pub fn set_held(&mut self, held: Span) {
+        if held > Span::ZERO {
+            self.extra.get_or_insert_default().held = held;
+        }
+    }
+
+    /// The request of a job that knows its run time. No scheduler books no time, so a job of 0 s asks for a second.
+    pub fn exact_request(&self) -> Span {
+        if self.walltime > Span::ZERO { self.walltime } else { Span::secs(1) }
     }
 
     pub fn distribution(&self) -> Option<Distribution> {

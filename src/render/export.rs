@@ -40,8 +40,22 @@ fn time(at: Option<Time>) -> String {
 }
 
 fn jobs(ledger: &Ledger, out: impl Write) -> io::Result<()> {
-    let header =
-        ["job", "state", "submit_s", "start_s", "end_s", "wait_s", "attempts", "completions", "width", "user", "cause"];
+    let header = [
+        "job",
+        "state",
+        "submit_s",
+        "start_s",
+        "end_s",
+        "wait_s",
+        "attempts",
+        "completions",
+        "width",
+        "user",
+        "cause",
+        "run_s",
+        "request_s",
+        "held_s",
+    ];
     let rows = ledger.jobs.iter().map(|job| {
         [
             ledger.label_of(job.id),
@@ -54,7 +68,10 @@ fn jobs(ledger: &Ledger, out: impl Write) -> io::Result<()> {
             job.completions.to_string(),
             job.width.to_string(),
             cell(ledger.user_of(job)),
-            cell(ledger.failure_causes.get(&job.id).filter(|_| job.state == JobState::Failed)),
+            cell(ledger.cause_of(job)),
+            cell(ledger.run_time_of(job).map(Span::seconds)),
+            Vec::from_iter(ledger.requests_of(job).iter().map(|request| request.seconds().to_string())).join(";"),
+            cell(ledger.holds.get(&job.id).map(|held| held.seconds())),
         ]
     });
     csv::write(out, &header, rows)

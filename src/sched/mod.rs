@@ -1,4 +1,5 @@
 //! Schedulers for a fixed cluster. No clock and no I/O.
 
+pub mod admission;
 pub mod batch;
 pub mod sharing;

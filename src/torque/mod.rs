@@ -3,7 +3,6 @@
 pub mod accounting;
 pub mod client;
 pub mod clock;
-#[allow(dead_code)]
 pub mod finished;
 mod id;
 pub mod record;

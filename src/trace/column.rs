@@ -1,29 +1,33 @@
-//! A history that is only run times, one on each line, perhaps under a heading.
+//! A history that is only run times, one on each line, perhaps under a heading that names their unit.
 
 use std::io::Read;
 
 use anyhow::Result;
 
-use super::duration;
-use super::intake::{Intake, UNNUMBERED};
+use super::cells::{duration_in, is_blank, seconds_in, with_decimal_point, words};
+use super::intake::{Flaw, Intake, UNNUMBERED};
 use crate::model::trace::TraceJob;
 use crate::textfile::Lines;
 
 pub fn read(mut lines: Lines<impl Read>, intake: &mut Intake) -> Result<()> {
-    let mut under_heading = false;
+    let (mut under_heading, mut unit) = (false, None);
     while lines.advance()? {
         let cell = lines.text().trim_matches(|c: char| c.is_whitespace() || "\",;|".contains(c));
-        let is_heading = !under_heading && !cell.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c));
-        if is_heading || cell.starts_with('#') || cell.chars().all(|c| c == '-') {
+        if cell.starts_with('#') || cell.chars().all(|c| c == '-') {
+            continue;
+        } else if !under_heading && !cell.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) {
+            unit = words(cell).last().and_then(|word| seconds_in(word));
             continue;
         }
         under_heading = true;
-        let walltime = duration(cell).map_err(|cause| lines.error(cause))?;
-        let job = TraceJob { walltime, ..TraceJob::blank(UNNUMBERED) };
-        match intake.flaw(&job, job.nodes) {
-            Some(flaw) => intake.reject(flaw, job.work(), || format!("on line {}", lines.number())),
-            None => intake.keep(job).map_err(|cause| lines.error(cause))?,
+        if is_blank(cell) {
+            intake.reject(Flaw::NoRunTime, || format!("on line {}", lines.number()));
+            continue;
         }
+        // Without quotes, a comma may as well part two columns.
+        let number = if lines.text().contains('"') { with_decimal_point(cell, ',') } else { Ok(cell.into()) };
+        let walltime = number.and_then(|cell| duration_in(&cell, unit)).map_err(|cause| lines.error(cause))?;
+        intake.keep(TraceJob { walltime, ..TraceJob::blank(UNNUMBERED) })?;
     }
     Ok(())
 }

@@ -51,6 +51,11 @@ impl<'a, const N: usize> Fields<'a, N> {
         self.line[self.starts[index]..].split(|byte| *byte <= b' ').next().unwrap_or_default()
     }
 
+    #[inline(always)]
+    pub fn first_byte(&self, index: usize) -> u8 {
+        self.line[self.starts[index]]
+    }
+
     /// Absent unless the field is an integer of up to eight characters, with more of the line after it.
     #[inline(always)]
     pub fn short_integer(&self, index: usize) -> Option<i64> {

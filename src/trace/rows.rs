@@ -10,8 +10,11 @@ use csv::{Reader, ReaderBuilder, StringRecord, Terminator};
 use crate::textfile::{Lines, error_at};
 
 const LONGEST_ROW_MIB: usize = 1;
+/// Above a table's headings.
+pub const MOST_TITLE_LINES: usize = 30;
 
 pub struct Rows<R>(Reader<Feed<R>>);
+type TextRows<'a> = Rows<&'a [u8]>;
 
 /// Hands over one line at a time, so that the parser never reads beyond the row that it is asked for.
 struct Feed<R> {
@@ -20,6 +23,16 @@ struct Feed<R> {
     /// Of the current row.
     first_line: u64,
     length: usize,
+}
+
+/// The rows of a text whose headings are not known, and its delimiter. Absent if it is empty.
+pub fn of_text<'a>(text: &'a str, origin: &str) -> Result<Option<(TextRows<'a>, char)>> {
+    let has_data = |line: &&str| line.contains(|c: char| c.is_ascii_digit()) && !line.starts_with('#');
+    let first: Vec<&str> = text.split(['\n', '\r']).filter(has_data).take(2 * MOST_TITLE_LINES).collect();
+    let is_common = |mark: &char| 2 * first.iter().filter(|line| line.contains(*mark)).count() >= first.len();
+    let delimiter = ['\t', ';', ',', '|'].into_iter().find(is_common).unwrap_or(' ');
+    let mut lines = Lines::new(text.as_bytes(), origin);
+    Ok(lines.advance()?.then(|| (Rows::new(lines, delimiter as u8), delimiter)))
 }
 
 impl<R: Read> Rows<R> {

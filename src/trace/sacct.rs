@@ -2,141 +2,86 @@
 
 use std::io::Read;
 
-use anyhow::{Result, anyhow, bail};
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
-use rustc_hash::FxHashMap;
+use anyhow::{Result, bail};
 
-use super::Purpose;
-use super::intake::{Flaw, Intake, UNNUMBERED};
+use super::intake::{Flaw, Intake, check_room};
+use super::log::{self, Logged};
+use super::size::Size;
+use super::{Purpose, table};
 use crate::model::cluster::Unit;
-use crate::model::resources::CPU;
-use crate::model::trace::{Trace, TraceJob};
-use crate::model::{JobId, Span, Time};
 use crate::slurm::State;
-use crate::slurm::sacct::{Attempt, COMMAND, Column, Reader};
-use crate::spelling::counted;
+use crate::slurm::sacct::{Allocation, COMMAND, Column, Reader, into_jobs};
 
-#[derive(Default)]
-struct Seen {
-    /// How many each job has had.
-    allocations: FxHashMap<String, u32>,
-    unsuccessful: u64,
-    /// The least and the most, where widths count nodes.
-    cpus_per_node: Option<(u32, u32)>,
-}
-
-/// A CSV trace may call its ids `JobID` too, but sacct has no `walltime`.
+/// A CSV trace may call its ids `JobID` too, but has other names for its times.
 pub fn is_header(line: &str) -> bool {
-    let has = |names: [&str; 2]| {
-        line.split(|c: char| !c.is_alphanumeric()).any(|word| names.iter().any(|name| name.eq_ignore_ascii_case(word)))
-    };
-    has(["JobID", "JobIDRaw"]) && !has(["walltime", "runtime"]) && !line.starts_with(';')
+    let is_id = |word: &str| ["JobID", "JobIDRaw"].iter().any(|name| name.eq_ignore_ascii_case(word));
+    line.split(|c: char| !c.is_alphanumeric()).any(is_id) && !table::is_unlike_sacct(line) && !line.starts_with(';')
 }
 
 pub fn read(text: impl Read, origin: &str, intake: &mut Intake) -> Result<()> {
-    let zone = intake.options.zone.clone().unwrap_or_else(TimeZone::system);
-    let mut reader = Reader::new(text, origin, zone.clone())?;
-    let replayed = intake.options.purpose != Purpose::RunTimes;
+    let mut reader = Reader::new(text, origin, intake.options.dates())?;
     let widths: &[Column] = match intake.options.unit {
         Unit::Nodes => &[Column::Nodes, Column::AllocTres],
         Unit::Cpus => &[Column::Cpus, Column::ReqCpus, Column::AllocTres],
     };
     let needed = [&[Column::Elapsed, Column::ElapsedRaw, Column::End], &[Column::Submit][..], widths];
-    for any_of in needed.into_iter().take(if replayed { 3 } else { 1 }) {
+    for any_of in needed.into_iter().take(if intake.options.purpose == Purpose::RunTimes { 1 } else { 3 }) {
         if !any_of.iter().any(|column| reader.has(*column)) {
             bail!("{origin} has no {} column; save it with\n  {COMMAND}", any_of[0].name());
         }
     }
-    if intake.options.purpose == Purpose::Batch && !reader.has(Column::Timelimit) && !reader.has(Column::TimelimitRaw) {
-        intake.trace.warnings.push("without a Timelimit column, every job asks for exactly its run time".into());
-    }
-    let mut seen = Seen::default();
+    let mut rows = Vec::new();
     for attempt in &mut reader {
-        take(&attempt?, &mut seen, intake).map_err(|cause| anyhow!("{origin}: {cause}"))?;
+        check_room(&mut rows)?;
+        rows.push(Allocation::of(&attempt?));
     }
     intake.trace.notes.extend(reader.warnings());
-    if let Some(first) = intake.trace.jobs.iter().map(|job| job.submit).min().filter(|_| replayed) {
-        intake.trace.jobs.iter_mut().for_each(|job| job.submit = Time::ZERO + (job.submit - first));
-        let date = Timestamp::from_microsecond(first.0)?.to_zoned_datetime(zone);
-        intake.trace.notes.push(format!("second 0 is the first submit, {}", date.strftime("%F %T %:z")));
-        seen.explain(intake);
+    let has_clusters = rows.iter().any(|row| row.cluster != rows[0].cluster);
+    if has_clusters && intake.options.purpose != Purpose::RunTimes {
+        intake.trace.warnings.push("the jobs of several clusters share one machine here; `sacct -M` picks one".into());
     }
+    // Slurm takes the jobs of one instant by their number.
+    let mut jobs = Vec::from_iter(into_jobs(&mut rows).map(|job| (job[0].id.as_str(), job)));
+    jobs.sort_by_cached_key(|(id, job)| {
+        (
+            id.split(['_', '+']).next().and_then(|base| base.parse::<u64>().ok()),
+            id.len(),
+            *id,
+            &job[0].cluster,
+            job[0].submit,
+        )
+    });
+    for same_id in jobs.chunk_by(|(a, first), (b, second)| a == b && first[0].cluster == second[0].cluster) {
+        for ((id, job), nth_use) in same_id.iter().zip(1..) {
+            let mut name = if has_clusters { format!("{}:{id}", job[0].cluster) } else { (*id).to_owned() };
+            name.extend((nth_use > 1).then(|| format!("#{nth_use}")));
+            for (row, nth) in job.iter().zip(1..) {
+                let id = if nth > 1 { &format!("{name}/{nth}") } else { &name };
+                logged(id, row, intake.options.unit).take(origin, intake)?;
+            }
+        }
+    }
+    log::explain("Slurm", intake);
     Ok(())
 }
 
-fn take(attempt: &Attempt, seen: &mut Seen, intake: &mut Intake) -> Result<(), String> {
-    let id = attempt.id.as_str();
-    let ran_for = attempt.elapsed.or_else(|| Some(attempt.end? - attempt.start?));
-    let width = if intake.options.unit == Unit::Nodes { attempt.nodes } else { attempt.cpus };
-    let mut job = TraceJob {
-        submit: attempt.submit.unwrap_or_default(),
-        walltime: ran_for.unwrap_or_default().min(Span::LONGEST),
-        request: attempt.time_limit.unwrap_or_default().min(Span::LONGEST),
-        nodes: width.unwrap_or(0),
-        ..TraceJob::blank(UNNUMBERED)
+fn logged<'a>(id: &'a str, row: &'a Allocation, unit: Unit) -> Logged<'a> {
+    let has_no_start = row.start.is_none() && row.elapsed.is_none_or(|elapsed| elapsed.0 == 0);
+    let run = match &row.state {
+        Some(state) if !state.has_ended() => Err(Flaw::NotEnded),
+        Some(State::Cancelled | State::Deadline) if has_no_start => Err(Flaw::NeverStarted),
+        _ => row.elapsed.ok_or(Flaw::NoRunTime),
     };
-    let flaw = if attempt.state.as_ref().is_some_and(|state| !state.has_ended()) {
-        Some(Flaw::NotEnded)
-    } else if attempt.submit.is_none() && intake.options.purpose != Purpose::RunTimes {
-        Some(Flaw::NoSubmitTime)
-    } else {
-        intake.flaw(&job, job.nodes)
-    };
-    if let Some(flaw) = flaw {
-        intake.reject(flaw, job.work(), || id.to_owned());
-        return Ok(());
-    }
-    intake.cut_to_request(&mut job);
-    intake.supply_request(&mut job);
-    job.user = (!attempt.user.is_empty()).then(|| intake.user(&attempt.user));
-    seen.unsuccessful += u64::from(attempt.state.as_ref().is_some_and(|state| *state != State::Completed));
-    if let Some((nodes @ 1.., cpus @ 1..)) =
-        attempt.nodes.zip(attempt.cpus).filter(|_| intake.options.unit == Unit::Nodes)
-    {
-        let (least, most) = seen.cpus_per_node.get_or_insert((u32::MAX, 0));
-        (*least, *most) = (cpus.div_ceil(nodes).min(*least), cpus.div_ceil(nodes).max(*most));
-        if shares_nodes(intake) {
-            let per_node = (f64::from(cpus) / f64::from(nodes) * 1000.0).floor() / 1000.0;
-            job.extra.get_or_insert_default().resources.insert(CPU.into(), per_node);
-        }
-    }
-    let allocation = *seen.allocations.entry(id.to_owned()).and_modify(|count| *count += 1).or_insert(1);
-    match id.parse::<u32>() {
-        _ if allocation > 1 => job.extra.get_or_insert_default().label = Some(format!("{id}/{allocation}")),
-        Ok(number) if !intake.has_id(JobId(number.into())) => job.id = JobId(number.into()),
-        _ => job.extra.get_or_insert_default().label = Some(id.to_owned()),
-    }
-    intake.keep(job)
-}
-
-/// Tasks without a machine's size go on the nodes of a cluster file.
-fn shares_nodes(intake: &Intake) -> bool {
-    intake.options.purpose == Purpose::Tasks && intake.options.nodes.is_none()
-}
-
-impl Seen {
-    fn explain(&self, intake: &mut Intake) {
-        let shares_nodes = shares_nodes(intake);
-        let Trace { notes, warnings, .. } = &mut intake.trace;
-        notes.push("a replay has no partitions or Slurm priorities, so set its waits against other replays".into());
-        if self.unsuccessful > 0 {
-            let jobs = counted(self.unsuccessful, "job");
-            notes.push(format!("a replay counts as completed the {jobs} that Slurm ended in another state"));
-        }
-        match self.cpus_per_node {
-            Some(_) if shares_nodes => {
-                notes.push("a job has a task for each node, which asks for a `cpu` for each CPU".into())
-            }
-            Some((least, most)) if least < most => {
-                let total =
-                    intake.options.nodes.map_or("N".into(), |nodes| (u64::from(nodes) * u64::from(most)).to_string());
-                warnings.push(format!(
-                    "each job takes whole nodes here, though jobs had {least} to {most} CPUs a node; if they share \
-                     nodes, give the machine's size as --cpus {total}"
-                ));
-            }
-            _ => {}
-        }
+    // A row whose size cannot be read has none.
+    let has_size = if unit == Unit::Nodes { row.nodes.is_some() } else { row.cpus > Some(0) };
+    Logged {
+        id,
+        user: &row.user,
+        submit: row.submit,
+        arrival: row.arrival(),
+        run,
+        limit: row.time_limit,
+        size: Size::of_allocation(if has_size { row.nodes } else { Some(0) }, row.cpus, row.gpus),
+        has_failed: row.state.as_ref().is_some_and(|state| *state != State::Completed),
     }
 }

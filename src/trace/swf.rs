@@ -1,15 +1,15 @@
-//! The Standard Workload Format of the Parallel Workloads Archive, cleaned by the rules of Gaussier et al. (SC'15).
+//! The Standard Workload Format of the Parallel Workloads Archive.
 
 use std::io::Read;
 
 use anyhow::Result;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::fields::Fields;
 use super::intake::{Flaw, Intake, UNNUMBERED};
+use super::rows::MOST_TITLE_LINES;
 use crate::model::trace::TraceJob;
 use crate::model::{JobId, Span, Time};
-use crate::spelling::counted;
 use crate::textfile::Lines;
 
 /// The format has 18 fields; these are the first, up to the last that matters.
@@ -33,7 +33,11 @@ const RUN: usize = 3;
 const ALLOCATED: usize = 4;
 const REQUESTED: usize = 7;
 const REQUEST: usize = 8;
+const STATUS: usize = 10;
 const USER: usize = 11;
+
+/// A spreadsheet or a data frame saves the fields with one of these between them.
+const DELIMITERS: [char; 2] = [',', ';'];
 
 struct Record {
     id: JobId,
@@ -42,6 +46,7 @@ struct Record {
     /// Allocated and requested.
     widths: [i64; 2],
     user: i64,
+    is_part: bool,
 }
 
 /// A comment or a record.
@@ -50,40 +55,63 @@ pub fn is_typical(line: &str) -> bool {
     numbers >= 5 || (line.starts_with(';') && line.contains(':'))
 }
 
+/// All 18 fields, whatever is between them.
+pub fn is_whole_record(line: &str) -> bool {
+    let fields =
+        Vec::from_iter(line.split(|c: char| c.is_whitespace() || DELIMITERS.contains(&c)).filter(|it| !it.is_empty()));
+    !line.starts_with(';')
+        && fields.len() >= 18
+        && fields[..FIELDS.len()].iter().all(|field| field.parse::<f64>().is_ok())
+}
+
 pub fn read(mut lines: Lines<impl Read>, intake: &mut Intake) -> Result<()> {
     let mut users = FxHashMap::default();
-    let mut repeats = 0;
+    let mut without_whole = FxHashSet::default();
+    let mut titles_left = MOST_TITLE_LINES;
     while lines.advance()? {
         let line = lines.bytes().trim_ascii_start();
         if let [b';' | b'#', comment @ ..] = line {
             read_header(&String::from_utf8_lossy(comment), &mut intake.trace.nodes);
             continue;
         }
-        let Record { id, times: [submit, walltime, request], widths, user } =
-            record(line).map_err(|cause| lines.error(cause))?;
+        let Record { id, times: [submit, walltime, request], widths, user, is_part } = match record(line) {
+            Ok(record) => record,
+            // A row of names may stand above the first record.
+            Err(_) if titles_left > 0 && !line.first().is_some_and(u8::is_ascii_digit) => {
+                titles_left -= 1;
+                continue;
+            }
+            Err(cause) => return Err(lines.error(cause)),
+        };
+        titles_left = 0;
         let [allocated, requested] = widths.map(|count| count.clamp(0, u32::MAX.into()) as u32);
         let nodes = if requested > 0 { requested } else { allocated };
         let (submit, request) = (Time(submit.0), request.max(Span::ZERO));
         let mut job = TraceJob { id, submit, walltime, request, nodes, user: None, extra: None };
-        let flaw = intake.flaw(&job, allocated.max(requested));
-        if let Some(flaw) = flaw.or(intake.lacks_request(&job).then_some(Flaw::NoRequest)) {
-            intake.reject(flaw, job.work(), move || id.to_string());
+        // The archive's logs give 0 s to jobs that were cancelled while they waited.
+        if let Some(flaw) = if walltime == Span::ZERO { Some(Flaw::NoRunTime) } else { intake.flaw(&job) } {
+            intake.reject(flaw, move || id.to_string());
             continue;
+        }
+        let is_repeat = intake.has_id(id);
+        // A job that was checkpointed has a record of the whole, and then one with such a status for each part.
+        if is_part {
+            if is_repeat && !without_whole.contains(&id) {
+                intake.reject(Flaw::Part, move || id.to_string());
+                continue;
+            }
+            without_whole.insert(id);
         }
         intake.cut_to_request(&mut job);
         job.user = match users.get(&user) {
             Some(&known) => known,
             None => *users.entry(user).or_insert((user >= 0).then(|| intake.user(&user.to_string()))),
         };
-        if intake.has_id(id) {
+        if is_repeat {
             job.id = UNNUMBERED;
-            repeats += 1;
+            intake.repeats += 1;
         }
-        intake.keep(job).map_err(|cause| lines.error(cause))?;
-    }
-    if repeats > 0 {
-        let (records, first) = (counted(repeats, "record"), intake.first_free_id());
-        intake.trace.notes.push(format!("gave new ids, from {first}, to {records} with the id of an earlier one"));
+        intake.keep(job)?;
     }
     Ok(())
 }
@@ -103,8 +131,21 @@ type Line<'a> = Fields<'a, { FIELDS.len() }>;
 
 #[inline]
 fn record(line: &[u8]) -> Result<Record, String> {
-    let line = Line::of(line).map_err(|count| format!("an SWF record has 18 fields, and this line has {count}"))?;
-    plain_record(&line).map_or_else(|| any_record(&line), Ok)
+    match Line::of(line) {
+        Ok(fields) => plain_record(&fields).map_or_else(|| any_record(&fields).or_else(|_| delimited_record(line)), Ok),
+        Err(_) => delimited_record(line),
+    }
+}
+
+#[inline(never)]
+fn delimited_record(line: &[u8]) -> Result<Record, String> {
+    let text = String::from_utf8_lossy(line);
+    // Between spaces, tabs or semicolons, a comma is a decimal mark.
+    let is_spaced = text.split_whitespace().nth(FIELDS.len()).is_some() && !text.contains(", ");
+    let text = if is_spaced || text.contains(';') { text.replace(',', ".") } else { text.into_owned() };
+    let text = text.replace(DELIMITERS, " ");
+    let fields = Line::of(text.as_bytes());
+    any_record(&fields.map_err(|count| format!("an SWF record has 18 fields, and this line has {count}"))?)
 }
 
 /// Nearly every record is all short integers, which need no further checks.
@@ -113,7 +154,7 @@ fn plain_record(line: &Line) -> Option<Record> {
     let times = [line.short_integer(SUBMIT)?, line.short_integer(RUN)?, line.short_integer(REQUEST)?];
     let widths = [line.short_integer(ALLOCATED)?, line.short_integer(REQUESTED)?];
     let id = JobId(line.short_integer(ID)?.try_into().ok()?);
-    Some(Record { id, times: times.map(Span::secs), widths, user: line.short_integer(USER)? })
+    Some(Record { id, times: times.map(Span::secs), widths, user: line.short_integer(USER)?, is_part: is_part(line) })
 }
 
 #[inline(never)]
@@ -130,7 +171,12 @@ fn any_record(line: &Line) -> Result<Record, String> {
     };
     let id = JobId(whole(ID)?.try_into().map_err(|_| complaint(line, ID, "0 or more"))?);
     let times = [span(SUBMIT)?, span(RUN)?, span(REQUEST)?];
-    Ok(Record { id, times, widths: [whole(ALLOCATED)?, whole(REQUESTED)?], user: whole(USER)? })
+    Ok(Record { id, times, widths: [whole(ALLOCATED)?, whole(REQUESTED)?], user: whole(USER)?, is_part: is_part(line) })
+}
+
+#[inline(always)]
+fn is_part(line: &Line) -> bool {
+    matches!(line.first_byte(STATUS), b'2'..=b'4')
 }
 
 fn complaint(line: &Line, index: usize, wanted: &str) -> String {

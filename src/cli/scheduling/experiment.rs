@@ -43,6 +43,11 @@ impl Arguments {
         let experiment = self.read_plan()?;
         let named_after_plan = || PathBuf::from(self.plan.file_name().unwrap_or_default()).with_extension("png");
         let plot = self.output.clone().unwrap_or_else(named_after_plan);
+        if output::is_stdout(&plot) {
+            return Err(
+                Exit::Usage.because("the results go to standard output, so the plot cannot; name a file with -o")
+            );
+        }
         Format::of_path(&plot)?;
         let findings = experiment.run(self.seed)?;
         if self.json { output::json(&findings) } else { output::line(text(&findings)) }?;
@@ -54,6 +59,7 @@ impl Arguments {
     fn read_plan(&self) -> Result<Experiment> {
         let text = textfile::read(&self.plan, LARGEST_FILE_MIB)?;
         let document = Document::parse(&text, &textfile::name(&self.plan)).or_exit(Exit::Usage)?;
+        document.refuse_blanks().or_exit(Exit::Usage)?;
         let mut experiment: Experiment = document.read(&[]).or_exit(Exit::Usage)?;
         experiment.seeds = self.seeds.unwrap_or(experiment.seeds);
         match experiment.fault() {

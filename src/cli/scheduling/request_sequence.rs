@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::{ArgGroup, Args, value_parser};
 
+use crate::cli::inputs::Dating;
 use crate::cli::output;
 use crate::exit::Exit;
+use crate::model::Span;
 use crate::model::distribution::Distribution;
 use crate::render::batch::advice;
 use crate::sched::batch::requests::{Advice, DEFAULT_STEPS, MOST_STEPS};
-use crate::spelling::suggestion;
+use crate::spelling::{counted, suggestion};
 use crate::trace::{self, Options, Purpose};
 
 const EXAMPLES: &str = "\
@@ -27,7 +29,7 @@ Examples:
 #[command(after_help = EXAMPLES, group(ArgGroup::new("source").required(true)))]
 pub struct Arguments {
     /// The distribution of the job's run time
-    #[arg(long, value_name = "D", group = "source")]
+    #[arg(long, value_name = "D", group = "source", conflicts_with_all = ["zone", "dates"])]
     distribution: Option<Distribution>,
     /// Past run times: sacct output, an SWF or CSV trace, or one time on each line
     #[arg(short = 'f', long, value_name = "FILE", group = "source")]
@@ -42,6 +44,8 @@ pub struct Arguments {
     /// Print one JSON document
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    dating: Dating,
 }
 
 impl Arguments {
@@ -55,7 +59,14 @@ impl Arguments {
     }
 
     fn learn_from(&self, path: &Path) -> Result<Advice> {
-        let mut trace = trace::read(path, &Options { purpose: Purpose::RunTimes, ..Options::default() })?;
+        let mut trace = trace::read(path, &Options { purpose: Purpose::RunTimes, ..self.dating.options() })?;
+        let all = trace.jobs.len();
+        trace.jobs.retain(|job| job.walltime > Span::ZERO);
+        if trace.jobs.is_empty() {
+            return Err(Exit::Input.because(format!("{} has no run time above 0", path.display())));
+        } else if trace.jobs.len() < all {
+            trace.notes.push(format!("left out {} of 0 s", counted((all - trace.jobs.len()) as u64, "run")));
+        }
         if let Some(name) = &self.user {
             trace.jobs.retain(|job| job.user.is_some_and(|index| *trace.users[index as usize] == **name));
             if trace.jobs.is_empty() {
@@ -64,7 +75,7 @@ impl Arguments {
             }
         }
         let mut advice = Advice::for_history(&trace.jobs);
-        advice.notes.append(&mut trace.notes);
+        advice.notes.extend(trace.notes.into_iter().chain(trace.warnings));
         Ok(advice)
     }
 }

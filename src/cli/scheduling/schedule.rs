@@ -1,27 +1,32 @@
 //! `schedule`
 
+mod jobs;
+
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use anyhow::Result;
 use clap::builder::PossibleValue;
-use clap::{Args, ValueEnum, value_parser};
-use jiff::tz::TimeZone;
+use clap::{ArgGroup, Args, ValueEnum, value_parser};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
+use self::jobs::{NOTABLE_WORK, weigh_wide_jobs};
 use crate::analysis::{LedgerBuilder, Summary};
+use crate::cli::inputs::{Dating, StoredRun};
 use crate::cli::output;
 use crate::cli::results::print_summary;
 use crate::cli::sharing::ClusterFlags;
 use crate::exit::Exit;
-use crate::model::cluster::{Cluster, Unit};
+use crate::model::cluster::Cluster;
 use crate::model::distribution::Distribution;
 use crate::model::event::{Event, EventSink};
+use crate::model::resources::{Resources, Scalar};
 use crate::model::run::{RunInfo, Source};
-use crate::model::trace::Trace;
+use crate::model::trace::{Trace, TraceJob};
 use crate::model::{RunName, Time};
 use crate::render::summary::percent;
+use crate::sched::admission::admit;
 use crate::sched::batch::requests::DEFAULT_STEPS;
 use crate::sched::batch::strategy::{DEFAULT_MARGIN, Strategy, Tuning};
 use crate::sched::batch::{self, DEFAULT_BATCH_SIZE, Order, Scheduler, Settings, Simultaneous};
@@ -29,7 +34,8 @@ use crate::sched::sharing::{self, Setup, Sharer};
 use crate::spelling::{counted, printable};
 use crate::store::{Home, Inputs, Results};
 use crate::textfile;
-use crate::trace::{self, Format, Options, Purpose};
+use crate::trace::{Format, Purpose};
+use crate::workload::generator::load_factor::LoadFactor;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -37,6 +43,7 @@ Examples:
   epumgmt schedule -n easy -f workloads/small-cluster.swf --scheduler easy
   epumgmt compare fcfs easy
   epumgmt schedule -f sacct.txt --cpus 2048 --scheduler easy --requests exact
+  epumgmt schedule --from-run march --nodes 64 --scheduler easy --load-factor 1.5
   epumgmt schedule -f workloads/flood.csv --cluster plans/clusters/flood.yaml --scheduler drf";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,24 +70,30 @@ impl ValueEnum for Choice {
 }
 
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, group(ArgGroup::new("jobs").required(true)))]
 pub struct Arguments {
     /// Store the result as a run of this name
     #[arg(short, long, value_name = "RUN")]
     name: Option<RunName>,
-    /// The trace: SWF, CSV or `sacct -P` output, gzipped or not; - is standard input
-    #[arg(short = 'f', long, alias = "sacct", value_name = "FILE")]
-    trace: PathBuf,
+    /// The trace: SWF, CSV, sacct's output or PBS accounting, gzipped or not; - is standard input
+    #[arg(short = 'f', long, alias = "sacct", value_name = "FILE", group = "jobs")]
+    trace: Option<PathBuf>,
+    /// Take the jobs of a stored run as the trace
+    #[arg(long, value_name = "RUN", group = "jobs", conflicts_with_all = ["format", "zone", "dates"])]
+    from_run: Option<StoredRun>,
+    /// Replay this many times the jobs in the same time
+    #[arg(long, value_name = "F")]
+    load_factor: Option<LoadFactor>,
     /// How the queue is served
     #[arg(long, value_name = "NAME", ignore_case = true)]
     scheduler: Choice,
-    /// The machine's size [default: the one in an SWF header]
+    /// The machine's size [default: the one in an SWF header, or of a scheduled run]
     #[arg(long, value_name = "P", value_parser = value_parser!(u32).range(1..))]
     nodes: Option<u32>,
-    /// The machine's size in CPUs, where jobs share nodes. An sacct job's width then counts CPUs too
+    /// The machine's size in CPUs, where jobs share nodes. A job's width then counts CPUs too
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..), conflicts_with_all = ["nodes", "cluster"])]
     cpus: Option<u32>,
-    /// Run a job that is wider than the machine on all of it, for longer in proportion [default: drop it]
+    /// Run a job that is wider than the machine on all of it, for longer in proportion [default: it fails]
     #[arg(long)]
     narrow: bool,
     /// The order of the queue [default: arrival; largest-area for reservation, speculative and greedy]
@@ -106,9 +119,10 @@ pub struct Arguments {
 #[derive(Args)]
 #[command(next_help_heading = "Time limits")]
 struct Limits {
-    /// Replace the trace's requests: exact, hpc, masi, toptimal, or a list such as 2h,8h
-    #[arg(long, value_name = "STRATEGY")]
-    requests: Option<Strategy>,
+    /// Replace the trace's requests: exact, hpc, masi, toptimal, or a list such as 2h,8h. Or `stated`, which keeps
+    /// them and drops the jobs without one [default: such a job asks for its run time]
+    #[arg(long, value_name = "STRATEGY", value_parser = requests)]
+    requests: Option<Requests>,
     /// A killed job with no request left asks for this many times its last [default: it fails]
     #[arg(long, value_name = "F", value_parser = factor)]
     resubmit_factor: Option<f64>,
@@ -129,9 +143,21 @@ struct Reading {
     /// The trace's format [default: told from the content]
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
-    /// The time zone of sacct's dates, such as Europe/Stockholm or -07:00 [default: this machine's]
-    #[arg(long, value_name = "TZ", value_parser = crate::plan::batch::parse_zone, allow_hyphen_values = true)]
-    zone: Option<TimeZone>,
+    #[command(flatten)]
+    dating: Dating,
+}
+
+#[derive(Clone, PartialEq)]
+enum Requests {
+    Stated,
+    Replaced(Strategy),
+}
+
+fn requests(text: &str) -> Result<Requests, String> {
+    if text.trim().eq_ignore_ascii_case("stated") {
+        return Ok(Requests::Stated);
+    }
+    text.parse().map(Requests::Replaced).map_err(|cause| cause.replace("none of ", "none of stated, "))
 }
 
 fn factor(text: &str) -> Result<f64, &'static str> {
@@ -157,7 +183,7 @@ impl Arguments {
     fn unused_flags(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
         let Self { limits, cluster, .. } = self;
         let batch = if let Choice::Batch(scheduler) = self.scheduler { Some(scheduler) } else { None };
-        let requests = batch.and(limits.requests.as_ref());
+        let requests = batch.and(limits.strategy());
         let timed = (batch.is_some(), "every scheduler but drf and pools");
         let classic = (batch.is_some_and(Scheduler::is_classic), "fcfs, easy and conservative");
         let planned = (batch.is_some_and(Scheduler::plans_batches), "reservation and speculative");
@@ -165,7 +191,7 @@ impl Arguments {
         let informed = batch == Some(Scheduler::Speculative) || requests.is_some_and(Strategy::reads_distributions);
         let flags = [
             ("--order", self.order.is_some(), timed),
-            ("--requests", limits.requests.is_some(), timed),
+            ("--requests", limits.strategy().is_some(), timed),
             ("--resubmit-factor", limits.resubmit_factor.is_some(), timed),
             ("--simultaneous", self.simultaneous.is_some(), classic),
             ("--batch-size", self.batch_size.is_some(), planned),
@@ -189,33 +215,31 @@ impl Arguments {
         matches!(self.scheduler, Choice::Batch(_)) || self.cluster.cluster.is_none()
     }
 
-    fn unit(&self) -> Unit {
-        if self.cpus.is_some() { Unit::Cpus } else { Unit::Nodes }
-    }
-
-    fn read(&self, purpose: Purpose, nodes: Option<u32>) -> Result<Trace> {
-        let Reading { format, ref zone } = self.reading;
-        let narrow = self.narrow && self.takes_whole_nodes();
-        trace::read(&self.trace, &Options { purpose, format, nodes, unit: self.unit(), narrow, zone: zone.clone() })
-    }
-
     fn size_unknown(&self) -> anyhow::Error {
-        let file = textfile::name(&self.trace);
+        let file = self.trace.as_deref().map_or_else(|| self.origin(), textfile::name);
         Exit::Usage.because(format!(
             "{file} does not say how large the machine is; give --nodes, --cpus if jobs share nodes, or --cluster"
         ))
     }
 
     fn run_batch(&self, scheduler: Scheduler) -> Result<()> {
-        let purpose = if self.limits.requests.is_some() { Purpose::BatchWithNewRequests } else { Purpose::Batch };
+        let purpose = if self.limits.strategy().is_some() { Purpose::BatchWithNewRequests } else { Purpose::Batch };
         let file = self.cluster.read()?;
         let given = file.as_ref().map(|file| file.setup.node_count()).or(self.nodes).or(self.cpus);
         let mut trace = self.read(purpose, given)?;
         let nodes = given.or(trace.nodes).ok_or_else(|| self.size_unknown())?;
-        let cluster = match file {
-            Some(file) => file.setup_for(&trace)?.describe(&Setup::users_of(&trace)),
-            None => Cluster::of(nodes, self.unit()),
+        let (setup, unit) = (file.map(|file| file.setup_for(&trace)).transpose()?, trace.unit);
+        let cluster =
+            setup.as_ref().map_or_else(|| Cluster::of(nodes, unit), |setup| setup.describe(&Setup::users_of(&trace)));
+        let misfit = |job: &TraceJob| {
+            if job.nodes > nodes {
+                return Some(format!("it is {} wide, and the whole machine has {nodes}", unit.count(job.nodes)));
+            }
+            let (setup, asked) = (setup.as_ref()?, &job.extra.as_ref()?.resources);
+            let amounts = asked.iter().filter_map(|(name, amount)| Some((name.as_str(), Scalar::new(*amount).ok()?)));
+            setup.misfit_on_whole_nodes(&Resources::of_scalars(amounts), job.nodes)
         };
+        weigh_wide_jobs(&mut trace, nodes);
         self.limits.apply(&mut trace);
         if scheduler == Scheduler::Speculative && trace.jobs.iter().all(|job| job.distribution().is_none()) {
             trace.notes.push("no job has a walltime distribution, so none can speculate; see --distribution".into());
@@ -228,24 +252,30 @@ impl Arguments {
             batch_size: self.batch_size.map_or(DEFAULT_BATCH_SIZE, |size| size as usize),
             resubmit_factor: self.limits.resubmit_factor,
         };
-        let requests = self.limits.requests.as_ref().map(|strategy| format!(", {strategy} requests"));
-        let setup = settings.label(self.unit()) + &requests.unwrap_or_default();
-        self.replay(setup, trace, |trace, sink| batch::run(trace, &settings, Some(cluster), sink))
+        let requests = self.limits.strategy().map(|strategy| format!(", {strategy} requests"));
+        self.replay(settings.label(unit) + &requests.unwrap_or_default(), trace, |mut trace, sink| {
+            admit(&mut trace, misfit, sink);
+            batch::run(trace, &settings, Some(cluster), sink)
+        })
     }
 
     fn run_shared(&self, sharer: Sharer) -> Result<()> {
         let (file, given) = (self.cluster.read()?, self.nodes.or(self.cpus));
-        let trace = self.read(Purpose::Tasks, given)?;
+        let mut trace = self.read(Purpose::Tasks, given)?;
         let setup = self.cluster.applied_to(match (file, given.or(trace.nodes)) {
             (Some(file), _) => file.setup_for(&trace)?,
-            (None, Some(size @ ..=Setup::MOST_NODES)) => Setup::of_whole_nodes(size, self.unit()),
+            (None, Some(size @ ..=Setup::MOST_NODES)) => Setup::of_whole_nodes(size, trace.unit),
             (None, Some(size)) => {
-                let most = self.unit().count(Setup::MOST_NODES);
+                let most = trace.unit.count(Setup::MOST_NODES);
                 return Err(Exit::Usage.because(format!("drf and pools take at most {most}, not {size}")));
             }
             (None, None) => return Err(self.size_unknown()),
         });
-        self.replay(setup.label(sharer), trace, |trace, sink| {
+        if setup.whole_nodes {
+            weigh_wide_jobs(&mut trace, setup.node_count());
+        }
+        self.replay(setup.label(sharer), trace, |mut trace, sink| {
+            admit(&mut trace, |_| None, sink);
             sharing::replay(sharer, &trace, &setup, sink);
             Ok(())
         })
@@ -257,18 +287,13 @@ impl Arguments {
         mut trace: Trace,
         schedule: impl FnOnce(Trace, &mut dyn EventSink) -> Result<()>,
     ) -> Result<()> {
-        // For less than this, the note on dropped records is enough.
-        if trace.dropped_work >= 0.001 {
-            let part = percent(trace.dropped_work);
-            setup += &format!(", without {part} of the work");
-            trace.warnings.push(format!(
-                "{part} of the work is left out, in jobs wider than the machine, so waits are too short; --narrow keeps it"
-            ));
+        setup.extend(self.load_factor.map(|factor| format!(", load factor {factor}")));
+        if trace.dropped_work >= NOTABLE_WORK {
+            setup += &format!(", without {} of the work", percent(trace.dropped_work));
         }
         let warnings = trace.warnings.clone();
         trace.notes.append(&mut trace.warnings);
-        let file = textfile::name(self.trace.file_name().unwrap_or_default().as_ref());
-        let info = RunInfo::new(self.name.clone(), Source::Scheduled, format!("{file}, {setup}"));
+        let info = RunInfo::new(self.name.clone(), Source::Scheduled, format!("{}, {setup}", self.origin()));
         let info = RunInfo { seed: self.limits.seed.unwrap_or(0), ..info };
         let jobs = trace.jobs.len();
         let produce = |sink: &mut dyn EventSink| {
@@ -290,19 +315,23 @@ impl Arguments {
         for note in summary.notes.iter().filter(|note| self.json && !warnings.contains(note)) {
             output::note(format_args!("notice: {}", printable(note)));
         }
-        warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
+        warnings.iter().for_each(|warning| output::note(format_args!("warning: {}", printable(warning))));
         Ok(())
     }
 }
 
 impl Limits {
+    fn strategy(&self) -> Option<&Strategy> {
+        if let Some(Requests::Replaced(strategy)) = &self.requests { Some(strategy) } else { None }
+    }
+
     fn apply(&self, trace: &mut Trace) {
         if let Some(distribution) = self.distribution {
             for job in &mut trace.jobs {
                 job.extra.get_or_insert_default().distribution.get_or_insert(distribution);
             }
         }
-        let Some(strategy) = &self.requests else { return };
+        let Some(strategy) = self.strategy() else { return };
         let tuning = Tuning { steps: DEFAULT_STEPS, margin: self.margin.unwrap_or(DEFAULT_MARGIN) };
         let learned = strategy.apply(&mut trace.jobs, &tuning, &mut ChaCha8Rng::seed_from_u64(self.seed.unwrap_or(0)));
         if learned > 0 {

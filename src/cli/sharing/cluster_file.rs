@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::path::Path;
 
 use anyhow::Result;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use crate::exit::{Exit, OrExit};
 use crate::model::Span;
@@ -44,6 +44,7 @@ struct Entries {
     other_users: Option<UserEntry>,
     #[serde(default)]
     groups: BTreeMap<Name, GroupEntry>,
+    #[serde(default, deserialize_with = "stated")]
     task: Option<TaskEntry>,
     #[serde(default)]
     jobs: Vec<JobEntry>,
@@ -52,6 +53,7 @@ struct Entries {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "nodes such as {count: 4, cpu: 100, memory: 1000}")]
 struct NodeEntry {
+    #[serde(default, deserialize_with = "stated")]
     count: Option<u32>,
     #[serde(default, alias = "cpus")]
     cpu: f64,
@@ -73,17 +75,20 @@ struct TaskEntry {
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a user's settings, such as {weight: 2, cpu: 200, memory: 2000} or {}")]
 struct UserEntry {
+    #[serde(default, deserialize_with = "stated")]
     weight: Option<f64>,
+    #[serde(default, deserialize_with = "stated")]
     group: Option<Name>,
-    #[serde(alias = "cpus")]
+    #[serde(default, alias = "cpus", deserialize_with = "stated")]
     cpu: Option<f64>,
-    #[serde(alias = "mem")]
+    #[serde(default, alias = "mem", deserialize_with = "stated")]
     memory: Option<f64>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a group's settings, such as {weight: 2}")]
 struct GroupEntry {
+    #[serde(default, deserialize_with = "stated")]
     weight: Option<f64>,
 }
 
@@ -92,18 +97,26 @@ struct GroupEntry {
 pub struct JobEntry {
     pub id: Name,
     pub user: Name,
+    #[serde(default, deserialize_with = "stated")]
     pub priority: Option<i64>,
     #[serde(default)]
     pub uptime: Span,
+    #[serde(default, deserialize_with = "stated")]
     pub tasks: Option<u32>,
-    #[serde(alias = "cpus")]
+    #[serde(default, alias = "cpus", deserialize_with = "stated")]
     pub cpu: Option<f64>,
-    #[serde(alias = "mem")]
+    #[serde(default, alias = "mem", deserialize_with = "stated")]
     pub memory: Option<f64>,
     #[serde(default)]
     pub running: bool,
     #[serde(default)]
     pub nodes: Vec<usize>,
+}
+
+/// A key without a value is a mistake, and must not mean the default. A user without one just has no settings.
+fn stated<'de, T: Deserialize<'de>, D: Deserializer<'de>>(value: D) -> Result<Option<T>, D::Error> {
+    let empty = || serde::de::Error::custom("the value is empty; give it one, or remove the key");
+    Option::deserialize(value)?.map(Some).ok_or_else(empty)
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]

@@ -1,21 +1,30 @@
 //! `generate-workload-definition`, whose flags `simulate --generate` and `sweep --generate` take too.
 
+mod measured;
+
 use std::fmt::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{ArgGroup, Args};
-use jiff::tz::TimeZone;
 
+use self::measured::{ArrivalsFlag, JobTimeFlag};
+use crate::cli::inputs::{Dating, StoredRun};
 use crate::cli::output;
 use crate::exit::{Exit, OrExit};
+use crate::memory;
 use crate::model::Span;
-use crate::model::distribution::Distribution;
-use crate::trace;
-use crate::workload::arrivals::{Phase, Rate};
+use crate::model::trace::Trace;
+use crate::spelling::counted;
+use crate::trace::{self, Options, Purpose};
+use crate::workload::arrivals::Rate;
 use crate::workload::generator::Generator;
+use crate::workload::generator::load_factor::{LoadFactor, Rounding};
 use crate::workload::lists::Lists;
 use crate::workload::{Action, Target, Toll, Victims, Workload};
+
+/// Measured: the steps as they are drawn, their text, and the steps that reading it gives.
+const BYTES_PER_STEP: u64 = 200;
 
 const LISTS: &str = "Events at given seconds";
 const JOBS: &str = "Random and recorded jobs";
@@ -28,6 +37,8 @@ const FAULTS: &str = "Random faults (a RATE is like 2/h or 1/10m, for the whole 
     --submit-seconds=0,120 --submit-counts=5,5 --submit-sleep=300,600 > workload.def\n  \
     epumgmt generate-workload-definition --arrivals daily:1/m:20/m --job-time lognormal:90s:0.8 \\\n      \
     --duration 2d --kill-rate 1/h --seed 7 > workload.def\n  \
+    epumgmt generate-workload-definition --arrivals rates:prometheus.json --job-time p50=2s,p95=9s,p99=40s \\\n      \
+    --load-factor 2.5 > workload.def\n  \
     epumgmt generate-workload-definition --trace cluster.swf --duration 7d > workload.def"
 )]
 pub struct Arguments {
@@ -39,13 +50,13 @@ pub struct Arguments {
 }
 
 #[derive(Args)]
-#[command(group = ArgGroup::new("period").args(["duration", "trace"]).multiple(true))]
+#[command(group = ArgGroup::new("recorded_jobs").args(["trace", "from_run"]))]
 #[command(group = ArgGroup::new("worker_faults").args(["kill_rate", "reclaim_rate", "pause_rate"]).multiple(true))]
 pub struct Flags {
     /// The first job's id
     #[arg(long, default_value_t = 0, value_name = "ID")]
     first_batchid: u64,
-    /// For how long random jobs and faults come, and how much of a trace is used
+    /// For how long random jobs and faults come, and how much of a trace or curve is used [default: all of it]
     #[arg(long, value_name = "TIME")]
     duration: Option<Span>,
 
@@ -68,43 +79,53 @@ pub struct Flags {
     #[arg(long, value_delimiter = ',', value_name = "SECONDS", help_heading = LISTS)]
     submit_sleep: Vec<Span>,
 
-    /// poisson:RATE, ramp:FROM_RATE:TO_RATE, burst:COUNT:EVERY[:OVER] or daily:LOW_RATE:HIGH_RATE[:PEAK]. Several add up,
-    /// and @FROM..UNTIL confines one to a window, as in poisson:6/m@50m..70m
-    #[arg(long, value_name = "FORM", requires_all = ["job_time", "period"], help_heading = JOBS)]
-    arrivals: Vec<Phase>,
-    /// How long those jobs take: a time, or a distribution such as exponential:90s or uniform:1m:5m
+    /// poisson:RATE, ramp:FROM_RATE:TO_RATE, burst:COUNT:EVERY[:OVER], daily:LOW_RATE:HIGH_RATE[:PEAK], or a recorded
+    /// curve: counts:FILE (jobs a step) or rates:FILE (jobs a second). Several add up, and @FROM..UNTIL confines one to a
+    /// window, as in poisson:6/m@50m..70m
+    #[arg(long, value_name = "FORM", requires = "job_time", help_heading = JOBS)]
+    arrivals: Vec<ArrivalsFlag>,
+    /// How long those jobs take: a time, a distribution such as exponential:90s, percentiles such as
+    /// p50=2s,p95=9s,p99=40s, or histogram:FILE
     #[arg(long, value_name = "D", requires = "arrivals", help_heading = JOBS)]
-    job_time: Option<Distribution>,
-    /// Replay the jobs of an SWF, CSV or sacct file
+    job_time: Option<JobTimeFlag>,
+    /// How long each value of a curve holds [default: told from its times]
+    #[arg(long, value_name = "TIME", requires = "arrivals", help_heading = JOBS)]
+    curve_step: Option<Span>,
+    /// Replay the jobs of a trace: SWF, CSV, sacct's output or PBS accounting
     #[arg(long, value_name = "FILE", help_heading = JOBS)]
     trace: Option<PathBuf>,
+    /// Replay the jobs of a stored run
+    #[arg(long, value_name = "RUN", help_heading = JOBS)]
+    from_run: Option<StoredRun>,
     /// Make a trace's job on N nodes N jobs, instead of one
-    #[arg(long, requires = "trace", help_heading = JOBS)]
+    #[arg(long, requires = "recorded_jobs", help_heading = JOBS)]
     job_per_node: bool,
-    /// The time zone of sacct's dates [default: this machine's]
-    #[arg(long, value_name = "TZ", value_parser = TimeZone::get, requires = "trace", help_heading = JOBS)]
-    zone: Option<TimeZone>,
+    /// Make this many times the jobs in the same time, whatever their source
+    #[arg(long, value_name = "F", help_heading = JOBS)]
+    load_factor: Option<LoadFactor>,
+    #[command(flatten, next_help_heading = JOBS)]
+    dating: Dating,
 
     /// Kill a worker at this rate
-    #[arg(long, value_name = "RATE", requires = "period", help_heading = FAULTS)]
+    #[arg(long, value_name = "RATE", help_heading = FAULTS)]
     kill_rate: Option<Rate>,
     /// Kill the controller at this rate
-    #[arg(long, value_name = "RATE", requires = "period", help_heading = FAULTS)]
+    #[arg(long, value_name = "RATE", help_heading = FAULTS)]
     kill_controller_rate: Option<Rate>,
     /// Reclaim a worker at this rate
-    #[arg(long, value_name = "RATE", requires = "period", help_heading = FAULTS)]
+    #[arg(long, value_name = "RATE", help_heading = FAULTS)]
     reclaim_rate: Option<Rate>,
     /// The warning that a reclaimed worker gets
     #[arg(long, value_name = "TIME", default_value = "2m", requires = "reclaim_rate", help_heading = FAULTS)]
     reclaim_notice: Span,
     /// Pause a worker at this rate
-    #[arg(long, value_name = "RATE", requires = "period", help_heading = FAULTS)]
+    #[arg(long, value_name = "RATE", help_heading = FAULTS)]
     pause_rate: Option<Rate>,
     /// How long a pause lasts
     #[arg(long, value_name = "TIME", default_value = "1m", requires = "pause_rate", help_heading = FAULTS)]
     pause_length: Span,
     /// Withhold new machines at this rate
-    #[arg(long, value_name = "RATE", requires = "period", help_heading = FAULTS)]
+    #[arg(long, value_name = "RATE", help_heading = FAULTS)]
     no_capacity_rate: Option<Rate>,
     /// For how long they are withheld
     #[arg(long, value_name = "TIME", default_value = "10m", requires = "no_capacity_rate", help_heading = FAULTS)]
@@ -140,20 +161,75 @@ impl Flags {
         faults.into_iter().filter_map(|(rate, action)| Some((rate?, action))).collect()
     }
 
-    pub fn recipe(self) -> Result<Recipe> {
+    /// What the grammar cannot say.
+    fn check(&self) -> Result<(), &'static str> {
+        let has_curve = self.arrivals.iter().any(ArrivalsFlag::is_curve);
+        let has_record = has_curve || self.trace.is_some() || self.from_run.is_some();
+        let has_file = has_record || matches!(self.job_time, Some(JobTimeFlag::Histogram(_)));
+        let is_random = !self.arrivals.is_empty() || !self.faults().is_empty();
+        let has_jobs = has_record || !self.arrivals.is_empty() || !self.submit_counts.is_empty();
+        let Options { zone, dates, .. } = self.dating.options();
+        let rules = [
+            (is_random && !has_record && self.duration.is_none(), "random jobs and faults need --duration"),
+            (
+                !is_random && !has_record && self.duration.is_some(),
+                "--duration is for random or recorded jobs, and random faults",
+            ),
+            (!has_curve && self.curve_step.is_some(), "--curve-step is for counts:FILE and rates:FILE"),
+            (!has_jobs && self.load_factor.is_some(), "--load-factor multiplies jobs, and none were asked for"),
+            (
+                !has_file && (zone.is_some() || dates.is_some()),
+                "--zone and --dates are for the dates of a trace or a curve",
+            ),
+        ];
+        rules.into_iter().find(|(is_broken, _)| *is_broken).map_or(Ok(()), |(_, rule)| Err(rule))
+    }
+
+    fn recorded_jobs(&self) -> Result<Option<Trace>> {
+        let options = Options { purpose: Purpose::Workload, ..self.dating.options() };
+        let mut trace = match (&self.trace, &self.from_run) {
+            (Some(path), _) => trace::read(path, &options)?,
+            (None, Some(run)) => run.trace(&options)?,
+            (None, None) => return Ok(None),
+        };
+        let wide = trace.jobs.iter().filter(|job| job.nodes > 1).count() as u64;
+        if wide > 0 && !self.job_per_node {
+            let jobs = counted(wide, "job");
+            trace.notes.push(format!("{jobs} had several nodes, and will take one slot each; see --job-per-node"));
+        }
+        if trace.gpu_jobs + trace.cpu_jobs > 0 {
+            trace.notes.push("a job takes a slot, whatever CPUs and GPUs it asked for".into());
+        }
+        measured::report(&trace);
+        Ok(Some(trace))
+    }
+
+    pub fn recipe(mut self) -> Result<Recipe> {
+        self.check().map_err(|rule| Exit::Usage.because(rule))?;
+        let (load_factor, mut rounding) = (self.load_factor.unwrap_or_default(), Rounding::default());
+        for count in &mut self.submit_counts {
+            *count = rounding.whole(load_factor.of((*count).into())).try_into().unwrap_or(u32::MAX);
+        }
         let listed_jobs: u64 = self.submit_counts.iter().copied().map(u64::from).sum();
+        let (faults, trace, options) = (self.faults(), self.recorded_jobs()?, self.dating.options());
+        let arrivals = self.arrivals.into_iter().map(|flag| flag.phase(self.curve_step, &options));
+        let arrivals = arrivals.collect::<Result<Vec<_>>>()?;
+        let curves_end = arrivals.iter().filter_map(|phase| phase.end()).max();
+        if let Some(end) = curves_end.filter(|end| Some(*end) < self.duration) {
+            output::note(format_args!(
+                "warning: the curve ends at {end}, before --duration, and gives no jobs after that"
+            ));
+        }
         let mut generator = Generator {
-            faults: self.faults(),
-            duration: self.duration.unwrap_or_default(),
-            arrivals: self.arrivals,
-            job_time: self.job_time.unwrap_or_default(),
+            faults,
+            duration: self.duration.or(curves_end).unwrap_or_default(),
+            arrivals,
+            job_time: self.job_time.map(|flag| flag.job_time(&options)).transpose()?.unwrap_or_default(),
+            load_factor,
             recorded: Vec::new(),
             first_id: self.first_batchid.saturating_add(listed_jobs),
         };
-        if let Some(path) = &self.trace {
-            let options = trace::Options { purpose: trace::Purpose::Tasks, zone: self.zone, ..Default::default() };
-            let trace = trace::read(path, &options)?;
-            trace.notes.iter().for_each(|note| output::note(format_args!("note: {note}")));
+        if let Some(trace) = trace {
             generator.replay(&trace, self.duration, self.job_per_node);
         }
         let lists = Lists {
@@ -173,9 +249,11 @@ impl Flags {
 impl Recipe {
     /// The file, and what reading it gives.
     pub fn workload(&self, seed: u64) -> Result<(String, Workload)> {
-        let (listed, drawn) = (self.lists.steps(), self.generator.steps(seed));
+        let (listed, most) =
+            (self.lists.steps().or_exit(Exit::Input)?, self.generator.most_steps().or_exit(Exit::Input)?);
+        memory::require(most * BYTES_PER_STEP, format_args!("generating up to {most} events"))?;
         let mut text = String::new();
-        for step in listed.or_exit(Exit::Input)?.into_iter().chain(drawn.or_exit(Exit::Input)?) {
+        for step in listed.into_iter().chain(self.generator.steps(seed)) {
             writeln!(text, "{step}")?;
         }
         if text.is_empty() && self.generator.duration > Span::ZERO {

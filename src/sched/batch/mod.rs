@@ -108,7 +108,7 @@ impl Settings {
     }
 }
 
-/// Replays `trace`. Its jobs have distinct ids, positive walltimes and requests, and widths that fit the machine.
+/// Replays `trace`. Its jobs have distinct ids, positive requests, and widths that fit the machine.
 /// `cluster` says more about the machine than its size, such as what its users are entitled to.
 pub fn run(trace: Trace, settings: &Settings, cluster: Option<Cluster>, sink: &mut dyn EventSink) -> Result<()> {
     let Trace { mut jobs, users, dropped_work, .. } = trace;

@@ -41,14 +41,18 @@ impl Strategy {
         matches!(self, Self::Hpc | Self::TOptimal)
     }
 
+    pub fn gives_lists(&self) -> bool {
+        matches!(self, Self::TOptimal | Self::Listed(_))
+    }
+
     /// Answers how many jobs had no distribution, so that the run times in `jobs` had to stand in for one.
     pub fn apply(&self, jobs: &mut [TraceJob], tuning: &Tuning, rng: &mut impl Rng) -> usize {
         match self {
-            Self::Exact => jobs.iter_mut().for_each(|job| job.set_requests(&[job.walltime])),
+            Self::Exact => jobs.iter_mut().for_each(|job| job.set_requests(&[job.exact_request()])),
             Self::Listed(requests) => jobs.iter_mut().for_each(|job| job.set_requests(requests)),
             Self::Masi => jobs.iter_mut().for_each(|job| {
                 let margin = Span::from_seconds(tuning.margin.sample(rng).seconds().floor());
-                job.set_requests(&[job.walltime + margin]);
+                job.set_requests(&[(job.walltime + margin).max(job.exact_request())]);
             }),
             Self::Hpc => {
                 let longest = |runs: &[Span]| runs.iter().copied().max().map(whole_seconds_above).into_iter().collect();

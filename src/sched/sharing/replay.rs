@@ -158,10 +158,6 @@ impl Intake<'_> {
         let defaults = self.setup.task.as_ref();
         let stated = job.extra.as_ref().map(|extra| &extra.resources).filter(|stated| !stated.is_empty());
         let task = match stated {
-            Some(_) if self.setup.whole_nodes => {
-                self.notices.insert("without --cluster, each task takes a whole node, whatever resources it asks for");
-                self.unstated.clone()
-            }
             Some(stated) => {
                 let mut amounts: BTreeMap<&str, Scalar> = defaults.iter().flat_map(|task| task.scalars()).collect();
                 for (name, &amount) in stated {
@@ -173,6 +169,8 @@ impl Intake<'_> {
         };
         let in_pools = (self.sharer == Sharer::Pools).then(|| Load::of(&task).resources());
         let Some(reduced) = in_pools.filter(|reduced| *reduced != task) else { return Ok(task) };
+        // It could never run, whichever resources are counted.
+        self.setup.misfit_on_whole_nodes(&task, 1).map_or(Ok(()), Err)?;
         self.notices.insert("pools know only cpu and memory, and ignore the other resources that jobs ask for");
         Ok(reduced)
     }

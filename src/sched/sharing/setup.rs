@@ -153,6 +153,13 @@ impl Setup {
         (room < tasks.into()).then(|| self.explain_misfit(task, tasks, room))
     }
 
+    /// Why a job whose tasks take a node each could not run even on an empty cluster.
+    pub fn misfit_on_whole_nodes(&self, task: &Resources, tasks: u32) -> Option<String> {
+        let fits = |group: &&NodeGroup| task.scalars().all(|(name, amount)| amount <= group.resources.scalar(name));
+        let room: u64 = self.nodes.iter().filter(fits).map(|group| u64::from(group.count)).sum();
+        (room < tasks.into()).then(|| self.explain_misfit(task, tasks, room))
+    }
+
     fn explain_misfit(&self, task: &Resources, tasks: u32, room: u64) -> String {
         if room > 0 {
             return format!("it has {tasks} tasks, and the whole cluster has room for {room}");

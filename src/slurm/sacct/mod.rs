@@ -15,7 +15,6 @@ mod tests;
 pub use allocation::{Allocation, into_jobs};
 pub use attempt::Attempt;
 pub use header::Column;
-#[allow(unused_imports)]
 pub use json::is_json;
 pub use reader::Reader;
 

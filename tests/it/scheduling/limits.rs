@@ -46,7 +46,19 @@ fn a_gzip_bomb_is_refused() {
 #[test]
 fn more_jobs_than_memory_holds_are_refused() {
     let ran = capped(&Sandbox::new(), "yes 1 | epumgmt request-sequence -f -");
-    ran.exits(1).says("there is no memory for more than");
+    ran.exits(3).warns("reading more than").warns("`ulimit -v` leaves");
+    let sandbox = Sandbox::new();
+    sandbox.write("t.csv", format!("{CSV}\n{}", String::from_iter((0..20).map(|id| format!("{id},0,1,5,5\n")))));
+    sandbox.write("load.csv", "0,9000000\n60,9000000\n");
+    let generate = "epumgmt generate-workload-definition --job-time 1 --arrivals";
+    for (line, work) in [
+        (format!("{EASY} -f t.csv --load-factor 1000000"), "replaying 20000000 jobs takes about"),
+        (format!("{generate} counts:load.csv"), "generating up to 18000000 events takes about"),
+        (format!("{generate} poisson:1/s --duration 100 --load-factor 200000"), "generating up to 20000000 events"),
+    ] {
+        capped(&sandbox, &line).exits(3).warns(work);
+    }
+    capped(&sandbox, &format!("{generate} counts:load.csv --load-factor 2")).exits(1).warns("the limit is 20000000");
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod limits;
 mod public_traces;
 mod requests;
 mod schedule;
+mod traces;
 
 use std::collections::BTreeMap;
 

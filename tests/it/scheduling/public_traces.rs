@@ -20,7 +20,8 @@ fn public_data_kth_matches_to_the_checksum() {
     let sandbox = Sandbox::new();
     let trace = format!("{}/swf/KTH-SP2-1996-2.swf.gz", provided("EPUMGMT_PUBLIC_DATA"));
     for (index, (flags, waits, slowdown, makespan, checksum)) in KTH.into_iter().enumerate() {
-        let ran = sandbox.ok(&format!("schedule -n kth{index} -f '{trace}' --json --scheduler {flags}"));
+        let stated = if flags.contains("--requests") { "" } else { "--requests stated" };
+        let ran = sandbox.ok(&format!("schedule -n kth{index} -f '{trace}' {stated} --json --scheduler {flags}"));
         let summary = ran.says("dropped 8 of 28489 records").says("cut 475 run times").json();
         assert_eq!(summary["jobs"]["completed"], 28_481);
         assert_near(&summary["wait_s"]["mean"], waits / 28_481.0, 1e-6, flags);
@@ -30,5 +31,15 @@ fn public_data_kth_matches_to_the_checksum() {
         let jobs = attempts(&sandbox, &format!("kth{index}"));
         let sum: u64 = jobs.iter().map(|(id, runs)| id.parse::<u64>().unwrap() * runs[0][0] as u64).sum();
         assert_eq!(sum % 1_000_000_007, checksum, "{flags}");
+    }
+}
+
+#[test]
+#[ignore = "needs EPUMGMT_PUBLIC_DATA"]
+fn public_data_ctc_keeps_its_six_jobs_without_a_request_unless_told_not_to() {
+    let trace = format!("{}/swf/CTC-SP2-1996-3.1-cln.swf.gz", provided("EPUMGMT_PUBLIC_DATA"));
+    for (flag, jobs) in [("", 77_205), ("--requests stated", 77_199)] {
+        let summary = Sandbox::new().ok(&format!("schedule -f '{trace}' --scheduler easy --json {flag}")).json();
+        assert_eq!(summary["jobs"]["completed"], jobs);
     }
 }

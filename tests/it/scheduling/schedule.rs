@@ -64,8 +64,9 @@ fn a_job_that_can_never_run_or_finish_gets_a_message() {
     for scheduler in SCHEDULERS {
         let line = format!("schedule -f t.csv --nodes 4 --scheduler {scheduler} --json");
         let ran = sandbox.ok(&format!("{line} --resubmit-factor 1.5"));
-        let summary = ran.says("wider than the machine's 4 nodes (job 1)").says("can never grow").json();
-        assert_eq!([&summary["jobs"]["completed"], &summary["jobs"]["failed"]], [1, 1], "{scheduler}");
+        let summary =
+            ran.prints("job 1: it is 9 nodes wide, and the whole machine has 4").says("can never grow").json();
+        assert_eq!([&summary["jobs"]["completed"], &summary["jobs"]["failed"]], [1, 2], "{scheduler}");
         sandbox.ok(&line).says("job 2 failed at the time limit: no longer request is listed");
     }
     sandbox.run("schedule -f t.csv --nodes 4 --scheduler easy --resubmit-factor 1").exits(2).says("could never grow");
@@ -73,14 +74,25 @@ fn a_job_that_can_never_run_or_finish_gets_a_message() {
     creeping
         .ok("schedule -f t.csv --nodes 1 --scheduler easy --resubmit-factor 1.00001")
         .says("at most 10000 attempts");
-    with_trace("1,0,9,10,10\n").run("schedule -f t.csv --nodes 4 --scheduler easy").exits(1).says("wider than");
 }
 
 #[test]
-fn work_that_is_too_wide_is_left_out_loudly_or_narrowed() {
+fn a_job_that_is_too_wide_fails_under_every_scheduler() {
+    let sandbox = with_trace("a,0,9,10,10\n");
+    for scheduler in SCHEDULERS.into_iter().chain(["drf", "pools"]) {
+        let summary = sandbox.ok(&format!("schedule -f t.csv --nodes 4 --scheduler {scheduler} --json")).json();
+        assert_eq!([&summary["jobs"]["submitted"], &summary["jobs"]["failed"]], [1, 1], "{scheduler}");
+        assert_eq!((&summary["verdict"], &summary["batch"]["dropped_work"]), (&json!("fail"), &json!(1.0)));
+    }
+    sandbox.ok("schedule -n none -f t.csv --nodes 4 --scheduler easy");
+    sandbox.ok("report -n none -o none.html");
+}
+
+#[test]
+fn work_that_is_too_wide_fails_loudly_or_is_narrowed() {
     let (sandbox, line) = (with_trace("1,0,8,30,30\n2,0,4,20,20\n"), "schedule -f t.csv --cpus 4 --scheduler easy");
-    let ran = sandbox.ok(&format!("{line} -n small")).says("wider than the machine's 4 CPUs").says("100% of 4 CPUs");
-    assert!(ran.stderr.starts_with("warning: 75% of the work is left out"), "{}", ran.stderr);
+    let ran = sandbox.ok(&format!("{line} -n small")).prints("it is 8 CPUs wide").says("100% of 4 CPUs");
+    assert!(ran.stderr.starts_with("warning: 75% of the work is in jobs wider"), "{}", ran.stderr);
     assert!(ran.stdout.lines().next().unwrap().ends_with("without 75% of the work"));
     assert_eq!(sandbox.ok("summary -n small --json").json()["batch"]["dropped_work"], 0.75);
     for scheduler in ["easy", "drf"] {

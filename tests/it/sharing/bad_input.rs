@@ -14,6 +14,8 @@ fn a_bad_cluster_gets_its_line_and_cause() {
         ("nodes:\n- {cpu: 1e9, resources: 'cpus(a):1'}", "2: nodes.0.resources: the total cpu of 1000000001 is above"),
         ("nodes:\n- {cpu: .nan}", "2: nodes.0.cpu: NaN is not a finite number"),
         ("nodes:\n- {count: 3}", "2: nodes.0: a node needs some cpu or memory"),
+        ("nodes:\n- {cpu: 1, count: }", "2: nodes.0.count: the value is empty"),
+        ("NODES\nusers:\n  a: {weight: }", "3: users.a.weight: the value is empty"),
         ("nodes: []", "1: nodes: a cluster has 1 to 1000000 nodes, not 0"),
         ("nodes: [{count: 4000000000, cpu: 1}]", "1: nodes: a cluster has 1 to 1000000 nodes, not 4000000000"),
         (

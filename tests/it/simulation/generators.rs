@@ -1,5 +1,7 @@
 //! `generate-workload-definition`.
 
+mod recorded;
+
 use super::assert_near;
 use crate::sandbox::Sandbox;
 
@@ -84,7 +86,7 @@ fn faults_come_at_their_rates_and_change_no_job() {
     {
         assert_near(column(&text, keyword, 1).len() as f64, rate * 480.0, 0.1);
     }
-    assert!(text.contains(" 1 120 busiest\n"));
+    assert!(text.contains(" 1 120 busiest optional\n"));
     assert!(text.lines().filter(|line| line.starts_with("SUBMIT")).eq(generate(jobs).lines()));
 }
 
@@ -130,6 +132,17 @@ fn bad_flags_name_the_cause() {
         ("--arrivals poisson:5/s --job-time 1", 2, "--duration"),
         ("--arrivals poisson:1000/s --job-time 1 --duration 9d", 1, "the limit is 20000000"),
         ("--arrivals poisson:0 --job-time 1 --duration 9d", 1, "gives no events"),
+        ("--kill-rate 1/h", 2, "--duration"),
+        ("--kill-rate 1/h --duration 1h --load-factor 2", 2, "--load-factor multiplies jobs"),
+        ("--arrivals poisson:1/s --job-time 1 --duration 1h --load-factor 0", 2, "write a number from"),
+        ("--arrivals poisson:1/s --job-time 1 --duration 1h --zone UTC", 2, "--zone and --dates are for"),
+        (
+            "--arrivals poisson:1/s --job-time p50=9s,p95=2s --duration 1h",
+            2,
+            "p95 is 2s, which is less than the 9s of p50",
+        ),
+        ("--arrivals poisson:1/s --job-time p50=9s --duration 1h", 2, "at least two percentiles"),
+        ("--arrivals poisson:1/s --job-time p50=1,p150=9 --duration 1h", 2, "`p150=9` is not a percentile"),
         ("--trace missing.swf", 1, "cannot read missing.swf"),
     ];
     for (flags, code, message) in cases {

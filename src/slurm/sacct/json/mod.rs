@@ -16,7 +16,6 @@ const LARGEST_JOB_MIB: usize = 512;
 const LIST: &[u8] = b"jobs";
 
 /// Whether the start of a file is that of sacct's JSON, and not of some other.
-#[allow(dead_code)]
 pub fn is_json(opening: &str) -> bool {
     starts_as_json(opening.as_bytes())
         && ["\"jobs\"", "\"job_id\"", "\"Slurm\"", "\"slurm\""].iter().any(|key| opening.contains(key))

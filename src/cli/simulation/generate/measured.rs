@@ -1,0 +1,126 @@
+//! The values of `--arrivals` and `--job-time`, which may name a file of what a real service measured.
+
+use std::str::FromStr;
+
+use anyhow::Result;
+
+use crate::cli::output;
+use crate::exit::Exit;
+use crate::model::Span;
+use crate::model::trace::Trace;
+use crate::render::summary::percent;
+use crate::spelling::printable;
+use crate::textfile;
+use crate::trace::Options;
+use crate::trace::curve::{self, Source};
+use crate::trace::histogram::{self, Histogram};
+use crate::workload::arrivals::{Arrivals, Phase, Window, whole_millis};
+use crate::workload::generator::job_time::JobTime;
+use crate::workload::generator::recorded_load::{Meaning, RecordedLoad};
+
+#[derive(Clone)]
+pub enum ArrivalsFlag {
+    Stated(Phase),
+    Curve(Meaning, Source, Window),
+}
+
+#[derive(Clone)]
+pub enum JobTimeFlag {
+    Stated(JobTime),
+    Histogram(Source),
+}
+
+/// The file of `family:FILE`.
+fn file_after<'a>(family: &str, text: &'a str) -> Option<&'a str> {
+    let (name, file) = text.split_once(':')?;
+    (name.trim().eq_ignore_ascii_case(family) && !file.is_empty()).then_some(file)
+}
+
+impl FromStr for ArrivalsFlag {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        for (family, meaning) in [("counts", Meaning::Counts), ("rates", Meaning::Rates)] {
+            let Some(file) = file_after(family, text) else { continue };
+            // A file's name may have an `@` of its own.
+            let has_window = file.rsplit_once('@').is_some_and(|(_, rest)| rest.contains("..") && !rest.contains('/'));
+            let (file, window) = if has_window { Window::split_off(file)? } else { (file, Window::default()) };
+            return Ok(Self::Curve(meaning, Source::named(file), window));
+        }
+        let (form, window) = Window::split_off(text)?;
+        Ok(Self::Stated(Phase { arrivals: form.parse()?, window }))
+    }
+}
+
+impl ArrivalsFlag {
+    pub fn is_curve(&self) -> bool {
+        matches!(self, Self::Curve(..))
+    }
+
+    pub fn phase(self, step: Option<Span>, options: &Options) -> Result<Phase> {
+        let (meaning, source, window) = match self {
+            Self::Stated(phase) => return Ok(phase),
+            Self::Curve(meaning, source, window) => (meaning, source, window),
+        };
+        let (curve, file) = (curve::read(&source, options.dates())?, textfile::name(&source.path));
+        let load =
+            RecordedLoad::of(&curve, meaning, step).map_err(|cause| Exit::Input.because(format!("{file}: {cause}")))?;
+        let jobs: f64 = load.stretches.iter().map(|stretch| stretch.jobs).sum();
+        output::note(format_args!("note: {file} has {jobs:.0} jobs in {}, in steps of {}", load.length, load.step));
+        if let Some(gaps) = load.gaps() {
+            output::note(format_args!("warning: {file}: {gaps}"));
+        }
+        Ok(Phase { arrivals: Arrivals::Recorded(load), window })
+    }
+}
+
+impl FromStr for JobTimeFlag {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match file_after("histogram", text) {
+            Some(file) => Ok(Self::Histogram(Source::named(file))),
+            None if text.contains('=') => JobTime::of_percentiles(text).map(Self::Stated),
+            None if text.starts_with("hist") => Err("write histogram:FILE".into()),
+            None => text.parse().map(|distribution| Self::Stated(JobTime::Named(distribution))),
+        }
+    }
+}
+
+impl JobTimeFlag {
+    pub fn job_time(self, options: &Options) -> Result<JobTime> {
+        let source = match self {
+            Self::Histogram(source) => source,
+            Self::Stated(stated) => {
+                if let Some([mean, longest]) = stated.implied().map(|times| <[Span; 2]>::from(times).map(whole_millis))
+                {
+                    output::note(format_args!(
+                        "note: by these percentiles, jobs take {mean} on average and up to {longest}"
+                    ));
+                }
+                return Ok(stated);
+            }
+        };
+        Ok(match histogram::read(&source, options)? {
+            Histogram::RunTimes(trace) => {
+                report(&trace);
+                JobTime::Recorded(trace.jobs.iter().map(|job| job.walltime).collect())
+            }
+            Histogram::Buckets(buckets, total) => {
+                if let Some((bound, count)) = buckets.last().filter(|(_, count)| *count < total) {
+                    output::note(format_args!(
+                        "warning: {}: {} of the jobs are in the +Inf bucket, beyond {bound}; here they take up to twice that",
+                        textfile::name(&source.path),
+                        percent(1.0 - count / total)
+                    ));
+                }
+                JobTime::of_buckets(&buckets, total)
+            }
+        })
+    }
+}
+
+pub fn report(trace: &Trace) {
+    trace.notes.iter().for_each(|note| output::note(format_args!("note: {}", printable(note))));
+    trace.warnings.iter().for_each(|note| output::note(format_args!("warning: {}", printable(note))));
+}
