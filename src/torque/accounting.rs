@@ -1,6 +1,5 @@
 //! Reads a line of Torque's or PBS's `server_priv/accounting/YYYYMMDD`: `time;type;id;key=value …`.
 
-use super::TorqueId;
 use super::clock::offset_between;
 use super::record::{Change, Facts, Line, Record, Unreadable, deletion_by, wall_time};
 use crate::model::{Span, Time};
@@ -35,8 +34,7 @@ pub fn parse(line: &str) -> Result<Line, Unreadable> {
         Change::Queued if facts.user.is_some() => Some(Facts { started: None, ended: None, ..facts }),
         _ => None,
     };
-    let facts = facts.map(Box::new);
-    Ok(Line { wall, record: Some(Record { id: TorqueId::parse(id).ok_or(Unreadable)?, change, facts }) })
+    Ok(Line { wall, record: Some(Record::new(id, change, facts).ok_or(Unreadable)?) })
 }
 
 /// `R12.server`, or with `S` or `M` for standing and maintenance ones.

@@ -34,7 +34,7 @@ impl FinishedJob {
         self.eligible.map(|eligible| eligible.min(self.started.unwrap_or(self.ended))).max(self.created)
     }
 
-    fn of(Record { id, change, facts }: Record) -> Option<Self> {
+    fn of(Record { id, change, facts, .. }: Record) -> Option<Self> {
         let (Change::Exited(status), facts) = (change, *facts?) else { return None };
         Some(Self {
             id,

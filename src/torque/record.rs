@@ -1,6 +1,10 @@
 //! What a line of a server log or of an accounting log says.
 
+use std::hash::BuildHasher;
+use std::num::NonZeroU32;
+
 use jiff::civil::DateTime;
+use rustc_hash::FxBuildHasher;
 
 use super::TorqueId;
 use crate::model::event::Outcome;
@@ -21,8 +25,18 @@ pub struct Line {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
     pub id: TorqueId,
+    /// A digest of the short name of the server in the id. Two servers give out the same numbers.
+    pub server: Option<NonZeroU32>,
     pub change: Change,
     pub facts: Option<Box<Facts>>,
+}
+
+impl Record {
+    /// Absent unless `id` is a job's.
+    pub(super) fn new(id: &str, change: Change, facts: Option<Facts>) -> Option<Self> {
+        let server = id.split(['.', '@']).nth(1).and_then(|name| NonZeroU32::new(FxBuildHasher.hash_one(name) as u32));
+        Some(Self { id: TorqueId::parse(id)?, server, change, facts: facts.map(Box::new) })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -33,13 +33,14 @@ pub fn parse(line: &str) -> Result<Line, Unreadable> {
 fn record(object: &str, text: &str) -> Result<Option<Record>, Unreadable> {
     if let Some(id) = text.strip_prefix("job_id: ") {
         // A cut in the number would name another job, so only an id with its server counts.
-        let id = TorqueId::parse(id).filter(|_| id.contains('.'));
-        return Ok(id.map(|id| Record { id, change: Change::Queued, facts: None }));
+        // Its name may be cut too, so it tells nothing of which server it is.
+        let record = Record::new(id, Change::Queued, None).filter(|_| id.contains('.'));
+        return Ok(record.map(|record| Record { server: None, ..record }));
     }
-    let (Some(id), Some(change)) = (TorqueId::parse(object), change(text)?) else { return Ok(None) };
+    let (Some(_), Some(change)) = (TorqueId::parse(object), change(text)?) else { return Ok(None) };
     let owner = text.split_once(", owner = ").and_then(|(_, rest)| rest.split_once('@'));
-    let facts = owner.map(|(user, _)| Box::new(Facts { user: Some(user.to_owned()), ..Facts::default() }));
-    Ok(Some(Record { id, change, facts }))
+    let facts = owner.map(|(user, _)| Facts { user: Some(user.to_owned()), ..Facts::default() });
+    Ok(Record::new(object, change, facts))
 }
 
 fn change(text: &str) -> Result<Option<Change>, Unreadable> {

@@ -16,10 +16,12 @@ use crate::slurm::squeue::{self, QueuedJob};
 use crate::slurm::{Listed, Slurm};
 use crate::spelling::counted;
 use crate::store::Home;
-use crate::textfile;
+use crate::{memory, textfile};
 
 /// squeue prints about 120 MiB for a million jobs.
 const LARGEST_SAVED_MIB: u64 = 256;
+/// A job or a node, in a list that may have doubled its room.
+const BYTES_PER_LINE: u64 = 500;
 const USUAL_TIMEOUT: Span = Span::secs(60);
 
 #[derive(Args)]
@@ -97,7 +99,10 @@ pub struct SavedListings {
 }
 
 pub fn read_saved<T>(path: &Path, program: &str, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-    let parsed = parse(&textfile::read(path, LARGEST_SAVED_MIB)?.replace("\r\n", "\n").replace('\r', "\n"));
+    let text = textfile::read(path, LARGEST_SAVED_MIB)?.replace("\r\n", "\n");
+    let text = if text.contains('\r') { text.replace('\r', "\n") } else { text };
+    memory::require(text.lines().count() as u64 * BYTES_PER_LINE, format_args!("reading {}", textfile::name(path)))?;
+    let parsed = parse(&text);
     parsed.with_context(|| format!("cannot read {} as {program} output", path.display())).or_exit(Exit::Input)
 }
 

@@ -15,7 +15,7 @@ const AT_ONCE: Span = Span::secs(120);
 const REMEMBERED: Span = Span::secs(900);
 /// A job that Slurm itself requeues is submitted anew once its nodes have cleaned up or are given up on.
 const SLOWEST_REQUEUE: Span = Span::secs(86_400);
-/// Where only the next start is known, its wait is part of the gap.
+/// Where only the next start is known, its wait is part of the gap. A job that Slurm calls requeued gets as long.
 const LONGEST_WAIT: Span = Span::secs(14 * 86_400);
 
 /// An attempt without its usage, small enough to hold millions.
@@ -126,6 +126,7 @@ impl Allocation {
             Some(Completed | Pending) => return false,
             _ if !is_namesake && is_interrupted => AT_ONCE,
             _ if !is_namesake => return false,
+            Some(Requeued) => LONGEST_WAIT,
             _ if is_interrupted && next.submit.is_none() => LONGEST_WAIT,
             _ if is_interrupted => SLOWEST_REQUEUE,
             _ if self.has_ended() => REMEMBERED,

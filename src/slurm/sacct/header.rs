@@ -115,8 +115,8 @@ pub struct Header {
     pub trailing_delimiter: bool,
     /// The places of the columns that may hold the delimiter, the likeliest first.
     pub free_text: Vec<usize>,
-    /// A row that has all its cells may still go on in the next line.
-    pub ends_in_prose: bool,
+    /// The place of the last column that may well hold several lines, each of which may hold the delimiter.
+    pub last_prose: Option<usize>,
 }
 
 impl Header {
@@ -133,9 +133,8 @@ impl Header {
         for (name, column) in NAMES {
             places[column as usize] = places[column as usize].or_else(|| place(name));
         }
-        let last = names.iter().rposition(|name| !name.is_empty());
         Some(Self {
-            ends_in_prose: PROSE.into_iter().any(|name| place(name) == last),
+            last_prose: PROSE.into_iter().filter_map(place).max(),
             layout,
             places,
             width: names.len(),
@@ -166,6 +165,14 @@ impl Search {
         let is_id = |word: &str| ["JobID", "JobIDRaw"].iter().any(|id| word.eq_ignore_ascii_case(id));
         self.padded_names = line.split_whitespace().any(is_id).then(|| line.to_owned());
         Header::parse(line, Layout::of_header(line))
+    }
+
+    /// Whether `line` is a header, or the start of one.
+    pub fn notices(mut self, line: &str) -> bool {
+        let may_be = line.as_bytes().windows(5).any(|word| word.eq_ignore_ascii_case(b"JobID"));
+        // A script may well say `$JOBID`, but hardly beside the names of other columns.
+        let names_others = |header: Header| header.places.iter().flatten().count() > 2;
+        may_be && (self.offer(line).is_some_and(names_others) || self.awaits_ruler() && line.contains("  "))
     }
 
     pub fn awaits_ruler(&self) -> bool {

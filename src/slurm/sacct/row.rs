@@ -37,7 +37,10 @@ impl<'a> Row<'a> {
         let numeric = [JobId, Submit, Start, End, Elapsed, Timelimit, Nodes, Cpus, TotalCpu, ReqMem, MaxRss];
         let fits = |text: &str| values::is_blank(text) || text.starts_with(|c: char| c.is_ascii_digit());
         let strange_state = matches!(State::parse(self.text(Column::State)), State::Other(_));
-        numeric.into_iter().filter(|column| !fits(self.text(*column))).count() + usize::from(strange_state)
+        let broken = [Column::JobName, Column::User, Column::Account, Column::Partition, Column::Cluster];
+        numeric.into_iter().filter(|column| !fits(self.text(*column))).count()
+            + broken.into_iter().filter(|column| self.text(*column).contains('\n')).count()
+            + usize::from(strange_state)
     }
 
     pub fn text(&self, column: Column) -> &'a str {

@@ -156,7 +156,83 @@ fn options_that_lose_figures_are_named() {
     }
 }
 
-const RECORDINGS: [&str; 6] = [
+#[test]
+fn a_cell_may_hold_line_breaks_and_delimiters_in_any_column() {
+    let command = "sbatch --wrap cd $JOBID &&\nsort a | uniq | wc\n12\n./b";
+    for place in 0..=4 {
+        for (delimiter, quote, end) in [("|", "", ""), ("|", "", "|"), (",", "\"", ""), (";", "\"", "")] {
+            let line = |cells: [&str; 4], prose: &str| {
+                let mut cells = cells.to_vec();
+                cells.insert(place, prose);
+                cells.join(delimiter) + end + "\n"
+            };
+            let text = line(["JobID", "State", "AllocCPUS", "JobName"], "SubmitLine")
+                + &line(["1", "FAILED", "2", "a"], &format!("{quote}{command}{quote}"))
+                + &line(["2", "TIMEOUT", "4", "b"], "sbatch c");
+            let attempts = read(&text);
+            let seen: Vec<_> = attempts.iter().map(|it| (&*it.submit_line, it.cpus, &*it.name)).collect();
+            assert_eq!(seen, [(command, Some(2), "a"), ("sbatch c", Some(4), "b")], "{text}");
+        }
+    }
+}
+
+#[test]
+fn a_row_that_is_cut_short_or_followed_by_junk_spoils_no_other() {
+    let text = "JobID|SubmitLine|AllocCPUS\n1|sbatch a\n2|sbatch b|2\nConnection closed\n3|sbatch c|3\nx|y|4";
+    let (attempts, warnings) = read_in(text, TimeZone::UTC);
+    assert_eq!(attempts.iter().map(|it| it.cpus).collect::<Vec<_>>(), [Some(2), Some(3)]);
+    assert_eq!(warnings, ["file: 3 unreadable lines skipped (the first at line 2: 2 cells where the header has 3)"]);
+}
+
+#[test]
+fn a_late_date_settles_the_early_ones_without_losing_a_row() {
+    let rows: String = (1..9000).map(|id| format!("{id},3/1/2026 14:05\n")).collect();
+    let attempts = read(&format!("JobID,Submit\n{rows}9000,3/13/2026 0:00"));
+    assert_eq!((attempts.len(), attempts[0].submit), (9000, Some(Time::from_seconds(1_772_373_900.0))));
+}
+
+#[test]
+fn the_json_of_a_real_cluster_tells_what_its_table_does() {
+    let facts = |text| {
+        let mut facts: Vec<String> = (read(text).into_iter())
+            .map(|it| {
+                let times = ([it.submit, it.eligible, it.start, it.end], [it.elapsed, it.suspended]);
+                let usage = (it.cpu_used.map(|used| used.0 / 10_000), it.steps.peak_memory, it.steps.most_tasks);
+                let indexes: Vec<u32> = it.id.indexes().collect();
+                let names = (it.id.base(), indexes, it.cluster, it.user, it.name, it.node_list);
+                format!("{names:?} {times:?} {usage:?} {:?}", (it.state, it.nodes, it.cpus, it.memory))
+            })
+            .collect();
+        facts.sort();
+        facts
+    };
+    let table = facts(include_str!("../../../tests/fixtures/slurm-22.05/sacct-held.txt"));
+    assert_eq!(facts(include_str!("../../../tests/fixtures/slurm-22.05/sacct-held.json")), table);
+    assert_eq!(table.len(), 10);
+}
+
+#[test]
+fn json_reads_with_wrapped_numbers_as_a_bare_list_and_joined() {
+    let job = r#"{"job_id": 9, "name": "a \"}]\\", "array": {"job_id": 7, "task_id": {"set": true, "number": 0}},
+        "state": {"current": ["PENDING", "REQUEUED"]}, "time": {"limit": {"set": false, "infinite": true, "number": 0},
+        "eligible": 1000000000, "start": 1000000000, "end": 1000000090, "elapsed": 60},
+        "tres": {"allocated": [{"type": "cpu", "count": 2}, {"type": "gres", "name": "gpu:a100", "count": 4}]},
+        "steps": [{"step": {"id": "9.0"}, "tasks": {"count": 2}, "tres": {"requested": {"total": [
+            {"type": "cpu", "name": "", "count": 90000}, {"type": "gres", "name": "gpuutil", "count": 40}]}}}]}"#;
+    for text in
+        [format!("[{job}]"), format!("sacct: a warning\n{{\"jobs\": []}}{{\"errors\": [{{}}], \"jobs\": [{job}]}}")]
+    {
+        let [it] = &read(&text)[..] else { panic!("{text}") };
+        assert_eq!((it.id.as_str(), &*it.name, &it.state), ("7_0", "a \"}]\\", &Some(State::Requeued)));
+        assert_eq!((it.time_limit, it.start), (None, Some(Time::from_seconds(1_000_000_030.0))));
+        assert_eq!((it.gpus, it.steps.gpu_percent, it.steps.most_tasks), (Some(4), Some(40), Some(2)));
+        assert_eq!(it.cpu_used, Some(Span::secs(90)));
+    }
+}
+
+const RECORDINGS: [&str; 8] = [
+    include_str!("../../../tests/fixtures/slurm-22.05/sacct-held.txt"),
+    include_str!("../../../tests/fixtures/accounting/sacct-jobs.json"),
     include_str!("../../../tests/fixtures/slurm-22.05/sacct-padded.txt"),
     include_str!("../../../tests/fixtures/slurm-22.05/sacct-while-running.txt"),
     include_str!("../../../tests/fixtures/slurm-22.05/sdiag-under-load.txt"),

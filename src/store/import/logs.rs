@@ -5,13 +5,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::MOST_RECORDS;
+use super::{MOST_RECORDS, RECORDS_BETWEEN_CHECKS};
 use crate::exit::{Exit, OrExit};
 use crate::spelling::counted;
-use crate::textfile;
+use crate::{memory, textfile};
+
+/// What an event will take beyond its own record, as measured.
+const BYTES_TO_COME: u64 = 300;
 
 #[derive(Default)]
 pub(super) struct LogReader {
+    /// How many events were held when memory was last asked about.
+    checked: usize,
     unreadable: u64,
     first_unreadable: Option<(PathBuf, u64, String)>,
 }
@@ -44,7 +49,15 @@ impl LogReader {
         while lines.advance()? {
             let line = lines.text().trim();
             match visit(line) {
-                Some(..=MOST_RECORDS) => {}
+                Some(held @ ..=MOST_RECORDS) => {
+                    if held >= self.checked + RECORDS_BETWEEN_CHECKS {
+                        memory::require(
+                            held as u64 * BYTES_TO_COME,
+                            format_args!("importing the first {held} events"),
+                        )?;
+                        self.checked = held;
+                    }
+                }
                 Some(_) => {
                     let cause =
                         format!("the logs hold more than the limit of {MOST_RECORDS} events; import fewer days");
@@ -81,7 +94,8 @@ mod tests {
         let log = tempfile::NamedTempFile::new().unwrap();
         fs::write(&log, "1\n2\n3\n").unwrap();
         let held = |line: &str| Some(MOST_RECORDS - 1 + line.parse::<usize>().ok()?);
-        let refusal = LogReader::default().read(log.path(), held).unwrap_err().to_string();
+        let refusal =
+            LogReader { checked: MOST_RECORDS, ..LogReader::default() }.read(log.path(), held).unwrap_err().to_string();
         assert!(refusal.contains(":2: the logs hold more than the limit of 50000000 events"), "{refusal}");
     }
 }

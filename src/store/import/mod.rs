@@ -22,6 +22,8 @@ use crate::model::{RunName, Time};
 
 /// Rows of sacct, or events in logs. All are held at once, since a job's may lie anywhere.
 const MOST_RECORDS: usize = 50_000_000;
+/// Of the memory that the records read so far will need.
+const RECORDS_BETWEEN_CHECKS: usize = 1 << 16;
 
 /// What some logs tell, with times since the Unix epoch.
 #[derive(Default)]

@@ -8,8 +8,9 @@ use anyhow::{Error, Result};
 use jiff::tz::TimeZone;
 
 use super::history::{Attempt, JobHistory};
-use super::{Import, MOST_RECORDS};
+use super::{Import, MOST_RECORDS, RECORDS_BETWEEN_CHECKS};
 use crate::exit::Exit;
+use crate::memory;
 use crate::model::event::Outcome;
 use crate::model::{Span, Time};
 use crate::slurm::State;
@@ -89,6 +90,11 @@ fn missing_columns(reader: &Reader<impl Read>) -> Option<String> {
 /// A short file can stand for any number of waiting tasks, so all are counted before any is made.
 fn read_rows(reader: &mut Reader<impl Read>, path: &Path) -> Result<Vec<Allocation>> {
     let (mut rows, mut arrays, mut count) = (Vec::new(), Vec::new(), 0);
+    let (mut bytes_of_rows, mut bytes_of_arrays) = (0, 0);
+    let require = |bytes: u64, held: usize, jobs: u64| {
+        let work = format!("importing {jobs} jobs of {}", textfile::name(path));
+        memory::require(bytes.saturating_sub((held * size_of::<Allocation>()) as u64), work)
+    };
     for attempt in reader {
         let row = Allocation::of(&attempt?);
         count += row.id.tasks();
@@ -98,13 +104,32 @@ fn read_rows(reader: &mut Reader<impl Read>, path: &Path) -> Result<Vec<Allocati
         } else if count > MOST_RECORDS as u64 {
             return Err(refusal(path, &format!("it exceeds the limit of {MOST_RECORDS} rows and array tasks")));
         }
-        if row.id.as_str().contains('[') { arrays.push(row) } else { rows.push(row) }
+        if row.id.as_str().contains('[') {
+            bytes_of_arrays += bytes_to_import(&row) * row.id.tasks();
+            arrays.push(row);
+        } else {
+            bytes_of_rows += bytes_to_import(&row);
+            rows.push(row);
+            if rows.len().is_multiple_of(RECORDS_BETWEEN_CHECKS) {
+                require(bytes_of_rows, rows.len(), rows.len() as u64)?;
+            }
+        }
     }
+    require(bytes_of_rows + bytes_of_arrays, rows.len(), count)?;
     rows.reserve_exact(count as usize - rows.len());
     for array in arrays {
         rows.extend(array.listed_tasks());
     }
     Ok(rows)
+}
+
+/// At the peak, as measured.
+fn bytes_to_import(row: &Allocation) -> u64 {
+    let is_labelled = row.id.base() != row.id.as_str();
+    let has_failed = row.has_ended() && row.state != Some(State::Completed);
+    let parts =
+        [(true, 450), (row.start.is_some(), 250), (is_labelled, 150), (has_failed, 200), (row.gpus > Some(0), 400)];
+    parts.into_iter().filter(|(applies, _)| *applies).map(|(_, bytes)| bytes).sum()
 }
 
 /// Most of a real cluster's failures are its users' own.

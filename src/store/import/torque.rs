@@ -144,8 +144,9 @@ fn follow_epoch_fields(records: &mut [Stamped]) {
 
 pub(super) fn histories(mut records: Vec<Stamped>) -> Vec<JobHistory> {
     records.sort_by_key(|stamped| (stamped.record.id, stamped.at));
+    records.chunk_by_mut(|a, b| a.record.id == b.record.id).for_each(sort_by_server);
     let mut jobs: Vec<JobHistory> = Vec::new();
-    for of_id in records.chunk_by(|a, b| a.record.id == b.record.id) {
+    for of_id in records.chunk_by(|a, b| (a.record.id, a.record.server) == (b.record.id, b.record.server)) {
         let id = of_id[0].record.id;
         let label = id.index().map(|_| id.to_string());
         let unseen = || Progress {
@@ -153,6 +154,7 @@ pub(super) fn histories(mut records: Vec<Stamped>) -> Vec<JobHistory> {
             deleted: false,
             completed: false,
             suspended_since: None,
+            created: None,
         };
         let mut progress = unseen();
         for at_once in of_id.chunk_by(|a, b| a.at == b.at) {
@@ -162,7 +164,9 @@ pub(super) fn histories(mut records: Vec<Stamped>) -> Vec<JobHistory> {
                     continue;
                 }
                 // Ids come round again, and start from 0 on a new server.
-                if record.change == Change::Queued && progress.has_ended() {
+                let created = record.facts.as_ref().and_then(|facts| facts.created);
+                let is_another = created.zip(progress.created).is_some_and(|(this, known)| this != known);
+                if is_another || record.change == Change::Queued && progress.has_ended() {
                     jobs.push(std::mem::replace(&mut progress, unseen()).job);
                 }
                 progress.advance(*at, record);
@@ -174,12 +178,24 @@ pub(super) fn histories(mut records: Vec<Stamped>) -> Vec<JobHistory> {
     jobs
 }
 
+/// Takes one id's records in order of time. One that names no server goes with the next that does, or else the last.
+fn sort_by_server(records: &mut [Stamped]) {
+    let mut server = records.iter().rev().find_map(|stamped| stamped.record.server);
+    for stamped in records.iter_mut().rev() {
+        server = stamped.record.server.or(server);
+        stamped.record.server = server;
+    }
+    records.sort_by_key(|stamped| stamped.record.server);
+}
+
 struct Progress {
     job: JobHistory,
     deleted: bool,
     /// Kept beside the attempts, since a job that its nodes keep refusing can have very many.
     completed: bool,
     suspended_since: Option<Time>,
+    /// As the records themselves state it, which tells two jobs with one id apart.
+    created: Option<Time>,
 }
 
 impl Progress {
@@ -191,6 +207,7 @@ impl Progress {
         let facts = record.facts.as_deref().cloned().unwrap_or_default();
         let Facts { created, eligible, started, ended, nodes, gpus, time_limit, .. } = facts;
         let has_ended = self.has_ended();
+        self.created = created.or(self.created);
         let job = &mut self.job;
         job.user = job.user.take().or(facts.user.as_deref().map(Into::into));
         job.nodes = nodes.or(job.nodes);

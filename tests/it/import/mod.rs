@@ -1,10 +1,16 @@
 //! `import`, from each kind of log.
 
 mod legacy;
+mod pbs;
 mod sacct;
+mod sacct_exports;
 mod torque;
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, shipped};
+
+fn sample(name: &str) -> String {
+    std::fs::read_to_string(shipped(&format!("tests/fixtures/{name}"))).unwrap()
+}
 
 /// These columns of each row of an export, joined by spaces.
 fn exported(sandbox: &Sandbox, run: &str, table: &str, columns: &str) -> Vec<String> {

@@ -12,7 +12,7 @@ use crate::services::Service;
 const SDIAG_UP: &str = r#"slurm_query_success{query="sdiag"}"#;
 
 /// Every Slurm command is a stand-in. All but `sdiag` replay a recording.
-fn cluster(sdiag: &str) -> Sandbox {
+pub(super) fn cluster(sdiag: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     let replay = |file| format!("cat '{}'", recording(file));
     let scripts = [

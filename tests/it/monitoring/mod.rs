@@ -2,9 +2,11 @@
 
 mod awkward_sacct;
 mod daemon;
+mod flags;
 mod history;
 mod real_slurm;
 mod saved_output;
+mod usage;
 mod whitespace;
 
 use std::io::{Read, Write};

@@ -74,7 +74,7 @@ fn an_idle_job_outranks_a_busy_one_here_over_ssh_and_in_a_browser() {
 
     // In this zone it is about noon, so "today" holds both jobs whenever the test runs.
     let zone = format!("Etc/GMT{:+}", jiff::Timestamp::now().as_second() / 3600 % 24 - 12);
-    let monitor = Monitor::start(&sandbox, &format!("--zone {zone}"));
+    let monitor = Monitor::start(&sandbox, &format!("--zone {zone} --scripts"));
     monitor.wait_for_metric(SDIAG_UP, |up| up == 1.0);
     let page = in_browser(&sandbox, &format!("http://{}/whitespace-today.html", monitor.address));
     assert!(page.contains("&lt;script&gt;alert(1)") && page.contains("&lt;/pre&gt;&lt;img src=x&gt;"), "{page}");

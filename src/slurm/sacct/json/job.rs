@@ -206,13 +206,16 @@ pub fn read(text: &[u8], names: &mut Names) -> Result<Attempt, String> {
     let of_steps = job.steps.iter().filter_map(|step| step.time.cpu_used()).reduce(|sum, more| sum + more);
     let small = |number: Number| u8::try_from(number.0?).ok();
     let (code, signal) = (small(job.exit_code.return_code), small(job.exit_code.signal.id));
+    let state = job.state();
+    // Up to 23.02, the return code is 0 whatever the job exited with.
+    let code = code.filter(|code| *code > 0 || state != Some(State::Failed));
     Ok(Attempt {
         id,
         cluster: names.share(&job.cluster),
         user: names.share(if job.user.is_empty() { &job.association.user } else { &job.user }),
         account: names.share(&job.account),
         partition: names.share(&job.partition),
-        state: job.state(),
+        state,
         cancelled_by_root: job.kill_request_user == "root",
         exit: code.or(signal).map(|_| (code.unwrap_or(0), signal.unwrap_or(0))),
         submit: time.submission.instant(),

@@ -12,7 +12,7 @@ use crate::exit::Exit;
 use crate::textfile::{Lines, error_at, excerpt, starts_as_json};
 
 /// A step takes about 10 KiB.
-const LARGEST_JOB_MIB: usize = 512;
+const LARGEST_JOB_MIB: usize = 256;
 const LIST: &[u8] = b"jobs";
 
 /// Whether the start of a file is that of sacct's JSON, and not of some other.

@@ -20,7 +20,7 @@ use crate::textfile::{Lines, excerpt};
 /// sacct prints a job's steps right after it. This much slack lets a sorted or edited file read the same.
 const WINDOW: usize = 256;
 /// More than a spreadsheet's million rows, all of which are held while a date that settles their order is looked for.
-const LONGEST_LOOK_AHEAD: usize = 512 << 20;
+const LONGEST_LOOK_AHEAD: usize = 384 << 20;
 
 pub struct Table<R> {
     rows: Rows<R>,
@@ -65,6 +65,7 @@ impl<R: Read> Table<R> {
             self.ended = !self.rows.advance()?;
             if !self.ended {
                 self.take_row(faults)?;
+                self.rows.report_strays(faults);
             }
             while self.early.len() > if self.ended { 0 } else { WINDOW }
                 && let Some((job, _, line)) = self.early.pop_front()
