@@ -44,14 +44,14 @@ pub fn page(info: &RunInfo, ledger: &Ledger, origin: &Origin<'_>) -> Result<Stri
     for text in summary.notes.iter_mut().chain(summary.checks.iter_mut().filter_map(|check| check.detail.as_mut())) {
         *text = redact(text);
     }
-    let graphs = Graph::reported(info, ledger).into_iter().map(|graph| Ok((graph, graph.draw(info, ledger).svg()?)));
+    let graphs = Graph::reported(info, ledger).into_iter().map(|graph| (graph, graph.draw(info, ledger).svg()));
     let page = Page {
         heading: summary::heading(info.name.as_ref(), info.source, info.speed, info.seed, &info.setup),
         reason: summary::reason(&summary),
         created: origin.created.strftime("%Y-%m-%d %H:%M UTC").to_string(),
         measures: summary.checks.iter().map(summary::value_and_limit).collect(),
         tables: summary::tables(&summary),
-        graphs: graphs.collect::<Result<_>>()?,
+        graphs: graphs.collect(),
         plan: origin.plan,
         workload: origin.workload.map(abridge),
         builds: builds(ledger),

@@ -10,6 +10,7 @@ use crate::analysis::batch::nodes_held;
 use crate::analysis::ledger::{Attempt, Job};
 use crate::model::event::Outcome;
 use crate::render::chart::{Axis, Color, Figure, Layer, Panel, Rect};
+use crate::render::graph::attempt_subject;
 
 /// Heights are counted in these parts of a node, since tasks may share one.
 const PARTS: f64 = 1024.0;
@@ -67,7 +68,7 @@ fn place(ledger: &Ledger) -> Vec<(&Attempt, Vec<Range<u64>>)> {
 
 pub fn gantt(ledger: &Ledger) -> Figure {
     let placed = place(ledger);
-    let mut completed: [Vec<Rect>; SHADES.len()] = Default::default();
+    let mut completed: [Vec<(&Attempt, Rect)>; SHADES.len()] = Default::default();
     let (mut killed, mut labels) = (Vec::new(), Vec::new());
     for (index, (attempt, rows)) in placed.iter().enumerate() {
         let x = attempt.start.seconds()..attempt.end.seconds();
@@ -77,20 +78,23 @@ pub fn gantt(ledger: &Ledger) -> Figure {
             let corner = |block: Rect| ((block.x.start, block.y.start), ledger.label_of(attempt.job));
             labels.extend(blocks.clone().map(corner));
         }
+        let blocks = blocks.map(|block| (*attempt, block));
         match attempt.outcome {
             Outcome::Completed => completed[index % SHADES.len()].extend(blocks),
             _ => killed.extend(blocks),
         }
     }
+    let layer = |label: &str, color: Color, blocks: Vec<(&Attempt, Rect)>| {
+        Layer::rects(label, color, blocks.iter().map(|(_, block)| block.clone()))
+            .about(blocks.iter().map(|(attempt, _)| attempt_subject(ledger, attempt)))
+    };
     let mut legend = Some("Completed (shades tell neighbours apart)");
     let shaded = completed.into_iter().zip(SHADES).filter(|(blocks, _)| !blocks.is_empty());
-    let shaded =
-        shaded.map(|(blocks, shade)| Layer::rects(legend.take().unwrap_or(""), Color::SKY.tint(shade), blocks));
+    let shaded = shaded.map(|(blocks, shade)| layer(legend.take().unwrap_or(""), Color::SKY.tint(shade), blocks));
     let nodes = Axis::count(held(ledger));
     let nodes = ledger.cluster.as_ref().map_or(nodes.clone(), |cluster| nodes.range(0.0..cluster.nodes.into()));
     let panel = Panel::new(nodes).height(380.0).when_empty("No jobs ran").layers(shaded);
-    let panel =
-        panel.layer(Layer::rects("Killed or failed", Color::RED, killed)).layer(Layer::labels(Color::BLACK, labels));
+    let panel = panel.layer(layer("Killed or failed", Color::RED, killed)).layer(Layer::labels(Color::BLACK, labels));
     Figure::new("Attempts on the cluster", time_axis(ledger)).panel(panel)
 }
 

@@ -1,28 +1,45 @@
-//! Draws shapes and text, in pixels, into an SVG document.
+//! A figure once it is laid out: one list of shapes in pixels, from which every kind of file is written.
 
-use std::sync::Once;
-
-use anyhow::Result;
-use plotters::prelude::{DrawingBackend, FontDesc, FontStyle, FontTransform, RGBColor, SVGBackend, ShapeStyle};
-use plotters::style::register_font;
-use plotters::style::text_anchor::{HPos, Pos, VPos};
-
-use super::figure::Point;
+use super::figure::{Point, Subject};
+use super::font::Font;
 use super::{Color, Rect};
 
-/// Plotters takes whole coordinates, so a pixel is this many of its units.
-pub(super) const UNITS_PER_PIXEL: f64 = 10.0;
-const FAMILY: &str = "DejaVu Sans";
-
-pub(super) struct Canvas<'a>(SVGBackend<'a>);
-
-#[derive(Clone, Copy)]
-pub(super) struct Font {
-    pub size: f64,
-    pub color: Color,
+pub(super) struct Canvas {
+    pub size: Point,
+    /// From the back to the front.
+    pub shapes: Vec<Shape>,
 }
 
-#[derive(Clone, Copy)]
+pub(super) struct Shape {
+    pub form: Form,
+    pub color: Color,
+    pub subject: Option<Subject>,
+}
+
+pub(super) enum Form {
+    /// With round joins.
+    Line {
+        points: Vec<Point>,
+        width: f64,
+    },
+    Polygon(Vec<Point>),
+    Rect(Rect),
+    Dot {
+        centre: Point,
+        radius: f64,
+    },
+    Text(Text),
+}
+
+pub(super) struct Text {
+    pub words: String,
+    /// On the baseline.
+    pub at: Point,
+    pub anchor: Anchor,
+    pub font: Font,
+}
+
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Anchor {
     Left,
     Middle,
@@ -31,56 +48,40 @@ pub(super) enum Anchor {
     Upright,
 }
 
-fn units((x, y): Point) -> (i32, i32) {
-    ((x * UNITS_PER_PIXEL).round() as i32, (y * UNITS_PER_PIXEL).round() as i32)
-}
-
-fn style(Color(red, green, blue): Color, width: f64) -> ShapeStyle {
-    ShapeStyle::from(RGBColor(red, green, blue)).stroke_width((width * UNITS_PER_PIXEL) as u32)
-}
-
-impl Font {
-    pub const PLAIN: Self = Self { size: 12.0, color: Color::BLACK };
-
-    fn description(self) -> FontDesc<'static> {
-        static REGISTER: Once = Once::new();
-        REGISTER.call_once(|| _ = register_font(FAMILY, FontStyle::Normal, dejavu::sans::regular()));
-        // Plotters sizes a font by its line height.
-        FontDesc::new(FAMILY.into(), self.size * UNITS_PER_PIXEL * 1.24, FontStyle::Normal)
-    }
-
-    pub fn width(self, text: &str) -> f64 {
-        self.description().box_size(text).map_or(0.0, |(width, _)| f64::from(width) / UNITS_PER_PIXEL)
-    }
-
-    /// Cut short with an ellipsis if it is wider than `room`.
-    pub fn fit(self, text: &str, room: f64) -> String {
-        if self.width(text) <= room {
-            return text.to_owned();
+impl Anchor {
+    /// The part of the text's length that lies before its point.
+    pub fn share(self) -> f64 {
+        match self {
+            Self::Left => 0.0,
+            Self::Middle | Self::Upright => 0.5,
+            Self::Right => 1.0,
         }
-        let ends: Vec<usize> = text.char_indices().map(|(index, _)| index).take(400).collect();
-        let cut = |end: usize| format!("{}…", &text[..end]);
-        cut(ends[ends.partition_point(|&end| self.width(&cut(end)) <= room).saturating_sub(1)])
     }
 }
 
-impl Canvas<'_> {
-    pub fn draw(size: Point, paint: impl FnOnce(&mut Canvas<'_>) -> Result<()>) -> Result<String> {
-        let mut svg = String::new();
-        let (width, height) = units(size);
-        let mut canvas = Canvas(SVGBackend::with_string(&mut svg, (width.unsigned_abs(), height.unsigned_abs())));
-        canvas.rect(&Rect { x: 0.0..size.0, y: 0.0..size.1 }, Color::WHITE)?;
-        paint(&mut canvas)?;
-        canvas.0.present()?;
-        drop(canvas);
-        Ok(svg)
+impl Canvas {
+    pub fn new(size: Point) -> Self {
+        let mut canvas = Self { size, shapes: Vec::new() };
+        canvas.rect(&Rect { x: 0.0..size.0, y: 0.0..size.1 }, Color::WHITE);
+        canvas
     }
 
-    pub fn line(&mut self, points: &[Point], color: Color, width: f64) -> Result<()> {
-        Ok(self.0.draw_path(points.iter().copied().map(units), &style(color, width))?)
+    fn add(&mut self, form: Form, color: Color) {
+        self.shapes.push(Shape { form, color, subject: None });
     }
 
-    pub fn dashes(&mut self, points: &[Point], color: Color, width: f64) -> Result<()> {
+    /// What `draw` adds stands for this job or worker.
+    pub fn about(&mut self, subject: Option<&Subject>, draw: impl FnOnce(&mut Self)) {
+        let first = self.shapes.len();
+        draw(self);
+        self.shapes[first..].iter_mut().for_each(|shape| shape.subject = subject.cloned());
+    }
+
+    pub fn line(&mut self, points: &[Point], color: Color, width: f64) {
+        self.add(Form::Line { points: points.iter().copied().filter(is_finite).collect(), width }, color);
+    }
+
+    pub fn dashes(&mut self, points: &[Point], color: Color, width: f64) {
         const DASH: f64 = 5.0;
         const PERIOD: f64 = 8.0;
         let lengths = points.windows(2).map(|pair| (pair[1].0 - pair[0].0).hypot(pair[1].1 - pair[0].1));
@@ -96,43 +97,44 @@ impl Canvas<'_> {
                 let start = f64::from(dash) * PERIOD - phase;
                 let (start, end) = (start.max(0.0), (start + DASH).min(length));
                 if start < end {
-                    self.line(&[at(start), at(end)], color, width)?;
+                    self.line(&[at(start), at(end)], color, width);
                 }
             }
             phase = (phase + length) % PERIOD;
         }
-        Ok(())
     }
 
-    pub fn rect(&mut self, Rect { x, y }: &Rect, color: Color) -> Result<()> {
-        Ok(self.0.draw_rect(units((x.start, y.start)), units((x.end, y.end)), &style(color, 0.0), true)?)
+    pub fn rect(&mut self, rect: &Rect, color: Color) {
+        if is_finite(&(rect.x.start + rect.x.end, rect.y.start + rect.y.end)) {
+            self.add(Form::Rect(rect.clone()), color);
+        }
     }
 
-    pub fn polygon(&mut self, points: impl IntoIterator<Item = Point>, color: Color) -> Result<()> {
-        Ok(self.0.fill_polygon(points.into_iter().map(units), &style(color, 0.0))?)
+    pub fn polygon(&mut self, points: impl IntoIterator<Item = Point>, color: Color) {
+        self.add(Form::Polygon(points.into_iter().filter(is_finite).collect()), color);
     }
 
-    pub fn dot(&mut self, at: Point, radius: f64, color: Color) -> Result<()> {
-        Ok(self.0.draw_circle(units(at), (radius * UNITS_PER_PIXEL) as u32, &style(color, 0.0), true)?)
+    pub fn dot(&mut self, centre: Point, radius: f64, color: Color) {
+        if is_finite(&centre) {
+            self.add(Form::Dot { centre, radius }, color);
+        }
     }
 
-    pub fn cross(&mut self, (x, y): Point, radius: f64, color: Color) -> Result<()> {
-        self.line(&[(x - radius, y - radius), (x + radius, y + radius)], color, 1.5)?;
-        self.line(&[(x - radius, y + radius), (x + radius, y - radius)], color, 1.5)
+    pub fn cross(&mut self, (x, y): Point, radius: f64, color: Color) {
+        self.line(&[(x - radius, y - radius), (x + radius, y + radius)], color, 1.5);
+        self.line(&[(x - radius, y + radius), (x + radius, y - radius)], color, 1.5);
     }
 
-    /// `at` is halfway up a lower-case letter.
-    pub fn text(&mut self, text: &str, at: Point, anchor: Anchor, font: Font) -> Result<()> {
-        let (side, turn) = match anchor {
-            Anchor::Left => (HPos::Left, FontTransform::None),
-            Anchor::Middle => (HPos::Center, FontTransform::None),
-            Anchor::Right => (HPos::Right, FontTransform::None),
-            Anchor::Upright => (HPos::Center, FontTransform::Rotate270),
-        };
-        let Color(red, green, blue) = font.color;
-        let style = font.description().transform(turn).color(&RGBColor(red, green, blue));
-        // XML cannot hold these characters.
-        let text = crate::spelling::printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
-        Ok(self.0.draw_text(&text, &style.pos(Pos::new(side, VPos::Center)), units(at))?)
+    /// The point is halfway up a lower-case letter.
+    pub fn text(&mut self, text: &str, (x, y): Point, anchor: Anchor, font: Font) {
+        let drop = font.size * 0.27;
+        let at = if anchor == Anchor::Upright { (x + drop, y) } else { (x, y + drop) };
+        if !text.is_empty() && is_finite(&at) {
+            self.add(Form::Text(Text { words: crate::spelling::printable(text), at, anchor, font }), font.color);
+        }
     }
+}
+
+fn is_finite(&(x, y): &Point) -> bool {
+    x.is_finite() && y.is_finite()
 }

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use super::thin::MOST_SHAPES;
 use super::{Axis, Color};
 use crate::analysis::series::Series;
+use crate::model::NodeId;
 
 pub(super) type Point = (f64, f64);
 
@@ -33,6 +35,16 @@ pub struct Layer {
     pub(super) mark: Mark,
     pub(super) dashed: bool,
     pub(super) on_right: bool,
+    /// Empty, or one for each of the mark's points or rectangles.
+    pub(super) subjects: Vec<Subject>,
+}
+
+/// What a point or a rectangle stands for, so that a page can lead from it to its job or worker.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Subject {
+    /// The id as its workload or trace wrote it.
+    pub job: Option<String>,
+    pub worker: Option<NodeId>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -117,7 +129,7 @@ impl Panel {
 
 impl Layer {
     fn new(label: impl Into<String>, color: Color, mark: Mark) -> Self {
-        Self { label: label.into(), color, mark, dashed: false, on_right: false }
+        Self { label: label.into(), color, mark, dashed: false, on_right: false, subjects: Vec::new() }
     }
 
     /// Each value holds until the next x, and the last to the axis's end. X ascends; a NaN value leaves a gap.
@@ -193,6 +205,17 @@ impl Layer {
     /// Stretches of x, shaded in a tint of the colour.
     pub fn bands(label: impl Into<String>, color: Color, xs: impl IntoIterator<Item = Range<f64>>) -> Self {
         Self::new(label, color.tint(0.3), Mark::Bands(xs.into_iter().collect()))
+    }
+
+    /// One for each point or rectangle. Where those are so many that they are merged, none is asked for.
+    pub fn about(mut self, subjects: impl IntoIterator<Item = Subject>) -> Self {
+        let count = match &self.mark {
+            Mark::Points(points) | Mark::Crosses(points) | Mark::Stems(points) => points.len(),
+            Mark::Rects(rects) => rects.len(),
+            _ => 0,
+        };
+        self.subjects.extend(subjects.into_iter().take(if count > MOST_SHAPES { 0 } else { count }));
+        self
     }
 
     pub fn dashed(self) -> Self {

@@ -1,10 +1,9 @@
 //! Places a figure's title, legends, frames and axes. Legends stand above their panels, clear of the data.
 
-use anyhow::Result;
-
 use super::axis::{Direction, Extent, Scale};
-use super::canvas::{Anchor, Canvas, Font};
+use super::canvas::{Anchor, Canvas};
 use super::figure::{Mark, Point};
+use super::font::Font;
 use super::marks::{self, Plot, Stack};
 use super::{Color, Figure, Layer, Panel, Rect};
 
@@ -30,7 +29,7 @@ struct Placed<'a> {
     legend: Vec<(Point, &'a Layer, String)>,
 }
 
-pub(super) fn draw(figure: &Figure) -> Result<String> {
+pub(super) fn draw(figure: &Figure) -> Canvas {
     let x = fit_x(figure);
     let fitted: Vec<Fitted<'_>> = figure.panels.iter().map(|panel| Fitted::new(panel, &x)).collect();
     let left = fitted.iter().map(|fitted| axis_width(&fitted.left)).fold(0.0, f64::max) + MARGIN;
@@ -47,19 +46,18 @@ pub(super) fn draw(figure: &Figure) -> Result<String> {
         reached = frame.y.end + 14.0;
         panels.push(Placed { fitted, frame, legend });
     }
-    Canvas::draw((WIDTH, reached + 38.0), |canvas| {
-        let room = WIDTH - MARGIN - left;
-        canvas.text(&TITLE.fit(&figure.title, room), (left, 24.0), Anchor::Left, TITLE)?;
-        canvas.text(&QUIET.fit(&figure.subtitle, room), (left, 45.0), Anchor::Left, QUIET)?;
-        panels.iter().try_for_each(|panel| panel.draw(canvas, &x))?;
-        let across = |value: f64| left + x.fraction(value) * (right - left);
-        let spacing = if let [(a, _), (b, _), ..] = x.ticks[..] { across(b) - across(a) } else { room };
-        for (value, text) in &x.ticks {
-            let text = if x.has_grid { text.clone() } else { TICK.fit(text, spacing) };
-            canvas.text(&text, (across(*value), reached + 1.0), Anchor::Middle, TICK)?;
-        }
-        canvas.text(&x.label, (left.midpoint(right), reached + 21.0), Anchor::Middle, Font::PLAIN)
-    })
+    let (mut canvas, room) = (Canvas::new((WIDTH, reached + 38.0)), WIDTH - MARGIN - left);
+    canvas.text(&TITLE.fit(&figure.title, room), (left, 24.0), Anchor::Left, TITLE);
+    canvas.text(&QUIET.fit(&figure.subtitle, room), (left, 45.0), Anchor::Left, QUIET);
+    panels.iter().for_each(|panel| panel.draw(&mut canvas, &x));
+    let across = |value: f64| left + x.fraction(value) * (right - left);
+    let spacing = if let [(a, _), (b, _), ..] = x.ticks[..] { across(b) - across(a) } else { room };
+    for (value, text) in &x.ticks {
+        let text = if x.has_grid { text.clone() } else { TICK.fit(text, spacing) };
+        canvas.text(&text, (across(*value), reached + 1.0), Anchor::Middle, TICK);
+    }
+    canvas.text(&x.label, (left.midpoint(right), reached + 21.0), Anchor::Middle, Font::PLAIN);
+    canvas
 }
 
 fn fit_x(figure: &Figure) -> Scale {
@@ -116,54 +114,53 @@ impl<'a> Fitted<'a> {
 }
 
 impl Placed<'_> {
-    fn draw(&self, canvas: &mut Canvas<'_>, x: &Scale) -> Result<()> {
+    fn draw(&self, canvas: &mut Canvas, x: &Scale) {
         let Self { fitted: Fitted { panel, left, right, stack }, frame, legend } = self;
         let (across, down) = (&frame.x, &frame.y);
         let plot = Plot { frame, x, y: left };
         let right_plot = right.as_ref().map(|y| Plot { frame, x, y });
-        let paint = |canvas: &mut Canvas<'_>, wanted: fn(&Mark) -> bool| {
-            panel.layers.iter().filter(|layer| wanted(&layer.mark)).try_for_each(|layer| {
+        let paint = |canvas: &mut Canvas, wanted: fn(&Mark) -> bool| {
+            panel.layers.iter().filter(|layer| wanted(&layer.mark)).for_each(|layer| {
                 right_plot.as_ref().filter(|_| layer.on_right).unwrap_or(&plot).layer(canvas, layer, &panel.layers)
             })
         };
-        paint(canvas, |mark| matches!(mark, Mark::Bands(_)))?;
+        paint(canvas, |mark| matches!(mark, Mark::Bands(_)));
         for (value, _) in left.ticks.iter().filter(|_| left.has_grid && panel.has_data()) {
-            canvas.line(&[(across.start, plot.down(*value)), (across.end, plot.down(*value))], GRID, 0.7)?;
+            canvas.line(&[(across.start, plot.down(*value)), (across.end, plot.down(*value))], GRID, 0.7);
         }
         let corners = [(across.start, down.start), (across.start, down.end), (across.end, down.end)];
-        canvas.line(&corners, Color::GREY, 0.8)?;
+        canvas.line(&corners, Color::GREY, 0.8);
         for (value, _) in &x.ticks {
-            canvas.line(&[(plot.across(*value), down.end), (plot.across(*value), down.end + 4.0)], Color::GREY, 0.8)?;
+            canvas.line(&[(plot.across(*value), down.end), (plot.across(*value), down.end + 4.0)], Color::GREY, 0.8);
         }
-        plot.stack(canvas, stack)?;
-        paint(canvas, |mark| matches!(mark, Mark::Rects(_)))?;
-        paint(canvas, |mark| matches!(mark, Mark::Markers(_)))?;
-        paint(canvas, |mark| !matches!(mark, Mark::Bands(_) | Mark::Rects(_) | Mark::Markers(_)))?;
+        plot.stack(canvas, stack);
+        paint(canvas, |mark| matches!(mark, Mark::Rects(_)));
+        paint(canvas, |mark| matches!(mark, Mark::Markers(_)));
+        paint(canvas, |mark| !matches!(mark, Mark::Bands(_) | Mark::Rects(_) | Mark::Markers(_)));
 
-        self.y_axis(canvas, &plot, across.start, -1.0)?;
+        self.y_axis(canvas, &plot, across.start, -1.0);
         if let Some(plot) = &right_plot {
-            canvas.line(&[(across.end, down.start), (across.end, down.end)], Color::GREY, 0.8)?;
-            self.y_axis(canvas, plot, across.end, 1.0)?;
+            canvas.line(&[(across.end, down.start), (across.end, down.end)], Color::GREY, 0.8);
+            self.y_axis(canvas, plot, across.end, 1.0);
         }
         for ((x, y), layer, text) in legend {
-            marks::swatch(canvas, layer, (*x, *y))?;
-            canvas.text(text, (x + 27.0, y + 1.0), Anchor::Left, Font::PLAIN)?;
+            marks::swatch(canvas, layer, (*x, *y));
+            canvas.text(text, (x + 27.0, y + 1.0), Anchor::Left, Font::PLAIN);
         }
         if !panel.has_data() {
             let middle = (across.start.midpoint(across.end), down.start.midpoint(down.end));
-            canvas.text(&panel.when_empty, middle, Anchor::Middle, Font { size: 14.0, ..QUIET })?;
+            canvas.text(&panel.when_empty, middle, Anchor::Middle, Font { size: 14.0, ..QUIET });
         }
-        Ok(())
     }
 
     /// `outward` is -1 on the left and 1 on the right.
-    fn y_axis(&self, canvas: &mut Canvas<'_>, plot: &Plot<'_>, edge: f64, outward: f64) -> Result<()> {
+    fn y_axis(&self, canvas: &mut Canvas, plot: &Plot<'_>, edge: f64, outward: f64) {
         let (anchor, label_x) =
             if outward < 0.0 { (Anchor::Right, MARGIN + 6.0) } else { (Anchor::Left, WIDTH - MARGIN - 6.0) };
         for (value, text) in plot.y.ticks.iter().filter(|_| self.fitted.panel.has_data()) {
             let y = plot.down(*value);
-            canvas.line(&[(edge, y), (edge + 4.0 * outward, y)], Color::GREY, 0.8)?;
-            canvas.text(&TICK.fit(text, WIDEST_TICK), (edge + 7.0 * outward, y + 1.0), anchor, TICK)?;
+            canvas.line(&[(edge, y), (edge + 4.0 * outward, y)], Color::GREY, 0.8);
+            canvas.text(&TICK.fit(text, WIDEST_TICK), (edge + 7.0 * outward, y + 1.0), anchor, TICK);
         }
         let middle = self.frame.y.start.midpoint(self.frame.y.end);
         canvas.text(&plot.y.label, (label_x, middle), Anchor::Upright, Font::PLAIN)

@@ -1,10 +1,9 @@
 //! Draws a panel's layers inside its frame.
 
-use anyhow::Result;
-
 use super::axis::Scale;
-use super::canvas::{Anchor, Canvas, Font};
+use super::canvas::{Anchor, Canvas};
 use super::figure::{Mark, Point};
+use super::font::Font;
 use super::thin::{self, MOST_SHAPES};
 use super::{Color, Layer, Rect};
 
@@ -76,46 +75,45 @@ impl Plot<'_> {
     }
 
     /// The tallest first, so that each lower area covers it and no seam shows.
-    pub fn stack(&self, canvas: &mut Canvas<'_>, Stack { edges, tops }: &Stack) -> Result<()> {
+    pub fn stack(&self, canvas: &mut Canvas, Stack { edges, tops }: &Stack) {
         for (color, top) in tops.iter().rev() {
             let outline = edges.windows(2).zip(top).flat_map(|(edge, &top)| [(edge[0], top), (edge[1], top)]);
             let base = [(self.x.ends.1, 0.0), (self.x.ends.0, 0.0)];
-            canvas.polygon(outline.chain(base).map(|point| self.at(point)), *color)?;
+            canvas.polygon(outline.chain(base).map(|point| self.at(point)), *color);
         }
-        Ok(())
     }
 
-    pub fn layer(&self, canvas: &mut Canvas<'_>, layer: &Layer, panel: &[Layer]) -> Result<()> {
+    pub fn layer(&self, canvas: &mut Canvas, layer: &Layer, panel: &[Layer]) {
         let color = layer.color;
         match &layer.mark {
-            Mark::Area(_) => Ok(()),
+            Mark::Area(_) => {}
             Mark::Steps(points) => self.steps(canvas, layer, points),
-            Mark::Line(points) => points.split(|(x, y)| x.is_nan() || y.is_nan()).try_for_each(|stretch| {
+            Mark::Line(points) => points.split(|(x, y)| x.is_nan() || y.is_nan()).for_each(|stretch| {
                 stroke(canvas, layer, &thin::line(stretch.iter().map(|&point| self.at(point))), LINE_WIDTH)
             }),
-            Mark::Points(points) => self.symbols(canvas, points, color, |canvas, at, size| canvas.dot(at, size, color)),
+            Mark::Points(points) => self.symbols(canvas, layer, points, |canvas, at, size| canvas.dot(at, size, color)),
             Mark::Crosses(points) => {
-                self.symbols(canvas, points, color, |canvas, at, size| canvas.cross(at, size.max(2.5), color))
+                self.symbols(canvas, layer, points, |canvas, at, size| canvas.cross(at, size.max(2.5), color))
             }
-            Mark::Stems(points) => self.symbols(canvas, points, color, |canvas, at, size| {
-                canvas.line(&[(at.0, self.down(0.0)), at], color, 1.0)?;
+            Mark::Stems(points) => self.symbols(canvas, layer, points, |canvas, at, size| {
+                canvas.line(&[(at.0, self.down(0.0)), at], color, 1.0);
                 canvas.dot(at, size, color)
             }),
             Mark::ErrorBars(bars) => {
-                bars.iter().filter_map(|bar| self.place(bar)).try_for_each(|bar| error_bar(canvas, &bar, color))
+                bars.iter().filter_map(|bar| self.place(bar)).for_each(|bar| error_bar(canvas, &bar, color))
             }
-            Mark::Rects(rects) => self.fill(canvas, rects.iter().filter_map(|rect| self.place(rect)), color, true),
+            Mark::Rects(rects) => self.fill(canvas, layer, rects.iter().cloned(), true),
             Mark::Labels(labels) => self.labels(canvas, labels, color, panel),
             Mark::Captions(captions) => self.captions(canvas, captions, color),
             Mark::Markers(xs) => self.markers(canvas, layer, xs),
             Mark::Bands(xs) => {
                 let bands = xs.iter().map(|x| Rect { x: x.clone(), y: f64::NEG_INFINITY..f64::INFINITY });
-                self.fill(canvas, bands.filter_map(|band| self.place(&band)), color, false)
+                self.fill(canvas, layer, bands, false)
             }
         }
     }
 
-    fn steps(&self, canvas: &mut Canvas<'_>, layer: &Layer, points: &[Point]) -> Result<()> {
+    fn steps(&self, canvas: &mut Canvas, layer: &Layer, points: &[Point]) {
         let (low, high) = self.x.ends;
         let first = points.partition_point(|&(x, _)| x < low).saturating_sub(1);
         let points = &points[first..points.partition_point(|&(x, _)| x <= high).max(first)];
@@ -123,18 +121,11 @@ impl Plot<'_> {
             let ends = stretch.iter().skip(1).map(|&(x, _)| x).chain([high]);
             let treads = stretch.iter().zip(ends).filter(|((_, y), _)| !y.is_nan());
             let corners = treads.flat_map(|(&(x, y), end)| [self.at((x, y)), self.at((end, y))]);
-            stroke(canvas, layer, &thin::line(corners), LINE_WIDTH)?;
+            stroke(canvas, layer, &thin::line(corners), LINE_WIDTH);
         }
-        Ok(())
     }
 
-    fn symbols(
-        &self,
-        canvas: &mut Canvas<'_>,
-        points: &[Point],
-        color: Color,
-        draw: impl Fn(&mut Canvas<'_>, Point, f64) -> Result<()>,
-    ) -> Result<()> {
+    fn symbols(&self, canvas: &mut Canvas, layer: &Layer, points: &[Point], draw: impl Fn(&mut Canvas, Point, f64)) {
         let size = match points.len() {
             ..100 => 3.2,
             100..=MOST_SHAPES => 1.8,
@@ -142,53 +133,51 @@ impl Plot<'_> {
                 let squares = self.visible(points).map(|(x, y)| Rect { x: x - 1.2..x + 1.2, y: y - 1.2..y + 1.2 });
                 let Rect { x, y } = self.frame;
                 let frame = Rect { x: x.start - 2.0..x.end + 2.0, y: y.start - 2.0..y.end + 2.0 };
-                return thin::cover(squares, &frame).iter().try_for_each(|rect| canvas.rect(rect, color));
+                return thin::cover(squares, &frame).iter().for_each(|rect| canvas.rect(rect, layer.color));
             }
         };
-        self.visible(points).try_for_each(|at| draw(canvas, at, size))
+        for (index, point) in points.chunks(1).enumerate() {
+            canvas.about(layer.subjects.get(index), |canvas| self.visible(point).for_each(|at| draw(canvas, at, size)));
+        }
     }
 
     /// `apart` leaves a hairline between rectangles that touch, where they are large enough to spare it.
-    fn fill(
-        &self,
-        canvas: &mut Canvas<'_>,
-        rects: impl Iterator<Item = Rect> + Clone,
-        color: Color,
-        apart: bool,
-    ) -> Result<()> {
-        if rects.clone().nth(MOST_SHAPES).is_some() {
-            return thin::cover(rects, self.frame).iter().try_for_each(|rect| canvas.rect(rect, color));
+    fn fill(&self, canvas: &mut Canvas, layer: &Layer, rects: impl Iterator<Item = Rect> + Clone, apart: bool) {
+        let placed = rects.enumerate().filter_map(|(index, rect)| Some((index, self.place(&rect)?)));
+        if placed.clone().nth(MOST_SHAPES).is_some() {
+            let cover = thin::cover(placed.map(|(_, rect)| rect), self.frame);
+            return cover.iter().for_each(|rect| canvas.rect(rect, layer.color));
         }
         let end = |side: &std::ops::Range<f64>| match side.end - side.start {
             3.0.. if apart => side.end - 0.6,
             _ => side.end.max(side.start + 0.8),
         };
-        rects
-            .into_iter()
-            .try_for_each(|Rect { x, y }| canvas.rect(&Rect { x: x.start..end(&x), y: y.start..end(&y) }, color))
+        for (index, Rect { x, y }) in placed {
+            let rect = Rect { x: x.start..end(&x), y: y.start..end(&y) };
+            canvas.about(layer.subjects.get(index), |canvas| canvas.rect(&rect, layer.color));
+        }
     }
 
     /// So many that they would hide the data become ticks along the upper edge.
-    fn markers(&self, canvas: &mut Canvas<'_>, layer: &Layer, xs: &[f64]) -> Result<()> {
+    fn markers(&self, canvas: &mut Canvas, layer: &Layer, xs: &[f64]) {
         let mut xs: Vec<f64> = xs.iter().filter(|&&x| self.shows(x)).map(|&x| self.across(x)).collect();
         xs.sort_by(f64::total_cmp);
         xs.dedup_by(|later, earlier| *later - *earlier < 1.0);
         let top = self.frame.y.start;
         let bottom = if xs.len() > 40 { top + 5.0 } else { self.frame.y.end };
-        xs.iter().try_for_each(|&x| stroke(canvas, layer, &[(x, top), (x, bottom)], 1.0))
+        xs.iter().for_each(|&x| stroke(canvas, layer, &[(x, top), (x, bottom)], 1.0))
     }
 
-    fn captions(&self, canvas: &mut Canvas<'_>, captions: &[(Rect, String)], color: Color) -> Result<()> {
+    fn captions(&self, canvas: &mut Canvas, captions: &[(Rect, String)], color: Color) {
         let font = Font { size: 9.5, color };
         for (Rect { x, y }, text) in captions.iter().filter_map(|(rect, text)| Some((self.place(rect)?, text))) {
             if y.end - y.start >= font.size && x.end - x.start >= font.width(text) + 3.0 {
-                canvas.text(text, (x.start.midpoint(x.end), y.start.midpoint(y.end) + 0.6), Anchor::Middle, font)?;
+                canvas.text(text, (x.start.midpoint(x.end), y.start.midpoint(y.end) + 0.6), Anchor::Middle, font);
             }
         }
-        Ok(())
     }
 
-    fn labels(&self, canvas: &mut Canvas<'_>, labels: &[(Point, String)], color: Color, panel: &[Layer]) -> Result<()> {
+    fn labels(&self, canvas: &mut Canvas, labels: &[(Point, String)], color: Color, panel: &[Layer]) {
         let symbols = panel.iter().flat_map(|layer| match &layer.mark {
             Mark::Points(points) | Mark::Crosses(points) => self.visible(points),
             _ => self.visible(&[]),
@@ -202,31 +191,30 @@ impl Plot<'_> {
             let places = corners.map(|(dx, dy)| Rect { x: x + dx..x + dx + width, y: y + dy - 6.0..y + dy + 6.0 });
             let is_free = |place: &Rect| self.frame.holds(place) && !taken.iter().any(|other| other.overlaps(place));
             if let Some(place) = places.into_iter().find(is_free) {
-                canvas.text(&text, (place.x.start, place.y.start + 6.0), Anchor::Left, font)?;
+                canvas.text(&text, (place.x.start, place.y.start + 6.0), Anchor::Left, font);
                 taken.push(place);
             }
         }
-        Ok(())
     }
 }
 
-fn stroke(canvas: &mut Canvas<'_>, layer: &Layer, points: &[Point], width: f64) -> Result<()> {
+fn stroke(canvas: &mut Canvas, layer: &Layer, points: &[Point], width: f64) {
     match points {
-        [] => Ok(()),
+        [] => {}
         [alone] => canvas.dot(*alone, width, layer.color),
         _ if layer.dashed => canvas.dashes(points, layer.color, width),
         _ => canvas.line(points, layer.color, width),
     }
 }
 
-fn error_bar(canvas: &mut Canvas<'_>, Rect { x, y }: &Rect, color: Color) -> Result<()> {
+fn error_bar(canvas: &mut Canvas, Rect { x, y }: &Rect, color: Color) {
     let (across, down) = (x.start.midpoint(x.end), y.start.midpoint(y.end));
-    canvas.line(&[(x.start, down), (x.end, down)], color, 1.0)?;
+    canvas.line(&[(x.start, down), (x.end, down)], color, 1.0);
     canvas.line(&[(across, y.start), (across, y.end)], color, 1.0)
 }
 
 /// A layer's sample in the legend, 22 pixels wide from `x`.
-pub(super) fn swatch(canvas: &mut Canvas<'_>, layer: &Layer, (x, y): Point) -> Result<()> {
+pub(super) fn swatch(canvas: &mut Canvas, layer: &Layer, (x, y): Point) {
     match layer.mark {
         Mark::Points(_) | Mark::Stems(_) => canvas.dot((x + 14.0, y), 3.2, layer.color),
         Mark::Crosses(_) => canvas.cross((x + 14.0, y), 3.2, layer.color),

@@ -7,6 +7,7 @@ mod axis;
 mod canvas;
 mod encode;
 mod figure;
+mod font;
 mod layout;
 mod marks;
 mod palette;
@@ -16,5 +17,5 @@ mod thin;
 
 pub use axis::Axis;
 pub use encode::Format;
-pub use figure::{Figure, Layer, Panel, Rect};
+pub use figure::{Figure, Layer, Panel, Rect, Subject};
 pub use palette::Color;

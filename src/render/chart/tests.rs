@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::axis::{Direction, Extent};
-use super::{Axis, Color, Figure, Format, Layer, Panel, Rect, thin};
+use super::{Axis, Color, Figure, Format, Layer, Panel, Rect, Subject, thin};
 
 fn ticks(axis: Axis) -> (String, Vec<String>) {
     let scale = axis.scale(Extent::default(), Direction::Across { padded: false }, 500.0);
@@ -42,20 +42,21 @@ fn calendar_ticks_are_local_and_name_each_new_day() {
 fn a_million_points_make_a_small_picture() {
     let scattered = || (0..1_000_000u64).map(|index| (index as f64, (index * index % 999_983).pow(3) as f64));
     let layers = [Layer::steps("Steps", Color::BLUE, scattered()), Layer::points("Points", Color::RED, scattered())];
-    assert!(figure(layers).svg().unwrap().len() < 500_000);
+    assert!(figure(layers).svg().len() < 500_000);
 }
 
 #[test]
-fn text_is_outlined_and_stays_text() {
-    let svg = figure([Layer::line("<b>\"u1\" & \u{7}", Color::BLUE, [(0.0, 1.0), (1.0, 2.0)])]).svg().unwrap();
-    assert!(svg.contains("aria-label=\"&lt;b&gt;&quot;u1&quot; &amp; \u{fffd}\""), "{svg}");
-    assert!(!svg.contains("<text") && !svg.contains("font"));
+fn users_text_stays_text_in_any_script() {
+    let subject = Subject { job: Some("\"><b>".into()), worker: None };
+    let svg = figure([Layer::points("<b>\"u1\" & \u{7} 张伟", Color::BLUE, [(0.0, 1.0)]).about([subject])]).svg();
+    assert!(svg.contains(">&lt;b&gt;&quot;u1&quot; &amp; \u{fffd} 张伟</text>"), "{svg}");
+    assert!(svg.contains("data-job=\"&quot;&gt;&lt;b&gt;\"") && !svg.contains("<b>"), "{svg}");
 }
 
 #[test]
 fn a_panel_without_data_says_so_and_lists_no_series() {
     let panel = Panel::new(Axis::count("Jobs")).layer(Layer::points("Started", Color::BLUE, [])).when_empty("None ran");
-    let svg = Figure::new("Title", Axis::seconds("Time")).panel(panel).svg().unwrap();
+    let svg = Figure::new("Title", Axis::seconds("Time")).panel(panel).svg();
     assert!(svg.contains("None ran") && !svg.contains("Started"));
 }
 
@@ -106,7 +107,8 @@ proptest! {
             Layer::error_bars(Color::BLUE, rects()),
             Layer::bands("", Color::BLUE, rects().map(|rect| rect.x)),
         ];
-        let eps = String::from_utf8(figure(layers).encode(Format::Eps).unwrap()).unwrap();
-        prop_assert!(!eps.contains("NaN") && !eps.contains("inf"));
+        let figure = figure(layers);
+        let text = String::from_utf8(figure.encode(Format::Eps).unwrap()).unwrap() + &figure.svg();
+        prop_assert!(!text.contains("NaN") && !text.contains("inf"));
     }
 }

@@ -81,14 +81,14 @@ pub fn page(entries: &[Entry], masking: Masking) -> Result<String> {
     own_graphs.sort_by_key(|&(graph, _)| graph as u8);
     let own_graphs = own_graphs.into_iter().map(|(graph, entry)| graph.draw(&entry.info, &entry.ledger).svg());
     let page = Page {
-        own_graphs: own_graphs.collect::<Result<_>>()?,
+        own_graphs: own_graphs.collect(),
         title: entries.iter().map(|entry| entry.label.as_str()).collect::<Vec<_>>().join(", "),
         headings: headings.collect(),
         cautions: cautions(entries),
         tables: tables(entries, masking),
         every_figure: every_figure(entries)?,
         notes: notes(entries).iter().map(|note| redact(note)).collect(),
-        graphs: figures(entries).iter().map(|(_, figure)| figure.svg()).collect::<Result<_>>()?,
+        graphs: figures(entries).iter().map(|(_, figure)| figure.svg()).collect(),
     };
     super::html(&page)
 }

@@ -6,7 +6,7 @@ use crate::analysis::ledger::{Job, JobState};
 use crate::analysis::series::{self, Series};
 use crate::model::Span;
 use crate::model::run::RunInfo;
-use crate::render::chart::{Axis, Color, Figure, Layer, Panel, Rect};
+use crate::render::chart::{Axis, Color, Figure, Layer, Panel, Rect, Subject};
 
 pub(super) const NO_JOBS: &str = "No job was submitted";
 const RESTARTED: &str = "Last start of a job that ran again";
@@ -70,16 +70,24 @@ pub(super) fn time_to_start(ledger: &Ledger) -> Figure {
     let jobs = || {
         ordered.iter().zip(0u64..).map(move |(&job, place)| (if is_numbered { job.id.0 } else { place } as f64, job))
     };
-    let waits = jobs().filter_map(|(x, job)| Some((x, ledger.wait_of(job)?.seconds())));
-    let restarts = jobs().filter_map(|(x, job)| Some((x, last_restart(ledger, job)?)));
     let on_top = |label: &str, color: Color, wanted: &dyn Fn(&Job) -> bool| {
-        let points: Vec<_> = jobs().filter(|(_, job)| wanted(job)).map(|(x, _)| (x, f64::INFINITY)).collect();
-        Layer::crosses(format!("{label} ({})", points.len()), color, points)
+        let label = format!("{label} ({})", jobs().filter(|(_, job)| wanted(job)).count());
+        of_jobs(
+            ledger,
+            jobs(),
+            |job| wanted(job).then_some(f64::INFINITY),
+            |points| Layer::crosses(label, color, points),
+        )
     };
     let mark = if ledger.jobs.len() < 100 { Layer::stems } else { Layer::points };
     let panel = Panel::new(Axis::seconds("Time from submission")).height(340.0).when_empty(NO_JOBS).layers([
-        mark("First start", Color::BLUE, waits),
-        Layer::points(RESTARTED, Color::ORANGE, restarts),
+        of_jobs(ledger, jobs(), |job| first_wait(ledger, job), |points| mark("First start", Color::BLUE, points)),
+        of_jobs(
+            ledger,
+            jobs(),
+            |job| last_restart(ledger, job),
+            |points| Layer::points(RESTARTED, Color::ORANGE, points),
+        ),
         on_top("Never started", Color::RED, &never_started),
         on_top("Wait not in the logs", Color::GREY, &|job| !never_started(job) && ledger.wait_of(job).is_none()),
     ]);
@@ -94,20 +102,49 @@ pub(super) fn time_to_start(ledger: &Ledger) -> Figure {
 }
 
 pub(super) fn waits(info: &RunInfo, ledger: &Ledger) -> Figure {
-    let points = |value: fn(&Ledger, &Job) -> Option<f64>| {
-        ledger.jobs.iter().filter_map(move |job| Some((job.submitted.seconds(), value(ledger, job)?)))
-    };
+    let jobs = || ledger.jobs.iter().map(|job| (job.submitted.seconds(), job));
     let colors = [Color::BLACK, Color::PURPLE, Color::GREEN, Color::SKY, Color::GREY];
     let limits = wait_limits(&info.limits)
         .zip(colors)
         .map(|((name, limit), color)| Layer::level(format!("Limit of {name}"), color, limit));
     let panel = Panel::new(Axis::seconds("Time from submission")).height(300.0).when_empty(NO_JOBS).layers([
-        Layer::points("First start", Color::BLUE, points(|ledger, job| ledger.wait_of(job).map(Span::seconds))),
-        Layer::points(RESTARTED, Color::ORANGE, points(last_restart)),
-        Layer::crosses("Never started", Color::RED, points(|_, job| never_started(job).then_some(f64::INFINITY))),
+        of_jobs(
+            ledger,
+            jobs(),
+            |job| first_wait(ledger, job),
+            |points| Layer::points("First start", Color::BLUE, points),
+        ),
+        of_jobs(
+            ledger,
+            jobs(),
+            |job| last_restart(ledger, job),
+            |points| Layer::points(RESTARTED, Color::ORANGE, points),
+        ),
+        of_jobs(
+            ledger,
+            jobs(),
+            |job| never_started(job).then_some(f64::INFINITY),
+            |points| Layer::crosses("Never started", Color::RED, points),
+        ),
     ]);
     let x = Axis::seconds("Time of submission").range(time_range(ledger));
     Figure::new("Waits over time", x).panel(panel.layers(limits).layers(faults(ledger)))
+}
+
+/// A point for each of the jobs, at its x, that has a `y`.
+fn of_jobs<'a>(
+    ledger: &Ledger,
+    jobs: impl Iterator<Item = (f64, &'a Job)> + Clone,
+    y: impl Fn(&Job) -> Option<f64>,
+    layer: impl FnOnce(Vec<(f64, f64)>) -> Layer,
+) -> Layer {
+    let shown = jobs.filter_map(|(x, job)| Some((job, (x, y(job)?))));
+    let subjects = shown.clone().map(|(job, _)| Subject { job: Some(ledger.label_of(job.id)), worker: None });
+    layer(shown.map(|(_, point)| point).collect()).about(subjects)
+}
+
+fn first_wait(ledger: &Ledger, job: &Job) -> Option<f64> {
+    ledger.wait_of(job).map(Span::seconds)
 }
 
 fn never_started(job: &Job) -> bool {

@@ -9,11 +9,12 @@ use std::ops::Range;
 
 use clap::ValueEnum;
 
-use super::chart::{Axis, Color, Figure, Layer};
+use super::chart::{Axis, Color, Figure, Layer, Subject};
 use super::summary::heading;
 use super::{batch, elasticity, sharing};
 use crate::analysis::Ledger;
 use crate::analysis::elasticity::Provisioning;
+use crate::analysis::ledger::{Attempt, Node};
 use crate::analysis::sharing::Resources;
 use crate::model::Time;
 use crate::model::limits::Limits;
@@ -137,6 +138,14 @@ fn lasting_faults(ledger: &Ledger) -> [Layer; 2] {
         Layer::bands("No capacity", Color::YELLOW, ledger.shortages.iter().map(seconds)),
         Layer::bands("Controller down", Color::GREY, outages),
     ]
+}
+
+pub fn attempt_subject(ledger: &Ledger, attempt: &Attempt) -> Subject {
+    Subject { job: Some(ledger.label_of(attempt.job)), worker: ledger.node_of(attempt).map(|node| node.id.clone()) }
+}
+
+fn worker_subject(node: &Node) -> Subject {
+    Subject { job: None, worker: Some(node.id.clone()) }
 }
 
 fn seconds(time: &Range<Time>) -> Range<f64> {

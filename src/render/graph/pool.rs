@@ -1,7 +1,7 @@
 //! Graphs of the workers and their controller.
 
 use super::jobs::NO_JOBS;
-use super::{faults, kill_groups, time_axis};
+use super::{faults, kill_groups, time_axis, worker_subject};
 use crate::analysis::ledger::Node;
 use crate::analysis::{Ledger, series};
 use crate::model::event::EndCause;
@@ -28,16 +28,20 @@ pub(super) fn boot_times(ledger: &Ledger) -> Figure {
     let after = |reached: fn(&Node) -> Option<Time>| {
         launches().filter_map(move |(x, at, node)| Some((x, (reached(node)? - at).max(Span::ZERO).seconds())))
     };
+    let who = |reached: fn(&Node) -> Option<Time>| {
+        launches().filter_map(move |(.., node)| reached(node).map(|_| worker_subject(node)))
+    };
     let never_ready = |label: &str, color: Color, dismissed: bool| {
         let is_dismissed = |node: &Node| matches!(node.ended, Some((_, EndCause::ScaledIn | EndCause::Teardown)));
         let meant = launches().filter(|(.., node)| node.ready.is_none() && is_dismissed(node) == dismissed);
-        let points: Vec<_> = meant.map(|(x, ..)| (x, f64::INFINITY)).collect();
+        let points: Vec<_> = meant.clone().map(|(x, ..)| (x, f64::INFINITY)).collect();
         Layer::crosses(format!("{label} ({})", points.len()), color, points)
+            .about(meant.map(|(.., node)| worker_subject(node)))
     };
     let mark = if ledger.nodes.len() < 100 { Layer::stems } else { Layer::points };
     let panel = Panel::new(Axis::seconds("Time from request")).height(340.0).layers([
-        mark("Ready for jobs", Color::BLUE, after(|node| node.ready)),
-        Layer::crosses("Machine started", Color::ORANGE, after(|node| node.started)),
+        mark("Ready for jobs", Color::BLUE, after(|node| node.ready)).about(who(|node| node.ready)),
+        Layer::crosses("Machine started", Color::ORANGE, after(|node| node.started)).about(who(|node| node.started)),
         never_ready("Never ready", Color::BLACK, false),
         never_ready("Dismissed while starting", Color::GREY, true),
     ]);

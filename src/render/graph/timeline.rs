@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use super::{lasting_faults, seconds, time_axis};
+use super::{attempt_subject, lasting_faults, seconds, time_axis, worker_subject};
 use crate::analysis::Ledger;
 use crate::analysis::ledger::{Attempt, Node};
 use crate::model::Time;
@@ -27,14 +27,16 @@ pub(super) fn attempts(ledger: &Ledger) -> Figure {
     let (bars, most_lanes) = place(ledger);
     let phase = |label: &str, color: Color, times: &dyn Fn(&Node) -> Vec<Range<Time>>| {
         let rects = ledger.nodes.iter().enumerate().flat_map(|(row, node)| {
-            times(node).into_iter().map(move |time| Rect { x: seconds(&time), y: row as f64 - 0.46..row as f64 + 0.46 })
+            let shown = times(node).into_iter().filter(|time| time.end > time.start.max(Time::ZERO));
+            shown.map(move |time| (node, Rect { x: seconds(&time), y: row as f64 - 0.46..row as f64 + 0.46 }))
         });
-        Layer::rects(label, color, rects.filter(|rect| rect.x.end > rect.x.start.max(0.0)))
+        Layer::rects(label, color, rects.clone().map(|(_, rect)| rect))
+            .about(rects.map(|(node, _)| worker_subject(node)))
     };
     let end = |node: &Node| node.ended.map_or(ledger.horizon, |(at, _)| at);
     let starting = |node: &Node| Some(node.requested?..node.ready.unwrap_or(end(node)));
     let kills = ledger.nodes.iter().enumerate().filter_map(|(row, node)| {
-        node.ended.filter(|(_, cause)| cause.is_injected_fault()).map(|(at, _)| (at.seconds(), row as f64))
+        node.ended.filter(|(_, cause)| cause.is_injected_fault()).map(|(at, _)| (node, (at.seconds(), row as f64)))
     });
     let with_outcome = |wanted| bars.iter().filter(move |(attempt, _)| attempt.outcome == wanted);
     let captions = bars.iter().filter(|_| bars.len() <= MOST_CAPTIONS);
@@ -48,10 +50,14 @@ pub(super) fn attempts(ledger: &Ledger) -> Figure {
         }))
         .layers(OUTCOMES.map(|(outcome, label, color)| {
             Layer::rects(label, color, with_outcome(outcome).map(|(_, bar)| bar.clone()))
+                .about(with_outcome(outcome).map(|(attempt, _)| attempt_subject(ledger, attempt)))
         }))
         .layer(phase("Paused", Color::GREY, &|node| node.pauses.clone()))
         .layer(Layer::captions(captions.map(|(attempt, bar)| (bar.clone(), ledger.label_of(attempt.job)))))
-        .layer(Layer::crosses("Worker killed", Color::BLACK, kills))
+        .layer(
+            Layer::crosses("Worker killed", Color::BLACK, kills.clone().map(|(_, at)| at))
+                .about(kills.map(|(node, _)| worker_subject(node))),
+        )
         .layers(lasting_faults(ledger));
     let is_wide = ledger.jobs.iter().any(|job| job.width > 1);
     let title = if is_wide { "Attempts by worker, each on the first of its nodes" } else { "Attempts by worker" };

@@ -106,7 +106,7 @@ pub fn plots(frame: &Frame, history: &History, length: Length, until: Time) -> R
     let (drawn, step) = plots::draw(history, length, until, &frame.zone)?;
     let mut sections = Vec::new();
     for section in drawn.chunk_by(|a, b| a.section == b.section) {
-        sections.push((section[0].section, section.iter().map(|plot| plot.figure.svg()).collect::<Result<_>>()?));
+        sections.push((section[0].section, section.iter().map(|plot| plot.figure.svg()).collect()));
     }
     let mut heading = format!("The {} until {}", length.name, date(until, &frame.zone));
     heading.extend((step.0 > 0).then(|| format!(", in steps of {step}")));

@@ -183,7 +183,7 @@ pub fn page(sweep: &Sweep, plan: &str) -> Result<String> {
         setting: name(sweep, headline),
         conclusions: conclusions(sweep).into_iter().rev().collect(),
         reservations: reservations(sweep),
-        plot: plot(sweep).svg()?,
+        plot: plot(sweep).svg(),
         tables: [table(sweep), notes(sweep)].into_iter().filter(|table| !table.rows.is_empty()).collect(),
         plan,
     };

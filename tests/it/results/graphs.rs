@@ -1,8 +1,6 @@
 use std::fs;
 use std::process::Command;
 
-use resvg::tiny_skia::Pixmap;
-
 use super::{labels, store, with_demo};
 use crate::sandbox::{Ran, Sandbox};
 
@@ -50,7 +48,7 @@ fn a_name_takes_the_first_unused_number_in_either_spelling_of_the_command() {
 fn the_output_is_a_file_for_one_graph_and_a_folder_otherwise() {
     let sandbox = with_demo();
     sandbox.ok("generate-graph -r job-tts -o 'paper/my waits.png'");
-    assert_eq!(Pixmap::load_png(sandbox.path("paper/my waits.png")).unwrap().width(), 1800);
+    assert_eq!(load_png(&sandbox, "paper/my waits.png").0.width, 1800);
     sandbox.ok("generate-graph -r job-tts -t svg -o paper").says("paper/demo-amqp-job-tts-0.svg");
     sandbox.ok("generate-graph -t eps -o new").says("new/demo-amqp-controller-0.eps");
     sandbox.run("generate-graph -o one.png").exits(2).says("choose it with -r");
@@ -110,12 +108,32 @@ fn many_jobs_over_years_make_small_pictures() {
     assert_shows(&sandbox, "many-stacked-vms-0.svg", &["Time (days)", "20,000"]);
 }
 
+/// Its size, and its pixels as red, green and blue.
+fn load_png(sandbox: &Sandbox, name: &str) -> (png::OutputInfo, Vec<u8>) {
+    let mut reader =
+        png::Decoder::new(std::io::Cursor::new(fs::read(sandbox.path(name)).unwrap())).read_info().unwrap();
+    let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
+    (reader.next_frame(&mut pixels).unwrap(), pixels)
+}
+
+#[test]
+fn a_mark_names_its_job_and_its_worker() {
+    let sandbox = with_demo();
+    let svg = |graph: &str| sandbox.ok(&format!("generate-graph -r {graph} -t svg -o -")).stdout;
+    let timeline = svg("timeline");
+    for attempt in sandbox.ok("export --table attempts").csv() {
+        let mark = format!("data-job=\"{}\" data-worker=\"{}\"", attempt["job"], attempt["node"]);
+        assert!(timeline.contains(&mark), "{mark}");
+    }
+    assert!(svg("waits").contains("data-job=\"11\"") && svg("node-info").contains("data-worker=\"i-0000a004\""));
+}
+
 /// How much of each of 12 by 8 parts of a picture is inked.
-fn ink(picture: &Pixmap) -> Vec<f64> {
-    let (width, height) = (picture.width() as usize, picture.height() as usize);
+fn ink((size, pixels): (png::OutputInfo, Vec<u8>)) -> Vec<f64> {
+    let (width, height) = (size.width as usize, size.height as usize);
     let mut parts = vec![0.0; 12 * 8];
-    for (index, pixel) in picture.pixels().iter().enumerate() {
-        let darkness = 1.0 - f64::from(pixel.red().min(pixel.green()).min(pixel.blue())) / 255.0;
+    for (index, pixel) in pixels.chunks(3).enumerate() {
+        let darkness = 1.0 - f64::from(*pixel.iter().min().unwrap()) / 255.0;
         parts[index / width * 8 / height * 12 + index % width * 12 / width] +=
             darkness * 96.0 / (width * height) as f64;
     }
@@ -132,8 +150,7 @@ fn ghostscript_draws_the_eps_as_the_png_looks() {
         let mut gs = Command::new("gs");
         gs.args("-q -dSAFER -dEPSCrop -sDEVICE=png16m -r240 -dGraphicsAlphaBits=4 -o gs.png g.eps".split(' '));
         assert_eq!(Ran::from(gs.current_dir(sandbox.path("")).output().unwrap()).exits(0).stdout, "");
-        let load = |name: &str| Pixmap::decode_png(&fs::read(sandbox.path(name)).unwrap()).unwrap();
-        let (ours, theirs) = (ink(&load("g.png")), ink(&load("gs.png")));
+        let (ours, theirs) = (ink(load_png(&sandbox, "g.png")), ink(load_png(&sandbox, "gs.png")));
         let difference: f64 = ours.iter().zip(&theirs).map(|(ours, theirs)| (ours - theirs).abs()).sum();
         assert!(difference < 0.3 * ours.iter().sum::<f64>(), "{graph}: {ours:.3?} {theirs:.3?}");
     }
