@@ -7,11 +7,12 @@ use std::ops::Range;
 use serde::Serialize;
 
 use super::Ledger;
-use super::ledger::{Attempt, JobState, Node};
+use super::ledger::{Attempt, JobState, Node, Strike};
 use super::series::Series;
-use crate::model::event::{EndCause, Outcome, StepKind};
+use crate::model::event::{Outcome, StepKind};
 use crate::model::run::RunInfo;
 use crate::model::{Span, Time};
+use crate::workload::fault::Effect;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Elasticity {
@@ -55,9 +56,7 @@ pub struct Balance {
 
 /// The pool has recovered at the first time from `at` at which it meets demand or is back at `level`.
 struct Setback {
-    /// Setbacks with the same key are one fault.
-    key: (u8, Time),
-    kind: StepKind,
+    strike: Strike,
     at: Time,
     level: i64,
     recovered: Option<Time>,
@@ -185,37 +184,28 @@ fn accuracy(balances: impl Iterator<Item = Balance>, period: Range<Time>) -> Ela
 
 /// In time order.
 fn setbacks(info: &RunInfo, ledger: &Ledger, supply: &Series) -> Vec<Setback> {
-    let faults = ledger.steps.iter().filter(|step| step.kind != StepKind::Submit);
-    let mut steps: Vec<(u8, Time)> = faults.map(|step| (step.kind as u8, step.planned)).collect();
-    steps.sort_unstable();
-    // A live fault strikes a moment after its step was planned, and `fetchkill` has no step.
-    let setback = |kind: StepKind, struck: Time, at: Time, level_at: Time| {
-        let own = (kind as u8, struck);
-        let step = steps[..steps.partition_point(|&step| step <= own)].last().filter(|step| step.0 == own.0);
-        Setback { key: step.copied().unwrap_or(own), kind, at, level: supply.at(level_at - Span(1)), recovered: None }
-    };
     let boots =
         ledger.nodes.iter().filter_map(|node| Some((node.life(Time::NEVER)?, node.ready.unwrap_or(Time::NEVER))));
     let booting = Series::overlapping(boots.map(|(life, ready)| life.start..life.end.min(ready)));
-    let mut setbacks = Vec::new();
-    for node in &ledger.nodes {
-        setbacks
-            .extend(node.pauses.iter().map(|pause| setback(StepKind::Pause, pause.start, pause.start, pause.start)));
-        let loss = node.ended.and_then(|(at, cause)| match cause {
-            EndCause::Killed => Some(setback(StepKind::Kill, at, at, at)),
-            EndCause::Reclaimed => {
-                let warned = node.draining.unwrap_or(at);
-                Some(setback(StepKind::Reclaim, warned, at, warned))
+    let setback = |strike: &Strike| {
+        let (at, was_ready) = match strike.effect {
+            Effect::FreezeWorkers => (strike.time.start, true),
+            Effect::EndWorkers(_) => (strike.time.end, ledger.nodes[strike.node? as usize].ready.is_some()),
+            Effect::WithholdMachines => (strike.time.end, true),
+            Effect::WarnWorkers | Effect::ThawWorkers | Effect::StopController | Effect::StartController => {
+                return None;
             }
-            _ => None,
-        });
+        };
         // Losing a worker that was still booting takes nothing from supply, but from the supply that was on its way.
-        let was_booting = node.ready.is_none() && info.source.is_replay();
-        let on_its_way = |loss: &Setback| if was_booting { booting.at(loss.at - Span(1)) } else { 0 };
-        setbacks.extend(loss.map(|loss| Setback { level: loss.level + on_its_way(&loss), ..loss }));
-    }
-    setbacks
-        .extend(ledger.shortages.iter().map(|time| setback(StepKind::NoCapacity, time.start, time.end, time.start)));
+        let on_its_way = if was_ready || !info.source.is_replay() { 0 } else { booting.at(at - Span(1)) };
+        Some(Setback {
+            strike: strike.clone(),
+            at,
+            level: supply.at(strike.time.start - Span(1)) + on_its_way,
+            recovered: None,
+        })
+    };
+    let mut setbacks: Vec<Setback> = ledger.faults.iter().filter_map(setback).collect();
     setbacks.sort_by_key(|setback| setback.at);
     setbacks
 }
@@ -245,14 +235,14 @@ impl Recoveries {
 /// In time order. A fault that struck several workers has recovered when it has for the last of them.
 fn faults(ledger: &Ledger, setbacks: Vec<Setback>) -> Vec<Fault> {
     let mut by_step = BTreeMap::new();
-    for Setback { key, kind, at, recovered, .. } in setbacks {
-        let fault =
-            by_step.entry(key).or_insert(Fault { kind, at_s: key.1.seconds(), workers: 0, recovery_s: Some(0.0) });
-        fault.workers += u32::from(kind != StepKind::NoCapacity);
+    for Setback { strike: Strike { kind, planned, node, .. }, at, recovered, .. } in setbacks {
+        let unharmed = Fault { kind, at_s: planned.seconds(), workers: 0, recovery_s: Some(0.0) };
+        let fault = by_step.entry((kind as u8, planned)).or_insert(unharmed);
+        fault.workers += u32::from(node.is_some());
         fault.recovery_s = fault.recovery_s.zip(recovered).map(|(longest, end)| longest.max((end - at).seconds()));
     }
-    let controller_kills = ledger.controller_kills.iter().map(|&at| {
-        let outage = ledger.outages[..ledger.outages.partition_point(|outage| outage.start <= at)].last();
+    let controller_kills = ledger.controller_kills().map(|at| {
+        let outage = ledger.outage_at(at);
         let recovery_s = outage.filter(|outage| outage.recovered).map(|outage| (outage.end - at).seconds().max(0.0));
         Fault { kind: StepKind::KillController, at_s: at.seconds(), workers: 0, recovery_s }
     });

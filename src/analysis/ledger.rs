@@ -7,8 +7,10 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::cluster::Cluster;
+pub use crate::model::event::JobState;
 use crate::model::event::{EndCause, Ending, JobDetail, Outcome, Process, StepKind};
 use crate::model::{JobId, NodeId, Span, Time};
+use crate::workload::fault::Effect;
 
 #[derive(Debug, Default)]
 pub struct Ledger {
@@ -23,9 +25,8 @@ pub struct Ledger {
     /// Times without a controller, in order.
     pub outages: Vec<Outage>,
     pub controller_starts: Vec<Time>,
-    pub controller_kills: Vec<Time>,
-    /// Times in which the pool granted no machines.
-    pub shortages: Vec<Range<Time>>,
+    /// What injected faults did, in order of their start.
+    pub faults: Vec<Strike>,
     /// The workload's steps that were issued, in order.
     pub steps: Vec<Step>,
     /// Those that could not be carried out, and why.
@@ -53,14 +54,6 @@ pub struct Ledger {
     /// Each text, and how often it was recorded.
     pub notices: BTreeMap<String, u64>,
     pub processes: Vec<Process>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum JobState {
-    Completed,
-    Failed,
-    Unfinished,
-    Lost,
 }
 
 /// Kept small, as there may be millions.
@@ -122,6 +115,19 @@ pub struct Outage {
     /// The end of the replay, if no controller came back.
     pub end: Time,
     pub recovered: bool,
+}
+
+/// What one fault did to one worker, or to the pool as a whole.
+#[derive(Clone, Debug)]
+pub struct Strike {
+    pub kind: StepKind,
+    /// The time of its step, which the strikes of one fault share; its own for one without, as from `fetchkill`.
+    pub planned: Time,
+    pub effect: Effect,
+    /// From when it was first felt until it was over. A worker's end is over when the worker is gone.
+    pub time: Range<Time>,
+    /// An index into `Ledger::nodes`.
+    pub node: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -210,10 +216,20 @@ impl Ledger {
 
     /// When workers were ended by injected faults, in order.
     pub fn kills(&self) -> Vec<Time> {
-        let ends = self.nodes.iter().filter_map(|node| node.ended);
-        let mut kills: Vec<Time> = ends.filter(|(_, cause)| cause.is_injected_fault()).map(|(at, _)| at).collect();
+        let kills = self.faults.iter().filter(|fault| matches!(fault.effect, Effect::EndWorkers(_)));
+        let mut kills: Vec<Time> = kills.map(|fault| fault.time.end).collect();
         kills.sort_unstable();
         kills
+    }
+
+    /// The latest that began by then.
+    pub fn outage_at(&self, at: Time) -> Option<&Outage> {
+        self.outages[..self.outages.partition_point(|outage| outage.start <= at)].last()
+    }
+
+    /// In order.
+    pub fn controller_kills(&self) -> impl Iterator<Item = Time> {
+        self.faults.iter().filter(|fault| fault.effect == Effect::StopController).map(|fault| fault.time.start)
     }
 }
 
@@ -222,16 +238,5 @@ impl Node {
     pub fn life(&self, horizon: Time) -> Option<Range<Time>> {
         let start = self.started.or(self.ready)?;
         Some(start..self.ended.map_or(horizon, |(at, _)| at).max(start))
-    }
-}
-
-impl std::fmt::Display for JobState {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.pad(match self {
-            Self::Completed => "completed",
-            Self::Failed => "failed",
-            Self::Unfinished => "unfinished",
-            Self::Lost => "lost",
-        })
     }
 }

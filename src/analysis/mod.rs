@@ -6,6 +6,7 @@ pub mod confidence;
 pub mod elasticity;
 pub mod ledger;
 mod ledger_builder;
+pub mod metrics;
 pub mod series;
 pub mod sharing;
 pub mod summary;

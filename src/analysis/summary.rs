@@ -198,11 +198,11 @@ fn cost(info: &RunInfo, ledger: &Ledger) -> Option<f64> {
 }
 
 fn controller(info: &RunInfo, ledger: &Ledger) -> Controller {
-    if !info.source.is_replay() && ledger.controller_starts.is_empty() && ledger.controller_kills.is_empty() {
+    if !info.source.is_replay() && ledger.controller_starts.is_empty() && ledger.controller_kills().next().is_none() {
         return Controller::default();
     }
     let down: Span = ledger.outages.iter().map(|outage| outage.end - outage.start).sum();
-    Controller { kills: Some(ledger.controller_kills.len() as u64), down_s: Some(down.seconds()) }
+    Controller { kills: Some(ledger.controller_kills().count() as u64), down_s: Some(down.seconds()) }
 }
 
 fn lag(ledger: &Ledger) -> Lag {

@@ -3,4 +3,3 @@
 pub mod controller;
 pub mod policy;
 pub mod timeline;
-pub mod victims;

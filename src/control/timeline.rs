@@ -4,17 +4,15 @@ use std::collections::BTreeMap;
 
 use crate::model::{Span, Time};
 use crate::spelling::counted;
+use crate::workload::fault::{Delay, Effect, Sequel};
 use crate::workload::{Action, Step, Workload};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cue {
     /// The step with this index in `Workload::steps`.
     Step(u32, Action),
-    RestartController,
-    /// The notice of this RECLAIM step has run out.
-    Reclaim(u32),
-    /// The pause of this PAUSE step is over.
-    Wake(u32),
+    /// What that step's fault does later.
+    Sequel(u32, Effect),
 }
 
 /// At one instant, what follows from earlier steps comes before new steps, which come in order.
@@ -23,7 +21,7 @@ pub struct Timeline<'a> {
     next_step: usize,
     restart_after: Span,
     /// By time, then by the step that caused it.
-    sequels: BTreeMap<(Time, u32), Cue>,
+    sequels: BTreeMap<(Time, u32), Effect>,
 }
 
 impl<'a> Timeline<'a> {
@@ -45,21 +43,23 @@ impl<'a> Timeline<'a> {
     pub fn pop_due(&mut self, now: Time) -> Option<(Time, Cue)> {
         let at = self.next_at().filter(|&at| at <= now)?;
         if let Some(sequel) = self.sequels.first_entry().filter(|sequel| sequel.key().0 == at) {
-            return Some((at, sequel.remove()));
+            return Some((at, Cue::Sequel(sequel.key().1, sequel.remove())));
         }
         let (index, action) = (self.next_step as u32, self.upcoming_step()?.action);
         self.next_step += 1;
-        let sequel = match action {
-            Action::KillController => {
-                // A kill during an outage prolongs it.
-                self.sequels.retain(|_, cue| *cue != Cue::RestartController);
-                Some((self.restart_after, Cue::RestartController))
-            }
-            Action::Reclaim { notice, .. } => Some((notice, Cue::Reclaim(index))),
-            Action::Pause { length, .. } => Some((length, Cue::Wake(index))),
-            Action::Submit { .. } | Action::Kill(_) | Action::NoCapacity { .. } => None,
-        };
-        self.sequels.extend(sequel.map(|(delay, cue)| ((at + delay, index), cue)));
+        if let Action::Fault(fault) = action
+            && let Some(Sequel { effect, after }) = fault.definition().sequel
+        {
+            let delay = match after {
+                Delay::Length => fault.length,
+                Delay::ControllerRestart => {
+                    // A kill during an outage prolongs it.
+                    self.sequels.retain(|_, pending| *pending != effect);
+                    self.restart_after
+                }
+            };
+            self.sequels.insert((at + delay, index), effect);
+        }
         Some((at, Cue::Step(index, action)))
     }
 
@@ -72,9 +72,9 @@ impl<'a> Timeline<'a> {
         Some(format!("the workload from second {from} on was not replayed: {steps}, with {jobs}"))
     }
 
-    /// What steps that were already handed out still have coming.
-    pub fn sequels(&self) -> impl Iterator<Item = Cue> {
-        self.sequels.values().copied()
+    /// What would put right the faults that are still under way.
+    pub fn healings(&self) -> impl Iterator<Item = Cue> {
+        self.sequels.iter().filter(|(_, effect)| effect.heals()).map(|(&(_, step), &effect)| Cue::Sequel(step, effect))
     }
 }
 
@@ -88,14 +88,14 @@ mod tests {
         assert_eq!(timeline.pop_due(Time(-1)), None);
         let name = |cue| match cue {
             Cue::Step(_, action) => Action::kind(&action).to_string(),
-            other => format!("{other:?}"),
+            Cue::Sequel(step, effect) => format!("{effect:?} {step}"),
         };
         std::iter::from_fn(|| timeline.pop_due(Time::NEVER)).map(|(at, cue)| (at.seconds(), name(cue))).collect()
     }
 
     #[test]
     fn a_kill_during_an_outage_prolongs_it() {
-        let expected = [(0.0, "KILL_CONTROLLER"), (3.0, "KILL_CONTROLLER"), (8.0, "RestartController")];
+        let expected = [(0.0, "KILL_CONTROLLER"), (3.0, "KILL_CONTROLLER"), (8.0, "StartController 1")];
         assert_eq!(cues("KILL_CONTROLLER 0 1\nKILL_CONTROLLER 3 1"), expected.map(|(at, cue)| (at, cue.to_owned())));
     }
 
@@ -114,7 +114,8 @@ mod tests {
 
     #[test]
     fn sequels_come_before_steps_of_the_same_instant() {
-        let expected = [(0.0, "PAUSE"), (1.0, "RECLAIM"), (2.0, "Wake(0)"), (2.0, "Reclaim(1)"), (2.0, "KILL")];
+        let expected =
+            [(0.0, "PAUSE"), (1.0, "RECLAIM"), (2.0, "ThawWorkers 0"), (2.0, "EndWorkers(Reclaimed) 1"), (2.0, "KILL")];
         assert_eq!(cues("KILL 2 1\nPAUSE 0 1 2\nRECLAIM 1 1 1"), expected.map(|(at, cue)| (at, cue.to_owned())));
     }
 }

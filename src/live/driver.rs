@@ -14,10 +14,11 @@ use super::performer::Performer;
 use super::roll_call::RollCall;
 use crate::clock::{self, WorkloadClock};
 use crate::control::timeline::{Cue, Timeline};
-use crate::model::event::{Ending, Event};
+use crate::model::event::{Ending, Event, StepKind};
 use crate::model::{NodeId, Span, Time};
 use crate::store::{Replay, RunFolder};
-use crate::workload::{Action, Step, Workload};
+use crate::workload::fault::Effect;
+use crate::workload::{Step, Workload};
 
 const WATCH_PERIOD: Duration = Duration::from_millis(50);
 const ROLL_CALL_PERIOD: Duration = Duration::from_secs(1);
@@ -69,7 +70,7 @@ pub async fn drive(
         replay: replay.number,
         workload,
         clock,
-        performer: Performer::new(rig, replay.number, clock, &journal.facts),
+        performer: Performer::new(rig, workload, replay.number, clock, &journal.facts),
         next_step: Cell::new(None),
         cues_done: Cell::new(false),
         living: RefCell::default(),
@@ -78,8 +79,12 @@ pub async fn drive(
     if journal.facts.controller.is_some_and(|(_, up)| !up) && rig.controller.is_alive().await? != Some(true) {
         driver.performer.expect_no_controller().await;
     }
-    let last_kill =
-        journal.facts.steps.done.iter().filter(|&&step| workload.steps[step as usize].action == Action::KillController);
+    let last_kill = journal
+        .facts
+        .steps
+        .done
+        .iter()
+        .filter(|&&step| workload.steps[step as usize].action.kind() == StepKind::KillController);
     let last_kill = last_kill.max().copied();
     let deadline = clock.wall_time(rig.run.plan.deadline(workload, clock.speed)).min(rig.run.expires());
     let mut roll_call = RollCall::new(rig);
@@ -104,7 +109,7 @@ pub async fn drive(
     let ended = Event::ReplayEnded(*ending.as_ref().unwrap_or(&Ending::Failed));
     let recorded = rig.run.folder.seal_logs().and_then(|()| driver.performer.record(ended));
     // The pool is left as a later replay would want it: awake, and with a controller.
-    for cue in timeline.sequels().filter(|cue| !matches!(cue, Cue::Reclaim(_)) && !rig.run.has_ended()) {
+    for cue in timeline.healings().filter(|_| !rig.run.has_ended()) {
         if let Err(error) = driver.performer.perform(clock.now(), cue).await {
             tracing::warn!("{error:#}");
         }
@@ -139,7 +144,7 @@ impl Driver<'_> {
                 Some(performed) = under_way.next() => performed?,
                 () = clock::sleep_until(self.clock.wall_time(next_at.unwrap_or_default())), if next_at.is_some() => {
                     match timeline.pop_due(Time::NEVER) {
-                        Some((_, Cue::RestartController)) if last_kill.is_some() => {}
+                        Some((_, Cue::Sequel(_, Effect::StartController))) if last_kill.is_some() => {}
                         Some((_, Cue::Step(step, _))) if last_kill == Some(step) => last_kill = None,
                         Some((planned, cue)) => under_way.push(self.performer.perform(planned, cue)),
                         None => {}

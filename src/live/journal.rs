@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::model::event::{AttemptKey, EndCause, Ending, Event, Outcome};
+use crate::model::event::{AttemptKey, EndCause, Ending, Event};
 use crate::model::{JobId, NodeId, Time};
 use crate::store::RunFolder;
 use crate::store::log_reader::LogReader;
@@ -76,6 +76,7 @@ impl Journal {
 
 impl Facts {
     fn learn(&mut self, at: Time, event: Event) {
+        self.settled.extend(event.settles().into_iter().flat_map(|(jobs, _)| jobs.map(JobId)));
         match event {
             Event::StepIssued { step, .. } => _ = self.steps.issued.insert(step),
             Event::StepDone { step } => _ = self.steps.done.insert(step),
@@ -84,14 +85,7 @@ impl Facts {
                 self.ending = Some((at, ending))
             }
             Event::JobStarted { attempt, .. } => self.count_attempt(attempt, 1),
-            Event::JobEnded { attempt, outcome, .. } => {
-                if matches!(outcome, Outcome::Completed | Outcome::Failed) {
-                    self.settled.insert(attempt.job);
-                }
-                self.count_attempt(attempt, -1);
-            }
-            Event::JobFailed { job, .. } => _ = self.settled.insert(job),
-            Event::JobsLost { first, count, .. } => self.settled.extend((first.0..first.0 + count).map(JobId)),
+            Event::JobEnded { attempt, .. } => self.count_attempt(attempt, -1),
             Event::NodeStarted { node, host } => {
                 let node = self.nodes.entry(node).or_default();
                 node.started = Some(node.started.map_or(at, |other| other.min(at)));

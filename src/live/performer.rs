@@ -1,6 +1,7 @@
 //! Carries out the cues of a replay. Many may be under way at once, so that a slow one delays no other.
 
 use std::cell::RefCell;
+use std::ops::Range;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
@@ -12,16 +13,17 @@ use super::journal::Facts;
 use super::{Rig, orders};
 use crate::clock::{self, WorkloadClock};
 use crate::control::timeline::Cue;
-use crate::control::victims::{self, Choice};
-use crate::model::event::{EndCause, Event, Submission};
+use crate::model::event::{Event, Submission};
 use crate::model::{JobId, NodeId, Time};
 use crate::pool::WorkerSignal;
 use crate::queue::{Batch, JobMessage};
 use crate::secret::mask_url_passwords;
-use crate::workload::{Action, Target, Victims};
+use crate::workload::fault::{Choice, Effect, Target, Victims};
+use crate::workload::{Action, Workload};
 
 pub struct Performer<'a> {
     rig: &'a Rig,
+    workload: &'a Workload,
     replay: u32,
     clock: WorkloadClock,
     issued_before: FxHashSet<u32>,
@@ -36,9 +38,10 @@ pub struct Performer<'a> {
 
 impl<'a> Performer<'a> {
     /// `past` is what earlier drivers of this replay did.
-    pub fn new(rig: &'a Rig, replay: u32, clock: WorkloadClock, past: &Facts) -> Self {
+    pub fn new(rig: &'a Rig, workload: &'a Workload, replay: u32, clock: WorkloadClock, past: &Facts) -> Self {
         Self {
             rig,
+            workload,
             replay,
             clock,
             issued_before: past.steps.issued.clone(),
@@ -63,9 +66,8 @@ impl<'a> Performer<'a> {
                 self.record(Event::StepIssued { step, kind: action.kind(), planned, lag })?;
                 (step, self.act(step, planned, action).await)
             }
-            Cue::RestartController => return self.restart_controller().await,
-            Cue::Reclaim(step) => (step, self.rig.kill(&self.victims_of(step), EndCause::Reclaimed).await),
-            Cue::Wake(step) => (step, self.wake(step).await),
+            Cue::Sequel(_, Effect::StartController) => return self.restart_controller().await,
+            Cue::Sequel(step, effect) => (step, self.carry_out(effect, self.victims_of(step), planned..planned).await),
         };
         let Err(error) = result else {
             return if matches!(cue, Cue::Step(..)) { self.record(Event::StepDone { step }) } else { Ok(()) };
@@ -88,24 +90,37 @@ impl<'a> Performer<'a> {
                 let resumed = self.issued_before.contains(&step).then(|| self.seen_before.clone());
                 if count == 0 { Ok(()) } else { self.rig.queue.submit(&Batch { step, first, count, resumed }).await }
             }
-            Action::Kill(target) => self.rig.kill(&self.choose(step, target, true).await?, EndCause::Killed).await,
-            Action::KillController => self.kill_controller().await,
-            Action::Reclaim { target, .. } => {
-                self.signal(&self.choose(step, target, true).await?, WorkerSignal::Drain).await
+            Action::Fault(fault) => {
+                let definition = fault.definition();
+                let victims = match definition.strikes_workers() {
+                    true => self.choose(step, fault.target, definition.is_fatal()).await?,
+                    false => Vec::new(),
+                };
+                self.carry_out(definition.onset, victims, planned..planned + fault.length).await
             }
-            Action::Pause { target, .. } => {
-                let nodes = self.choose(step, target, false).await?;
+        }
+    }
+
+    /// `planned` is the fault's time, in workload time.
+    async fn carry_out(&self, effect: Effect, victims: Vec<NodeId>, planned: Range<Time>) -> Result<()> {
+        match effect {
+            Effect::EndWorkers(cause) => self.rig.kill(&victims, cause).await,
+            Effect::WarnWorkers => self.signal(&victims, WorkerSignal::Drain).await,
+            Effect::FreezeWorkers => {
                 let _still = self.rig.queue.hold_still().await?;
-                self.signal(&nodes, WorkerSignal::Pause).await?;
-                nodes.into_iter().try_for_each(|node| self.rig.run.record(Event::NodePaused { node }))
+                self.signal(&victims, WorkerSignal::Pause).await?;
+                victims.into_iter().try_for_each(|node| self.rig.run.record(Event::NodePaused { node }))
             }
-            Action::NoCapacity { length } => {
-                self.rig.run.log.append(
-                    self.clock.wall_time(planned),
-                    Some(self.replay),
-                    Event::CapacityWithheld { length },
-                )?;
-                orders::withhold_capacity(self.rig, self.clock.wall_time(planned + length)).await
+            Effect::ThawWorkers => {
+                self.signal(&victims, WorkerSignal::Wake).await?;
+                victims.into_iter().try_for_each(|node| self.rig.run.record(Event::NodeWoke { node }))
+            }
+            Effect::StopController => self.kill_controller().await,
+            Effect::StartController => self.restart_controller().await,
+            Effect::WithholdMachines => {
+                let withheld = Event::CapacityWithheld { length: planned.end - planned.start };
+                self.rig.run.log.append(self.clock.wall_time(planned.start), Some(self.replay), withheld)?;
+                orders::withhold_capacity(self.rig, self.clock.wall_time(planned.end)).await
             }
         }
     }
@@ -123,10 +138,12 @@ impl<'a> Performer<'a> {
             let loads: FxHashMap<NodeId, u32> =
                 workers.into_iter().map(|worker| (worker.beat.node, worker.beat.busy)).collect();
             let busy = |node: &NodeId| loads.get(node).copied().unwrap_or(0);
-            let seed = self.rig.run.folder.manifest.info.seed;
-            let Choice { struck: nodes, miss } = victims::choose(living, busy, target, seed, step);
+            let draw = self.workload.draw_of(step, self.rig.run.folder.manifest.info.seed);
+            let Choice { struck: nodes, missed } = target.choose(living, busy, draw);
             // First, as a resumed driver does not choose again.
-            miss.map_or(Ok(()), |miss| self.record(miss))?;
+            if missed {
+                self.record(Event::FaultMissed { step })?;
+            }
             self.record(Event::VictimsChosen { step, nodes: nodes.clone() })?;
             self.victims.borrow_mut().insert(step, nodes);
         }
@@ -141,12 +158,6 @@ impl<'a> Performer<'a> {
 
     async fn signal(&self, nodes: &[NodeId], signal: WorkerSignal) -> Result<()> {
         try_join_all(nodes.iter().map(|node| self.rig.pool.signal(node, signal))).await.map(drop)
-    }
-
-    async fn wake(&self, step: u32) -> Result<()> {
-        let nodes = self.victims_of(step);
-        self.signal(&nodes, WorkerSignal::Wake).await?;
-        nodes.into_iter().try_for_each(|node| self.rig.run.record(Event::NodeWoke { node }))
     }
 
     async fn kill_controller(&self) -> Result<()> {

@@ -3,12 +3,12 @@
 use anyhow::Result;
 
 use crate::exit::Exit;
-use crate::model::event::StepKind;
 use crate::model::{Span, Speed, Time};
 use crate::plan::Plan;
 use crate::plan::pool::PoolPlan;
 use crate::plan::queue::QueueKind;
 use crate::workload::Workload;
+use crate::workload::fault::Effect;
 
 /// `time_left` is what remains of the pool's `max_lifetime`.
 pub fn check(plan: &Plan, workload: &Workload, speed: Speed, time_left: Span) -> Result<()> {
@@ -29,18 +29,19 @@ pub fn check(plan: &Plan, workload: &Workload, speed: Speed, time_left: Span) ->
         QueueKind::Embedded | QueueKind::Amqp | QueueKind::Http => "external",
     };
     let can_kill_controller = plan.controller.kill.is_some() && plan.controller.restart.is_some();
-    let needs = [
-        (StepKind::Kill, pool.kill.is_some(), "a `pool.kill` command"),
-        (StepKind::KillController, can_kill_controller, "`controller.kill` and `controller.restart` commands"),
-    ];
-    if let Some((kind, _, missing)) = needs.into_iter().find(|&(kind, possible, _)| !possible && workload.has(kind)) {
-        return Err(Exit::Usage.because(format!(
+    let unmet = |effect: Effect| match effect {
+        Effect::EndWorkers(_) => pool.kill.is_none().then_some(Some("a `pool.kill` command")),
+        Effect::StopController | Effect::StartController => {
+            (!can_kill_controller).then_some(Some("`controller.kill` and `controller.restart` commands"))
+        }
+        Effect::WarnWorkers | Effect::FreezeWorkers | Effect::ThawWorkers | Effect::WithholdMachines => Some(None),
+    };
+    match workload.faults().find_map(|fault| Some((fault.kind, fault.definition().effects().find_map(unmet)?))) {
+        Some((kind, Some(missing))) => Err(Exit::Usage.because(format!(
             "the workload has {kind} lines, and on an external pool those need {missing} in the plan; \
              `epumgmt starter-plan {starter}` prints a plan that can kill"
-        )));
-    }
-    match [StepKind::Reclaim, StepKind::Pause, StepKind::NoCapacity].into_iter().find(|&kind| workload.has(kind)) {
-        Some(kind) => {
+        ))),
+        Some((kind, None)) => {
             Err(Exit::Usage.because(format!("the workload has {kind} lines, which need a pool that epumgmt owns")))
         }
         None => Ok(()),

@@ -198,6 +198,17 @@ impl Event {
         }
     }
 
+    /// The jobs that this event settles, and how. Every reader that must know when a job is over asks here.
+    pub fn settles(&self) -> Option<(Range<u64>, JobState)> {
+        let (first, count, state) = match *self {
+            Self::JobEnded { attempt: AttemptKey { job, .. }, outcome, .. } => (job, 1, outcome.settles()?),
+            Self::JobFailed { job, .. } => (job, 1, JobState::Failed),
+            Self::JobsLost { first, count, .. } => (first, count, JobState::Lost),
+            _ => return None,
+        };
+        Some((first.0..first.0.saturating_add(count), state))
+    }
+
     /// The worker whose life this event is part of.
     pub fn node(&self) -> Option<&NodeId> {
         match self {
@@ -277,8 +288,29 @@ pub enum Outcome {
     Unknown,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+impl Outcome {
+    /// What an attempt that ends so makes of its job. After any other, the job may run again.
+    pub fn settles(self) -> Option<JobState> {
+        match self {
+            Self::Completed => Some(JobState::Completed),
+            Self::Failed => Some(JobState::Failed),
+            Self::Killed | Self::Timeout | Self::Evicted | Self::Unknown => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum JobState {
+    Completed,
+    Failed,
+    Unfinished,
+    Lost,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::EnumIter, strum::IntoStaticStr)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub enum StepKind {
     Submit,
     Kill,

@@ -23,11 +23,3 @@ pub struct Limits {
     pub max_makespan: Option<Span>,
     pub max_cost: Option<f64>,
 }
-
-impl Limits {
-    /// Whether a pool can fail by being slow.
-    pub fn bounds_time(&self) -> bool {
-        let waits = [self.mean_wait, self.p50_wait, self.p95_wait, self.p99_wait, self.max_wait];
-        waits.iter().chain(&[self.p95_turnaround, self.max_turnaround, self.max_makespan]).any(Option::is_some)
-    }
-}

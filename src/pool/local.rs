@@ -15,7 +15,8 @@ use rustix::process::Signal;
 use super::{Grant, Machine, Pool, WorkerSignal};
 use crate::detached::{Detached, own_command};
 use crate::live_run::{LiveRun, host_name};
-use crate::model::{NodeId, random};
+use crate::model::NodeId;
+use crate::model::random::Draw;
 use crate::worker::SETTINGS_FILE;
 
 pub struct LocalPool {
@@ -43,11 +44,8 @@ impl LocalPool {
         let number = self.last_number.get() + 1;
         self.last_number.set(number);
         let (id, folder) = (node_id(number), &self.run.folder);
-        let boot = self.run.plan.pool.shared().boot.sample(&mut random::stream(
-            folder.manifest.info.seed,
-            "boot",
-            number.into(),
-        ));
+        let boot =
+            self.run.plan.pool.shared().boot.drawn(Draw::new(folder.manifest.info.seed, "boot").of(number.into()));
         let mut command = own_command()?;
         command.arg("keep-worker").arg(folder.file(SETTINGS_FILE)).arg(folder.path());
         command.args([id.as_str(), "--boot", &self.run.speed().to_real(boot).to_string()]);

@@ -4,6 +4,7 @@ use super::table::Table;
 use super::{batch, elasticity, sharing};
 use crate::analysis::Summary;
 use crate::analysis::checks::{Check, Verdict};
+use crate::analysis::metrics::Unit;
 use crate::analysis::summary::Waits;
 use crate::model::run::Source;
 use crate::model::{RunName, Span, Speed};
@@ -45,6 +46,15 @@ pub fn percent(ratio: f64) -> String {
 
 pub fn money(amount: f64) -> String {
     if amount < 1.0 { number(amount) } else { format!("{amount:.2}") }
+}
+
+pub fn in_unit(unit: Unit) -> fn(f64) -> String {
+    match unit {
+        Unit::Number => number,
+        Unit::Seconds => duration,
+        Unit::Money => money,
+        Unit::Ratio => percent,
+    }
 }
 
 /// "Run testrun: live at speed 60, seed 0; embedded queue, local pool".
@@ -130,8 +140,7 @@ pub fn tables(summary: &Summary) -> Vec<Table> {
 
 /// A check's value and limit, with enough digits to tell them apart.
 pub fn value_and_limit(check: &Check) -> (String, String) {
-    let unit =
-        if ["_wait", "_turnaround", "_makespan"].iter().any(|time| check.name.ends_with(time)) { " s" } else { "" };
+    let unit = if check.unit == Unit::Seconds { " s" } else { "" };
     let value = check.value.map_or(UNKNOWN.to_owned(), |value| {
         let rounded = number(value);
         let misleads = rounded.parse().is_ok_and(|shown: f64| (shown <= check.limit) != (value <= check.limit));

@@ -3,10 +3,9 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
-use rand_chacha::ChaCha8Rng;
-
 use crate::model::distribution::Distribution;
-use crate::model::{Span, Time, random};
+use crate::model::random::Draw;
+use crate::model::{JobId, Span, Time};
 use crate::plan::Plan;
 
 /// Each names a worker by its index. One that events have overtaken is ignored when its time comes.
@@ -72,11 +71,16 @@ impl Agenda {
     }
 }
 
-pub struct Delay(Distribution, ChaCha8Rng);
+pub struct Delay(Distribution, Draw);
 
 impl Delay {
-    pub fn draw(&mut self) -> Span {
-        self.0.sample(&mut self.1)
+    pub fn of_worker(&self, index: u32) -> Span {
+        self.0.drawn(self.1.of(u64::from(index) + 1))
+    }
+
+    /// `returns` is how often the job has come back.
+    pub fn of_attempt(&self, job: JobId, returns: u32) -> Span {
+        self.0.drawn(self.1.of(job.0).of(returns.into()))
     }
 }
 
@@ -91,7 +95,7 @@ pub struct Delays {
 
 impl Delays {
     pub fn new(plan: &Plan, seed: u64) -> Self {
-        let delay = |purpose, distribution| Delay(distribution, random::stream(seed, purpose, 0));
+        let delay = |purpose, distribution| Delay(distribution, Draw::new(seed, purpose));
         Self {
             launch: delay("launch", plan.simulation.launch),
             boot: delay("boot", plan.pool.shared().boot),

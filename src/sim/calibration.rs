@@ -138,7 +138,8 @@ fn shutdowns(ledger: &Ledger) -> Vec<Span> {
 fn restarts(ledger: &Ledger) -> Vec<Span> {
     let steps = ledger.steps.iter().filter(|step| step.kind == StepKind::KillController);
     let kills: Vec<Time> = steps.map(|step| step.planned).collect();
-    let injected = |start: Time| ledger.controller_kills.binary_search(&start).is_ok();
+    let struck: Vec<Time> = ledger.controller_kills().collect();
+    let injected = |start: Time| struck.binary_search(&start).is_ok();
     let outages = ledger.outages.iter().filter(|outage| outage.recovered && injected(outage.start));
     outages
         .filter_map(|outage| Some(outage.end - *kills[..kills.partition_point(|&at| at < outage.end)].last()?))

@@ -4,11 +4,11 @@ use super::agenda::Happening;
 use super::replay::Replay;
 use super::workers::Stage;
 use crate::control::timeline::Cue;
-use crate::control::victims::{self, Choice};
-use crate::model::event::{EndCause, Event, EventSink, Submission};
+use crate::model::event::{Event, EventSink, Submission};
 use crate::model::{Span, Time};
 use crate::plan::queue::QueuePlan;
-use crate::workload::{Action, Target};
+use crate::workload::Action;
+use crate::workload::fault::{Choice, Effect, Target};
 
 /// For how long the queue leaves a silent worker its jobs. A batch system does so until the worker is replaced.
 fn lease(queue: &QueuePlan) -> Option<Span> {
@@ -30,14 +30,9 @@ impl<S: EventSink> Replay<'_, S> {
                 self.act(step, planned, action);
                 self.record(Event::StepDone { step });
             }
-            Cue::RestartController => self.start_controller(),
-            Cue::Reclaim(step) => {
-                for index in self.victims.remove(&step).unwrap_or_default() {
-                    self.end_worker(index, EndCause::Reclaimed);
-                }
-            }
-            Cue::Wake(step) => {
-                self.victims.remove(&step).unwrap_or_default().into_iter().for_each(|index| self.wake(index));
+            Cue::Sequel(step, effect) => {
+                let victims = self.victims.remove(&step).unwrap_or_default();
+                self.carry_out(effect, &victims, Span::ZERO);
             }
         }
     }
@@ -49,30 +44,32 @@ impl<S: EventSink> Replay<'_, S> {
                 self.backlog.submit(first, count, sleep);
                 self.load_changed = true;
             }
-            Action::Kill(target) => {
-                for index in self.choose(step, target) {
-                    self.end_worker(index, EndCause::Killed);
+            Action::Fault(fault) => {
+                let definition = fault.definition();
+                let victims = if definition.strikes_workers() { self.choose(step, fault.target) } else { Vec::new() };
+                self.carry_out(definition.onset, &victims, fault.length);
+                if definition.sequel.is_some() && !victims.is_empty() {
+                    self.victims.insert(step, victims);
                 }
             }
-            Action::KillController => {
-                if self.supervisor.take().is_some() {
-                    self.record(Event::ControllerKilled);
-                }
+        }
+    }
+
+    fn carry_out(&mut self, effect: Effect, victims: &[u32], length: Span) {
+        let victims = victims.iter().copied();
+        match effect {
+            Effect::EndWorkers(cause) => victims.for_each(|index| self.end_worker(index, cause)),
+            Effect::WarnWorkers => victims.for_each(|index| {
+                self.worker(index).doomed = true;
+                self.drain_worker(index);
+            }),
+            Effect::FreezeWorkers => victims.for_each(|index| self.pause(index)),
+            Effect::ThawWorkers => victims.for_each(|index| self.wake(index)),
+            Effect::StopController => {
+                self.supervisor.take().into_iter().for_each(|_| self.record(Event::ControllerKilled))
             }
-            Action::Reclaim { target, .. } => {
-                let chosen = self.choose(step, target);
-                for &index in &chosen {
-                    self.worker(index).doomed = true;
-                    self.drain_worker(index);
-                }
-                self.victims.insert(step, chosen);
-            }
-            Action::Pause { target, .. } => {
-                let chosen = self.choose(step, target);
-                chosen.iter().for_each(|&index| self.pause(index));
-                self.victims.insert(step, chosen);
-            }
-            Action::NoCapacity { length } => {
+            Effect::StartController => self.start_controller(),
+            Effect::WithholdMachines => {
                 self.no_capacity_until = self.no_capacity_until.max(self.now + length);
                 self.record(Event::CapacityWithheld { length });
             }
@@ -81,12 +78,13 @@ impl<S: EventSink> Replay<'_, S> {
 
     fn choose(&mut self, step: u32, target: Target) -> Vec<u32> {
         let living = self.fleet.living().filter(|(_, worker)| !worker.doomed).collect();
-        let Choice { struck, miss } =
-            victims::choose(living, |(_, worker)| worker.leases, target, self.scenario.seed, step);
-        let (indices, nodes): (Vec<u32>, _) =
-            struck.into_iter().map(|(index, worker)| (index, worker.id.clone())).unzip();
+        let draw = self.scenario.workload.draw_of(step, self.scenario.seed);
+        let Choice { struck, missed } = target.choose(living, |(_, worker)| worker.leases, draw);
+        let (indices, nodes) = struck.into_iter().map(|(index, worker)| (index, worker.id.clone())).unzip();
         self.record(Event::VictimsChosen { step, nodes });
-        miss.into_iter().for_each(|miss| self.record(miss));
+        if missed {
+            self.record(Event::FaultMissed { step });
+        }
         indices
     }
 

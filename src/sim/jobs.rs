@@ -49,7 +49,7 @@ impl<S: EventSink> Replay<'_, S> {
     }
 
     fn deliver(&mut self, index: u32, job: Job) {
-        let delay = self.delays.dispatch.draw();
+        let delay = self.delays.dispatch.of_attempt(job.id, job.returns);
         let worker = &mut self.fleet.all[index as usize];
         let slot = worker.vacant_slots.pop().unwrap_or_else(|| {
             worker.slots.push(None);
@@ -91,7 +91,7 @@ impl<S: EventSink> Replay<'_, S> {
                 return self.agenda.plan(holding.due, Happening::Slot(index, slot));
             }
             holding.ticket = Some(self.sink.record_start(second, job.id, &worker.id, job.returns));
-            holding.due = self.now + job.sleep + self.delays.overhead.draw();
+            holding.due = self.now + job.sleep + self.delays.overhead.of_attempt(job.id, job.returns);
             return self.agenda.plan(holding.due, Happening::Slot(index, slot));
         };
         *place = None;

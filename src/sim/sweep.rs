@@ -9,9 +9,9 @@ use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
 use super::{Scenario, refuse_external};
-use crate::analysis::Summary;
-use crate::analysis::checks::{Check, Verdict};
+use crate::analysis::checks::{self, Check, Verdict};
 use crate::analysis::confidence::Estimate;
+use crate::analysis::metrics::{self, Metric, Unit};
 use crate::exit::Exit;
 use crate::model::limits::Limits;
 use crate::plan::Plan;
@@ -21,22 +21,20 @@ use crate::secret::redact;
 use crate::workload::Workload;
 use crate::yaml::Document;
 
-type Figure = fn(&Summary) -> Option<f64>;
-
-/// What is kept of each simulation, by its name in the JSON and CSV.
-pub const FIGURES: [(&str, Figure); 10] = [
-    ("cost", |summary| summary.cost),
-    ("node_seconds", |summary| summary.nodes.node_seconds),
-    ("mean_wait_s", |summary| summary.wait_s.mean),
-    ("p95_wait_s", |summary| summary.wait_s.p95),
-    ("max_wait_s", |summary| summary.wait_s.max),
-    ("makespan_s", |summary| summary.makespan_s),
-    ("peak_nodes", |summary| summary.nodes.peak.map(|peak| peak as f64)),
-    ("unfinished", |summary| Some(summary.jobs.unfinished as f64)),
-    ("duplicated", |summary| Some(summary.jobs.duplicated as f64)),
-    ("wasted_work_s", |summary| summary.elasticity.as_ref().map(|elasticity| elasticity.wasted_work_s)),
+/// What is kept of each simulation.
+pub const FIGURES: [&Metric; 10] = [
+    &metrics::COST,
+    &metrics::WORKER_SECONDS,
+    &metrics::MEAN_WAIT,
+    &metrics::P95_WAIT,
+    &metrics::MAX_WAIT,
+    &metrics::MAKESPAN,
+    &metrics::PEAK_WORKERS,
+    &metrics::UNFINISHED,
+    &metrics::DUPLICATED,
+    &metrics::WASTED_WORK,
 ];
-pub const WAIT: &str = "p95_wait_s";
+pub const WAIT: &str = metrics::P95_WAIT.key;
 
 pub struct Experiment<'a> {
     pub document: &'a Document,
@@ -137,8 +135,8 @@ impl Experiment<'_> {
         if settings.is_empty() {
             return Err(Exit::Usage.because(skipped.first().map_or("a key has no values", String::as_str)));
         }
-        let priced = settings.iter().all(|setting| setting.mean("cost").is_some());
-        let ranked_by = if priced { "cost" } else { "node_seconds" };
+        let priced = settings.iter().all(|setting| setting.mean(metrics::COST.key).is_some());
+        let ranked_by = if priced { metrics::COST.key } else { metrics::WORKER_SECONDS.key };
         let cautions = [
             (
                 seeds > 1 && !self.is_redrawn,
@@ -146,7 +144,9 @@ impl Experiment<'_> {
                  draws another for each seed",
             ),
             (
-                !settings.iter().any(|setting| setting.limits.bounds_time()),
+                !settings
+                    .iter()
+                    .any(|setting| checks::bounds(&setting.limits).any(|bound| bound.metric.unit == Unit::Seconds)),
                 "no check limits the wait, so any pool that finishes passes; add one, as in --set checks.p95_wait=60s",
             ),
         ];
@@ -197,7 +197,7 @@ impl Experiment<'_> {
             verdict,
             passed: trials.iter().filter(|trial| trial.verdict == Verdict::Pass).count() as u64,
             pareto: false,
-            figures: FIGURES.iter().enumerate().map(|(index, &(name, _))| (name, estimate(index))).collect(),
+            figures: FIGURES.iter().enumerate().map(|(index, metric)| (metric.key, estimate(index))).collect(),
             worst_p95_wait_s: trials.iter().filter_map(|trial| trial.p95_wait_s).reduce(f64::max),
             limits: plan.checks.clone(),
             failed_checks: tally(Verdict::Fail),
@@ -219,7 +219,7 @@ impl Experiment<'_> {
             seed,
             verdict: summary.verdict,
             checks: summary.checks.iter().filter(|check| check.verdict != Verdict::Pass).cloned().collect(),
-            figures: FIGURES.map(|(_, figure)| figure(&summary)),
+            figures: FIGURES.map(|metric| metric.of(&summary)),
             p95_wait_s: summary.wait_s.p95,
             notes: summary.notes,
         })
@@ -283,7 +283,7 @@ impl Sweep {
             let setting = &mut self.settings[index];
             // Jobs that never start have no wait, which would flatter a pool that leaves them undone.
             let point = setting.mean(self.ranked_by).zip(setting.mean(WAIT));
-            let Some(point) = point.filter(|_| setting.mean("unfinished") == Some(0.0)) else { continue };
+            let Some(point) = point.filter(|_| setting.mean(metrics::UNFINISHED.key) == Some(0.0)) else { continue };
             if best.is_none_or(|best| point.1 < best.1 || point == best) {
                 (setting.pareto, best) = (true, Some(point));
             }

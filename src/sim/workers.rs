@@ -103,12 +103,12 @@ impl<S: EventSink> Replay<'_, S> {
     pub(super) fn launch_worker(&mut self) {
         let index = self.fleet.add();
         self.announce(index, |node| Event::NodeRequested { node });
-        self.agenda.plan(self.now + self.delays.launch.draw(), Happening::Started(index));
+        self.agenda.plan(self.now + self.delays.launch.of_worker(index), Happening::Started(index));
     }
 
     pub(super) fn start_worker(&mut self, index: u32) {
         if self.worker(index).stage == Stage::Requested {
-            let ready_at = self.now + self.delays.boot.draw();
+            let ready_at = self.now + self.delays.boot.of_worker(index);
             self.worker(index).stage = Stage::Booting(ready_at);
             self.announce(index, |node| Event::NodeStarted { node, host: None });
             self.agenda.plan(ready_at, Happening::Ready(index));
@@ -138,7 +138,7 @@ impl<S: EventSink> Replay<'_, S> {
     pub(super) fn leave_if_drained(&mut self, index: u32) {
         let worker = self.worker(index);
         if worker.draining && worker.jobs() == 0 && worker.paused_since.is_none() {
-            self.agenda.plan(self.now + self.delays.shutdown.draw(), Happening::Drained(index));
+            self.agenda.plan(self.now + self.delays.shutdown.of_worker(index), Happening::Drained(index));
         }
     }
 
@@ -153,7 +153,7 @@ impl<S: EventSink> Replay<'_, S> {
         self.fleet.indices.remove(&worker.id);
         self.held -= u64::from(worker.jobs());
         let cause = if worker.doomed && cause != EndCause::Teardown { EndCause::Reclaimed } else { cause };
-        let delay = if worker.leases > 0 { self.delays.redelivery.draw() } else { Span::ZERO };
+        let delay = if worker.leases > 0 { self.delays.redelivery.of_worker(index) } else { Span::ZERO };
         self.announce(index, |node| Event::NodeEnded { node, cause });
         if delay == Span::ZERO {
             self.redeliver(index);

@@ -2,7 +2,9 @@
 
 use anyhow::{Result, ensure};
 
-use super::{Action, Step, Target, Toll, Victims};
+use super::fault::{Fault, Target, Toll, Victims};
+use super::{Action, Step};
+use crate::model::event::StepKind;
 use crate::model::{JobId, Span, Time};
 
 #[derive(Debug, Default)]
@@ -32,13 +34,14 @@ impl Lists {
             );
         }
         let step = |second: Span, action: Action| Step { at: Time::ZERO + second, action };
-        let mut steps: Vec<Step> =
-            self.kill_controller.iter().map(|&second| step(second, Action::KillController)).collect();
+        let mut steps: Vec<Step> = self
+            .kill_controller
+            .iter()
+            .map(|&second| step(second, Action::Fault(Fault::new(StepKind::KillController))))
+            .collect();
         for (&second, &count) in self.kill_seconds.iter().zip(&self.kill_counts) {
-            steps.push(step(
-                second,
-                Action::Kill(Target { count: Toll::Workers(count), victims: self.victims, optional: false }),
-            ));
+            let target = Target { count: Toll::Workers(count), victims: self.victims, optional: false };
+            steps.push(step(second, Action::Fault(Fault { target, ..Fault::new(StepKind::Kill) })));
         }
         let mut first = self.first_id;
         for ((&second, &count), &sleep) in self.submit_seconds.iter().zip(&self.submit_counts).zip(&self.submit_sleep) {

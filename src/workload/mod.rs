@@ -1,6 +1,7 @@
 //! What is to happen in a replay, and when.
 
 pub mod arrivals;
+pub mod fault;
 pub mod generator;
 pub mod lists;
 mod parse;
@@ -10,7 +11,9 @@ use std::fmt;
 
 pub use parse::{MAX_JOBS, MAX_SIZE_MIB};
 
+use self::fault::Fault;
 use crate::model::event::StepKind;
+use crate::model::random::Draw;
 use crate::model::{JobId, Span, Time};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -27,53 +30,8 @@ pub struct Step {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {
-    Submit {
-        count: u32,
-        sleep: Span,
-        first: JobId,
-    },
-    Kill(Target),
-    KillController,
-    /// The workers are told to drain, and killed once `notice` has passed.
-    Reclaim {
-        target: Target,
-        notice: Span,
-    },
-    Pause {
-        target: Target,
-        length: Span,
-    },
-    NoCapacity {
-        length: Span,
-    },
-}
-
-/// Whom a fault strikes.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Target {
-    pub count: Toll,
-    pub victims: Victims,
-    /// Whether it may find no worker, as one that comes at a random time may.
-    pub optional: bool,
-}
-
-/// How many workers a fault strikes.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Toll {
-    Workers(u32),
-    /// Of those that are alive at the time.
-    Percent(f32),
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum Victims {
-    #[default]
-    Oldest,
-    Newest,
-    Random,
-    Busiest,
-    /// Only workers without a job.
-    Idle,
+    Submit { count: u32, sleep: Span, first: JobId },
+    Fault(Fault),
 }
 
 impl Workload {
@@ -98,44 +56,38 @@ impl Workload {
 
     /// When the last step is over, its notice or pause included.
     pub fn last_event(&self) -> Time {
-        self.steps.iter().map(|step| step.at + step.action.length()).max().unwrap_or_default()
+        self.steps
+            .iter()
+            .map(|step| step.at + step.action.fault().map_or(Span::ZERO, |fault| fault.length))
+            .max()
+            .unwrap_or_default()
     }
 
-    pub fn has(&self, kind: StepKind) -> bool {
-        self.steps.iter().any(|step| step.action.kind() == kind)
+    pub fn faults(&self) -> impl Iterator<Item = &Fault> {
+        self.steps.iter().filter_map(|step| step.action.fault())
+    }
+
+    /// What is random about a step goes by its time and kind, and not by the lines around it.
+    pub fn draw_of(&self, step: u32, seed: u64) -> Draw {
+        let (Step { at, action }, earlier) = (&self.steps[step as usize], &self.steps[..step as usize]);
+        let same_instant = earlier.iter().rev().take_while(|other| other.at == *at);
+        let strikes = |other: &&Step| other.action.fault().is_some_and(|fault| fault.target.count.is_any());
+        let alike = same_instant.filter(|other| other.action.kind() == action.kind()).filter(strikes).count();
+        Draw::new(seed, "victims").of(at.0 as u64).of(action.kind() as u64).of(alike as u64)
     }
 }
 
 impl Action {
     pub fn kind(&self) -> StepKind {
-        match self {
-            Self::Submit { .. } => StepKind::Submit,
-            Self::Kill(_) => StepKind::Kill,
-            Self::KillController => StepKind::KillController,
-            Self::Reclaim { .. } => StepKind::Reclaim,
-            Self::Pause { .. } => StepKind::Pause,
-            Self::NoCapacity { .. } => StepKind::NoCapacity,
-        }
+        self.fault().map_or(StepKind::Submit, |fault| fault.kind)
+    }
+
+    pub fn fault(&self) -> Option<&Fault> {
+        if let Self::Fault(fault) = self { Some(fault) } else { None }
     }
 
     pub fn jobs(&self) -> u32 {
         if let Self::Submit { count, .. } = *self { count } else { 0 }
-    }
-
-    fn length(&self) -> Span {
-        match *self {
-            Self::Reclaim { notice: length, .. } | Self::Pause { length, .. } | Self::NoCapacity { length } => length,
-            Self::Submit { .. } | Self::Kill(_) | Self::KillController => Span::ZERO,
-        }
-    }
-}
-
-impl fmt::Display for Toll {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Workers(count) => write!(out, "{count}"),
-            Self::Percent(percent) => write!(out, "{percent}%"),
-        }
     }
 }
 
@@ -143,18 +95,9 @@ impl fmt::Display for Toll {
 impl fmt::Display for Step {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{} {}", self.action.kind(), self.at.seconds())?;
-        let target = match self.action {
-            Action::Submit { count, sleep, first } => return write!(out, " {count} {} {first}", sleep.seconds()),
-            Action::KillController => return write!(out, " 1"),
-            Action::NoCapacity { length } => return write!(out, " {}", length.seconds()),
-            Action::Kill(target) => write!(out, " {}", target.count).map(|()| target)?,
-            Action::Reclaim { target, notice: length } | Action::Pause { target, length } => {
-                write!(out, " {} {}", target.count, length.seconds()).map(|()| target)?
-            }
-        };
-        if target.victims != Victims::Oldest {
-            write!(out, " {}", format!("{:?}", target.victims).to_lowercase())?;
+        match self.action {
+            Action::Submit { count, sleep, first } => write!(out, " {count} {} {first}", sleep.seconds()),
+            Action::Fault(fault) => fault.write_fields(out),
         }
-        out.write_str(if target.optional { " optional" } else { "" })
     }
 }

@@ -1,10 +1,11 @@
 //! Reads a workload file. Every line is understood or refused; none is skipped.
 
 use anyhow::Result;
-use clap::ValueEnum;
+use strum::IntoEnumIterator;
 
+use super::fault::{self, Fault, Field, Target, Toll, Victims};
 use super::words::{Words, plain_seconds};
-use super::{Action, Step, Target, Toll, Victims, Workload};
+use super::{Action, Step, Workload};
 use crate::exit::Exit;
 use crate::model::event::StepKind;
 use crate::model::{JobId, Span, Time};
@@ -15,15 +16,6 @@ pub const MAX_JOBS: u64 = 20_000_000;
 const MAX_LINE_BYTES: usize = 4096;
 /// The largest integer that every JSON reader holds exactly.
 const MAX_JOB_ID: u64 = (1 << 53) - 1;
-
-const FORMS: [(&str, StepKind, &str); 6] = [
-    ("SUBMIT", StepKind::Submit, "second count sleep first_id"),
-    ("KILL", StepKind::Kill, "second count [victims] [optional]"),
-    ("KILL_CONTROLLER", StepKind::KillController, "second count"),
-    ("RECLAIM", StepKind::Reclaim, "second count notice [victims] [optional]"),
-    ("PAUSE", StepKind::Pause, "second count length [victims] [optional]"),
-    ("NO_CAPACITY", StepKind::NoCapacity, "second length"),
-];
 
 /// The job ids of one SUBMIT line.
 struct Ids {
@@ -82,14 +74,21 @@ fn parse_line(words: &mut Words<'_>) -> Result<Option<Step>, String> {
 }
 
 fn parse_step(keyword: &str, words: &mut Words<'_>) -> Result<Step, String> {
-    let &(name, kind, form) =
-        FORMS.iter().find(|(name, ..)| name.eq_ignore_ascii_case(keyword)).ok_or_else(|| unknown_keyword(keyword))?;
-    Fields(words).step(kind).map_err(|cause| format!("{cause}; the form is `{name} {form}`"))
+    let is_meant = |kind: &StepKind| <&str>::from(kind).eq_ignore_ascii_case(keyword);
+    let kind = StepKind::iter().find(is_meant).ok_or_else(|| unknown_keyword(keyword))?;
+    Fields(words).step(kind).map_err(|cause| format!("{cause}; the form is `{kind} second {}`", form(kind)))
+}
+
+fn form(kind: StepKind) -> String {
+    match fault::definition(kind) {
+        Some(fault) => fault.fields.iter().map(|field| field.name()).collect::<Vec<_>>().join(" "),
+        None => "count sleep first_id".to_owned(),
+    }
 }
 
 fn unknown_keyword(keyword: &str) -> String {
-    let names = FORMS.map(|(name, ..)| name);
-    let fix = match suggestion(keyword, names) {
+    let names: Vec<&str> = StepKind::iter().map(Into::into).collect();
+    let fix = match suggestion(keyword, names.iter().copied()) {
         _ if keyword.contains('\0') => "; the file is not UTF-8 text, so save it as UTF-8".to_owned(),
         _ if keyword.contains([',', ';']) => "; separate the fields with spaces".to_owned(),
         none if none.is_empty() => format!("; a line starts with {} or `#`", names.join(", ")),
@@ -108,31 +107,25 @@ impl Fields<'_, '_> {
                 let (count, sleep) = (self.count()?, self.span("sleep")?);
                 Action::Submit { count, sleep, first: JobId(self.whole("first_id", MAX_JOB_ID - MAX_JOBS)?) }
             }
-            StepKind::Kill => {
-                let count = self.toll()?;
-                Action::Kill(self.target(count)?)
-            }
-            StepKind::KillController => {
-                // There is one controller, so the count says nothing and may be left out.
-                if self.0.clone().next().is_some() {
-                    self.count()?;
-                }
-                Action::KillController
-            }
-            StepKind::Reclaim => {
-                let (count, notice) = (self.toll()?, self.span("notice")?);
-                Action::Reclaim { target: self.target(count)?, notice }
-            }
-            StepKind::Pause => {
-                let (count, length) = (self.toll()?, self.span("length")?);
-                Action::Pause { target: self.target(count)?, length }
-            }
-            StepKind::NoCapacity => Action::NoCapacity { length: self.span("length")? },
+            fault => Action::Fault(self.fault(fault)?),
         };
         match self.0.next() {
             Some(extra) => Err(format!("`{}` is one field too many", extra.escape_debug())),
             None => Ok(Step { at, action }),
         }
+    }
+
+    fn fault(&mut self, kind: StepKind) -> Result<Fault, String> {
+        let mut fault = Fault::new(kind);
+        for field in fault.definition().fields {
+            match field {
+                Field::Count => fault.target.count = self.toll()?,
+                Field::IgnoredCount => _ = self.0.clone().next().map(|_| self.count()).transpose()?,
+                Field::Length(name) => fault.length = self.span(name)?,
+                Field::Victims => fault.target = self.target(fault.target.count)?,
+            }
+        }
+        Ok(fault)
     }
 
     fn word(&mut self, name: &str) -> Result<&str, String> {
@@ -182,7 +175,7 @@ impl Fields<'_, '_> {
 
     fn victims(&mut self) -> Result<Victims, String> {
         let Some(word) = self.0.next() else { return Ok(Victims::default()) };
-        Victims::from_str(word, true)
+        word.parse()
             .map_err(|_| format!("victims are oldest, newest, random, busiest or idle, not `{}`", word.escape_debug()))
     }
 }

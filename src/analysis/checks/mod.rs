@@ -1,5 +1,6 @@
 //! Holds a run's figures against its limits. Missing evidence never passes.
 
+mod counts;
 mod naming;
 mod replay;
 mod times;
@@ -8,13 +9,12 @@ use std::fmt;
 
 use serde::Serialize;
 
-pub use self::naming::name_jobs;
-use self::naming::{abridge, name_with_cause};
-use super::ledger::{Attempt, Job, JobState, Ledger};
+use self::naming::abridge;
+use super::Ledger;
+use super::metrics::{self, Metric, Origin, Unit};
 use super::summary::Summary;
-use crate::model::event::{Ending, Outcome};
+use crate::model::Span;
 use crate::model::limits::Limits;
-use crate::model::run::Source;
 
 /// A run's verdict is the greatest of its checks'.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -34,36 +34,80 @@ pub struct Check {
     /// Which jobs, steps or machines are meant.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
+    #[serde(skip)]
+    pub unit: Unit,
 }
 
-impl Check {
-    fn at_most(name: &'static str, limit: f64, value: Option<f64>) -> Self {
-        let verdict =
-            value.map_or(Verdict::Unknown, |value| if value <= limit { Verdict::Pass } else { Verdict::Fail });
-        Self { name, limit, value, verdict, detail: None }
-    }
+/// A limit that the plan sets on a metric.
+pub struct Bound {
+    pub name: &'static str,
+    pub metric: &'static Metric,
+    pub limit: f64,
+    judge: Judge,
+}
 
-    fn of_count(name: &'static str, limit: u64, value: u64, detail: impl FnOnce() -> String) -> Self {
-        Self { detail: (value > 0).then(detail), ..Self::at_most(name, limit as f64, Some(value as f64)) }
-    }
+/// Gets the metric's value held against the limit, and adds what the history knows besides. `None` leaves it out.
+type Judge = fn(Check, &Metric, &Evidence<'_>) -> Option<Check>;
 
-    /// Not a limit of the plan, but reasons why the other checks prove less than they seem to.
-    fn of_doubts(name: &'static str, doubts: Vec<String>) -> Self {
-        Self::at_most(name, 0.0, Some(doubts.len() as f64)).unknown(abridge(doubts.into_iter(), "; "))
-    }
+struct Evidence<'a> {
+    summary: &'a Summary,
+    ledger: &'a Ledger,
+    times: times::Times,
+}
 
-    fn unknown(self, reason: String) -> Self {
-        Self { verdict: Verdict::Unknown, detail: Some(reason), ..self }
+/// In the order in which checks are shown.
+pub fn bounds(limits: &Limits) -> impl Iterator<Item = Bound> + use<> {
+    // Every field is named, so that a new one cannot go unchecked.
+    let Limits {
+        max_lost,
+        max_unfinished,
+        max_failed,
+        max_leaked,
+        max_duplicated,
+        max_killed_without_fault,
+        mean_wait,
+        p50_wait,
+        p95_wait,
+        p99_wait,
+        max_wait,
+        p95_turnaround,
+        max_turnaround,
+        max_makespan,
+        max_cost,
+    } = *limits;
+    let (count, seconds) = (|limit: Option<u64>| Some(limit? as f64), |limit: Option<Span>| limit.map(Span::seconds));
+    let all: [(_, _, &Metric, Judge); _] = [
+        ("max_lost", count(Some(max_lost)), &metrics::LOST, counts::lost),
+        ("max_unfinished", count(Some(max_unfinished)), &metrics::UNFINISHED, counts::unfinished),
+        ("max_failed", count(Some(max_failed)), &metrics::FAILED, counts::failed),
+        ("max_leaked", count(Some(max_leaked)), &metrics::LEAKED, counts::leaked),
+        ("max_duplicated", count(max_duplicated), &metrics::DUPLICATED, counts::duplicated),
+        ("max_killed_without_fault", count(max_killed_without_fault), &metrics::KILLED_WITHOUT_FAULT, counts::killed),
+        ("mean_wait", seconds(mean_wait), &metrics::MEAN_WAIT, times::over_jobs),
+        ("p50_wait", seconds(p50_wait), &metrics::P50_WAIT, times::over_jobs),
+        ("p95_wait", seconds(p95_wait), &metrics::P95_WAIT, times::over_jobs),
+        ("p99_wait", seconds(p99_wait), &metrics::P99_WAIT, times::over_jobs),
+        ("max_wait", seconds(max_wait), &metrics::MAX_WAIT, times::over_jobs),
+        ("p95_turnaround", seconds(p95_turnaround), &metrics::P95_TURNAROUND, times::over_jobs),
+        ("max_turnaround", seconds(max_turnaround), &metrics::MAX_TURNAROUND, times::over_jobs),
+        ("max_makespan", seconds(max_makespan), &metrics::MAKESPAN, times::makespan),
+        ("max_cost", max_cost, &metrics::COST, cost),
+    ];
+    all.into_iter().filter_map(|(name, limit, metric, judge)| Some(Bound { name, metric, limit: limit?, judge }))
+}
+
+impl Bound {
+    pub fn is_on_waits(&self) -> bool {
+        matches!(self.metric.origin, Origin::Waits(_))
     }
 }
 
 pub fn evaluate(limits: &Limits, summary: &Summary, ledger: &Ledger) -> Vec<Check> {
-    let mut checks = of_counts(limits, summary, ledger);
-    checks.extend(times::evaluate(limits, summary, ledger));
-    let unpriced = summary.cost.is_none().then(|| "a machine has no price_per_hour".to_owned());
-    checks.extend(
-        limits.max_cost.map(|limit| Check { detail: unpriced, ..Check::at_most("max_cost", limit, summary.cost) }),
-    );
+    let evidence = Evidence { summary, ledger, times: times::Times::default() };
+    let check = |Bound { name, metric, limit, judge }| {
+        judge(Check { unit: metric.unit, ..Check::new(name, limit) }.with(metric.of(summary)), metric, &evidence)
+    };
+    let mut checks: Vec<Check> = bounds(limits).filter_map(check).collect();
     if summary.source.is_replay() {
         // Whatever is within its limit may not have stayed so.
         if summary.ending.is_none() {
@@ -79,53 +123,33 @@ pub fn evaluate(limits: &Limits, summary: &Summary, ledger: &Ledger) -> Vec<Chec
     checks
 }
 
-fn of_counts(limits: &Limits, summary: &Summary, ledger: &Ledger) -> Vec<Check> {
-    let jobs = &summary.jobs;
-    let in_state = |state: JobState| move || name_with_cause(ledger, |job| job.state == state);
-    // In someone else's history, a job that was withdrawn is no failure of the system.
-    let is_excused = |job: &Job| summary.source == Source::Imported && ledger.is_cancelled(job);
-    let failed = jobs.failed - if summary.source == Source::Imported { jobs.cancelled } else { 0 };
-    let failures = || name_with_cause(ledger, |job| job.state == JobState::Failed && !is_excused(job));
-    let mut checks = vec![
-        Check::of_count("max_lost", limits.max_lost, jobs.lost, in_state(JobState::Lost)),
-        unfinished(limits, summary, in_state(JobState::Unfinished)),
-        Check::of_count("max_failed", limits.max_failed, failed, failures),
-    ];
-    if let Some(leaked) = &ledger.leaked {
-        checks.push(Check::of_count("max_leaked", limits.max_leaked, leaked.len() as u64, || leaked.join(", ")));
-    }
-    checks.extend(limits.max_duplicated.map(|limit| duplicated(limit, summary, ledger)));
-    if let Some(limit) = limits.max_killed_without_fault {
-        let is_meant = |attempt: &&Attempt| ledger.is_killed_without_fault(attempt);
-        let names = || name_jobs(ledger, |job| ledger.attempts_of(job).iter().any(|attempt| is_meant(&attempt)));
-        let count = ledger.attempts.iter().filter(is_meant).count() as u64;
-        checks.push(Check::of_count("max_killed_without_fault", limit, count, names));
-    }
-    checks
+fn cost(check: Check, _: &Metric, _: &Evidence<'_>) -> Option<Check> {
+    Some(if check.value.is_none() { check.unknown("a machine has no price_per_hour".to_owned()) } else { check })
 }
 
-/// An attempt without an end may have been a second completion.
-fn duplicated(limit: u64, summary: &Summary, ledger: &Ledger) -> Check {
-    let count = summary.jobs.duplicated;
-    let check = Check::of_count("max_duplicated", limit, count, || name_jobs(ledger, |job| job.completions > 1));
-    let is_open = |job: &Job| {
-        job.completions == 1 && ledger.attempts_of(job).iter().any(|attempt| attempt.outcome == Outcome::Unknown)
-    };
-    if check.verdict == Verdict::Pass && count + ledger.jobs.iter().filter(|job| is_open(job)).count() as u64 > limit {
-        return check.unknown(format!("the logs hold no end for another attempt of {}", name_jobs(ledger, is_open)));
+impl Check {
+    fn new(name: &'static str, limit: f64) -> Self {
+        Self { name, limit, value: None, verdict: Verdict::Unknown, detail: None, unit: Unit::Number }
     }
-    check
-}
 
-/// A job that is open when its record stops short may yet have finished.
-fn unfinished(limits: &Limits, summary: &Summary, names: impl FnOnce() -> String) -> Check {
-    let mut check = Check::of_count("max_unfinished", limits.max_unfinished, summary.jobs.unfinished, names);
-    let record_is_whole =
-        summary.source == Source::Scheduled || matches!(summary.ending, Some(Ending::Finished | Ending::Deadline));
-    if !record_is_whole {
-        check.verdict = check.verdict.min(Verdict::Unknown);
+    fn with(self, value: Option<f64>) -> Self {
+        let verdict = |value| if value <= self.limit { Verdict::Pass } else { Verdict::Fail };
+        Self { value, verdict: value.map_or(Verdict::Unknown, verdict), ..self }
     }
-    check
+
+    /// For a count: says what was counted, if anything was.
+    fn naming(self, detail: impl FnOnce() -> String) -> Self {
+        Self { detail: (self.value > Some(0.0)).then(detail), ..self }
+    }
+
+    /// Not a limit of the plan, but reasons why the other checks prove less than they seem to.
+    fn of_doubts(name: &'static str, doubts: Vec<String>) -> Self {
+        Self::new(name, 0.0).with(Some(doubts.len() as f64)).unknown(abridge(doubts.into_iter(), "; "))
+    }
+
+    fn unknown(self, reason: String) -> Self {
+        Self { verdict: Verdict::Unknown, detail: Some(reason), ..self }
+    }
 }
 
 impl fmt::Display for Verdict {

@@ -21,7 +21,7 @@ fn name(step: &Step) -> String {
 fn failed_steps(ledger: &Ledger) -> Option<Check> {
     let (causes, count) =
         (ledger.failed_steps.iter().map(|(step, cause)| format!("{}: {cause}", name(step))), ledger.failed_steps.len());
-    (count > 0).then(|| Check::of_count("failed_steps", 0, count as u64, || abridge(causes, "; ")))
+    (count > 0).then(|| Check::new("failed_steps", 0.0).with(Some(count as f64)).naming(|| abridge(causes, "; ")))
 }
 
 fn cut_short(summary: &Summary, ledger: &Ledger) -> Option<Check> {
@@ -34,7 +34,7 @@ fn cut_short(summary: &Summary, ledger: &Ledger) -> Option<Check> {
         Some(Ending::Interrupted) => (Verdict::Unknown, "the replay was interrupted".into()),
         None => (Verdict::Unknown, "no replay has ended".into()),
     };
-    Some(Check { name: "replay_cut_short", limit: 0.0, value: Some(1.0), verdict, detail: Some(detail) })
+    Some(Check { value: Some(1.0), verdict, detail: Some(detail), ..Check::new("replay_cut_short", 0.0) })
 }
 
 fn untested(speed: Speed, ledger: &Ledger) -> Option<Check> {

@@ -1,14 +1,28 @@
 //! Checks of waits, turnarounds and the makespan. A job that is not there yet counts with its time so far.
 
-use super::naming::name_jobs;
-use super::{Check, Verdict};
-use crate::analysis::ledger::{Job, JobState};
-use crate::analysis::summary::Waits;
-use crate::analysis::{Ledger, Summary};
-use crate::model::Span;
-use crate::model::limits::Limits;
+use std::cell::OnceCell;
 
-type Statistic = fn(&Waits) -> Option<f64>;
+use super::naming::name_jobs;
+use super::{Check, Evidence, Verdict};
+use crate::analysis::Ledger;
+use crate::analysis::ledger::{Job, JobState};
+use crate::analysis::metrics::{Metric, Origin};
+use crate::analysis::summary::Waits;
+use crate::model::Span;
+
+/// Each is worked out for the first check that needs it.
+#[derive(Default)]
+pub(super) struct Times {
+    waits: OnceCell<Bracket>,
+    turnarounds: OnceCell<Bracket>,
+}
+
+/// The least and the most that the figures can come to, and why those differ.
+struct Bracket {
+    least: Waits,
+    most: Waits,
+    caveat: Option<String>,
+}
 
 /// How long a job took to get somewhere.
 enum Taken {
@@ -20,22 +34,25 @@ enum Taken {
     NotCounted,
 }
 
-pub fn evaluate(limits: &Limits, summary: &Summary, ledger: &Ledger) -> Vec<Check> {
-    let waits: [(_, _, Statistic); _] = [
-        ("mean_wait", limits.mean_wait, |waits| waits.mean),
-        ("p50_wait", limits.p50_wait, |waits| waits.p50),
-        ("p95_wait", limits.p95_wait, |waits| waits.p95),
-        ("p99_wait", limits.p99_wait, |waits| waits.p99),
-        ("max_wait", limits.max_wait, |waits| waits.max),
-    ];
-    let turnarounds: [(_, _, Statistic); _] = [
-        ("p95_turnaround", limits.p95_turnaround, |times| times.p95),
-        ("max_turnaround", limits.max_turnaround, |times| times.max),
-    ];
-    let mut checks = judge(ledger, &waits, "started", wait);
-    checks.extend(judge(ledger, &turnarounds, "completed", turnaround));
-    checks.extend(limits.max_makespan.map(|limit| makespan(limit, summary, ledger)));
-    checks
+/// Fails if the least that the figure can be is over the limit, and passes only if the most is within it.
+pub(super) fn over_jobs(check: Check, metric: &Metric, Evidence { ledger, times, .. }: &Evidence<'_>) -> Option<Check> {
+    let (bracket, statistic) = match metric.origin {
+        Origin::Waits(statistic) => (times.waits.get_or_init(|| bracket(ledger, "started", wait)), statistic),
+        Origin::Turnarounds(statistic) => {
+            (times.turnarounds.get_or_init(|| bracket(ledger, "completed", turnaround)), statistic)
+        }
+        Origin::Figure(_) => return Some(check),
+    };
+    let [least, most] = [&bracket.least, &bracket.most].map(|times| check.clone().with(statistic(times)));
+    let verdict = if least.verdict == most.verdict { least.verdict } else { Verdict::Unknown };
+    Some(Check { verdict, detail: bracket.caveat.clone(), ..least })
+}
+
+pub(super) fn makespan(check: Check, _: &Metric, Evidence { ledger, .. }: &Evidence<'_>) -> Option<Check> {
+    let Some(open) = ledger.jobs.iter().find(|job| job.state == JobState::Unfinished) else { return Some(check) };
+    let so_far = check.with(ledger.first_submit().map(|first| (open.settled - first).seconds()));
+    let detail = Some("so far, as some jobs are unfinished".to_owned());
+    Some(Check { verdict: so_far.verdict.max(Verdict::Unknown), detail, ..so_far })
 }
 
 fn so_far(job: &Job) -> Span {
@@ -60,16 +77,7 @@ fn turnaround(_: &Ledger, job: &Job) -> Taken {
     }
 }
 
-/// A check fails if the least that its figure can be is over the limit, and passes only if the most is within it.
-fn judge(
-    ledger: &Ledger,
-    limits: &[(&'static str, Option<Span>, Statistic)],
-    goal: &str,
-    taken: impl Fn(&Ledger, &Job) -> Taken,
-) -> Vec<Check> {
-    if limits.iter().all(|(_, limit, _)| limit.is_none()) {
-        return Vec::new();
-    }
+fn bracket(ledger: &Ledger, goal: &str, taken: impl Fn(&Ledger, &Job) -> Taken) -> Bracket {
     let bound = |uncertain: fn(Span) -> Span| {
         let times = ledger.jobs.iter().filter_map(|job| match taken(ledger, job) {
             Taken::Known(time) => Some(time),
@@ -89,21 +97,5 @@ fn judge(
     };
     let least = bound(|time| time);
     let most = if caveat.is_some() { bound(|_| Span(i64::MAX)) } else { least.clone() };
-    let check = |&(name, limit, statistic): &(_, Option<Span>, Statistic)| {
-        let [least, most] = [&least, &most].map(|times| Some(Check::at_most(name, limit?.seconds(), statistic(times))));
-        let (least, most) = least.zip(most)?;
-        let verdict = if least.verdict == most.verdict { least.verdict } else { Verdict::Unknown };
-        Some(Check { verdict, detail: caveat.clone(), ..least })
-    };
-    limits.iter().filter_map(check).collect()
-}
-
-fn makespan(limit: Span, summary: &Summary, ledger: &Ledger) -> Check {
-    let check = |value| Check::at_most("max_makespan", limit.seconds(), value);
-    let Some(open) = ledger.jobs.iter().find(|job| job.state == JobState::Unfinished) else {
-        return check(summary.makespan_s);
-    };
-    let so_far = check(ledger.first_submit().map(|first| (open.settled - first).seconds()));
-    let detail = Some("so far, as some jobs are unfinished".to_owned());
-    Check { verdict: so_far.verdict.max(Verdict::Unknown), detail, ..so_far }
+    Bracket { least, most, caveat }
 }

@@ -43,11 +43,8 @@ impl LedgerBuilder {
         let mut verdicts = std::mem::take(&mut self.verdicts);
         let unseen = self.ends_without_start.iter().filter(|(_, end)| end.at <= cutoff);
         self.ledger.unseen_starts.extend(unseen.map(|(&(job, ..), _)| job));
-        verdicts.extend(self.ends_without_start.drain().filter_map(|((job, ..), end)| match end.outcome {
-            Outcome::Completed => Some((job, end.at, JobState::Completed)),
-            Outcome::Failed => Some((job, end.at, JobState::Failed)),
-            _ => None,
-        }));
+        let ends = self.ends_without_start.drain();
+        verdicts.extend(ends.filter_map(|((job, ..), end)| Some((job, end.at, end.outcome.settles()?))));
         verdicts.retain(|&(_, at, _)| at <= cutoff);
         verdicts.sort_unstable_by_key(|&(job, at, _)| (job, at));
 
@@ -109,10 +106,13 @@ fn add_unsubmitted(jobs: &mut Vec<Job>, traces: impl Iterator<Item = (JobId, Tim
 
 fn settle(job: &mut Job, attempts: &[Attempt], verdicts: &[(JobId, Time, JobState)], horizon: Time) {
     let declared = |state: JobState| verdicts.iter().filter(move |verdict| verdict.2 == state).map(|verdict| verdict.1);
-    let completed = attempts.iter().filter(|attempt| attempt.outcome == Outcome::Completed);
+    let completed = attempts.iter().filter(|attempt| attempt.outcome.settles() == Some(JobState::Completed));
     let completions = completed.map(|attempt| attempt.end).chain(declared(JobState::Completed));
     job.completions = completions.clone().count().try_into().unwrap_or(u16::MAX);
-    let failed_last = attempts.last().filter(|attempt| attempt.outcome == Outcome::Failed).map(|attempt| attempt.end);
+    let failed_last = attempts
+        .last()
+        .filter(|attempt| attempt.outcome.settles() == Some(JobState::Failed))
+        .map(|attempt| attempt.end);
     (job.state, job.settled) = if let Some(at) = completions.min() {
         (JobState::Completed, at)
     } else if let Some(at) = failed_last.or_else(|| declared(JobState::Failed).next()) {

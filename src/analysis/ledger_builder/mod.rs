@@ -1,5 +1,6 @@
 //! Folds events into a ledger. Their order does not matter, so logs need no merging and are never held in memory.
 
+mod faults;
 mod jobs;
 mod pool;
 
@@ -41,6 +42,8 @@ pub struct LedgerBuilder {
     verdicts: Vec<(JobId, Time, JobState)>,
     pause_changes: Vec<(u32, Time, bool)>,
     controller_changes: Vec<(Time, ControllerChange)>,
+    controller_kills: Vec<Time>,
+    shortages: Vec<Range<Time>>,
     step_failures: FxHashMap<u32, String>,
     finished_steps: Vec<u32>,
     missed_steps: FxHashSet<u32>,
@@ -90,6 +93,12 @@ impl EventSink for LedgerBuilder {
         if !matches!(event, Event::Notice(_) | Event::ProcessStarted(_)) {
             self.ledger.horizon = self.ledger.horizon.max(at);
         }
+        // An attempt's end is kept with the attempt, as a later one may overrule it.
+        if !matches!(event, Event::JobEnded { .. })
+            && let Some((jobs, state)) = event.settles()
+        {
+            self.verdicts.extend(jobs.map(|job| (JobId(job), at, state)));
+        }
         match event {
             Event::ProcessStarted(process) => self.ledger.processes.push(*process),
             Event::ClusterDescribed(cluster) => self.ledger.cluster = Some(*cluster),
@@ -120,13 +129,9 @@ impl EventSink for LedgerBuilder {
                     None => drop(self.ends_without_start.insert(key, end)),
                 }
             }
-            Event::JobFailed { job, cause } => {
-                self.verdicts.push((job, at, JobState::Failed));
-                self.ledger.failure_causes.insert(job, cause);
-            }
+            Event::JobFailed { job, cause } => drop(self.ledger.failure_causes.insert(job, cause)),
             Event::JobsLost { first, count, cause } => {
                 self.ledger.loss_causes.extend(cause.map(|cause| (first, (count, cause))));
-                self.verdicts.extend((0..count).map(|offset| (JobId(first.0 + offset), at, JobState::Lost)));
             }
             Event::NodeRequested { node } => keep_earliest(&mut self.node(&node).requested, at),
             Event::NodeStarted { node, host } => {
@@ -145,7 +150,7 @@ impl EventSink for LedgerBuilder {
             Event::LaunchRefused { cause, .. } => {
                 *self.ledger.notices.entry(format!("workers could not be launched: {cause}")).or_default() += 1;
             }
-            Event::CapacityWithheld { length } => self.ledger.shortages.push(at..at + length),
+            Event::CapacityWithheld { length } => self.shortages.push(at..at + length),
             Event::ServiceInstanceStarted { service, price_per_hour } => {
                 let instance = self.ledger.service_instances.entry(service).or_default();
                 keep_earliest(&mut instance.started, at);
@@ -159,7 +164,7 @@ impl EventSink for LedgerBuilder {
                 self.controller_changes.push((at, ControllerChange::Up));
             }
             Event::ControllerKilled => {
-                self.ledger.controller_kills.push(at);
+                self.controller_kills.push(at);
                 self.controller_changes.push((at, ControllerChange::Down));
             }
             Event::ControllerCrashed => self.controller_changes.push((at, ControllerChange::Down)),
@@ -256,7 +261,7 @@ impl LedgerBuilder {
         self.order_nodes();
         self.find_outages();
         self.settle_steps();
-        self.ledger.shortages.sort_by_key(|shortage| shortage.start);
+        self.list_faults();
         self.ledger.processes.sort();
         self.ledger
     }

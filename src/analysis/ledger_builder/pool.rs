@@ -42,7 +42,6 @@ impl LedgerBuilder {
     pub(super) fn find_outages(&mut self) {
         self.controller_changes.sort_unstable();
         self.ledger.controller_starts.sort_unstable();
-        self.ledger.controller_kills.sort_unstable();
         let mut down_since = None;
         for &(at, change) in &self.controller_changes {
             match change {

@@ -18,10 +18,14 @@ use crate::model::trace::Trace;
 use crate::spelling::counted;
 use crate::trace::{self, Options, Purpose};
 use crate::workload::arrivals::Rate;
+use crate::model::event::StepKind;
+use crate::workload::fault::{Fault, Target, Toll, Victims};
 use crate::workload::generator::Generator;
 use crate::workload::generator::load_factor::{LoadFactor, Rounding};
 use crate::workload::lists::Lists;
-use crate::workload::{Action, Target, Toll, Victims, Workload};
+use crate::workload::{Action, Workload};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use strum::VariantNames;
 
 /// Measured: the steps as they are drawn, their text, and the steps that reading it gives.
 const BYTES_PER_STEP: u64 = 200;
@@ -135,6 +139,7 @@ pub struct Flags {
     per_worker: bool,
     /// Whom faults strike [default: random, but oldest for --kill-seconds]
     #[arg(long, ignore_case = true, help_heading = FAULTS)]
+    #[arg(value_parser = PossibleValuesParser::new(Victims::VARIANTS).try_map(|word| word.parse::<Victims>()))]
     victims: Option<Victims>,
 }
 
@@ -152,13 +157,13 @@ impl Flags {
         let target = Target { count, victims, optional: true };
         let of_workers = |rate: Option<Rate>| rate.map(|rate| rate.times(factor));
         let faults = [
-            (of_workers(self.kill_rate), Action::Kill(target)),
-            (self.kill_controller_rate, Action::KillController),
-            (of_workers(self.reclaim_rate), Action::Reclaim { target, notice: self.reclaim_notice }),
-            (of_workers(self.pause_rate), Action::Pause { target, length: self.pause_length }),
-            (self.no_capacity_rate, Action::NoCapacity { length: self.no_capacity_length }),
+            (of_workers(self.kill_rate), Fault { target, ..Fault::new(StepKind::Kill) }),
+            (self.kill_controller_rate, Fault::new(StepKind::KillController)),
+            (of_workers(self.reclaim_rate), Fault { kind: StepKind::Reclaim, target, length: self.reclaim_notice }),
+            (of_workers(self.pause_rate), Fault { kind: StepKind::Pause, target, length: self.pause_length }),
+            (self.no_capacity_rate, Fault { length: self.no_capacity_length, ..Fault::new(StepKind::NoCapacity) }),
         ];
-        faults.into_iter().filter_map(|(rate, action)| Some((rate?, action))).collect()
+        faults.into_iter().filter_map(|(rate, fault)| Some((rate?, Action::Fault(fault)))).collect()
     }
 
     /// What the grammar cannot say.

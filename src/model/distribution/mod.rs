@@ -12,6 +12,7 @@ use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 use statrs::function::beta::{beta_reg, inv_beta_reg};
 
 use super::Span;
+use super::random::Draw;
 use crate::spelling::suggestion;
 
 /// How each family is written. A part in brackets may be left out.
@@ -78,6 +79,11 @@ impl Distribution {
     /// A constant draws nothing from `rng`; every other family draws one number.
     pub fn sample(&self, rng: &mut impl Rng) -> Span {
         if self.curve == Curve::Constant { self.low } else { self.quantile(rng.random()) }
+    }
+
+    #[inline]
+    pub fn drawn(&self, draw: Draw) -> Span {
+        if self.curve == Curve::Constant { self.low } else { self.quantile(draw.share()) }
     }
 
     pub fn mean(&self) -> Span {

@@ -39,10 +39,6 @@ pub struct Book {
     pub news: Vec<(Time, u32, Event)>,
 }
 
-fn settles(outcome: Outcome) -> bool {
-    matches!(outcome, Outcome::Completed | Outcome::Failed)
-}
-
 impl Job {
     fn attempt(&mut self, key: AttemptKey, at: Time) -> &mut Logged {
         let place = self.attempts.iter().position(|logged| logged.attempt.serial == key.serial).unwrap_or_else(|| {
@@ -69,18 +65,16 @@ impl Book {
         let keep_earliest = |times: &mut FxHashMap<NodeId, Time>, node: NodeId| {
             times.entry(node).and_modify(|known| *known = at.min(*known)).or_insert(at);
         };
+        for job in event.settles().into_iter().flat_map(|(jobs, _)| jobs) {
+            self.jobs.entry((replay, JobId(job))).or_default().settled = true;
+        }
         match event {
             Event::JobStarted { attempt, .. } => {
                 self.jobs.entry((replay, attempt.job)).or_default().attempt(attempt, at).attempt.start = at;
             }
             Event::JobEnded { attempt, outcome, .. } => {
-                let job = self.jobs.entry((replay, attempt.job)).or_default();
-                job.settled |= settles(outcome);
-                job.attempt(attempt, at).outcome = Some(outcome);
+                self.jobs.entry((replay, attempt.job)).or_default().attempt(attempt, at).outcome = Some(outcome);
             }
-            Event::JobFailed { job, .. } => self.jobs.entry((replay, job)).or_default().settled = true,
-            Event::JobsLost { first, count, .. } => (first.0..first.0 + count)
-                .for_each(|job| self.jobs.entry((replay, JobId(job))).or_default().settled = true),
             Event::NodeStarted { node, .. } => keep_earliest(&mut self.worker_starts, node),
             Event::NodeReady { node } => _ = self.ready_workers.insert(node),
             Event::NodeEnded { node, .. } => keep_earliest(&mut self.worker_ends, node),
@@ -161,7 +155,7 @@ impl Book {
                 let job = self.jobs.entry(key).or_default();
                 // Torque's logs do not count the starts that failed, so their numbers can fall behind qstat's.
                 if !was_settled
-                    && settles(ending.outcome)
+                    && ending.outcome.settles().is_some()
                     && job.find(seen.serial).is_some_and(|known| known.outcome.is_some())
                 {
                     let last = job.attempts.iter().map(|logged| logged.attempt.serial).max().unwrap_or_default();

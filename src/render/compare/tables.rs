@@ -6,47 +6,42 @@ use serde_yaml::Value;
 
 use super::{ABSENT, Entry, against, columns, row};
 use crate::analysis::Summary;
+use crate::analysis::metrics::{self, Metric};
 use crate::analysis::summary::Waits;
 use crate::model::Span;
 use crate::model::run::Source;
 use crate::plan::masking::Masking;
 use crate::plan::settings::Assignment;
-use crate::render::summary::{duration, money, number, percent};
+use crate::render::summary::{duration, in_unit};
 use crate::render::table::Table;
 
 /// A trace may have hundreds of users; the table shows those with the most jobs.
 const MOST_USERS: usize = 12;
 
-type Row = (&'static str, fn(&Summary) -> Option<f64>, fn(f64) -> String);
-
-const ROWS: [Row; 22] = [
-    ("Cost", |run| run.cost, money),
-    ("Wait, mean", |run| run.wait_s.mean, duration),
-    ("Wait, median", |run| run.wait_s.p50, duration),
-    ("Wait, p95", |run| run.wait_s.p95, duration),
-    ("Wait, longest", |run| run.wait_s.max, duration),
-    ("Makespan", |run| run.makespan_s, duration),
-    ("Utilization", |run| run.batch.as_ref()?.utilization, percent),
-    ("Mean bounded slowdown", |run| run.batch.as_ref()?.mean_bounded_slowdown, number),
-    ("Jain's index", |run| run.sharing.as_ref()?.jain_index, number),
-    ("Evictions", |run| Some(run.sharing.as_ref()?.evictions as f64), number),
-    ("Jobs submitted", |run| Some(run.jobs.submitted as f64), number),
-    // A schedule knows nothing of the failures in its trace.
-    (
-        "Jobs failed",
-        |run| (run.source != Source::Scheduled || run.jobs.failed > 0).then_some(run.jobs.failed as f64),
-        number,
-    ),
-    ("Jobs unfinished or lost", |run| Some((run.jobs.unfinished + run.jobs.lost) as f64), number),
-    ("Jobs completed twice", |run| Some(run.jobs.duplicated as f64), number),
-    ("Workers at the peak", |run| Some(run.nodes.peak? as f64), number),
-    ("Node-seconds", |run| run.nodes.node_seconds, number),
-    ("Workers killed by faults", |run| Some(run.nodes.killed? as f64), number),
-    ("Attempts killed without a fault", |run| Some(run.elasticity.as_ref()?.killed_without_fault as f64), number),
-    ("Wasted work", |run| Some(run.elasticity.as_ref()?.wasted_work_s), duration),
-    ("Time with too few workers", |run| Some(run.elasticity.as_ref()?.under_timeshare), percent),
-    ("Time with too many workers", |run| Some(run.elasticity.as_ref()?.over_timeshare), percent),
-    ("Longest recovery", |run| run.elasticity.as_ref()?.max_recovery_s, duration),
+const ROWS: [&Metric; 23] = [
+    &metrics::COST,
+    &metrics::MEAN_WAIT,
+    &metrics::P50_WAIT,
+    &metrics::P95_WAIT,
+    &metrics::MAX_WAIT,
+    &metrics::MAKESPAN,
+    &metrics::UTILIZATION,
+    &metrics::SLOWDOWN,
+    &metrics::JAIN_INDEX,
+    &metrics::EVICTIONS,
+    &metrics::SUBMITTED,
+    &metrics::FAILED,
+    &metrics::UNFINISHED,
+    &metrics::LOST,
+    &metrics::DUPLICATED,
+    &metrics::PEAK_WORKERS,
+    &metrics::WORKER_SECONDS,
+    &metrics::KILLED_WORKERS,
+    &metrics::KILLED_WITHOUT_FAULT,
+    &metrics::WASTED_WORK,
+    &metrics::TOO_FEW,
+    &metrics::TOO_MANY,
+    &metrics::MAX_RECOVERY,
 ];
 
 pub fn tables(entries: &[Entry], masking: Masking) -> Vec<Table> {
@@ -61,10 +56,15 @@ fn main_figures(entries: &[Entry]) -> Table {
     if entries.iter().any(|entry| entry.info.source.is_replay()) {
         table.push(row("Verdict", entries.iter().map(|entry| entry.summary.verdict.to_string())));
     }
-    for (name, figure, show) in ROWS {
-        let figures: Vec<Option<f64>> = entries.iter().map(|entry| figure(&entry.summary)).collect();
-        if name == "Wait, p95" || figures.iter().flatten().any(|&figure| figure != 0.0) {
-            table.push(row(name, against(&figures, show)));
+    for metric in ROWS {
+        // A schedule knows nothing of the failures in its trace.
+        let is_blind = |run: &Summary| {
+            metric.key == metrics::FAILED.key && run.source == Source::Scheduled && run.jobs.failed == 0
+        };
+        let figure = |Entry { summary, .. }: &Entry| metric.of(summary).filter(|_| !is_blind(summary));
+        let figures: Vec<Option<f64>> = entries.iter().map(figure).collect();
+        if metric.key == metrics::P95_WAIT.key || figures.iter().flatten().any(|&figure| figure != 0.0) {
+            table.push(row(metric.label, against(&figures, in_unit(metric.unit))));
         }
     }
     table

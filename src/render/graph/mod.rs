@@ -13,12 +13,15 @@ use super::chart::{Axis, Color, Figure, Layer, Subject};
 use super::summary::heading;
 use super::{batch, elasticity, sharing};
 use crate::analysis::Ledger;
+use crate::analysis::checks::{self, Bound};
 use crate::analysis::elasticity::Provisioning;
 use crate::analysis::ledger::{Attempt, Node};
 use crate::analysis::sharing::Resources;
 use crate::model::Time;
+use crate::model::event::StepKind;
 use crate::model::limits::Limits;
 use crate::model::run::RunInfo;
+use crate::workload::fault::{self, Definition, Mark, Tone};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Graph {
@@ -115,29 +118,39 @@ pub fn time_axis(ledger: &Ledger) -> Axis {
 
 /// The limits on waits that are set, in seconds, each with the name of its check.
 pub fn wait_limits(limits: &Limits) -> impl Iterator<Item = (&'static str, f64)> + use<> {
-    let Limits { mean_wait, p50_wait, p95_wait, p99_wait, max_wait, .. } = *limits;
-    let all = [
-        ("mean_wait", mean_wait),
-        ("p50_wait", p50_wait),
-        ("p95_wait", p95_wait),
-        ("p99_wait", p99_wait),
-        ("max_wait", max_wait),
-    ];
-    all.into_iter().filter_map(|(name, limit)| Some((name, limit?.seconds())))
+    checks::bounds(limits).filter(Bound::is_on_waits).map(|bound| (bound.name, bound.limit))
 }
 
 /// Marks what was done to the pool, behind a panel's data.
 pub fn faults(ledger: &Ledger) -> Vec<Layer> {
-    let kills = Layer::markers("Worker kill", Color::RED, kill_groups(ledger).into_iter().map(|(at, _)| at));
-    lasting_faults(ledger).into_iter().chain([kills]).collect()
+    marks(ledger, |_| true)
 }
 
-fn lasting_faults(ledger: &Ledger) -> [Layer; 2] {
-    let outages = ledger.outages.iter().map(|outage| seconds(&(outage.start..outage.end)));
-    [
-        Layer::bands("No capacity", Color::YELLOW, ledger.shortages.iter().map(seconds)),
-        Layer::bands("Controller down", Color::GREY, outages),
-    ]
+fn marks(ledger: &Ledger, wanted: fn(&Definition) -> bool) -> Vec<Layer> {
+    let mut marks: Vec<Mark> = Vec::new();
+    for (_, definition) in fault::definitions().filter(|(_, definition)| wanted(definition)) {
+        marks.extend((!marks.contains(&definition.mark)).then_some(definition.mark));
+    }
+    // Faults of the whole pool come last, and their bands belong behind the others.
+    marks.reverse();
+    let layer = |mark: Mark| {
+        let has_mark = |kind: StepKind| fault::definition(kind).is_some_and(|definition| definition.mark == mark);
+        let strikes = ledger.faults.iter().filter(|strike| has_mark(strike.kind)).map(|strike| seconds(&strike.time));
+        // A controller that crashed is down all the same.
+        let outages = ledger.outages.iter().filter(|_| has_mark(StepKind::KillController));
+        let times = strikes.chain(outages.map(|outage| seconds(&(outage.start..outage.end))));
+        let color = match mark.tone {
+            Tone::Red => Color::RED,
+            Tone::Yellow => Color::YELLOW,
+            Tone::Purple => Color::PURPLE,
+            Tone::Grey => Color::GREY,
+        };
+        match mark.is_band {
+            true => Layer::bands(mark.label, color, times),
+            false => Layer::markers(mark.label, color, times.map(|time| time.end)),
+        }
+    };
+    marks.into_iter().map(layer).collect()
 }
 
 pub fn attempt_subject(ledger: &Ledger, attempt: &Attempt) -> Subject {

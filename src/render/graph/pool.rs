@@ -54,7 +54,7 @@ pub(super) fn controller(ledger: &Ledger) -> Figure {
     let load = Panel::new(Axis::count("Jobs so far")).height(130.0).layer(submitted);
     let controllers = Panel::new(Axis::count("Controllers")).height(110.0).layers([
         Layer::series("Running controllers", Color::GREEN, &series::controllers(ledger)),
-        Layer::crosses("Controller killed", Color::BLACK, ledger.controller_kills.iter().map(|at| (at.seconds(), 1.0))),
+        Layer::crosses("Controller killed", Color::BLACK, ledger.controller_kills().map(|at| (at.seconds(), 1.0))),
     ]);
     let figure = Figure::new("Controller recovery", time_axis(ledger));
     over_workers(figure.panel(load.layers(faults(ledger)).when_empty(NO_JOBS)), ledger)

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use super::{attempt_subject, lasting_faults, seconds, time_axis, worker_subject};
+use super::{attempt_subject, marks, seconds, time_axis, worker_subject};
 use crate::analysis::Ledger;
 use crate::analysis::ledger::{Attempt, Node};
 use crate::model::Time;
@@ -58,7 +58,7 @@ pub(super) fn attempts(ledger: &Ledger) -> Figure {
             Layer::crosses("Worker killed", Color::BLACK, kills.clone().map(|(_, at)| at))
                 .about(kills.map(|(node, _)| worker_subject(node))),
         )
-        .layers(lasting_faults(ledger));
+        .layers(marks(ledger, |fault| !fault.strikes_workers()));
     let is_wide = ledger.jobs.iter().any(|job| job.width > 1);
     let title = if is_wide { "Attempts by worker, each on the first of its nodes" } else { "Attempts by worker" };
     Figure::new(title, time_axis(ledger)).panel(panel.when_empty("No worker started and no job ran"))

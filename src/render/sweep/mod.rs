@@ -192,7 +192,7 @@ pub fn page(sweep: &Sweep, plan: &str) -> Result<String> {
 
 /// A row for each setting, in the grid's order.
 pub fn write_csv(sweep: &Sweep, out: impl Write) -> io::Result<()> {
-    let figures = FIGURES.iter().flat_map(|(name, _)| [(*name).to_owned(), format!("{name}_ci95")]);
+    let figures = FIGURES.iter().flat_map(|metric| [metric.key.to_owned(), format!("{}_ci95", metric.key)]);
     let outcome = [
         "worst_p95_wait_s",
         "verdict",
@@ -207,8 +207,9 @@ pub fn write_csv(sweep: &Sweep, out: impl Write) -> io::Result<()> {
     ];
     let header: Vec<String> = keys(sweep).map(String::from).chain(figures).chain(outcome.map(String::from)).collect();
     let rows = sweep.settings.iter().enumerate().map(|(index, setting)| {
-        let figures =
-            FIGURES.iter().flat_map(|(name, _)| [setting.mean(name), setting.estimate(name).and_then(|e| e.ci95)]);
+        let figures = FIGURES
+            .iter()
+            .flat_map(|metric| [setting.mean(metric.key), setting.estimate(metric.key).and_then(|e| e.ci95)]);
         let outcome = [
             setting.worst_p95_wait_s.map(|wait| wait.to_string()).unwrap_or_default(),
             setting.verdict.to_string(),

@@ -140,3 +140,16 @@ fn checks_catch_a_restart_that_the_wait_hides_and_tell_the_scalers_kills_from_th
     assert_eq!(value(&scaled, "max_killed_without_fault"), (1.0, false));
     assert_eq!(scaled["elasticity"]["killed_without_fault"], 1);
 }
+
+#[test]
+fn a_line_changes_nothing_that_is_drawn_for_another() {
+    let plan = "pool: {boot: 'uniform:1:9'}\ncontroller: {policy: {n: 8}}\nsimulation: {overhead: 'uniform:0:5'}";
+    let workload = "SUBMIT 10 8 100 0\nKILL 50 1 random\nPAUSE 60 40% 5 random\n";
+    let alone = attempts(plan, workload);
+    assert_eq!(attempts(plan, &format!("SUBMIT 1 0 0 99\nKILL 50 0 random\n{workload}")), alone);
+    let lengths = |attempts: Vec<String>| -> Vec<String> {
+        let first = attempts.iter().filter(|attempt| attempt.starts_with("0@"));
+        first.map(|attempt| attempt.split_once(' ').unwrap().1.to_owned()).collect()
+    };
+    assert_eq!(lengths(attempts(plan, "SUBMIT 0 1 1 99\nSUBMIT 10 1 9 0")), lengths(attempts(plan, "SUBMIT 10 1 9 0")));
+}
