@@ -1,6 +1,7 @@
 //! The vocabulary that every other module shares.
 
 pub mod cluster;
+pub mod delivery;
 pub mod distribution;
 pub mod event;
 mod ids;

@@ -9,6 +9,7 @@ use super::batch::BatchPlan;
 use super::controller::ControllerPlan;
 use super::{Flaw, first_flaw};
 use crate::model::Span;
+use crate::model::delivery::Delivery;
 use crate::secret::SecretUrl;
 
 /// AMQP allows 255 bytes, and the run's other queues add a suffix.
@@ -134,6 +135,20 @@ impl QueuePlan {
                 Some(queue.delivery_limit.unwrap_or(DEFAULT_DELIVERY_LIMIT))
             }
             _ => None,
+        }
+    }
+
+    pub fn delivery(&self) -> Delivery {
+        let stated = |span: Span| (span > Span::ZERO).then_some(span);
+        match self {
+            Self::Embedded(queue) => Delivery { lease: Some(queue.lease), ..Delivery::default() },
+            Self::Amqp(queue) | Self::Http(queue) => Delivery {
+                // A broker closes a connection that misses two heartbeats.
+                lease: stated(queue.heartbeat + queue.heartbeat),
+                timeout: stated(queue.consumer_timeout),
+                limit: self.delivery_limit(),
+            },
+            Self::Torque(_) | Self::Slurm(_) => Delivery::default(),
         }
     }
 

@@ -3,10 +3,10 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
+use super::scenario::Delays;
 use crate::model::distribution::Distribution;
 use crate::model::random::Draw;
 use crate::model::{JobId, Span, Time};
-use crate::plan::Plan;
 
 /// Each names a worker by its index. One that events have overtaken is ignored when its time comes.
 #[derive(Clone, Copy, Debug)]
@@ -84,25 +84,16 @@ impl Delay {
     }
 }
 
-pub struct Delays {
-    pub launch: Delay,
-    pub boot: Delay,
-    pub dispatch: Delay,
-    pub overhead: Delay,
-    pub redelivery: Delay,
-    pub shutdown: Delay,
-}
-
-impl Delays {
-    pub fn new(plan: &Plan, seed: u64) -> Self {
-        let delay = |purpose, distribution| Delay(distribution, Draw::new(seed, purpose));
-        Self {
-            launch: delay("launch", plan.simulation.launch),
-            boot: delay("boot", plan.pool.shared().boot),
-            dispatch: delay("dispatch", plan.simulation.dispatch),
-            overhead: delay("overhead", plan.simulation.overhead),
-            redelivery: delay("redelivery", plan.simulation.redelivery),
-            shutdown: delay("shutdown", plan.simulation.shutdown),
+impl Delays<Distribution> {
+    pub fn seeded(&self, seed: u64) -> Delays<Delay> {
+        let delay = |purpose, distribution: &Distribution| Delay(*distribution, Draw::new(seed, purpose));
+        Delays {
+            launch: delay("launch", &self.launch),
+            boot: delay("boot", &self.boot),
+            dispatch: delay("dispatch", &self.dispatch),
+            overhead: delay("overhead", &self.overhead),
+            redelivery: delay("redelivery", &self.redelivery),
+            shutdown: delay("shutdown", &self.shutdown),
         }
     }
 }

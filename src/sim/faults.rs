@@ -6,21 +6,8 @@ use super::workers::Stage;
 use crate::control::timeline::Cue;
 use crate::model::event::{Event, EventSink, Submission};
 use crate::model::{Span, Time};
-use crate::plan::queue::QueuePlan;
 use crate::workload::Action;
 use crate::workload::fault::{Choice, Effect, Target};
-
-/// For how long the queue leaves a silent worker its jobs. A batch system does so until the worker is replaced.
-fn lease(queue: &QueuePlan) -> Option<Span> {
-    match queue {
-        QueuePlan::Embedded(queue) => Some(queue.lease),
-        // A broker closes a connection that misses two heartbeats.
-        QueuePlan::Amqp(queue) | QueuePlan::Http(queue) => {
-            Some(queue.heartbeat + queue.heartbeat).filter(|&lease| lease > Span::ZERO)
-        }
-        QueuePlan::Torque(_) | QueuePlan::Slurm(_) => None,
-    }
-}
 
 impl<S: EventSink> Replay<'_, S> {
     pub(super) fn perform(&mut self, planned: Time, cue: Cue) {
@@ -93,7 +80,7 @@ impl<S: EventSink> Replay<'_, S> {
         if worker.paused_since.is_none() {
             worker.paused_since = Some(now);
             self.announce(index, |node| Event::NodePaused { node });
-            if let Some(lease) = lease(&self.scenario.plan.queue) {
+            if let Some(lease) = self.scenario.delivery.lease {
                 self.agenda.plan(now + lease, Happening::LeaseEnds(index));
             }
         }
@@ -101,7 +88,7 @@ impl<S: EventSink> Replay<'_, S> {
 
     pub(super) fn end_lease(&mut self, index: u32) {
         let worker = &self.fleet.all[index as usize];
-        let expiry = worker.paused_since.zip(lease(&self.scenario.plan.queue)).map(|(since, lease)| since + lease);
+        let expiry = worker.paused_since.zip(self.scenario.delivery.lease).map(|(since, lease)| since + lease);
         if expiry == Some(self.now) && worker.stage != Stage::Ended {
             self.revoke_leases(index, true);
         }

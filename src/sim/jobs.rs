@@ -127,7 +127,7 @@ impl<S: EventSink> Replay<'_, S> {
 
     /// The queue takes back the worker's jobs. One that is only paused goes on with them when it wakes.
     pub(super) fn revoke_leases(&mut self, index: u32, may_wake: bool) {
-        let (second, limit) = (self.second(), self.scenario.plan.queue.delivery_limit());
+        let (second, limit) = (self.second(), self.scenario.delivery.limit);
         let worker = &mut self.fleet.all[index as usize];
         for holding in worker.slots.iter_mut().flatten().filter(|holding| holding.leased) {
             holding.leased = false;

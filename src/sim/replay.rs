@@ -5,16 +5,15 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 use anyhow::{Result, ensure};
 
-use super::Scenario;
-use super::agenda::{Agenda, Delays, Happening};
+use super::agenda::{Agenda, Delay, Happening};
 use super::backlog::Backlog;
+use super::scenario::{Delays, Scenario};
 use super::supervision::Supervisor;
 use super::workers::Fleet;
 use crate::control::controller::Rules;
 use crate::control::timeline::Timeline;
 use crate::model::event::{EndCause, Ending, Event, EventSink};
-use crate::model::{Span, Speed, Time};
-use crate::plan::queue::QueuePlan;
+use crate::model::{Span, Time};
 
 /// A run may launch this many workers more than it has jobs. One that needs more is in a loop.
 const SPARE_LAUNCHES: u64 = 1_000_000;
@@ -23,13 +22,15 @@ const WARM_UP_TIMEOUTS: f64 = 10.0;
 
 /// Its clock starts with the first controller. Events are recorded relative to second 0, which comes later.
 pub struct Replay<'a, S> {
-    pub(super) scenario: Scenario<'a>,
+    pub(super) scenario: &'a Scenario<'a>,
+    timeline: Timeline<'a>,
+    most_launches: u64,
     pub(super) rules: Rules,
     /// For how long a broker leaves a worker its job.
     pub(super) consumer_timeout: Span,
     pub(super) now: Time,
     pub(super) agenda: Agenda,
-    pub(super) delays: Delays,
+    pub(super) delays: Delays<Delay>,
     pub(super) backlog: Backlog,
     pub(super) fleet: Fleet,
     /// Workers that may have a free slot: the number of each one's last delivery, above its index.
@@ -46,26 +47,23 @@ pub struct Replay<'a, S> {
     pub(super) victims: BTreeMap<u32, Vec<u32>>,
     pub(super) no_capacity_until: Time,
     /// Takes the ticks that the controller does not ask for too, to show that they change nothing.
-    pub(super) every_tick: bool,
+    pub every_tick: bool,
     origin: Option<Time>,
     before_origin: Vec<(Time, Event)>,
     pub(super) sink: &'a mut S,
 }
 
 impl<'a, S: EventSink> Replay<'a, S> {
-    pub fn new(scenario: Scenario<'a>, sink: &'a mut S) -> Self {
+    pub fn new(scenario: &'a Scenario<'a>, sink: &'a mut S) -> Self {
         Self {
             scenario,
-            rules: scenario.plan.rules(Speed::REAL),
-            consumer_timeout: match &scenario.plan.queue {
-                QueuePlan::Amqp(queue) | QueuePlan::Http(queue) if queue.consumer_timeout > Span::ZERO => {
-                    queue.consumer_timeout
-                }
-                _ => Span(i64::MAX),
-            },
+            timeline: Timeline::new(scenario.workload, scenario.restart_after),
+            most_launches: SPARE_LAUNCHES + scenario.workload.job_count(),
+            rules: scenario.rules,
+            consumer_timeout: scenario.delivery.timeout.unwrap_or(Span(i64::MAX)),
             now: Time::ZERO,
             agenda: Agenda::default(),
-            delays: Delays::new(scenario.plan, scenario.seed),
+            delays: scenario.delays.seeded(scenario.seed),
             backlog: Backlog::default(),
             fleet: Fleet::default(),
             turns: BinaryHeap::new(),
@@ -83,20 +81,46 @@ impl<'a, S: EventSink> Replay<'a, S> {
         }
     }
 
-    pub fn run(mut self) -> Result<()> {
-        for (service, price_per_hour) in self.scenario.plan.service_instances() {
-            self.record(Event::ServiceInstanceStarted { service: service.to_owned(), price_per_hour });
+    /// Brings the pool to its initial size, which makes it second 0.
+    pub fn start(&mut self) -> Result<()> {
+        for (service, price_per_hour) in self.scenario.services.clone() {
+            self.record(Event::ServiceInstanceStarted { service, price_per_hour });
         }
         let origin = self.warm_up()?;
         self.origin = Some(origin);
         for (at, event) in std::mem::take(&mut self.before_origin) {
             self.sink.record(Time::ZERO + (at - origin), event);
         }
-        if self.scenario.plan.job.command.is_some() {
-            self.record(Event::Notice("job.command is not run; each job takes its sleep, and succeeds".into()));
+        self.scenario.notices.iter().for_each(|text| self.record(Event::Notice(text.clone())));
+        Ok(())
+    }
+
+    /// After `start`: goes on to this second. Returns how the replay ended, if it did so by then.
+    pub fn run_until(&mut self, second: Time) -> Result<Option<Ending>> {
+        let (origin, deadline) = (self.origin.unwrap_or_default(), self.scenario.deadline);
+        loop {
+            let next_cue = self.timeline.next_at();
+            let until = next_cue.unwrap_or(Time::NEVER).min(deadline).min(second).max(self.second());
+            loop {
+                if next_cue.is_none() && self.held == 0 && self.backlog.all_settled() {
+                    return Ok(Some(Ending::Finished));
+                }
+                if !self.advance_to(origin + (until - Time::ZERO))? {
+                    break;
+                }
+            }
+            let Some((planned, cue)) = self.timeline.pop_due(until) else {
+                return Ok((until >= deadline).then_some(Ending::Deadline));
+            };
+            self.perform(planned, cue);
+            self.dispatch();
         }
-        let ending = self.play(origin)?;
-        let lifetime = self.scenario.plan.pool.shared().max_lifetime;
+    }
+
+    /// Tears the pool down. A simulation that is stopped early ends as `Interrupted`.
+    pub fn finish(mut self, ending: Ending) {
+        self.timeline.abandoned().into_iter().for_each(|text| self.record(Event::Notice(text)));
+        let lifetime = self.scenario.max_lifetime;
         if self.now - Time::ZERO > lifetime {
             self.record(Event::Notice(format!(
                 "live, pool.max_lifetime would end the pool after {lifetime}, before this run is over; raise it"
@@ -110,6 +134,12 @@ impl<'a, S: EventSink> Replay<'a, S> {
             self.end_worker(index, EndCause::Teardown);
         }
         self.record(Event::TornDown { leaked: Some(Vec::new()) });
+    }
+
+    pub fn run(mut self) -> Result<()> {
+        self.start()?;
+        let ending = self.run_until(Time::NEVER)?;
+        self.finish(ending.unwrap_or(Ending::Deadline));
         Ok(())
     }
 
@@ -127,12 +157,12 @@ impl<'a, S: EventSink> Replay<'a, S> {
 
     /// Returns second 0.
     fn warm_up(&mut self) -> Result<Time> {
-        let wanted = self.scenario.plan.controller.policy.initial_size();
+        let wanted = self.scenario.initial_size;
         let limit = Time::ZERO + self.rules.ready_timeout.times(WARM_UP_TIMEOUTS);
         self.start_controller();
         while self.fleet.ready < wanted {
             ensure!(
-                self.advance_to(limit, 0)?,
+                self.advance_to(limit)?,
                 "only {} of {wanted} workers became ready before second 0; raise pool.ready_timeout",
                 self.fleet.ready
             );
@@ -140,41 +170,17 @@ impl<'a, S: EventSink> Replay<'a, S> {
         Ok(self.now)
     }
 
-    fn play(&mut self, origin: Time) -> Result<Ending> {
-        let Scenario { plan, workload, .. } = self.scenario;
-        let (deadline, jobs) = (plan.deadline(workload, Speed::REAL), workload.job_count());
-        let mut timeline = Timeline::new(workload, plan.controller.restart_after);
-        loop {
-            let next_cue = timeline.next_at();
-            let until = next_cue.map_or(deadline, |at| at.min(deadline));
-            loop {
-                if next_cue.is_none() && self.held == 0 && self.backlog.all_settled() {
-                    return Ok(Ending::Finished);
-                }
-                if !self.advance_to(origin + (until - Time::ZERO), jobs)? {
-                    break;
-                }
-            }
-            let Some((planned, cue)) = timeline.pop_due(until) else {
-                timeline.abandoned().into_iter().for_each(|text| self.record(Event::Notice(text)));
-                return Ok(Ending::Deadline);
-            };
-            self.perform(planned, cue);
-            self.dispatch();
-        }
-    }
-
     /// Does the next thing that is due by `limit`, or else moves the clock there and returns false.
     ///
     /// At one instant the controller's tick comes first, then what happens to workers and jobs, then the workload's
     /// cues. Live, second 0 and every job's end come a moment after a tick, and not a moment before.
-    fn advance_to(&mut self, limit: Time, jobs: u64) -> Result<bool> {
+    fn advance_to(&mut self, limit: Time) -> Result<bool> {
         let (tick, happening) = (self.next_tick(), self.agenda.next_at());
         self.now = tick.min(happening).min(limit);
         if tick == self.now {
             self.tick();
             ensure!(
-                self.fleet.all.len() as u64 <= SPARE_LAUNCHES + jobs,
+                self.fleet.all.len() as u64 <= self.most_launches,
                 "the simulation launched over {SPARE_LAUNCHES} workers more than it has jobs, so the policy is in a \
                  loop; set a shorter `deadline` to see it"
             );

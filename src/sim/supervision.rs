@@ -5,10 +5,6 @@ use super::workers::{Stage, Worker};
 use crate::control::controller::{Controller, Observation, Order, Sighting, is_same};
 use crate::model::event::{Event, EventSink};
 use crate::model::{Span, Time};
-use crate::scaler;
-
-/// Virtual time has too many ticks to wait out a broken program's timeout at each.
-const SCALER_PATIENCE: u32 = 3;
 
 pub struct Supervisor {
     controller: Controller,
@@ -31,8 +27,7 @@ impl Supervisor {
 
 impl<S: EventSink> Replay<'_, S> {
     pub(super) fn start_controller(&mut self) {
-        let policy = scaler::start_with_patience(&self.scenario.plan.controller.policy, SCALER_PATIENCE);
-        self.supervisor = policy.map(|policy| Supervisor {
+        self.supervisor = (self.scenario.policy)().map(|policy| Supervisor {
             controller: Controller::new(self.rules, policy),
             started: self.now,
             seen: Observation::default(),

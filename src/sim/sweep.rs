@@ -8,7 +8,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
-use super::{Scenario, refuse_external};
+use super::planned::{Trial, refuse_external};
 use crate::analysis::checks::{self, Check, Verdict};
 use crate::analysis::confidence::Estimate;
 use crate::analysis::metrics::{self, Metric, Unit};
@@ -106,7 +106,7 @@ fn as_map<S: Serializer>(values: &[Assignment], serializer: S) -> Result<S::Ok, 
     serializer.collect_map(values.iter().map(|assignment| (&assignment.key, &assignment.value)))
 }
 
-struct Trial {
+struct Sample {
     seed: u64,
     verdict: Verdict,
     /// Those that did not pass.
@@ -170,16 +170,16 @@ impl Experiment<'_> {
     }
 
     fn setting(&self, plan: &Plan, values: Vec<Assignment>) -> Result<Setting> {
-        let trial = |seed| {
+        let sample = |seed| {
             let context = |error: anyhow::Error| error.context(format!("seed {seed} with {}", describe(&values)));
-            self.trial(plan, seed).map_err(context)
+            self.sample(plan, seed).map_err(context)
         };
-        let trials: Vec<Trial> = self.seeds.clone().into_par_iter().map(trial).collect::<Result<_>>()?;
+        let samples: Vec<Sample> = self.seeds.clone().into_par_iter().map(sample).collect::<Result<_>>()?;
         let estimate = |index: usize| {
-            Estimate::of(&trials.iter().map(|trial| trial.figures[index]).collect::<Option<Vec<f64>>>()?)
+            Estimate::of(&samples.iter().map(|sample| sample.figures[index]).collect::<Option<Vec<f64>>>()?)
         };
         let checks =
-            |verdict| trials.iter().flat_map(|trial| &trial.checks).filter(move |check| check.verdict == verdict);
+            |verdict| samples.iter().flat_map(|sample| &sample.checks).filter(move |check| check.verdict == verdict);
         let tally = |verdict| {
             let mut counts = BTreeMap::new();
             checks(verdict).for_each(|check| *counts.entry(check.name).or_default() += 1);
@@ -191,14 +191,14 @@ impl Experiment<'_> {
             Some(detail) => format!("{} ({detail})", check.name),
             None => check.name.to_owned(),
         };
-        let verdict = trials.iter().map(|trial| trial.verdict).max().unwrap_or(Verdict::Unknown);
-        let example = trials.iter().find(|trial| trial.verdict == verdict).unwrap_or(&trials[0]);
+        let verdict = samples.iter().map(|sample| sample.verdict).max().unwrap_or(Verdict::Unknown);
+        let example = samples.iter().find(|sample| sample.verdict == verdict).unwrap_or(&samples[0]);
         Ok(Setting {
             verdict,
-            passed: trials.iter().filter(|trial| trial.verdict == Verdict::Pass).count() as u64,
+            passed: samples.iter().filter(|sample| sample.verdict == Verdict::Pass).count() as u64,
             pareto: false,
             figures: FIGURES.iter().enumerate().map(|(index, metric)| (metric.key, estimate(index))).collect(),
-            worst_p95_wait_s: trials.iter().filter_map(|trial| trial.p95_wait_s).reduce(f64::max),
+            worst_p95_wait_s: samples.iter().filter_map(|sample| sample.p95_wait_s).reduce(f64::max),
             limits: plan.checks.clone(),
             failed_checks: tally(Verdict::Fail),
             unknown_checks: tally(Verdict::Unknown),
@@ -212,10 +212,10 @@ impl Experiment<'_> {
         })
     }
 
-    fn trial(&self, plan: &Plan, seed: u64) -> Result<Trial> {
-        let summary = Scenario { plan, workload: &*(self.workload)(seed)?, seed }.summary()?;
+    fn sample(&self, plan: &Plan, seed: u64) -> Result<Sample> {
+        let summary = Trial { plan, workload: &*(self.workload)(seed)?, seed }.summary()?;
         (self.progress)(1);
-        Ok(Trial {
+        Ok(Sample {
             seed,
             verdict: summary.verdict,
             checks: summary.checks.iter().filter(|check| check.verdict != Verdict::Pass).cloned().collect(),

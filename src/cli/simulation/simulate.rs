@@ -4,13 +4,11 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::inputs::Inputs;
-use crate::analysis::BYTES_PER_JOB;
 use crate::cli::inputs::{PlanChanges, WorkloadFile};
 use crate::cli::live::require_pass;
 use crate::cli::results::print_summary;
-use crate::memory;
 use crate::model::RunName;
-use crate::sim::Scenario;
+use crate::sim::planned::Trial;
 use crate::store::{self, Home};
 
 /// Run a plan and a workload in virtual time
@@ -38,18 +36,16 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let Arguments { name, inputs, changes, seed, json } = arguments;
     let file = inputs.plan()?.with(&changes.set)?;
     let WorkloadFile { text: workload_text, workload } = inputs.load()?.into_file(seed)?;
-    let scenario = Scenario { plan: &file.plan, workload: &workload, seed };
-    let jobs = workload.job_count();
-    memory::require(jobs * BYTES_PER_JOB, format_args!("simulating {jobs} jobs"))?;
+    let trial = Trial { plan: &file.plan, workload: &workload, seed };
     let summary = match &name {
         None => {
             drop(workload_text);
-            scenario.summary()?
+            trial.summary()?
         }
         Some(name) => {
-            let (info, mut summary) = (scenario.info(Some(name.clone())), None);
+            let (info, mut summary) = (trial.info(Some(name.clone())), None);
             let texts = store::Inputs { plan: Some(&file.text), workload: Some(&workload_text) };
-            let simulate = |log: &mut _| scenario.summary_with_log(&info, log).map(|done| summary = Some(done));
+            let simulate = |log: &mut _| trial.summary_with_log(&info, log).map(|done| summary = Some(done));
             Home::locate()?.keep(name, &info, texts, simulate)?;
             summary.context("the simulation did not run")?
         }

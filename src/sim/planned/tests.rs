@@ -75,9 +75,10 @@ fn workload() -> impl Strategy<Value = Workload> {
     })
 }
 
-fn events(scenario: Scenario<'_>, every_tick: bool) -> Vec<(Time, Event)> {
+fn events(trial: Trial<'_>, every_tick: bool) -> Vec<(Time, Event)> {
     let mut events = Vec::new();
-    let mut replay = Replay::new(scenario, &mut events);
+    let scenario = trial.scenario();
+    let mut replay = Replay::new(&scenario, &mut events);
     replay.every_tick = every_tick;
     replay.run().unwrap();
     events
@@ -93,21 +94,32 @@ proptest! {
 
     #[test]
     fn skipped_ticks_would_have_changed_nothing(plan in plan(), workload in workload(), seed in 0..9_u64) {
-        let scenario = Scenario { plan: &plan, workload: &workload, seed };
-        let (skipping, ticking) = (events(scenario, false), events(scenario, true));
+        let trial = Trial { plan: &plan, workload: &workload, seed };
+        let (skipping, ticking) = (events(trial, false), events(trial, true));
         prop_assert_eq!(skipping.iter().zip(&ticking).find(|(a, b)| a != b), None);
         prop_assert_eq!(skipping.len(), ticking.len());
     }
 
     #[test]
+    fn stepping_changes_nothing(plan in plan(), workload in workload(), stride in 1..90_i64) {
+        let (trial, mut stepped) = (Trial { plan: &plan, workload: &workload, seed: 0 }, Vec::new());
+        let scenario = trial.scenario();
+        let mut replay = Replay::new(&scenario, &mut stepped);
+        replay.start().unwrap();
+        let ending = (0..).find_map(|step| replay.run_until(Time::ZERO + Span::secs(step * stride)).unwrap());
+        replay.finish(ending.unwrap());
+        prop_assert_eq!(stepped, events(trial, false));
+    }
+
+    #[test]
     fn jobs_are_conserved_the_cap_holds_and_the_run_ends(plan in plan(), workload in workload(), seed in 0..9_u64) {
-        let scenario = Scenario { plan: &plan, workload: &workload, seed };
+        let trial = Trial { plan: &plan, workload: &workload, seed };
         let mut builder = LedgerBuilder::default();
-        events(scenario, false).into_iter().for_each(|(at, event)| builder.record(at, event));
+        events(trial, false).into_iter().for_each(|(at, event)| builder.record(at, event));
         let (ledger, pool) = (builder.finish(), plan.pool.shared());
-        let summary = Summary::of(&scenario.info(None), &ledger);
+        let summary = Summary::of(&trial.info(None), &ledger);
         // Without a log, the builder gets shorthands in place of events.
-        prop_assert_eq!(format!("{:?}", scenario.summary().unwrap()), format!("{summary:?}"));
+        prop_assert_eq!(format!("{:?}", trial.summary().unwrap()), format!("{summary:?}"));
         let Summary { jobs, ending, .. } = summary;
 
         prop_assert_eq!(jobs.submitted, workload.job_count());
@@ -135,7 +147,7 @@ proptest! {
     fn a_pool_that_is_held_at_its_size_finishes_every_job(workload in workload(), n in 1..5, slots in 1..3) {
         let text = format!("pool: {{slots: {slots}, boot: 10}}\ncontroller: {{policy: {{n: {n}}}}}");
         let plan = PlanFile::parse(text, "").unwrap().plan;
-        let summary = Scenario { plan: &plan, workload: &workload, seed: 0 }.summary().unwrap();
+        let summary = Trial { plan: &plan, workload: &workload, seed: 0 }.summary().unwrap();
         prop_assert_eq!((summary.ending, summary.jobs.completed), (Some(Ending::Finished), workload.job_count()));
     }
 
@@ -154,7 +166,7 @@ proptest! {
         }
         let plan = PlanFile::parse(format!("pool: {{slots: {slots}}}\ncontroller: {{policy: {{n: {n}}}}}"), "").unwrap().plan;
         let (workload, mut builder) = (Workload::parse(&text, "").unwrap(), LedgerBuilder::default());
-        Replay::new(Scenario { plan: &plan, workload: &workload, seed: 0 }, &mut builder).run().unwrap();
+        Replay::new(&Trial { plan: &plan, workload: &workload, seed: 0 }.scenario(), &mut builder).run().unwrap();
         let ledger = builder.finish();
         prop_assert_eq!(ledger.jobs.iter().map(|job| ledger.wait_of(job)).collect::<Vec<_>>(), expected);
         prop_assert!(series::running(&ledger).peak() <= (n * slots) as i64);
