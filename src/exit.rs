@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use crate::model::format::TooNew;
+
 /// Why a command did not succeed. The numbers are the process's exit codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -31,6 +33,7 @@ impl Exit {
     pub fn of(error: &anyhow::Error) -> Self {
         match error.downcast_ref::<Classified>() {
             Some(classified) => classified.exit,
+            None if error.chain().any(|cause| cause.is::<TooNew>()) => Self::Input,
             None if error.chain().any(|cause| cause.is::<std::io::Error>()) => Self::Environment,
             None => Self::Execution,
         }

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use crate::store::document::Versioned;
+use crate::model::format::Format;
 
 pub fn write(content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let mut stdout = BufWriter::new(io::stdout().lock());
@@ -39,7 +39,7 @@ pub fn line(text: impl Display) -> Result<()> {
 /// One JSON document: `format`, then the fields of `content`.
 pub fn json(content: &impl Serialize) -> Result<()> {
     write(|out| {
-        serde_json::to_writer_pretty(&mut *out, &Versioned::new(content))?;
+        serde_json::to_writer_pretty(&mut *out, &Format::Output.stamp(content))?;
         writeln!(out)
     })
 }

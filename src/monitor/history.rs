@@ -12,9 +12,11 @@ use serde::de::DeserializeOwned;
 
 use super::measures::Values;
 use crate::exit::{Exit, OrExit};
-use crate::model::{FORMAT, Span, Time};
+use crate::model::format::Format;
+use crate::model::{Span, Time};
 
 const DAY: i64 = 86_400;
+const FORMAT: u32 = Format::MonitorHistory.newest();
 /// "EPUM": tells a history from any other SQLite file.
 const APPLICATION_ID: u32 = 0x4550_554D;
 
@@ -110,9 +112,7 @@ impl History {
             }
             match (number("PRAGMA application_id")?, number("PRAGMA user_version")?) {
                 (APPLICATION_ID, ..=FORMAT) => db.pragma_update(None, "synchronous", "NORMAL")?,
-                (APPLICATION_ID, format) => {
-                    bail!("it has format {format}, and this epumgmt reads formats up to {FORMAT}; upgrade epumgmt")
-                }
+                (APPLICATION_ID, format) => Format::MonitorHistory.check(format, "it")?,
                 _ => bail!("it is not a monitor's history"),
             }
             Ok(db)

@@ -10,10 +10,11 @@ use futures_util::StreamExt;
 use super::WorkerSignal;
 use crate::exit::Exit;
 use crate::live_run::LiveRun;
+use crate::model::format::Format;
 use crate::model::{NodeId, Span, Time};
 use crate::plan::machines::SshPlan;
 use crate::remote::{Agent, Binary, Invocation, Script, Shell, Ssh, Started, Word};
-use crate::store::document::{self, Versioned};
+use crate::store::document;
 use crate::worker::{SETTINGS_FILE, Settings};
 
 const DEFAULT_DIR: &str = ".epumgmt";
@@ -165,7 +166,8 @@ impl LiveRun {
         let mut settings: Settings =
             document::read(&self.folder.file(SETTINGS_FILE))?.context("the workers' settings are missing")?;
         settings.expires = settings.expires + ahead;
-        let script = script.call("put", [SETTINGS_FILE, &serde_json::to_string(&Versioned::new(settings))?])?;
+        let script =
+            script.call("put", [SETTINGS_FILE, &serde_json::to_string(&Format::RunDocument.stamp(settings))?])?;
         let (file, dir) = (Word::Inside(SETTINGS_FILE.to_owned()), Word::Inside(".".to_owned()));
         let command = vec![self.binary()?.word(), "keep-worker".into(), file, dir];
         Ok((script, command))

@@ -4,8 +4,8 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{FORMAT, JobId, NodeId, Span, Time};
-use crate::store::document::Versioned;
+use crate::model::format::Format;
+use crate::model::{JobId, NodeId, Span, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct JobMessage {
@@ -41,7 +41,7 @@ impl Heartbeat {
 }
 
 pub fn encode(message: &impl Serialize) -> Result<Vec<u8>> {
-    Ok(serde_json::to_vec(&Versioned::new(message))?)
+    Ok(serde_json::to_vec(&Format::Message.stamp(message))?)
 }
 
 /// `None` for anything that is not such a message in a format that this release knows.
@@ -53,5 +53,5 @@ pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Option<T> {
         message: T,
     }
     let Envelope { format, message } = serde_json::from_slice(body).ok()?;
-    (format <= FORMAT).then_some(message)
+    (format <= Format::Message.newest()).then_some(message)
 }

@@ -11,8 +11,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{document, seal};
+use crate::model::format::Format;
 use crate::model::run::RunInfo;
-use crate::model::{RUN_FORMAT, RunName, Span, Time};
+use crate::model::{RunName, Span, Time};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {
@@ -26,7 +27,7 @@ pub struct Manifest {
 impl Manifest {
     pub(super) fn new(info: RunInfo) -> Self {
         let id = uuid::Uuid::new_v4().simple().to_string()[..12].to_owned();
-        Self { format: RUN_FORMAT, id, created: Timestamp::now(), info }
+        Self { format: Format::Run.newest(), id, created: Timestamp::now(), info }
     }
 }
 
@@ -71,7 +72,7 @@ impl RunFolder {
 
     /// A run is named by its folder, so a copied or renamed one works.
     pub fn open(path: &Path) -> Result<Option<Self>> {
-        let manifest = document::read_up_to::<Manifest>(&path.join("run.json"), RUN_FORMAT)?;
+        let manifest = document::read_as::<Manifest>(&path.join("run.json"), Format::Run)?;
         let Some(mut manifest) = manifest else { return Ok(None) };
         let name: RunName =
             path.file_name().unwrap_or_default().to_string_lossy().parse().map_err(anyhow::Error::msg)?;

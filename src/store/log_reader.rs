@@ -8,9 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::document::refuse_newer;
 use super::event_log::Record;
-use crate::model::EVENT_FORMAT;
+use crate::model::format::Format;
 use crate::spelling::counted;
 
 /// The sequence numbers seen from one source: all below `next`, and a few that came early.
@@ -99,13 +98,13 @@ impl LogReader {
             added += line.len() as u64;
             // Checking the text once is faster than letting the JSON parser check each string.
             match str::from_utf8(&line).ok().and_then(|line| serde_json::from_str::<Record<'_>>(line).ok()) {
-                Some(record) if record.format <= EVENT_FORMAT => {
+                Some(record) if record.format <= Format::Event.newest() => {
                     if self.is_new(&record, path) {
                         visit(record);
                     }
                 }
                 _ => {
-                    refuse_newer(&line, path, EVENT_FORMAT)?;
+                    Format::Event.check_json(&line, path.display())?;
                     self.damaged_lines += u64::from(!line.trim_ascii().is_empty());
                 }
             }

@@ -10,6 +10,7 @@ use flate2::CrcReader;
 use serde::{Deserialize, Serialize};
 
 use super::document;
+use crate::model::format::TooNew;
 
 const FILE: &str = "seal.json";
 
@@ -60,6 +61,7 @@ pub fn breaches(folder: &Path, events: &Path, is_required: bool) -> Result<Vec<S
     let seal = match document::read::<Seal>(&folder.join(FILE)) {
         Ok(Some(seal)) => seal,
         Ok(None) => return Ok(Vec::from_iter(is_required.then(|| format!("{FILE} is missing")))),
+        Err(error) if error.is::<TooNew>() => return Err(error),
         Err(_) => return Ok(vec![format!("{FILE} cannot be read")]),
     };
     let mut breaches = Vec::new();

@@ -18,7 +18,7 @@ use serde_path_to_error::Segment;
 use serde_yaml::{Mapping, Value};
 
 use self::lenient::Lenient;
-use crate::model::FORMAT;
+use crate::model::format::Format;
 use crate::spelling::suggestion;
 
 /// A parsed file that remembers its text, so that later checks can point at a line too.
@@ -42,7 +42,7 @@ impl Document {
         let root = if root.is_null() { Value::Mapping(Mapping::new()) } else { root };
         let document = Self { origin: origin.to_owned(), text: text.to_owned(), root };
         // Before any key is read, since a newer format may have others.
-        let newest = u64::from(FORMAT);
+        let newest = u64::from(Format::Plan.newest());
         match u64::deserialize(Lenient(document.root["format"].clone())) {
             Ok(0) => Err(document.error("format", "formats start at 1")),
             Ok(format) if format > newest => Err(document

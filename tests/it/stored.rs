@@ -53,7 +53,7 @@ fn a_stored_run_of_each_source_gives_what_it_gave() {
 
 #[test]
 fn a_file_from_a_newer_format_is_refused_by_name() {
-    for file in ["run.json", "replays/1/replay.json", "events/later.jsonl"] {
+    for file in ["run.json", "replays/1/replay.json", "seal.json", "clocks.json", "events/later.jsonl"] {
         let sandbox = with_stored_runs();
         sandbox.write(&format!("home/runs/live/{file}"), "{\"format\": 99, \"novelty\": true}\n");
         sandbox.run("summary -n live").exits(1).says(file).says("has format 99").says("upgrade epumgmt");

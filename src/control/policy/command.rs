@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Decision, Flaw, Situation, require, require_length};
-use crate::model::{FORMAT, NodeId, Span, Time};
+use crate::model::format::Format;
+use crate::model::{NodeId, Span, Time};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -59,8 +60,8 @@ impl CommandPlan {
 
     /// The decision that `answer` stands for, within `min` and `max`.
     pub fn decision(&self, answer: &Answer, situation: &Situation<'_>) -> Result<Decision, String> {
-        if answer.format.is_some_and(|format| format != FORMAT) {
-            return Err(format!("the only format is {FORMAT}"));
+        if answer.format.is_some_and(|format| format != Format::Scaler.newest()) {
+            return Err(format!("the only format is {}", Format::Scaler.newest()));
         }
         match (answer.size, answer.launch, &answer.remove) {
             (Some(size), None, None) => return Ok(Decision::Size(size.clamp(self.min, self.max))),
@@ -94,7 +95,7 @@ pub fn question(situation: &Situation<'_>, state: &Value) -> String {
         })
     });
     let question = json!({
-        "format": FORMAT,
+        "format": Format::Scaler.newest(),
         "time_s": age(situation.started),
         "waiting": situation.waiting,
         "running": situation.running,

@@ -17,12 +17,12 @@ use crate::clock;
 use crate::live::orders::{CAPACITY_FILE, TARGET_FILE};
 use crate::live_run::{LiveRun, SURROUNDINGS, Surroundings};
 use crate::model::Span;
+use crate::model::format::Format;
 use crate::pool::MARKERS_DIR;
 use crate::pool::access::control_dir;
 use crate::pool::ec2::LEDGER_DIR;
 use crate::remote::{Agent, Script, Word};
 use crate::services;
-use crate::store::document::Versioned;
 
 const PROCESS: &str = "controller";
 /// While a launch waits it asks all the time, and an answer this old will do.
@@ -114,7 +114,10 @@ impl Supervisor for OnService {
         binary.install(&agent).await?;
         let there = Surroundings { working_dir: PathBuf::from("."), is_copy: true, ..self.run.surroundings.clone() };
         let script = (self.send(Script::default(), |name| ![CLOCKS_FILE, SURROUNDINGS].contains(&name))?)
-            .call("put", [&format!("{copy}/{SURROUNDINGS}"), &serde_json::to_string(&Versioned::new(there))?])?
+            .call(
+                "put",
+                [&format!("{copy}/{SURROUNDINGS}"), &serde_json::to_string(&Format::RunDocument.stamp(there))?],
+            )?
             .call("mkdir -p", [Word::Inside(format!("{copy}/events"))])?
             .call("forget", [PROCESS])?
             .start(PROCESS, clock::now(), 0, vec![binary.word(), "controller".into(), Word::Inside(copy)])?;

@@ -13,7 +13,7 @@ use lapin::{Channel, Consumer};
 use super::broker::{Broker, Link};
 use super::foreign::Saved;
 use crate::live_run::{LiveRun, unique};
-use crate::model::EVENT_FORMAT;
+use crate::model::format::Format;
 use crate::store::event_log::{EventLog, Record};
 
 const PREFETCH: u16 = 5000;
@@ -95,7 +95,7 @@ impl Subscription {
 
 /// `None` for a message that is no event of a format that this release knows.
 pub fn record_in(delivery: &Delivery) -> Option<Record<'_>> {
-    serde_json::from_slice::<Record<'_>>(&delivery.data).ok().filter(|record| record.format <= EVENT_FORMAT)
+    serde_json::from_slice::<Record<'_>>(&delivery.data).ok().filter(|record| record.format <= Format::Event.newest())
 }
 
 /// Saves the messages that are no events.

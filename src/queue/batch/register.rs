@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::labels::ArrayName;
 use super::system::Array;
+use crate::model::format::Format;
 use crate::model::{JobId, NodeId, Time};
-use crate::queue::message::{decode, encode};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -63,7 +63,7 @@ impl Register {
 
     pub fn add(&mut self, entry: &Entry) -> Result<()> {
         // The first newline ends whatever a failed write has left.
-        let line = [&b"\n"[..], &encode(entry)?, b"\n"].concat();
+        let line = [&b"\n"[..], &serde_json::to_vec(&Format::SubmitLog.stamp(entry))?, b"\n"].concat();
         let written = self.open().and_then(|mut file| file.write_all(&line));
         written.with_context(|| format!("cannot write {}", self.path.display()))?;
         self.catch_up()
@@ -78,7 +78,8 @@ impl Register {
         read.with_context(|| format!("cannot read {}", self.path.display()))?;
         for line in added.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n")) {
             self.bytes_read += line.len() as u64;
-            match decode(line) {
+            Format::SubmitLog.check_json(line, self.path.display())?;
+            match serde_json::from_slice(line).ok() {
                 Some(Entry::Sending { replay, first, count, at }) => {
                     self.sent.entry((replay, first)).or_insert(Sent { count, at, number: None });
                 }

@@ -12,7 +12,8 @@ use rusqlite::{Connection, OpenFlags, TransactionBehavior, params};
 use rustix::fs::OFlags;
 
 use crate::clock;
-use crate::model::{FORMAT, JobId, NodeId, Span, Time};
+use crate::model::format::Format;
+use crate::model::{JobId, NodeId, Span, Time};
 use crate::queue::{Heartbeat, JobMessage, QueueState, WorkerState};
 
 /// A job's `ticket` is set with its `node`, and is new for each delivery.
@@ -48,7 +49,7 @@ impl Database {
         let connection = Connection::open(dir.join("queue.db"))?;
         connection.busy_handler(Some(wait_for_lock))?;
         connection.pragma_update(None, "journal_mode", "WAL")?;
-        connection.pragma_update(None, "user_version", FORMAT)?;
+        connection.pragma_update(None, "user_version", Format::EmbeddedQueue.newest())?;
         Ok(connection.execute_batch(SCHEMA)?)
     }
 
@@ -56,6 +57,8 @@ impl Database {
         let connection = Connection::open_with_flags(dir.join("queue.db"), OpenFlags::SQLITE_OPEN_READ_WRITE)
             .context("cannot open the embedded queue")?;
         connection.busy_handler(Some(wait_for_lock))?;
+        let format = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        Format::EmbeddedQueue.check(format, dir.join("queue.db").display())?;
         // It must survive the death of any process, but a power cut ends the workers too.
         connection.pragma_update(None, "synchronous", "OFF")?;
         Ok(Self { connection, dir: dir.to_owned() })
