@@ -68,9 +68,10 @@ fn the_main_table_says_how_plans_differ_without_their_secrets_and_warns_of_other
     let sandbox = Sandbox::new();
     sandbox.write("eight.def", "SUBMIT 0 8 1h 0\n");
     sandbox.write("six.def", "SUBMIT 0 6 1h 0\n");
-    sandbox.ok("simulate -n a -f eight.def --set 'queue={type: amqp, url: \"amqp://u:hunter2@a\"}'");
+    sandbox
+        .ok("simulate -n a -f eight.def --set 'queue={type: amqp, consumer_timeout: 1d, url: \"amqp://u:hunter2@a\"}'");
     sandbox.ok(
-        "simulate -n b -f six.def --set 'queue={type: amqp, url: \"amqp://u:hunter2@b\"}' --set controller.policy.n=2",
+        "simulate -n b -f six.def --set 'queue={type: amqp, consumer_timeout: 1d, url: \"amqp://u:hunter2@b\"}' --set controller.policy.n=2",
     );
     let table = sandbox.ok("compare a b -o page.html").says("caution: b holds 25% less work than a").stdout;
     assert_eq!(row(&table, "controller.policy.n"), "4 2");
