@@ -8,9 +8,9 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::Value;
 
-use crate::control::policy::command::{Answer, CommandPlan, question};
-use crate::control::policy::{Decision, Policy, PolicyPlan, Situation, Wake};
-use crate::model::{Span, Time};
+use crate::engine::control::policy::command::{Answer, CommandPlan, question};
+use crate::engine::control::policy::{Decision, Policy, PolicyPlan, Situation, Wake};
+use crate::engine::model::{Span, Time};
 
 const MAX_ANSWER_MIB: u64 = 4;
 

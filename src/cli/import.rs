@@ -8,10 +8,11 @@ use jiff::tz::TimeZone;
 
 use super::output;
 use super::results::print_summary;
-use crate::model::RunName;
-use crate::slurm::sacct::COMMAND;
-use crate::store::{Home, import};
-use crate::textfile::dates::DateFlag;
+use crate::engine::model::RunName;
+use crate::hpc::slurm::sacct::COMMAND;
+use crate::import::logs;
+use crate::store::Home;
+use crate::sys::textfile::dates::DateFlag;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -48,7 +49,7 @@ pub struct Options {
     sacct: Option<PathBuf>,
     /// The zone of times that name none, such as America/Denver or -07:00 [default: what the logs imply, or this
     /// machine's]
-    #[arg(long, value_name = "TZ", value_parser = crate::plan::batch::parse_zone, allow_hyphen_values = true)]
+    #[arg(long, value_name = "TZ", value_parser = crate::plan::hpc::parse_zone, allow_hyphen_values = true)]
     zone: Option<TimeZone>,
     #[command(flatten)]
     dates: DateFlag,
@@ -63,13 +64,13 @@ impl Command {
         let (home, name, zone) = (Home::locate()?, &options.name, options.zone.as_ref());
         home.refuse_taken(name)?;
         let import = if let Some(dir) = &options.legacy {
-            import::read_legacy(dir, options.legacy_name.as_deref().unwrap_or(name.as_str()), zone)?
+            logs::read_legacy(dir, options.legacy_name.as_deref().unwrap_or(name.as_str()), zone)?
         } else if let Some(file) = &options.sacct {
-            import::read_sacct(file, zone, options.dates.dates)?
+            logs::read_sacct(file, zone, options.dates.dates)?
         } else if options.torque_log.is_empty() {
-            import::read_accounting(&options.torque_accounting, zone)?
+            logs::read_accounting(&options.torque_accounting, zone)?
         } else {
-            import::read_server_logs(&options.torque_log, zone)?
+            logs::read_server_logs(&options.torque_log, zone)?
         };
         print_summary(&import.keep(&home, name)?, options.json)?;
         output::note(format_args!("Stored the run. For its graphs: epumgmt report -n {name}"));

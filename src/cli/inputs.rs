@@ -9,16 +9,17 @@ use clap::{Args, Parser};
 use jiff::tz::TimeZone;
 
 use super::simulation::generate::{Flags, Recipe};
-use crate::exit::Exit;
-use crate::model::RunName;
-use crate::model::trace::Trace;
-use crate::plan::batch::parse_zone;
+use crate::engine::model::RunName;
+use crate::engine::model::trace::Trace;
+use crate::engine::workload::{MAX_SIZE_MIB, Workload};
+use crate::import::trace;
+use crate::import::trace::Options;
+use crate::plan::hpc::parse_zone;
 use crate::plan::settings::Assignment;
 use crate::store::{Home, Results};
-use crate::textfile;
-use crate::textfile::dates::DateFlag;
-use crate::trace::{self, Options};
-use crate::workload::{MAX_SIZE_MIB, Workload};
+use crate::sys::exit::Exit;
+use crate::sys::textfile;
+use crate::sys::textfile::dates::DateFlag;
 
 #[derive(Args)]
 pub struct PlanChanges {
@@ -51,8 +52,8 @@ pub struct StoredRun {
 
 impl StoredRun {
     pub fn trace(&self, options: &Options) -> Result<Trace> {
-        let Results { info, ledger, .. } = Results::load(&Home::locate()?.open(&self.name)?, self.replay)?;
-        trace::of_run(&ledger, info.source, &self.to_string(), options)
+        let Results { info, history, .. } = Results::load(&Home::locate()?.open(&self.name)?, self.replay)?;
+        trace::of_run(&history, info.source, &self.to_string(), options)
     }
 }
 

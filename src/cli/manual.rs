@@ -91,7 +91,7 @@ mod tests {
 
     #[test]
     fn every_command_is_in_one_group_and_has_an_example() {
-        let grammar = super::super::Arguments::command();
+        let grammar = crate::cli::Arguments::command();
         let shown: Vec<_> = grammar.get_subcommands().filter(|command| !command.is_hide_set()).collect();
         let mut names: Vec<&str> = shown.iter().map(|command| command.get_name()).collect();
         let mut grouped: Vec<&str> = GROUPS.iter().flat_map(|(_, names)| names.iter().copied()).collect();

@@ -19,10 +19,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
-use crate::exit::Exit;
-use crate::secret::mask_url_passwords;
+use crate::sys::exit::Exit;
+use crate::sys::secret::mask_url_passwords;
 
 /// Will this pool of workers get my jobs done, on time and at what cost, when machines and its controller die?
 #[derive(Parser)]
@@ -88,10 +89,11 @@ fn parse_and_run() -> Result<()> {
 
 fn start_logging() {
     // Libraries stay silent unless asked for: their messages may quote URLs that hold passwords.
-    let filter = EnvFilter::try_from_env("EPUMGMT_LOG").unwrap_or_else(|_| EnvFilter::new("epumgmt=info"));
-    let format =
-        tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).log_internal_errors(false);
-    format.with_ansi(std::io::stderr().is_terminal()).with_target(false).without_time().init();
+    let asked = std::env::var("EPUMGMT_LOG").ok().and_then(|filter| filter.parse().ok());
+    let filter = asked.unwrap_or_else(|| Targets::new().with_target("epumgmt", LevelFilter::INFO));
+    let format = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
+    let format = format.with_ansi(std::io::stderr().is_terminal()).with_target(false).without_time();
+    tracing_subscriber::registry().with(format).with(filter).init();
 }
 
 /// Commands that only compute start no runtime. One thread is enough for the others, which mostly wait.

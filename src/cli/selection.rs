@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::output;
-use crate::model::RunName;
+use crate::engine::model::RunName;
 use crate::store::{Home, Results, RunFolder};
 
 #[derive(Args)]

@@ -3,15 +3,15 @@
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
-use super::Rig;
-use crate::clock;
-use crate::exit::Exit;
-use crate::live::journal::Facts;
-use crate::model::event::Event;
-use crate::model::{JobId, Span, Time};
+use super::OpenRun;
+use super::log_tail::Facts;
+use crate::engine::model::event::Event;
+use crate::engine::model::{JobId, Span, Time};
+use crate::engine::workload::{Action, Workload};
 use crate::queue::{QueueState, Unknowable};
 use crate::store::log_reader::LogReader;
-use crate::workload::{Action, Workload};
+use crate::sys::clock;
+use crate::sys::exit::Exit;
 
 /// Real time for which nothing must happen before what is missing is taken to stay so.
 const QUIET: Span = Span::secs(3);
@@ -52,13 +52,13 @@ impl CompletionWatch {
     }
 
     /// After `JobsMissing`: whether the queue proves that it does not have them.
-    pub async fn is_proven(&mut self, rig: &Rig) -> Result<bool> {
-        let Err(doubt) = rig.queue.prove_empty().await else { return Ok(true) };
+    pub async fn is_proven(&mut self, open: &OpenRun) -> Result<bool> {
+        let Err(doubt) = open.queue.prove_empty().await else { return Ok(true) };
         if doubt.is::<Unknowable>() {
             return Err(Exit::Environment.because(doubt.to_string()));
         }
         if self.doubts == 0 {
-            rig.run.notice(&format!("the queue looks empty, but the missing jobs may still be in it: {doubt:#}"))?;
+            open.run.notice(&format!("the queue looks empty, but the missing jobs may still be in it: {doubt:#}"))?;
         }
         // Ever more rarely, as each question may count as a delivery of a job.
         self.next_proof = clock::now() + QUIET.times(f64::from(1 << self.doubts.min(6)));
@@ -76,9 +76,9 @@ fn unsettled(workload: &Workload, facts: &Facts) -> impl Iterator<Item = JobId> 
 }
 
 /// The replay's unsettled jobs, with what the queue makes of each one's attempts.
-pub fn losses(rig: &Rig, replay: u32, workload: &Workload, facts: &Facts) -> Result<Vec<Event>> {
+pub fn losses(open: &OpenRun, replay: u32, workload: &Workload, facts: &Facts) -> Result<Vec<Event>> {
     let mut attempts: FxHashMap<JobId, u32> = FxHashMap::default();
-    LogReader::new(rig.run.folder.events_dir()).read_new(|record| match record.event {
+    LogReader::new(open.run.folder.events_dir()).read_new(|record| match record.event {
         Event::JobStarted { attempt, .. } if record.replay == Some(replay) && !facts.settled.contains(&attempt.job) => {
             *attempts.entry(attempt.job).or_default() += 1;
         }
@@ -87,6 +87,6 @@ pub fn losses(rig: &Rig, replay: u32, workload: &Workload, facts: &Facts) -> Res
     let (lost, attempts_of) =
         (unsettled(workload, facts).collect::<Vec<_>>(), |job| attempts.get(job).copied().unwrap_or(0));
     let alike = lost.chunk_by(|a, b| a.0 + 1 == b.0 && attempts.get(a) == attempts.get(b));
-    let cause = |job| rig.queue.loss_cause(attempts_of(job));
+    let cause = |job| open.queue.loss_cause(attempts_of(job));
     Ok(alike.map(|ids| Event::JobsLost { first: ids[0], count: ids.len() as u64, cause: cause(&ids[0]) }).collect())
 }

@@ -9,34 +9,35 @@ use futures_util::future::join_all;
 use tokio::task::{JoinHandle, spawn_local};
 use tokio::time::MissedTickBehavior;
 
-use super::{Rig, orders};
-use crate::clock::{self, WorkloadClock};
-use crate::control::controller::{Controller, Observation, Order, Sighting};
-use crate::detached::room::trim_own_log;
-use crate::live_run::introduction;
-use crate::model::NodeId;
-use crate::model::event::{EndCause, Event};
+use super::run::introduction;
+use super::{OpenRun, orders};
+use crate::engine::control::controller::{Controller, Observation, Order, Sighting};
+use crate::engine::model::WorkerId;
+use crate::engine::model::event::{EndCause, Event};
 use crate::plan::pool::PoolPlan;
 use crate::pool::{Grant, Machine, WorkerSignal};
 use crate::queue::QueueState;
-use crate::secret::mask_url_passwords;
 use crate::store::RunFolder;
+use crate::sys::clock;
+use crate::sys::clock::WorkloadClock;
+use crate::sys::detached::room::trim_own_log;
+use crate::sys::secret::mask_url_passwords;
 
 const PROVISION_RETRY: Duration = Duration::from_secs(2);
 
 /// Runs until the run is torn down or reaches `max_lifetime`.
 pub async fn run(folder: RunFolder) -> Result<()> {
-    let rig = Rig::open(folder, "controller").await?;
-    let run = rig.run.clone();
+    let open = OpenRun::open(folder, "controller").await?;
+    let run = open.run.clone();
     let policy = crate::scaler::start(&run.plan.controller.policy).context("this run is scaled by someone else")?;
     run.record(introduction("controller", run.log.source()))?;
     run.record(Event::ControllerStarted)?;
 
-    let period = run.speed().to_real(run.plan.controller.interval).duration().max(rig.pool.poll_period());
+    let period = run.speed().to_real(run.plan.controller.interval).duration().max(open.pool.poll_period());
     let mut ticks = tokio::time::interval(period);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
     let mut control = ControlLoop {
-        rig: Rc::new(rig),
+        open: Rc::new(open),
         controller: Controller::new(run.plan.rules(run.speed()), policy),
         clock: WorkloadClock { origin: run.launched(), speed: run.speed() },
         known: BTreeSet::new(),
@@ -56,32 +57,32 @@ pub async fn run(folder: RunFolder) -> Result<()> {
     if clock::now() >= run.expires() {
         // A host's folder is about to be removed. An instance is powering off, and waiting for it costs money.
         if matches!(run.plan.pool, PoolPlan::Hosts(_)) {
-            _ = control.rig.pool.fetch_logs().await;
+            _ = control.open.pool.fetch_logs().await;
         }
-        control.rig.pool.release_all().await?;
+        control.open.pool.release_all().await?;
         run.mark().sweep().await;
     }
     run.record(Event::ControllerStopped)
 }
 
 struct ControlLoop {
-    rig: Rc<Rig>,
+    open: Rc<OpenRun>,
     controller: Controller,
     clock: WorkloadClock,
     /// Machines whose start this process has recorded, and whose end it has not.
-    known: BTreeSet<NodeId>,
-    draining: BTreeSet<NodeId>,
-    provisioning: BTreeMap<NodeId, JoinHandle<()>>,
+    known: BTreeSet<WorkerId>,
+    draining: BTreeSet<WorkerId>,
+    provisioning: BTreeMap<WorkerId, JoinHandle<()>>,
 }
 
 impl ControlLoop {
     async fn tick(&mut self) -> Result<()> {
         // In this order, a worker that the queue knows and the pool does not is dead rather than new.
-        let queue = self.rig.queue.observe().await?;
-        let machines = self.rig.pool.list().await?;
+        let queue = self.open.queue.observe().await?;
+        let machines = self.open.pool.list().await?;
         self.take_attendance(&machines, &queue).await?;
 
-        let workers: BTreeMap<_, _> = queue.workers.iter().map(|worker| (&worker.beat.node, worker)).collect();
+        let workers: BTreeMap<_, _> = queue.workers.iter().map(|worker| (&worker.beat.worker, worker)).collect();
         let sight = |machine: &Machine| {
             let worker = workers.get(&machine.id);
             Sighting {
@@ -91,29 +92,29 @@ impl ControlLoop {
                 draining: worker.is_some_and(|worker| worker.beat.draining),
             }
         };
-        let (nodes, target) = (machines.iter().map(sight).collect(), orders::target(&self.rig.run.folder)?);
-        let seen = Observation { waiting: queue.waiting, running: queue.running, nodes, target };
+        let (nodes, target) = (machines.iter().map(sight).collect(), orders::target(&self.open.run.folder)?);
+        let seen = Observation { waiting: queue.waiting, running: queue.running, workers: nodes, target };
         self.provision(machines.iter().filter(|machine| !workers.contains_key(&machine.id)));
         let orders = self.controller.step(self.clock.now(), &seen);
         if let Some(text) = self.controller.take_notice() {
-            self.rig.run.notice(&text)?;
+            self.open.run.notice(&text)?;
         }
         self.obey(orders).await
     }
 
     async fn take_attendance(&mut self, machines: &[Machine], queue: &QueueState) -> Result<()> {
         machines.iter().try_for_each(|machine| self.adopt(machine))?;
-        let living: BTreeSet<NodeId> = machines.iter().map(|machine| machine.id.clone()).collect();
-        let reporting = queue.workers.iter().map(|worker| &worker.beat.node);
-        let gone: BTreeSet<NodeId> =
-            self.known.iter().chain(reporting).filter(|&node| !living.contains(node)).cloned().collect();
-        for node in gone {
-            let cause = if self.draining.remove(&node) { EndCause::ScaledIn } else { EndCause::Gone };
-            if self.known.remove(&node) {
-                self.rig.run.record(Event::NodeEnded { node: node.clone(), cause })?;
+        let living: BTreeSet<WorkerId> = machines.iter().map(|machine| machine.id.clone()).collect();
+        let reporting = queue.workers.iter().map(|worker| &worker.beat.worker);
+        let gone: BTreeSet<WorkerId> =
+            self.known.iter().chain(reporting).filter(|&worker_id| !living.contains(worker_id)).cloned().collect();
+        for worker_id in gone {
+            let cause = if self.draining.remove(&worker_id) { EndCause::ScaledIn } else { EndCause::Gone };
+            if self.known.remove(&worker_id) {
+                self.open.run.record(Event::WorkerEnded { worker: worker_id.clone(), cause })?;
             }
-            self.provisioning.remove(&node).inspect(|task| task.abort());
-            self.rig.queue.node_gone(&node).await?;
+            self.provisioning.remove(&worker_id).inspect(|task| task.abort());
+            self.open.queue.worker_gone(&worker_id).await?;
         }
         Ok(())
     }
@@ -122,18 +123,18 @@ impl ControlLoop {
         if !self.known.insert(machine.id.clone()) {
             return Ok(());
         }
-        self.rig
+        self.open
             .run
-            .record_at(machine.started, Event::NodeStarted { node: machine.id.clone(), host: machine.host.clone() })
+            .record_at(machine.started, Event::WorkerStarted { worker: machine.id.clone(), host: machine.host.clone() })
     }
 
     fn provision<'a>(&mut self, silent: impl Iterator<Item = &'a Machine>) {
         for machine in silent {
             self.provisioning.entry(machine.id.clone()).or_insert_with(|| {
-                let (rig, machine) = (self.rig.clone(), machine.clone());
+                let (open, machine) = (self.open.clone(), machine.clone());
                 spawn_local(async move {
-                    while let Err(error) = rig.pool.provision(&machine).await {
-                        _ = rig.run.notice(&format!("worker {} could not be set up: {error:#}", machine.id));
+                    while let Err(error) = open.pool.provision(&machine).await {
+                        _ = open.run.notice(&format!("worker {} could not be set up: {error:#}", machine.id));
                         tokio::time::sleep(PROVISION_RETRY).await;
                     }
                 })
@@ -142,30 +143,30 @@ impl ControlLoop {
     }
 
     async fn obey(&mut self, orders: Vec<Order>) -> Result<()> {
-        let (mut launches, mut drains, mut doomed) = (0, Vec::new(), BTreeMap::<EndCause, Vec<NodeId>>::new());
+        let (mut launches, mut drains, mut doomed) = (0, Vec::new(), BTreeMap::<EndCause, Vec<WorkerId>>::new());
         for order in orders {
             match order {
                 Order::Launch(count) => launches += count,
-                Order::Drain(node) => drains.push(node),
-                Order::Terminate(node, cause) => doomed.entry(cause).or_default().push(node),
+                Order::Drain(worker) => drains.push(worker),
+                Order::Terminate(worker, cause) => doomed.entry(cause).or_default().push(worker),
             }
         }
-        let rig = self.rig.clone();
+        let open = self.open.clone();
         self.draining.extend(drains.iter().cloned());
-        for (cause, nodes) in &doomed {
+        for (cause, workers) in &doomed {
             let ailment = match cause {
                 EndCause::Unresponsive => "sent no heartbeat for controller.missing_after",
                 EndCause::LaunchFailed => "was not ready within pool.ready_timeout",
                 _ => continue,
             };
-            nodes
+            workers
                 .iter()
-                .try_for_each(|node| rig.run.notice(&format!("worker {node} {ailment}, and was terminated")))?;
+                .try_for_each(|worker| open.run.notice(&format!("worker {worker} {ailment}, and was terminated")))?;
         }
         let (launched, drained, killed) = tokio::join!(
             self.launch(launches),
-            join_all(drains.iter().map(|node| rig.pool.signal(node, WorkerSignal::Drain))),
-            join_all(doomed.iter().map(|(&cause, nodes)| rig.kill(nodes, cause))),
+            join_all(drains.iter().map(|worker| open.pool.signal(worker, WorkerSignal::Drain))),
+            join_all(doomed.iter().map(|(&cause, workers)| open.kill(workers, cause))),
         );
         drained.into_iter().chain(killed).chain([launched]).collect()
     }
@@ -175,21 +176,21 @@ impl ControlLoop {
             return Ok(());
         }
         let requested = clock::now();
-        let granted = if orders::capacity_is_withheld(&self.rig.run.folder)? {
+        let granted = if orders::capacity_is_withheld(&self.open.run.folder)? {
             Ok(Grant { machines: Vec::new(), shortage: Some("the workload withholds capacity".to_owned()) })
         } else {
-            self.rig.pool.launch(count).await
+            self.open.pool.launch(count).await
         };
         let (machines, refusal) = match granted {
             Ok(Grant { machines, shortage }) => (machines, shortage.map(|cause| (cause, true))),
             Err(error) => (Vec::new(), Some((format!("{error:#}"), false))),
         };
         for machine in &machines {
-            self.rig.run.record_at(requested, Event::NodeRequested { node: machine.id.clone() })?;
+            self.open.run.record_at(requested, Event::WorkerRequested { worker: machine.id.clone() })?;
             self.adopt(machine)?;
         }
         let Some((cause, shortage)) = refusal else { return Ok(()) };
         self.controller.launch_fell_short(self.clock.now());
-        self.rig.run.record(Event::LaunchRefused { cause: mask_url_passwords(&cause), shortage })
+        self.open.run.record(Event::LaunchRefused { cause: mask_url_passwords(&cause), shortage })
     }
 }

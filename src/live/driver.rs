@@ -7,21 +7,22 @@ use anyhow::Result;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
-use super::Rig;
+use super::OpenRun;
 use super::completion::{Completion, CompletionWatch, losses};
-use super::journal::{Facts, Journal};
-use super::performer::Performer;
-use super::roll_call::RollCall;
-use crate::clock::{self, WorkloadClock};
-use crate::control::timeline::{Cue, Timeline};
-use crate::model::event::{Ending, Event, StepKind};
-use crate::model::{NodeId, Span, Time};
+use super::death_watch::DeathWatch;
+use super::log_tail::{Facts, LogTail};
+use super::step_executor::StepExecutor;
+use crate::engine::control::timeline::{Cue, Timeline};
+use crate::engine::model::event::{Ending, Event, StepKind};
+use crate::engine::model::{Span, Time, WorkerId};
+use crate::engine::workload::fault::Effect;
+use crate::engine::workload::{Step, Workload};
 use crate::store::{Replay, RunFolder};
-use crate::workload::fault::Effect;
-use crate::workload::{Step, Workload};
+use crate::sys::clock;
+use crate::sys::clock::WorkloadClock;
 
 const WATCH_PERIOD: Duration = Duration::from_millis(50);
-const ROLL_CALL_PERIOD: Duration = Duration::from_secs(1);
+const DEATH_WATCH_PERIOD: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Progress {
@@ -36,100 +37,97 @@ pub struct Progress {
 /// How the run's latest replay ended, if there is one: `None` inside means that its driver died or still runs.
 pub fn latest_replay(folder: &RunFolder) -> Result<Option<(Replay, Option<Ending>)>> {
     let Some(&replay) = folder.replays()?.last() else { return Ok(None) };
-    Ok(Some((replay, Journal::read(folder, Some(replay.number))?.facts.ending.map(|(_, ending)| ending))))
+    Ok(Some((replay, LogTail::read(folder, Some(replay.number))?.facts.ending.map(|(_, ending)| ending))))
 }
 
 /// Makes now second 0 of the replay whose workload was stored under `number`.
-pub async fn begin(rig: &Rig, number: u32, workload: &Workload) -> Result<Replay> {
-    let mut warnings = rig.queue.warnings(workload);
-    if let Ok(leftovers @ 1..) = rig.queue.observe().await.map(|queue| queue.waiting + queue.running) {
+pub async fn begin(open: &OpenRun, number: u32, workload: &Workload) -> Result<Replay> {
+    let mut warnings = open.queue.warnings(workload);
+    if let Ok(leftovers @ 1..) = open.queue.observe().await.map(|queue| queue.waiting + queue.running) {
         warnings.push(format!("{leftovers} earlier jobs were still in the queue at second 0, and compete for workers"));
     }
     // A moment ahead, as second 0 must be on disk before it comes.
     let replay = Replay { number, origin: clock::now() + Span::millis(100) };
-    rig.run.folder.start_replay(replay)?;
+    open.run.folder.start_replay(replay)?;
     for warning in warnings {
         tracing::warn!("{warning}");
-        rig.run.log.append(replay.origin, Some(number), Event::Notice(warning))?;
+        open.run.log.append(replay.origin, Some(number), Event::Notice(warning))?;
     }
     Ok(replay)
 }
 
 /// Carries the replay on from wherever it stands. The pool stays up, however the replay ends.
 pub async fn drive(
-    rig: &Rig,
+    open: &OpenRun,
     replay: Replay,
     workload: &Workload,
     interrupted: impl Future<Output = ()>,
     show: &dyn Fn(&Progress),
 ) -> Result<Ending> {
-    let clock = WorkloadClock { origin: replay.origin, speed: rig.run.speed() };
-    let journal = Journal::read(&rig.run.folder, Some(replay.number))?;
+    let clock = WorkloadClock { origin: replay.origin, speed: open.run.speed() };
+    let tail = LogTail::read(&open.run.folder, Some(replay.number))?;
     let driver = Driver {
-        rig,
+        open,
         replay: replay.number,
         workload,
         clock,
-        performer: Performer::new(rig, workload, replay.number, clock, &journal.facts),
+        executor: StepExecutor::new(open, workload, replay.number, clock, &tail.facts),
         next_step: Cell::new(None),
         cues_done: Cell::new(false),
         living: RefCell::default(),
     };
-    let mut timeline = Timeline::new(workload, rig.run.plan.controller.restart_after);
-    if journal.facts.controller.is_some_and(|(_, up)| !up) && rig.controller.is_alive().await? != Some(true) {
-        driver.performer.expect_no_controller().await;
+    let mut timeline = Timeline::new(workload, open.run.plan.controller.restart_after);
+    if tail.facts.controller.is_some_and(|(_, up)| !up) && open.controller.is_alive().await? != Some(true) {
+        driver.executor.expect_no_controller().await;
     }
-    let last_kill = journal
+    let last_kill = tail
         .facts
         .steps
         .done
         .iter()
         .filter(|&&step| workload.steps[step as usize].action.kind() == StepKind::KillController);
     let last_kill = last_kill.max().copied();
-    let deadline = clock.wall_time(rig.run.plan.deadline(workload, clock.speed)).min(rig.run.expires());
-    let mut roll_call = RollCall::new(rig);
+    let deadline = clock.wall_time(open.run.plan.deadline(workload, clock.speed)).min(open.run.expires());
+    let mut death_watch = DeathWatch::new(open);
     let ending = tokio::select! {
         biased;
         () = interrupted => Ok(Ending::Interrupted),
         Err(error) = driver.fire_cues(&mut timeline, last_kill) => Err(error),
-        ending = driver.watch(journal, show) => ending,
-        never = driver.supervise(&mut roll_call) => never,
+        ending = driver.watch(tail, show) => ending,
+        never = driver.supervise(&mut death_watch) => never,
         () = clock::sleep_until(deadline) => Ok(Ending::Deadline),
     };
     if let Ok(Ending::Deadline) = ending {
         let expiry =
-            (deadline == rig.run.expires()).then(|| "the replay was cut short by pool.max_lifetime".to_owned());
+            (deadline == open.run.expires()).then(|| "the replay was cut short by pool.max_lifetime".to_owned());
         // A disk that is full shows in the next record.
-        expiry
-            .into_iter()
-            .chain(timeline.abandoned())
-            .for_each(|text| _ = driver.performer.record(Event::Notice(text)));
+        expiry.into_iter().chain(timeline.abandoned()).for_each(|text| _ = driver.executor.record(Event::Notice(text)));
     }
     // Before the ending too, so that a replay that has ended always has a seal.
     let ended = Event::ReplayEnded(*ending.as_ref().unwrap_or(&Ending::Failed));
-    let recorded = rig.run.folder.seal_logs().and_then(|()| driver.performer.record(ended));
+    let recorded = open.run.folder.seal_logs().and_then(|()| driver.executor.record(ended));
     // The pool is left as a later replay would want it: awake, and with a controller.
-    for cue in timeline.healings().filter(|_| !rig.run.has_ended()) {
-        if let Err(error) = driver.performer.perform(clock.now(), cue).await {
+    for cue in timeline.healings().filter(|_| !open.run.has_ended()) {
+        if let Err(error) = driver.executor.perform(clock.now(), cue).await {
             tracing::warn!("{error:#}");
         }
     }
     if matches!(ending, Ok(Ending::Finished | Ending::Deadline)) {
-        roll_call.close(driver.living.take()).await?;
+        death_watch.close(driver.living.take()).await?;
     }
-    ending.and_then(|ending| recorded.and_then(|()| rig.run.folder.seal_logs()).map(|()| ending))
+    ending.and_then(|ending| recorded.and_then(|()| open.run.folder.seal_logs()).map(|()| ending))
 }
 
 struct Driver<'a> {
-    rig: &'a Rig,
+    open: &'a OpenRun,
     replay: u32,
     workload: &'a Workload,
     clock: WorkloadClock,
-    performer: Performer<'a>,
+    executor: StepExecutor<'a>,
     next_step: Cell<Option<Step>>,
     cues_done: Cell<bool>,
     /// By the logs.
-    living: RefCell<Vec<NodeId>>,
+    living: RefCell<Vec<WorkerId>>,
 }
 
 impl Driver<'_> {
@@ -146,7 +144,7 @@ impl Driver<'_> {
                     match timeline.pop_due(Time::NEVER) {
                         Some((_, Cue::Sequel(_, Effect::StartController))) if last_kill.is_some() => {}
                         Some((_, Cue::Step(step, _))) if last_kill == Some(step) => last_kill = None,
-                        Some((planned, cue)) => under_way.push(self.performer.perform(planned, cue)),
+                        Some((planned, cue)) => under_way.push(self.executor.perform(planned, cue)),
                         None => {}
                     }
                 }
@@ -157,28 +155,28 @@ impl Driver<'_> {
         Ok(())
     }
 
-    async fn watch(&self, mut journal: Journal, show: &dyn Fn(&Progress)) -> Result<Ending> {
+    async fn watch(&self, mut tail: LogTail, show: &dyn Fn(&Progress)) -> Result<Ending> {
         let (mut completion, jobs, mut was_cut_off) = (CompletionWatch::default(), self.workload.job_count(), false);
-        while !self.rig.run.has_ended() {
+        while !self.open.run.has_ended() {
             // The queue is asked before the logs are read: a job leaves it only after its end was logged.
             let cues_done = self.cues_done.get();
-            let queue = if cues_done { self.rig.queue.observe().await.ok() } else { None };
-            let collected = self.rig.queue.collect_events(false).await;
+            let queue = if cues_done { self.open.queue.observe().await.ok() } else { None };
+            let collected = self.open.queue.collect_events(false).await;
             if let (false, Err(error)) = (was_cut_off, &collected) {
                 tracing::warn!("no news of the jobs comes in for now: {error:#}");
             }
             was_cut_off = collected.is_err();
-            journal = journal.caught_up().await?;
-            self.living.replace(journal.facts.living_nodes().cloned().collect());
-            show(&self.progress(jobs, &journal.facts));
-            match cues_done.then(|| completion.judge(clock::now(), self.workload, &journal.facts, queue.as_ref())) {
+            tail = tail.caught_up().await?;
+            self.living.replace(tail.facts.living_workers().cloned().collect());
+            show(&self.progress(jobs, &tail.facts));
+            match cues_done.then(|| completion.judge(clock::now(), self.workload, &tail.facts, queue.as_ref())) {
                 Some(Completion::Done) => return Ok(Ending::Finished),
-                Some(Completion::JobsMissing) if completion.is_proven(self.rig).await? => {
-                    self.rig.fetch_logs().await.iter().try_for_each(|failure| self.rig.run.notice(failure))?;
-                    journal = journal.caught_up().await?;
-                    losses(self.rig, self.replay, self.workload, &journal.facts)?
+                Some(Completion::JobsMissing) if completion.is_proven(self.open).await? => {
+                    self.open.fetch_logs().await.iter().try_for_each(|failure| self.open.run.notice(failure))?;
+                    tail = tail.caught_up().await?;
+                    losses(self.open, self.replay, self.workload, &tail.facts)?
                         .into_iter()
-                        .try_for_each(|lost| self.performer.record(lost))?;
+                        .try_for_each(|lost| self.executor.record(lost))?;
                     return Ok(Ending::Finished);
                 }
                 Some(Completion::JobsMissing | Completion::Waiting) | None => tokio::time::sleep(WATCH_PERIOD).await,
@@ -192,22 +190,22 @@ impl Driver<'_> {
             now: self.clock.now().max(Time::ZERO),
             jobs,
             settled: facts.settled.len() as u64,
-            workers: facts.living_nodes().count(),
+            workers: facts.living_workers().count(),
             controller_down: facts.controller.is_some_and(|(_, up)| !up),
             next: self.next_step.get(),
         }
     }
 
     /// Notices what died with nobody there to log it: the controller, or workers while there was no controller.
-    async fn supervise(&self, roll_call: &mut RollCall<'_>) -> Result<Ending> {
-        let period = ROLL_CALL_PERIOD.max(self.rig.pool.poll_period() * 5);
+    async fn supervise(&self, death_watch: &mut DeathWatch<'_>) -> Result<Ending> {
+        let period = DEATH_WATCH_PERIOD.max(self.open.pool.poll_period() * 5);
         loop {
             tokio::time::sleep(period).await;
-            if let Err(error) = self.performer.revive_controller().await.and(self.rig.controller.fetch_logs().await) {
+            if let Err(error) = self.executor.revive_controller().await.and(self.open.controller.fetch_logs().await) {
                 tracing::warn!("cannot reach the controller: {error:#}");
             }
             let expected = self.living.borrow().clone();
-            roll_call.take(expected).await?;
+            death_watch.take(expected).await?;
         }
     }
 }

@@ -4,11 +4,11 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::journal::Journal;
-use super::{Rig, orders, teardown};
-use crate::model::event::EndCause;
-use crate::model::{NodeId, RunName, Time};
-use crate::services::{self, ServiceStatus};
+use super::log_tail::LogTail;
+use super::services::ServiceStatus;
+use super::{OpenRun, orders, services, teardown};
+use crate::engine::model::event::EndCause;
+use crate::engine::model::{RunName, Time, WorkerId};
 
 #[derive(Debug, Serialize)]
 pub struct Status {
@@ -32,7 +32,7 @@ pub struct Status {
 
 #[derive(Debug, Serialize)]
 pub struct WorkerStatus {
-    pub id: NodeId,
+    pub id: WorkerId,
     /// `booting`, `running`, `draining` or `ended`.
     pub state: &'static str,
     pub host: Option<String>,
@@ -49,45 +49,46 @@ impl WorkerStatus {
 }
 
 /// With `ask`, the queue and the pool are asked; otherwise only the logs speak.
-pub async fn status(rig: &Rig, ask: bool) -> Result<Status> {
-    let (run, torn_down) = (&rig.run, rig.run.has_ended());
+pub async fn status(open: &OpenRun, ask: bool) -> Result<Status> {
+    let (run, torn_down) = (&open.run, open.run.has_ended());
     let (mut queue, mut machines) = (None, None);
     if ask && !torn_down && services::are_up(run) {
-        if let Err(error) = rig.controller.fetch_logs().await {
+        if let Err(error) = open.controller.fetch_logs().await {
             tracing::warn!("cannot reach the controller: {error:#}");
         }
-        let observed = rig.queue.collect_events(true).await.and(rig.queue.observe().await);
+        let observed = open.queue.collect_events(true).await.and(open.queue.observe().await);
         queue = observed.inspect_err(|error| tracing::warn!("cannot ask the queue: {error:#}")).ok();
     }
-    let mut facts = Journal::read(&run.folder, None)?.facts;
-    if ask && (rig.owns_pool() || queue.is_some()) {
-        for machine in &*machines.insert(rig.pool.list().await?) {
-            let node = facts.nodes.entry(machine.id.clone()).or_default();
-            node.started = node.started.or(Some(machine.started));
-            node.host = node.host.take().or(machine.host.clone());
+    let mut facts = LogTail::read(&run.folder, None)?.facts;
+    if ask && (open.owns_pool() || queue.is_some()) {
+        for machine in &*machines.insert(open.pool.list().await?) {
+            let worker_id = facts.workers.entry(machine.id.clone()).or_default();
+            worker_id.started = worker_id.started.or(Some(machine.started));
+            worker_id.host = worker_id.host.take().or(machine.host.clone());
         }
     }
     let timestamp = |at: Time| Timestamp::from_microsecond(at.0).ok();
-    let mut workers: Vec<WorkerStatus> = (facts.nodes.into_iter())
-        .map(|(id, node)| {
+    let mut workers: Vec<WorkerStatus> = (facts.workers.into_iter())
+        .map(|(id, worker_id)| {
             let beat =
-                queue.iter().flat_map(|queue| &queue.workers).map(|worker| &worker.beat).find(|beat| beat.node == id);
+                queue.iter().flat_map(|queue| &queue.workers).map(|worker| &worker.beat).find(|beat| beat.worker == id);
             let listed = machines.as_ref().map(|machines| machines.iter().any(|machine| machine.id == id));
-            let state = match listed.unwrap_or(node.ended.is_none()) {
+            let state = match listed.unwrap_or(worker_id.ended.is_none()) {
                 false => "ended",
-                true if node.draining => "draining",
-                true if node.ready.is_some() || beat.is_some() => "running",
+                true if worker_id.draining => "draining",
+                true if worker_id.ready.is_some() || beat.is_some() => "running",
                 true => "booting",
             };
-            let (started, ended) = (node.started.and_then(timestamp), node.ended.and_then(|(at, _)| timestamp(at)));
-            let (jobs, cause) = (beat.map(|beat| beat.busy), node.ended.map(|(_, cause)| cause));
-            WorkerStatus { id, state, host: node.host, jobs, started, ended, cause }
+            let (started, ended) =
+                (worker_id.started.and_then(timestamp), worker_id.ended.and_then(|(at, _)| timestamp(at)));
+            let (jobs, cause) = (beat.map(|beat| beat.busy), worker_id.ended.map(|(_, cause)| cause));
+            WorkerStatus { id, state, host: worker_id.host, jobs, started, ended, cause }
         })
         .collect();
     workers.sort_by_key(|worker| worker.started);
     let alive = match (torn_down, ask || run.plan.controller.service.is_none()) {
         (true, _) => Some(false),
-        (false, true) => rig.controller.is_alive().await.unwrap_or(None),
+        (false, true) => open.controller.is_alive().await.unwrap_or(None),
         (false, false) => None,
     };
     Ok(Status {
@@ -97,7 +98,7 @@ pub async fn status(rig: &Rig, ask: bool) -> Result<Status> {
         down: teardown::is_proven_down(&run.folder),
         remains: teardown::remains(&run.folder),
         controller: match alive {
-            _ if !rig.owns_pool() => "external",
+            _ if !open.owns_pool() => "external",
             Some(true) => "running",
             _ if torn_down => "stopped",
             Some(false) => "down",

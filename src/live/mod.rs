@@ -2,16 +2,19 @@
 
 mod completion;
 pub mod controller;
+mod death_watch;
 pub mod driver;
 pub mod inspect;
-mod journal;
 pub mod launch;
+mod log_tail;
+mod open_run;
 pub mod orders;
-mod performer;
 pub mod preflight;
-mod rig;
-mod roll_call;
+pub mod run;
+pub mod services;
+mod step_executor;
 mod supervisor;
 pub mod teardown;
+pub mod worker;
 
-pub use rig::{DriverLock, Rig};
+pub use open_run::{DriverLock, OpenRun};

@@ -3,12 +3,12 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::Rig;
-use crate::clock;
-use crate::control::policy::PolicyPlan;
-use crate::exit::Exit;
-use crate::model::Time;
+use super::OpenRun;
+use crate::engine::control::policy::PolicyPlan;
+use crate::engine::model::Time;
 use crate::store::{RunFolder, document};
+use crate::sys::clock;
+use crate::sys::exit::Exit;
 
 pub const TARGET_FILE: &str = "target.json";
 pub const CAPACITY_FILE: &str = "capacity.json";
@@ -27,8 +27,8 @@ pub fn target(folder: &RunFolder) -> Result<Option<u32>> {
     Ok(document::read::<Target>(&folder.file(TARGET_FILE))?.map(|target| target.n))
 }
 
-pub async fn set_target(rig: &Rig, n: u32) -> Result<()> {
-    let (policy, max_nodes) = (&rig.run.plan.controller.policy, rig.run.plan.pool.shared().max_nodes);
+pub async fn set_target(open: &OpenRun, n: u32) -> Result<()> {
+    let (policy, max_nodes) = (&open.run.plan.controller.policy, open.run.plan.pool.shared().max_nodes);
     if !matches!(policy, PolicyPlan::PreserveN(_)) {
         return Err(
             Exit::Input.because(format!("only the preserve-n policy has an n; this run's is {}", policy.name()))
@@ -37,8 +37,8 @@ pub async fn set_target(rig: &Rig, n: u32) -> Result<()> {
     if n > max_nodes {
         return Err(Exit::Input.because(format!("{n} is above the plan's pool.max_nodes, {max_nodes}")));
     }
-    document::write(&rig.run.folder.file(TARGET_FILE), &Target { n })?;
-    rig.controller.deliver_orders().await
+    document::write(&open.run.folder.file(TARGET_FILE), &Target { n })?;
+    open.controller.deliver_orders().await
 }
 
 fn withheld_until(folder: &RunFolder) -> Result<Time> {
@@ -50,8 +50,8 @@ pub fn capacity_is_withheld(folder: &RunFolder) -> Result<bool> {
 }
 
 /// `until` is on the real clock.
-pub async fn withhold_capacity(rig: &Rig, until: Time) -> Result<()> {
-    let folder = &rig.run.folder;
+pub async fn withhold_capacity(open: &OpenRun, until: Time) -> Result<()> {
+    let folder = &open.run.folder;
     document::write(&folder.file(CAPACITY_FILE), &Capacity { withheld_until: until.max(withheld_until(folder)?) })?;
-    rig.controller.deliver_orders().await
+    open.controller.deliver_orders().await
 }

@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 
-use crate::exit::Exit;
-use crate::model::{Span, Speed, Time};
+use crate::engine::model::{Span, Speed, Time};
+use crate::engine::workload::Workload;
+use crate::engine::workload::fault::Effect;
 use crate::plan::Plan;
 use crate::plan::pool::PoolPlan;
 use crate::plan::queue::QueueKind;
-use crate::workload::Workload;
-use crate::workload::fault::Effect;
+use crate::sys::exit::Exit;
 
 /// `time_left` is what remains of the pool's `max_lifetime`.
 pub fn check(plan: &Plan, workload: &Workload, speed: Speed, time_left: Span) -> Result<()> {

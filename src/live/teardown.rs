@@ -6,17 +6,16 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::journal::Journal;
-use super::{DriverLock, Rig};
-use crate::clock;
-use crate::exit::Exit;
-use crate::live_run::LiveRun;
-use crate::model::Time;
-use crate::model::event::{EndCause, Event};
+use super::log_tail::LogTail;
+use super::run::LiveRun;
+use super::{DriverLock, OpenRun, services};
+use crate::engine::model::Time;
+use crate::engine::model::event::{EndCause, Event};
 use crate::pool::{Machine, access, launched};
-use crate::secret::mask_url_passwords;
-use crate::services;
 use crate::store::{RunFolder, document};
+use crate::sys::clock;
+use crate::sys::exit::Exit;
+use crate::sys::secret::mask_url_passwords;
 
 const PROOF: &str = "down.json";
 /// Once it is written the queue is not asked again: its server may be gone, and its name another run's.
@@ -50,22 +49,22 @@ impl Teardown {
 }
 
 /// An error means that the pool could not be asked, so nothing is proven.
-pub async fn tear_down(rig: &Rig, fetch: bool) -> Result<Teardown> {
-    let (run, mut report) = (&rig.run, Teardown::default());
+pub async fn tear_down(open: &OpenRun, fetch: bool) -> Result<Teardown> {
+    let (run, mut report) = (&open.run, Teardown::default());
     report.tolerate(run.mark_ended());
     let mut controller = Ok(());
-    if rig.owns_pool() {
+    if open.owns_pool() {
         // First, or it would replace the workers.
-        controller = rig.controller.kill().await;
-    } else if matches!(rig.controller.is_alive().await, Ok(Some(false))) {
+        controller = open.controller.kill().await;
+    } else if matches!(open.controller.is_alive().await, Ok(Some(false))) {
         // A driver that died during an outage has left the user's own scaler switched off.
         report.survives(
             "the outage of the outside scaler, which may still be switched off",
-            rig.controller.start().await,
+            open.controller.start().await,
         );
     }
     if fetch && !is_proven_down(&run.folder) {
-        report.warnings.extend(rig.fetch_logs().await);
+        report.warnings.extend(open.fetch_logs().await);
     }
     if controller.is_err() && services::controller_has_instance(run) {
         // It goes with its instance, which must then go before the workers.
@@ -74,14 +73,14 @@ pub async fn tear_down(rig: &Rig, fetch: bool) -> Result<Teardown> {
         }
     }
     report.survives("the controller", controller);
-    let living = if rig.owns_pool() { rig.pool.list().await.unwrap_or_default() } else { Vec::new() };
+    let living = if open.owns_pool() { open.pool.list().await.unwrap_or_default() } else { Vec::new() };
     let at = clock::now();
-    let released = rig.pool.release_all().await;
-    let driver = await_driver(rig).await;
-    let queue_left = remove_queue(rig, driver.is_ok(), &mut report).await;
+    let released = open.pool.release_all().await;
+    let driver = await_driver(open).await;
+    let queue_left = remove_queue(open, driver.is_ok(), &mut report).await;
     report.survives("the run's driver", driver);
     let services_left = services::tear_down(run, &mut report.warnings).await;
-    let left = if rig.owns_pool() && released.is_ok() { rig.pool.list().await } else { Ok(Vec::new()) };
+    let left = if open.owns_pool() && released.is_ok() { open.pool.list().await } else { Ok(Vec::new()) };
     access::hang_up(run).await;
     let processes_left = run.mark().sweep().await;
 
@@ -111,19 +110,19 @@ pub async fn tear_down(rig: &Rig, fetch: bool) -> Result<Teardown> {
         _ = document::write(&run.folder.file(REMAINS), &Remains { remains: vec![format!("any machines ({cause})")] });
         return Err(Exit::of(&error).because(cause));
     }
-    if rig.owns_pool() {
+    if open.owns_pool() {
         let left = report.tolerate(left).unwrap_or_default();
         record_ends(run, at, &living, &left, &mut report);
     }
-    record_outcome(rig, &mut report);
+    record_outcome(open, &mut report);
     report.tolerate(run.folder.seal_logs());
     Ok(report)
 }
 
 /// Until it has stopped, it may submit more jobs.
-async fn await_driver(rig: &Rig) -> Result<()> {
+async fn await_driver(open: &OpenRun) -> Result<()> {
     let limit = Instant::now() + DRIVER_PATIENCE;
-    while !rig.is_driver && !is_proven_down(&rig.run.folder) && DriverLock::is_held(&rig.run.folder) {
+    while !open.is_driver && !is_proven_down(&open.run.folder) && DriverLock::is_held(&open.run.folder) {
         anyhow::ensure!(Instant::now() < limit, "it has not stopped in {DRIVER_PATIENCE:?}; is it suspended?");
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
@@ -131,8 +130,8 @@ async fn await_driver(rig: &Rig) -> Result<()> {
 }
 
 /// Returns what is, or may be, left there. `is_final` says that nothing can be added any more.
-async fn remove_queue(rig: &Rig, is_final: bool, report: &mut Teardown) -> Vec<String> {
-    let (run, proof) = (&rig.run, rig.run.folder.file(QUEUE_PROOF));
+async fn remove_queue(open: &OpenRun, is_final: bool, report: &mut Teardown) -> Vec<String> {
+    let (run, proof) = (&open.run, open.run.folder.file(QUEUE_PROOF));
     let was_never_made = !run.plan.services.is_empty() && !run.has_values();
     if proof.exists() || was_never_made {
         report.queue_removed = true;
@@ -141,7 +140,7 @@ async fn remove_queue(rig: &Rig, is_final: bool, report: &mut Teardown) -> Vec<S
     if services::have_taken_the_queue(run) {
         return Vec::new();
     }
-    let left = rig.queue.remove().await.unwrap_or_else(|error| vec![format!("the run's queue ({error:#})")]);
+    let left = open.queue.remove().await.unwrap_or_else(|error| vec![format!("the run's queue ({error:#})")]);
     report.queue_removed = left.is_empty();
     if report.queue_removed && is_final {
         report.tolerate(document::write(&proof, &json!({"at": clock::now()})));
@@ -151,27 +150,29 @@ async fn remove_queue(rig: &Rig, is_final: bool, report: &mut Teardown) -> Vec<S
 
 /// `living` were there at `at`, just before their release, and `left` after it.
 fn record_ends(run: &LiveRun, at: Time, living: &[Machine], left: &[Machine], report: &mut Teardown) {
-    let journal = report.tolerate(Journal::read(&run.folder, None));
-    let logged = journal.iter().flat_map(|journal| journal.facts.living_nodes());
+    let tail = report.tolerate(LogTail::read(&run.folder, None));
+    let logged = tail.iter().flat_map(|tail| tail.facts.living_workers());
     let mut ended: Vec<_> = living.iter().map(|machine| (&machine.id, EndCause::Teardown)).collect();
     report.workers_ended = ended.len().saturating_sub(left.len());
     ended.extend(
-        logged.filter(|&node| living.iter().all(|machine| machine.id != *node)).map(|node| (node, EndCause::Gone)),
+        logged
+            .filter(|&worker| living.iter().all(|machine| machine.id != *worker))
+            .map(|worker| (worker, EndCause::Gone)),
     );
-    for (node, cause) in ended.into_iter().filter(|(node, _)| left.iter().all(|machine| machine.id != **node)) {
+    for (worker, cause) in ended.into_iter().filter(|(worker, _)| left.iter().all(|machine| machine.id != **worker)) {
         // A machine that was found gone cannot have outlived the run's lifetime.
         let at = if cause == EndCause::Gone { at.min(run.expires()) } else { at };
-        report.tolerate(run.record_at(at, Event::NodeEnded { node: node.clone(), cause }));
+        report.tolerate(run.record_at(at, Event::WorkerEnded { worker: worker.clone(), cause }));
     }
 }
 
-fn record_outcome(rig: &Rig, report: &mut Teardown) {
-    let (folder, remains) = (&rig.run.folder, report.survivors.clone());
+fn record_outcome(open: &OpenRun, report: &mut Teardown) {
+    let (folder, remains) = (&open.run.folder, report.survivors.clone());
     // A repeat that finds nothing must not move the run's last event.
     if !is_proven_down(folder) {
         // Of someone else's pool there is no count, unless something else is left or was left before.
-        let is_counted = rig.owns_pool() || !remains.is_empty() || folder.file(REMAINS).exists();
-        report.tolerate(rig.run.record(Event::TornDown { leaked: is_counted.then(|| remains.clone()) }));
+        let is_counted = open.owns_pool() || !remains.is_empty() || folder.file(REMAINS).exists();
+        report.tolerate(open.run.record(Event::TornDown { leaked: is_counted.then(|| remains.clone()) }));
     }
     if remains.is_empty() {
         report.tolerate(document::write(&folder.file(PROOF), &json!({"at": clock::now()})));

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::history::{History, Tier};
 use super::measures::{PROBE_PENDING, PROBE_TURNAROUND};
-use crate::model::{Span, Time};
+use crate::engine::model::{Span, Time};
 
 pub const USUAL_WINDOW: Span = Span::secs(86_400);
 

@@ -11,9 +11,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::measures::Values;
-use crate::exit::{Exit, OrExit};
-use crate::model::format::Format;
-use crate::model::{Span, Time};
+use crate::engine::model::format::Format;
+use crate::engine::model::{Span, Time};
+use crate::sys::exit::{Exit, OrExit};
 
 const DAY: i64 = 86_400;
 const FORMAT: u32 = Format::MonitorHistory.newest();

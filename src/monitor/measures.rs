@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::sample::{JobCounts, NodeUsage};
-use crate::model::{Span, Time};
-use crate::slurm::sdiag::Diagnostics;
+use crate::engine::model::{Span, Time};
+use crate::hpc::slurm::sdiag::Diagnostics;
 
 pub type Values = Vec<(String, f64)>;
 

@@ -4,10 +4,10 @@ use anyhow::Result;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 
-use crate::clock;
-use crate::exit::Exit;
-use crate::model::{Span, Time};
-use crate::slurm::values;
+use crate::engine::model::{Span, Time};
+use crate::hpc::slurm::values;
+use crate::sys::clock;
+use crate::sys::exit::Exit;
 
 pub fn zoned(at: Time, zone: &TimeZone) -> ZonedDateTime {
     Timestamp::from_microsecond(at.0).unwrap_or_default().to_zoned_datetime(zone.clone())

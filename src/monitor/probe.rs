@@ -7,10 +7,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::measures::{PROBE_PENDING, PROBE_TURNAROUND, Values};
-use crate::clock;
-use crate::model::{Span, Time};
-use crate::slurm::squeue::QueuedJob;
-use crate::slurm::{JobRef, Slurm, State};
+use crate::engine::model::{Span, Time};
+use crate::hpc::slurm::squeue::QueuedJob;
+use crate::hpc::slurm::{JobRef, Slurm, State};
+use crate::sys::clock;
 
 const NAME: &str = "epumgmt-probe-";
 const SCRIPT: &str = "#!/bin/sh\ntrue\n";

@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::probe::Probe;
-use crate::slurm::State;
-use crate::slurm::sdiag::Diagnostics;
-use crate::slurm::sinfo::Node;
-use crate::slurm::squeue::QueuedJob;
+use crate::hpc::slurm::State;
+use crate::hpc::slurm::sdiag::Diagnostics;
+use crate::hpc::slurm::sinfo::Node;
+use crate::hpc::slurm::squeue::QueuedJob;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Sample {

@@ -9,12 +9,13 @@ use futures_util::future::join_all;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::history::History;
-use super::measures::{self, Counters, Values};
+use super::measures;
+use super::measures::{Counters, Values};
 use super::probe::Prober;
 use super::sample::{JobCounts, NodeUsage, Query, Sample};
-use crate::clock;
-use crate::model::{Span, Time};
-use crate::slurm::Slurm;
+use crate::engine::model::{Span, Time};
+use crate::hpc::slurm::Slurm;
+use crate::sys::clock;
 
 /// Names under which the history remembers the latest of something.
 pub mod latest {

@@ -3,9 +3,9 @@
 use serde::Deserialize;
 
 use super::machines::SshPlan;
-use crate::control::controller::ScaleIn;
-use crate::control::policy::PolicyPlan;
-use crate::model::Span;
+use crate::engine::control::controller::ScaleIn;
+use crate::engine::control::policy::PolicyPlan;
+use crate::engine::model::Span;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a section with keys such as `interval:` and `policy:`")]

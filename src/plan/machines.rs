@@ -8,8 +8,8 @@ use serde::Deserialize;
 use super::pool::{PoolPlan, pool_plan};
 use super::queue::QueueKind;
 use super::{Flaw, Plan, first_flaw};
-use crate::model::Span;
-use crate::secret::SecretUrl;
+use crate::engine::model::Span;
+use crate::sys::secret::SecretUrl;
 
 const MAX_HOSTS: usize = 2000;
 /// EC2 allows 50, and epumgmt needs some.

@@ -2,7 +2,7 @@
 
 use serde_yaml::Value;
 
-use crate::secret::{MASK, names_a_secret, redact, redact_command};
+use crate::sys::secret::{MASK, names_a_secret, redact, redact_command};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Masking {

@@ -1,7 +1,7 @@
 //! The YAML file that says which queue, pool and controller a run uses, and what it must achieve.
 
-pub mod batch;
 pub mod controller;
+pub mod hpc;
 pub mod machines;
 pub mod masking;
 pub mod pool;
@@ -10,6 +10,7 @@ pub mod references;
 pub mod services;
 pub mod settings;
 pub mod simulation;
+pub mod yaml;
 
 use std::path::Path;
 
@@ -21,14 +22,14 @@ use self::pool::PoolPlan;
 use self::queue::{QueueKind, QueuePlan};
 use self::references::Values;
 use self::simulation::SimulationPlan;
-use crate::control::controller::{Rules, ScaleIn};
-use crate::control::policy::PolicyPlan;
-use crate::exit::{Exit, OrExit};
-use crate::model::limits::Limits;
-use crate::model::run::{RunInfo, Source};
-use crate::model::{RunName, Span, Speed, Time};
-use crate::workload::Workload;
-use crate::yaml::Document;
+use crate::engine::control::controller::{Rules, ScaleIn};
+use crate::engine::control::policy::PolicyPlan;
+use crate::engine::model::limits::Limits;
+use crate::engine::model::run::{RunInfo, Source};
+use crate::engine::model::{RunName, Span, Speed, Time};
+use crate::engine::workload::Workload;
+use crate::plan::yaml::Document;
+use crate::sys::exit::{Exit, OrExit};
 
 const MAX_SIZE_MIB: u64 = 1;
 const MAX_NODES: u32 = 100_000;
@@ -81,7 +82,7 @@ impl PlanFile {
 
     /// A run's own plan, which was accepted once and must stay so.
     pub fn read_stored(path: &Path) -> Result<Self> {
-        Self::parse(crate::textfile::read(path, MAX_SIZE_MIB).or_exit(Exit::Usage)?, &path.display().to_string())
+        Self::parse(crate::sys::textfile::read(path, MAX_SIZE_MIB).or_exit(Exit::Usage)?, &path.display().to_string())
     }
 
     pub fn parse(text: String, origin: &str) -> Result<Self> {

@@ -4,9 +4,9 @@ use serde::Deserialize;
 
 use super::Flaw;
 use super::machines::{BinaryPlan, Ec2Plan, HostsPlan, Market, SshPlan};
-use crate::model::Span;
-use crate::model::distribution::Distribution;
-use crate::model::run::Price;
+use crate::engine::model::Span;
+use crate::engine::model::distribution::Distribution;
+use crate::engine::model::run::Price;
 
 /// EC2 bills by the second, but for no less than this.
 const EC2_BILLING_MINIMUM: Span = Span::secs(60);
@@ -45,12 +45,12 @@ macro_rules! pool_plan {
         #[serde(default, deny_unknown_fields)]
         pub struct $name {
             slots: Option<u32>,
-            boot: $crate::model::distribution::Distribution,
+            boot: $crate::engine::model::distribution::Distribution,
             price_per_hour: Option<f64>,
             pub market: $crate::plan::machines::Market,
-            max_lifetime: Option<$crate::model::Span>,
+            max_lifetime: Option<$crate::engine::model::Span>,
             max_nodes: Option<u32>,
-            ready_timeout: Option<$crate::model::Span>,
+            ready_timeout: Option<$crate::engine::model::Span>,
             $($fields)*
         }
 
@@ -61,9 +61,9 @@ macro_rules! pool_plan {
                     boot: self.boot.clone(),
                     price_per_hour: self.price_per_hour,
                     market: self.market,
-                    max_lifetime: self.max_lifetime.unwrap_or($crate::model::Span::secs(12 * 3600)),
+                    max_lifetime: self.max_lifetime.unwrap_or($crate::engine::model::Span::secs(12 * 3600)),
                     max_nodes: self.max_nodes.unwrap_or(200),
-                    ready_timeout: self.ready_timeout.unwrap_or($crate::model::Span::secs(600)),
+                    ready_timeout: self.ready_timeout.unwrap_or($crate::engine::model::Span::secs(600)),
                 }
             }
         }

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use super::batch::BatchPlan;
 use super::controller::ControllerPlan;
+use super::hpc::BatchPlan;
 use super::{Flaw, first_flaw};
-use crate::model::Span;
-use crate::model::delivery::Delivery;
-use crate::secret::SecretUrl;
+use crate::engine::model::Span;
+use crate::engine::model::delivery::Delivery;
+use crate::sys::secret::SecretUrl;
 
 /// AMQP allows 255 bytes, and the run's other queues add a suffix.
 const MAX_QUEUE_NAME: usize = 200;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
-use crate::remote::quote;
+use crate::sys::remote::quote;
 
 /// By `service.attribute`.
 pub type Values = BTreeMap<String, String>;

@@ -7,9 +7,9 @@ use serde_yaml::Value;
 
 use super::machines::{InstancePlan, SshPlan, Text};
 use super::pool::PoolPlan;
-use super::references::{self, is_name};
-use super::{Flaw, Plan, first_flaw};
-use crate::model::Span;
+use super::references::is_name;
+use super::{Flaw, Plan, first_flaw, references};
+use crate::engine::model::Span;
 
 /// The parts of a plan, beside the services, that may hold references.
 pub const REFERRING: [&str; 3] = ["queue", "job.command", "pool.user_data"];

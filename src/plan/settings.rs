@@ -7,10 +7,10 @@ use anyhow::Result;
 use serde_yaml::Value;
 
 use super::masking::Masking;
+use super::yaml::Document;
 use super::{Plan, PlanFile};
-use crate::exit::{Exit, OrExit};
-use crate::model::Span;
-use crate::yaml::Document;
+use crate::engine::model::Span;
+use crate::sys::exit::{Exit, OrExit};
 
 const MAX_SETTINGS: usize = 100_000;
 

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::model::distribution::Distribution;
+use crate::engine::model::distribution::Distribution;
 
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a section with delays such as `dispatch:` and `redelivery:`")]

@@ -8,14 +8,14 @@ use anyhow::{Context, Result};
 use futures_util::StreamExt;
 
 use super::WorkerSignal;
-use crate::exit::Exit;
-use crate::live_run::LiveRun;
-use crate::model::format::Format;
-use crate::model::{NodeId, Span, Time};
+use crate::engine::model::format::Format;
+use crate::engine::model::{Span, Time, WorkerId};
+use crate::live::run::LiveRun;
+use crate::live::worker::{SETTINGS_FILE, Settings};
 use crate::plan::machines::SshPlan;
-use crate::remote::{Agent, Binary, Invocation, Script, Shell, Ssh, Started, Word};
 use crate::store::document;
-use crate::worker::{SETTINGS_FILE, Settings};
+use crate::sys::exit::Exit;
+use crate::sys::remote::{Agent, Binary, Invocation, Script, Shell, Ssh, Started, Word};
 
 const DEFAULT_DIR: &str = ".epumgmt";
 /// Machines that are spoken to at once.
@@ -74,7 +74,7 @@ fn is_private(dir: &Path) -> bool {
 
 /// Ends the connections that the run's commands shared.
 pub async fn hang_up(run: &LiveRun) {
-    let dir = control_dir(run, run.surroundings.is_copy);
+    let dir = control_dir(run, run.launch_env.is_copy);
     if is_private(&dir) {
         let exit = async |socket: fs::DirEntry| {
             let words = ["-F", "none", "-O", "exit", "-S", &socket.path().to_string_lossy(), "any"].map(String::from);
@@ -87,20 +87,20 @@ pub async fn hang_up(run: &LiveRun) {
 
 impl LiveRun {
     pub fn agent(&self, shell: Shell, base: String) -> Agent {
-        let about = format!("{} {}", self.folder.name(), self.surroundings.owner);
+        let about = format!("{} {}", self.folder.name(), self.launch_env.owner);
         Agent { shell, base, run_id: self.folder.manifest.id.clone(), about, sudo: false }
     }
 
     /// How this process reaches the workers.
     pub fn pool_ssh(&self) -> SshPlan {
-        let own = self.plan.controller.ssh.clone().filter(|_| self.surroundings.is_copy);
+        let own = self.plan.controller.ssh.clone().filter(|_| self.launch_env.is_copy);
         own.unwrap_or_else(|| self.plan.pool.access().0)
     }
 
     /// Refuses files that `ssh` could not use, which would otherwise show only once instances are being paid for.
     pub(super) fn check_ssh_files(&self, ssh: &SshPlan) -> Result<()> {
         for (key, path) in [("config", &ssh.config), ("identity_file", &ssh.identity_file)] {
-            let Some(path) = path.as_ref().map(|path| locate(path, &self.surroundings.working_dir)) else { continue };
+            let Some(path) = path.as_ref().map(|path| locate(path, &self.launch_env.working_dir)) else { continue };
             let refuse = |cause: String| Exit::Usage.because(format!("ssh.{key} is {}: {cause}", path.display()));
             let file = fs::File::open(&path).and_then(|file| file.metadata()).map_err(|why| refuse(why.to_string()))?;
             // A public key stands for a private one in the agent.
@@ -114,9 +114,9 @@ impl LiveRun {
 
     /// A machine whose host key the user's own configuration must vouch for.
     pub fn reach_host(&self, ssh: &SshPlan, destination: &str, key: &str) -> Agent {
-        let Agent { mut shell, base, sudo, .. } = visitor(ssh, &self.surroundings.working_dir, destination, key);
+        let Agent { mut shell, base, sudo, .. } = visitor(ssh, &self.launch_env.working_dir, destination, key);
         if let Shell::Ssh(ssh) = &mut shell {
-            let dir = control_dir(self, self.surroundings.is_copy);
+            let dir = control_dir(self, self.launch_env.is_copy);
             if !self.has_ended() {
                 _ = DirBuilder::new().mode(0o700).create(&dir);
             }
@@ -147,7 +147,7 @@ impl LiveRun {
         Ok(match (plan.url.zip(plan.sha256), plan.installed, plan.copy) {
             (Some((url, sha256)), ..) => Binary::Downloaded { url, sha256 },
             (_, Some(path), _) => Binary::Installed(path),
-            (.., Some(path)) if !self.surroundings.is_copy => Binary::Copied(self.resolve(&path)),
+            (.., Some(path)) if !self.launch_env.is_copy => Binary::Copied(self.resolve(&path)),
             _ => Binary::Copied(std::env::current_exe().context("cannot find the epumgmt binary")?),
         })
     }
@@ -188,7 +188,7 @@ impl LiveRun {
 }
 
 pub(super) struct NewWorker<'a> {
-    pub id: &'a NodeId,
+    pub id: &'a WorkerId,
     pub started: Time,
     /// How far its machine's clock is ahead.
     pub ahead: Span,

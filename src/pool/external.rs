@@ -10,11 +10,11 @@ use async_trait::async_trait;
 use futures_util::future::join_all;
 
 use super::{Grant, Machine, Pool, WorkerSignal, plan_commands};
-use crate::clock;
-use crate::live_run::LiveRun;
-use crate::model::{NodeId, Span, Time};
+use crate::engine::model::{Span, Time, WorkerId};
+use crate::live::run::LiveRun;
 use crate::plan::pool::ExternalPlan;
 use crate::queue::{Heartbeat, Queue, WorkerState};
+use crate::sys::clock;
 
 const DYING_TIME: Span = Span::secs(10);
 /// A kill that takes longer than this is worth a note.
@@ -25,12 +25,12 @@ pub struct ExternalPool {
     plan: ExternalPlan,
     queue: Rc<dyn Queue>,
     /// Every worker that has been heard.
-    known: RefCell<BTreeMap<NodeId, Heartbeat>>,
-    killed: RefCell<BTreeMap<NodeId, Time>>,
+    known: RefCell<BTreeMap<WorkerId, Heartbeat>>,
+    killed: RefCell<BTreeMap<WorkerId, Time>>,
 }
 
 fn machine(worker: &Heartbeat) -> Machine {
-    Machine { id: worker.node.clone(), host: worker.host.clone(), started: worker.started }
+    Machine { id: worker.worker.clone(), host: worker.host.clone(), started: worker.started }
 }
 
 impl ExternalPool {
@@ -42,17 +42,17 @@ impl ExternalPool {
     async fn workers(&self) -> Result<Vec<Heartbeat>> {
         let mut workers: Vec<Heartbeat> =
             self.queue.observe().await?.workers.into_iter().map(|worker| worker.beat).collect();
-        workers.retain(|worker| !self.killed.borrow().contains_key(&worker.node));
+        workers.retain(|worker| !self.killed.borrow().contains_key(&worker.worker));
         workers.sort_by_key(|worker| worker.started);
-        self.known.borrow_mut().extend(workers.iter().map(|worker| (worker.node.clone(), worker.clone())));
+        self.known.borrow_mut().extend(workers.iter().map(|worker| (worker.worker.clone(), worker.clone())));
         Ok(workers)
     }
 
-    async fn kill_one(&self, node: &NodeId) -> Result<()> {
+    async fn kill_one(&self, id: &WorkerId) -> Result<()> {
         let command = self.plan.kill.as_ref().context("the plan has no pool.kill command")?;
-        let (worker, began) = (self.known.borrow().get(node).cloned(), clock::now());
+        let (worker, began) = (self.known.borrow().get(id).cloned(), clock::now());
         let values = [
-            ("EPUMGMT_WORKER", worker.as_ref().map_or_else(|| node.to_string(), |worker| worker.name.clone())),
+            ("EPUMGMT_WORKER", worker.as_ref().map_or_else(|| id.to_string(), |worker| worker.name.clone())),
             ("EPUMGMT_WORKER_HOST", worker.as_ref().and_then(|worker| worker.host.clone()).unwrap_or_default()),
             (
                 "EPUMGMT_WORKER_PID",
@@ -61,10 +61,10 @@ impl ExternalPool {
         ];
         plan_commands::run(&self.run, "pool.kill", command, &values).await?;
         if worker.is_some_and(|worker| worker.is_from_a_process()) {
-            let (returned, heard) = (clock::now(), self.await_silence(node).await?);
+            let (returned, heard) = (clock::now(), self.await_silence(id).await?);
             // The command may return before the worker dies, or long after.
             let died = heard.map_or(began, |heard| returned.clamp(heard, heard + self.run.heartbeat()).max(began));
-            self.killed.borrow_mut().insert(node.clone(), died);
+            self.killed.borrow_mut().insert(id.clone(), died);
             if died - began > PROMPT_KILL {
                 let seconds = (died - began).seconds();
                 self.run.notice(&format!("pool.kill took about {seconds:.0} s to end a worker"))?;
@@ -74,18 +74,18 @@ impl ExternalPool {
     }
 
     /// A kill command can exit with 0 and have killed nothing. Returns when the worker was last heard.
-    async fn await_silence(&self, node: &NodeId) -> Result<Option<Time>> {
+    async fn await_silence(&self, id: &WorkerId) -> Result<Option<Time>> {
         let (limit, mut last) = (clock::now() + DYING_TIME, None::<WorkerState>);
         loop {
             let workers = self.queue.observe().await?.workers;
-            let Some(worker) = workers.into_iter().find(|worker| worker.beat.node == *node) else {
+            let Some(worker) = workers.into_iter().find(|worker| worker.beat.worker == *id) else {
                 return Ok(last.map(|last| last.heard));
             };
             // `heard` also moves on while the broker lets no heartbeat through.
             last.take_if(|last| last.beat != worker.beat);
             let heard = last.get_or_insert(worker).heard;
             if heard > limit {
-                bail!("worker {node} still sends heartbeats {DYING_TIME} after pool.kill");
+                bail!("worker {id} still sends heartbeats {DYING_TIME} after pool.kill");
             }
             if clock::now() - heard > self.run.silence_of_the_dead() {
                 return Ok(Some(heard));
@@ -123,7 +123,7 @@ impl Pool for ExternalPool {
         let listed = |name: &str| match workers.iter().rfind(|worker| worker.name == name) {
             Some(worker) => machine(worker),
             // It has not reported yet.
-            None => Machine { id: NodeId::new(name), host: None, started: clock::now() },
+            None => Machine { id: WorkerId::new(name), host: None, started: clock::now() },
         };
         Ok(names.iter().copied().map(listed).collect())
     }
@@ -132,16 +132,16 @@ impl Pool for ExternalPool {
         bail!("an external pool is scaled by someone else")
     }
 
-    async fn signal(&self, _node: &NodeId, _signal: WorkerSignal) -> Result<()> {
+    async fn signal(&self, _worker: &WorkerId, _signal: WorkerSignal) -> Result<()> {
         bail!("the workers of an external pool can only be killed")
     }
 
-    async fn kill(&self, nodes: &[NodeId]) -> Result<()> {
-        join_all(nodes.iter().map(|node| self.kill_one(node))).await.into_iter().collect()
+    async fn kill(&self, workers: &[WorkerId]) -> Result<()> {
+        join_all(workers.iter().map(|worker| self.kill_one(worker))).await.into_iter().collect()
     }
 
-    fn killed_at(&self, node: &NodeId) -> Option<Time> {
-        self.killed.borrow().get(node).copied()
+    fn killed_at(&self, worker: &WorkerId) -> Option<Time> {
+        self.killed.borrow().get(worker).copied()
     }
 
     async fn release_all(&self) -> Result<Option<Vec<String>>> {

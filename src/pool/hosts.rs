@@ -16,13 +16,13 @@ use tokio::task::spawn_local;
 
 use super::access::{NewWorker, in_parallel, plain_name};
 use super::{Grant, Machine, Pool, WorkerSignal};
-use crate::clock;
-use crate::exit::Exit;
-use crate::live_run::{LiveRun, unique};
-use crate::model::{NodeId, Span, Time};
+use crate::engine::model::{Span, Time, WorkerId};
+use crate::live::run::{LiveRun, unique};
 use crate::plan::machines::HostsPlan;
-use crate::remote::{Agent, Started};
 use crate::store::document;
+use crate::sys::clock;
+use crate::sys::exit::Exit;
+use crate::sys::remote::{Agent, Started};
 
 /// In the run's folder.
 pub const MARKERS_DIR: &str = "hosts";
@@ -38,9 +38,9 @@ struct Host {
     /// Exists while the run may have something on the host.
     marker: PathBuf,
     /// As last heard.
-    workers: RefCell<BTreeMap<NodeId, Time>>,
+    workers: RefCell<BTreeMap<WorkerId, Time>>,
     /// Workers that could not be killed because the host did not answer. They are killed when it does.
-    condemned: RefCell<BTreeSet<NodeId>>,
+    condemned: RefCell<BTreeSet<WorkerId>>,
     /// Counts this process's changes to `workers`, which an answer that was under way must not undo.
     changes: Cell<u64>,
     probe: RefCell<Option<Shared<LocalBoxFuture<'static, ()>>>>,
@@ -57,13 +57,13 @@ impl Host {
         let _turn = PROBES.acquire().await?;
         let condemned = self.condemned.borrow().clone();
         if !condemned.is_empty() {
-            self.agent.kill(&condemned.iter().map(NodeId::as_str).collect::<Vec<_>>()).await?;
-            self.condemned.borrow_mut().retain(|node| !condemned.contains(node));
+            self.agent.kill(&condemned.iter().map(WorkerId::as_str).collect::<Vec<_>>()).await?;
+            self.condemned.borrow_mut().retain(|worker| !condemned.contains(worker));
         }
         let changes = self.changes.get();
         let living = self.agent.living().await?;
         if changes == self.changes.get() {
-            self.workers.replace(living.into_iter().map(|(name, started)| (NodeId::new(name), started)).collect());
+            self.workers.replace(living.into_iter().map(|(name, started)| (WorkerId::new(name), started)).collect());
         }
         Ok(())
     }
@@ -83,16 +83,16 @@ impl Host {
         }
     }
 
-    fn change(&self, change: impl FnOnce(&mut BTreeMap<NodeId, Time>)) {
+    fn change(&self, change: impl FnOnce(&mut BTreeMap<WorkerId, Time>)) {
         self.changes.update(|count| count + 1);
         change(&mut self.workers.borrow_mut());
     }
 
-    fn owns(&self, node: &NodeId) -> bool {
-        node.as_str().rsplit_once('-').is_some_and(|(host, _)| host == plain_name(&self.name))
+    fn owns(&self, worker: &WorkerId) -> bool {
+        worker.as_str().rsplit_once('-').is_some_and(|(host, _)| host == plain_name(&self.name))
     }
 
-    fn machine(&self, id: &NodeId, started: Time) -> Machine {
+    fn machine(&self, id: &WorkerId, started: Time) -> Machine {
         Machine { id: id.clone(), host: Some(self.name.clone()), started }
     }
 }
@@ -137,7 +137,7 @@ impl HostsPool {
                 self.run.measure_clock(&host.agent).await?
             }
         };
-        let (id, started) = (NodeId::new(unique(&plain_name(&host.name))), clock::now());
+        let (id, started) = (WorkerId::new(unique(&plain_name(&host.name))), clock::now());
         host.ahead.set(None);
         let outcome =
             self.run.start_worker(&host.agent, &NewWorker { id: &id, started, ahead, seats: host.seats }).await?;
@@ -149,16 +149,16 @@ impl HostsPool {
         Ok(host.machine(&id, started))
     }
 
-    async fn kill_on(&self, host: &Host, nodes: &[NodeId]) -> Result<()> {
-        let nodes: Vec<&NodeId> = nodes.iter().filter(|node| host.owns(node)).collect();
+    async fn kill_on(&self, host: &Host, nodes: &[WorkerId]) -> Result<()> {
+        let nodes: Vec<&WorkerId> = nodes.iter().filter(|worker| host.owns(worker)).collect();
         if nodes.is_empty() {
             return Ok(());
         }
-        let killed = host.agent.kill(&nodes.iter().map(|node| node.as_str()).collect::<Vec<_>>()).await;
+        let killed = host.agent.kill(&nodes.iter().map(|worker| worker.as_str()).collect::<Vec<_>>()).await;
         if killed.is_err() {
-            host.condemned.borrow_mut().extend(nodes.iter().map(|&node| node.clone()));
+            host.condemned.borrow_mut().extend(nodes.iter().map(|&worker| worker.clone()));
         }
-        host.change(|workers| workers.retain(|node, _| !nodes.contains(&node)));
+        host.change(|workers| workers.retain(|worker, _| !nodes.contains(&worker)));
         killed
     }
 }
@@ -223,13 +223,13 @@ impl Pool for HostsPool {
         Ok(Grant { machines, shortage: None })
     }
 
-    async fn signal(&self, node: &NodeId, signal: WorkerSignal) -> Result<()> {
-        let host = self.hosts.iter().find(|host| host.owns(node)).ok_or_else(|| anyhow!("no host has {node}"))?;
-        host.agent.signal(node.as_str(), signal.name()).await
+    async fn signal(&self, worker: &WorkerId, signal: WorkerSignal) -> Result<()> {
+        let host = self.hosts.iter().find(|host| host.owns(worker)).ok_or_else(|| anyhow!("no host has {worker}"))?;
+        host.agent.signal(worker.as_str(), signal.name()).await
     }
 
-    async fn kill(&self, nodes: &[NodeId]) -> Result<()> {
-        in_parallel(self.hosts.iter().map(|host| self.kill_on(host, nodes))).await.into_iter().collect()
+    async fn kill(&self, workers: &[WorkerId]) -> Result<()> {
+        in_parallel(self.hosts.iter().map(|host| self.kill_on(host, workers))).await.into_iter().collect()
     }
 
     async fn fetch_logs(&self) -> Result<Vec<String>> {

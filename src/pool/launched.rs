@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::strays::Place;
-use crate::live_run::LiveRun;
+use crate::live::run::LiveRun;
 use crate::store::{Home, document};
 
 /// Has a file for each run, named by its id, that holds its name.
@@ -19,7 +19,7 @@ fn folder(home: &Home) -> PathBuf {
 
 /// Before anything is started that would outlive the run's folder.
 pub fn remember(run: &LiveRun) -> Result<()> {
-    if run.plan.services.is_empty() && Place::all_of(&run.plan, &run.surroundings.working_dir).is_empty() {
+    if run.plan.services.is_empty() && Place::all_of(&run.plan, &run.launch_env.working_dir).is_empty() {
         return Ok(());
     }
     let folder = folder(&Home::locate()?);

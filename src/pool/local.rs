@@ -13,11 +13,11 @@ use rustc_hash::FxHashSet;
 use rustix::process::Signal;
 
 use super::{Grant, Machine, Pool, WorkerSignal};
-use crate::detached::{Detached, own_command};
-use crate::live_run::{LiveRun, host_name};
-use crate::model::NodeId;
-use crate::model::random::Draw;
-use crate::worker::SETTINGS_FILE;
+use crate::engine::model::WorkerId;
+use crate::engine::model::random::Draw;
+use crate::live::run::{LiveRun, host_name};
+use crate::live::worker::SETTINGS_FILE;
+use crate::sys::detached::{Detached, own_command};
 
 pub struct LocalPool {
     run: Rc<LiveRun>,
@@ -27,8 +27,8 @@ pub struct LocalPool {
     dead: RefCell<FxHashSet<u32>>,
 }
 
-fn node_id(number: u32) -> NodeId {
-    NodeId::new(format!("w{number}"))
+fn worker_id(number: u32) -> WorkerId {
+    WorkerId::new(format!("w{number}"))
 }
 
 impl LocalPool {
@@ -36,20 +36,20 @@ impl LocalPool {
         Ok(Self { locks: run.folder.dir("nodes")?, run, last_number: Cell::new(0), dead: RefCell::default() })
     }
 
-    fn process(&self, node: &NodeId) -> Detached {
-        Detached::at(self.locks.join(format!("{node}.lock")))
+    fn process(&self, worker: &WorkerId) -> Detached {
+        Detached::at(self.locks.join(format!("{worker}.lock")))
     }
 
     fn start_worker(&self) -> Result<Machine> {
         let number = self.last_number.get() + 1;
         self.last_number.set(number);
-        let (id, folder) = (node_id(number), &self.run.folder);
+        let (id, folder) = (worker_id(number), &self.run.folder);
         let boot =
             self.run.plan.pool.shared().boot.drawn(Draw::new(folder.manifest.info.seed, "boot").of(number.into()));
         let mut command = own_command()?;
         command.arg("keep-worker").arg(folder.file(SETTINGS_FILE)).arg(folder.path());
         command.args([id.as_str(), "--boot", &self.run.speed().to_real(boot).to_string()]);
-        command.current_dir(&self.run.surroundings.working_dir);
+        command.current_dir(&self.run.launch_env.working_dir);
         let started = self.process(&id).start_keeper(command, &folder.dir("logs")?.join(format!("{id}.log")))?;
         Ok(Machine { id, host: Some(host_name()), started })
     }
@@ -70,7 +70,7 @@ impl Pool for LocalPool {
         let (mut dead, mut machines, host) = (self.dead.borrow_mut(), Vec::new(), host_name());
         numbers.retain(|number| !dead.contains(number));
         for number in numbers {
-            let id = node_id(number);
+            let id = worker_id(number);
             match self.process(&id).started()? {
                 Some(started) => machines.push(Machine { id, host: Some(host.clone()), started }),
                 None => _ = dead.insert(number),
@@ -91,17 +91,17 @@ impl Pool for LocalPool {
         Ok(grant)
     }
 
-    async fn signal(&self, node: &NodeId, signal: WorkerSignal) -> Result<()> {
+    async fn signal(&self, worker: &WorkerId, signal: WorkerSignal) -> Result<()> {
         let signal = match signal {
             WorkerSignal::Drain => Signal::TERM,
             WorkerSignal::Pause => Signal::STOP,
             WorkerSignal::Wake => Signal::CONT,
         };
-        self.process(node).signal(signal).await
+        self.process(worker).signal(signal).await
     }
 
-    async fn kill(&self, nodes: &[NodeId]) -> Result<()> {
-        let processes: Vec<Detached> = nodes.iter().map(|node| self.process(node)).collect();
+    async fn kill(&self, workers: &[WorkerId]) -> Result<()> {
+        let processes: Vec<Detached> = workers.iter().map(|worker| self.process(worker)).collect();
         join_all(processes.iter().map(Detached::kill)).await.into_iter().collect()
     }
 

@@ -16,14 +16,14 @@ use anyhow::Result;
 use async_trait::async_trait;
 
 pub use self::hosts::MARKERS_DIR;
-use crate::live_run::LiveRun;
-use crate::model::{NodeId, Time};
+use crate::engine::model::{Time, WorkerId};
+use crate::live::run::LiveRun;
 use crate::plan::pool::PoolPlan;
 use crate::queue::Queue;
 
 #[derive(Clone, Debug)]
 pub struct Machine {
-    pub id: NodeId,
+    pub id: WorkerId,
     pub host: Option<String>,
     /// On the real clock.
     pub started: Time,
@@ -72,13 +72,13 @@ pub trait Pool {
     }
 
     /// Does nothing to a worker that is gone.
-    async fn signal(&self, node: &NodeId, signal: WorkerSignal) -> Result<()>;
+    async fn signal(&self, worker: &WorkerId, signal: WorkerSignal) -> Result<()>;
 
     /// Returns once the machines are gone or certain to go. One that is gone already is no error.
-    async fn kill(&self, nodes: &[NodeId]) -> Result<()>;
+    async fn kill(&self, workers: &[WorkerId]) -> Result<()>;
 
     /// When `kill` took effect, for a pool in which that may be well after it was called.
-    fn killed_at(&self, _node: &NodeId) -> Option<Time> {
+    fn killed_at(&self, _worker: &WorkerId) -> Option<Time> {
         None
     }
 

@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result};
 
-use crate::exit::Exit;
-use crate::live_run::LiveRun;
-use crate::remote::{Invocation, Output, Shell};
+use crate::live::run::LiveRun;
+use crate::sys::exit::Exit;
+use crate::sys::remote::{Invocation, Output, Shell};
 
 /// Parses the script `$1` without running it, and looks for the program `$2`.
 const CHECK: &str = r#"sh -nc "$1" sh || exit
@@ -42,8 +42,7 @@ fn first_program(command: &str) -> Option<&str> {
 async fn execute(run: &LiveRun, key: &str, command: &str, values: &[(&str, String)]) -> Result<Output> {
     // A scaler that the command starts in the background would hold a pipe open, so output goes through files.
     let (stdout, stderr) = (tempfile::NamedTempFile::new()?, tempfile::NamedTempFile::new()?);
-    let paths =
-        [run.surroundings.working_dir.as_path(), stdout.path(), stderr.path()].map(|path| path.to_string_lossy());
+    let paths = [run.launch_env.working_dir.as_path(), stdout.path(), stderr.path()].map(|path| path.to_string_lossy());
     let script = r#"cd "$1" && exec >"$2" 2>"$3" </dev/null && shift 3 && exec sh -c "$@""#;
     let mut invocation =
         Invocation::script(script).args(paths).args([command, key]).env("EPUMGMT_RUN", run.folder.name().as_str());

@@ -9,11 +9,11 @@ use serde::Serialize;
 
 use super::access::{in_parallel, plain_name, visitor};
 use super::ec2::model::{OWNER_TAG, RUN_ID_TAG, RUN_TAG, Resource};
-use super::ec2::{Api, Ledger, Scope, sweep};
-use crate::detached::mark::Mark;
+use super::ec2::{Api, LaunchIntents, Scope, sweep};
 use crate::plan::Plan;
 use crate::plan::pool::PoolPlan;
-use crate::remote::Agent;
+use crate::sys::detached::mark::Mark;
+use crate::sys::remote::Agent;
 
 /// Lets a launch that a dying controller had under way show in EC2's lists.
 const SECOND_LOOK: Duration = Duration::from_secs(3);
@@ -116,10 +116,10 @@ impl Place {
                     .collect())
             }
             Self::Region { name, profile } => {
-                let (api, ledger) = (Api::connect(name, profile.as_deref()).await?, Ledger::default());
-                sweep(&api, &ledger, run_id, Scope::Everything).await?;
+                let (api, intents) = (Api::connect(name, profile.as_deref()).await?, LaunchIntents::default());
+                sweep(&api, &intents, run_id, Scope::Everything).await?;
                 tokio::time::sleep(SECOND_LOOK).await;
-                sweep(&api, &ledger, run_id, Scope::Everything).await
+                sweep(&api, &intents, run_id, Scope::Everything).await
             }
         }
     }

@@ -4,8 +4,8 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::model::format::Format;
-use crate::model::{JobId, NodeId, Span, Time};
+use crate::engine::model::format::Format;
+use crate::engine::model::{JobId, Span, Time, WorkerId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct JobMessage {
@@ -21,8 +21,9 @@ pub struct JobMessage {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Heartbeat {
-    pub node: NodeId,
-    /// What an external pool's commands call the worker. Unlike `node`, it may be used again.
+    #[serde(rename = "node")]
+    pub worker: WorkerId,
+    /// What an external pool's commands call the worker. Unlike `worker`, it may be used again.
     pub name: String,
     pub host: Option<String>,
     pub pid: Option<u32>,

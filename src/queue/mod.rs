@@ -1,10 +1,10 @@
-//! Queues take jobs and report on them. `Queue` is the side of the driver and controller, and `Intake` the worker's.
+//! Queues take jobs and report on them. `Queue` is the side of the driver and controller, and `Consumer` the worker's.
 
 pub mod amqp;
-pub mod batch;
+mod consumer;
 mod embedded;
+pub mod hpc;
 pub mod http;
-mod intake;
 mod message;
 
 use std::any::Any;
@@ -14,12 +14,12 @@ use anyhow::Result;
 use async_trait::async_trait;
 use rustc_hash::FxHashSet;
 
-pub use self::intake::{Arrival, Intake, WorkSource};
+pub use self::consumer::{Arrival, Consumer, WorkSource};
 pub use self::message::{Heartbeat, JobMessage};
-use crate::live_run::LiveRun;
-use crate::model::{JobId, NodeId, Span, Time};
+use crate::engine::model::{JobId, Span, Time, WorkerId};
+use crate::engine::workload::Workload;
+use crate::live::run::LiveRun;
 use crate::plan::queue::QueuePlan;
-use crate::workload::Workload;
 
 /// The jobs of one SUBMIT step.
 #[derive(Clone, Debug)]
@@ -96,7 +96,7 @@ pub trait Queue {
     }
 
     /// The worker is known to be dead, so its jobs can go to others at once. Safe to repeat.
-    async fn node_gone(&self, node: &NodeId) -> Result<()>;
+    async fn worker_gone(&self, worker: &WorkerId) -> Result<()>;
 
     /// While the result is held, no worker is in the middle of something that others would wait for.
     async fn hold_still(&self) -> Result<Box<dyn Any>> {
@@ -114,7 +114,7 @@ pub fn open(run: &Rc<LiveRun>) -> Result<Rc<dyn Queue>> {
         QueuePlan::Embedded(plan) => Rc::new(embedded::EmbeddedQueue::new(run.folder.file("queue"), plan.lease)),
         QueuePlan::Amqp(plan) => Rc::new(amqp::AmqpQueue::new(run.clone(), plan)?),
         QueuePlan::Http(plan) => Rc::new(http::HttpQueue::new(run.clone(), plan)?),
-        QueuePlan::Slurm(_) | QueuePlan::Torque(_) => batch::open(run)?,
+        QueuePlan::Slurm(_) | QueuePlan::Torque(_) => hpc::open(run)?,
     })
 }
 

@@ -8,8 +8,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
-use crate::exit::Exit;
-use crate::model::format::Format;
+use crate::engine::model::format::Format;
+use crate::sys::exit::Exit;
 
 /// Readable by its owner alone, and either whole or absent after a crash.
 pub fn write_bytes(path: &Path, bytes: &[u8]) -> Result<()> {

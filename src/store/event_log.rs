@@ -9,8 +9,8 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::model::Time;
-use crate::model::event::{Event, EventSink};
+use crate::engine::model::Time;
+use crate::engine::model::event::{Event, EventSink};
 
 /// One line of a log. `source` and `seq` identify it, so a reader can drop copies.
 #[derive(Debug, Serialize, Deserialize)]

@@ -11,9 +11,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{document, seal};
-use crate::model::format::Format;
-use crate::model::run::RunInfo;
-use crate::model::{RunName, Span, Time};
+use crate::engine::model::format::Format;
+use crate::engine::model::run::RunInfo;
+use crate::engine::model::{RunName, Span, Time};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {

@@ -9,11 +9,12 @@ use anyhow::{Context, Result};
 
 use super::event_log::EventFile;
 use super::folder::{Manifest, RunFolder};
-use super::staging::{self, Staging};
-use crate::exit::Exit;
-use crate::model::run::RunInfo;
-use crate::model::{RunName, Time};
-use crate::spelling::suggestion;
+use super::staging;
+use super::staging::Staging;
+use crate::engine::model::run::RunInfo;
+use crate::engine::model::wording::suggestion;
+use crate::engine::model::{RunName, Time};
+use crate::sys::exit::Exit;
 
 #[derive(Clone, Debug)]
 pub struct Home(PathBuf);

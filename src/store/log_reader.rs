@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::event_log::Record;
-use crate::model::format::Format;
-use crate::spelling::counted;
+use crate::engine::model::format::Format;
+use crate::engine::model::wording::counted;
 
 /// The sequence numbers seen from one source: all below `next`, and a few that came early.
 #[derive(Default)]

@@ -4,7 +4,6 @@ pub mod document;
 pub mod event_log;
 mod folder;
 mod home;
-pub mod import;
 pub mod log_reader;
 mod results;
 mod seal;

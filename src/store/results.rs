@@ -6,18 +6,18 @@ use rustc_hash::FxHashSet;
 use super::folder::{Replay, RunFolder};
 use super::log_reader::LogReader;
 use super::seal;
-use crate::analysis::{BYTES_PER_JOB, Ledger, LedgerBuilder, Summary};
-use crate::exit::Exit;
-use crate::memory;
-use crate::model::Time;
-use crate::model::event::{Event, EventSink, Submission};
-use crate::model::run::{RunInfo, Source};
+use crate::engine::analysis::{BYTES_PER_JOB, History, HistoryBuilder, Summary};
+use crate::engine::model::Time;
+use crate::engine::model::event::{Event, EventSink, Submission};
+use crate::engine::model::run::{RunInfo, Source};
+use crate::sys::exit::Exit;
+use crate::sys::memory;
 
 pub struct Results {
     pub info: RunInfo,
     /// Absent for a run that was launched and given no workload.
     pub replay: Option<Replay>,
-    pub ledger: Ledger,
+    pub history: History,
 }
 
 impl Results {
@@ -39,7 +39,7 @@ impl Results {
         let is_live = info.source == Source::Live;
         let earliest = Time(if is_live { folder.manifest.created.as_microsecond() } else { i64::MIN });
 
-        let mut builder = LedgerBuilder::default();
+        let mut builder = HistoryBuilder::default();
         // Events of the pool are few, and whether one belongs to this replay can depend on the others.
         let mut pool_events = Vec::new();
         let mut reader = LogReader::new(folder.events_dir());
@@ -66,36 +66,36 @@ impl Results {
         for (at, event) in since_second_zero(pool_events, next_origin != Time::NEVER) {
             builder.record(at, event);
         }
-        let mut ledger = builder.finish();
-        let is_sealed = folder.manifest.format >= 2 && (!is_live || ledger.ending.is_some());
-        ledger.damage = seal::breaches(folder.path(), &folder.events_dir(), is_sealed)?;
-        ledger.damage.extend(reader.damage(is_live));
-        if !info.source.is_replay() && ledger.jobs.is_empty() && ledger.nodes.is_empty() {
-            ledger.damage.push("the event logs hold no job".to_owned());
+        let mut history = builder.finish();
+        let is_sealed = folder.manifest.format >= 2 && (!is_live || history.ending.is_some());
+        history.damage = seal::breaches(folder.path(), &folder.events_dir(), is_sealed)?;
+        history.damage.extend(reader.damage(is_live));
+        if !info.source.is_replay() && history.jobs.is_empty() && history.workers.is_empty() {
+            history.damage.push("the event logs hold no job".to_owned());
         }
-        Ok(Self { info, replay, ledger })
+        Ok(Self { info, replay, history })
     }
 
     pub fn summary(&self) -> Summary {
-        Summary::of(&self.info, &self.ledger)
+        Summary::of(&self.info, &self.history)
     }
 }
 
 /// A later replay inherits the living workers and the controller at its second 0, and nothing of their past.
 fn since_second_zero(events: Vec<(Time, Event)>, superseded: bool) -> impl Iterator<Item = (Time, Event)> {
     let ended_before = events.iter().filter(|(at, _)| *at < Time::ZERO).filter_map(|(_, event)| match event {
-        Event::NodeEnded { node, .. } => Some(node.clone()),
+        Event::WorkerEnded { worker, .. } => Some(worker.clone()),
         _ => None,
     });
     let ended_before: FxHashSet<_> = ended_before.collect();
     events.into_iter().filter_map(move |(at, event)| match &event {
         Event::TornDown { .. } if superseded => Some((Time::ZERO, event)),
-        _ if event.node().is_some_and(|node| ended_before.contains(node)) => None,
+        _ if event.worker().is_some_and(|worker| ended_before.contains(worker)) => None,
         Event::ControllerKilled
         | Event::ControllerCrashed
         | Event::Notice(_)
         | Event::LaunchRefused { .. }
-        | Event::NodeRequested { .. }
+        | Event::WorkerRequested { .. }
             if at < Time::ZERO =>
         {
             None

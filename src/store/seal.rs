@@ -10,7 +10,7 @@ use flate2::CrcReader;
 use serde::{Deserialize, Serialize};
 
 use super::document;
-use crate::model::format::TooNew;
+use crate::engine::model::format::TooNew;
 
 const FILE: &str = "seal.json";
 

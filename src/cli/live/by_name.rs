@@ -7,16 +7,16 @@ use anyhow::Result;
 
 use super::list::stray_table;
 use crate::cli::output;
-use crate::detached::mark::Mark;
-use crate::exit::Exit;
-use crate::live_run::owner;
-use crate::model::RunName;
+use crate::engine::model::RunName;
+use crate::engine::model::wording::{counted, printable};
+use crate::live::run::owner;
 use crate::plan::queue::QueueKind;
 use crate::plan::{Plan, PlanFile};
-use crate::pool::launched;
-use crate::pool::strays::{self, Place, Stray};
-use crate::spelling::{counted, printable};
+use crate::pool::strays::{Place, Stray};
+use crate::pool::{launched, strays};
 use crate::store::Home;
+use crate::sys::detached::mark::Mark;
+use crate::sys::exit::Exit;
 
 pub struct Search<'a> {
     pub name: &'a RunName,

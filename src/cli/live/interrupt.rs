@@ -6,7 +6,7 @@ use anyhow::Result;
 use futures_util::future::select_all;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::exit::Exit;
+use crate::sys::exit::Exit;
 
 /// `nohup` sets SIGHUP to be ignored, and it should stay so. It also takes stderr off the terminal, which is all
 /// there is to go by without `/proc`.

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 
-use crate::detached::own_command;
+use crate::live::worker::{Settings, keep_job, keep_worker};
 use crate::store::document;
-use crate::worker::{Settings, keep_job, keep_worker};
+use crate::sys::detached::own_command;
 
 #[derive(Args)]
 pub struct KeepWorker {

@@ -8,14 +8,14 @@ use clap::Args;
 use super::Interrupts;
 use super::by_name::Search;
 use crate::cli::output;
-use crate::exit::Exit;
-use crate::live::Rig;
+use crate::engine::model::RunName;
+use crate::engine::model::wording::counted;
+use crate::live::OpenRun;
+use crate::live::run::LiveRun;
 use crate::live::teardown::{Teardown, is_proven_down, tear_down};
-use crate::live_run::LiveRun;
-use crate::model::RunName;
-use crate::secret::mask_url_passwords;
-use crate::spelling::counted;
 use crate::store::{Home, RunFolder};
+use crate::sys::exit::Exit;
+use crate::sys::secret::mask_url_passwords;
 
 /// Tear a run down, and prove that nothing is left; its results are kept
 #[derive(Args)]
@@ -54,10 +54,10 @@ impl Options {
         }
         let lost = "if its folder is gone, add `-p PLAN --yes` to find its machines by name";
         let folder = home.open(&self.name).map_err(|error| Exit::of(&error).because(format!("{error:#}; {lost}")))?;
-        let rig = Rig::open(folder, "killrun").await?;
-        let teardown = require_nothing_left(&self.name, interrupts.allow(tear_down(&rig, !self.no_fetch)).await)?;
+        let open = OpenRun::open(folder, "killrun").await?;
+        let teardown = require_nothing_left(&self.name, interrupts.allow(tear_down(&open, !self.no_fetch)).await)?;
         let ended = counted(teardown.workers_ended as u64, "worker");
-        output::line(match rig.owns_pool() {
+        output::line(match open.owns_pool() {
             true => format!("Run `{}` is down: {ended} ended, and nothing is left.", self.name),
             false => format!("Run `{}` is down. Its pool is someone else's, and was left alone.", self.name),
         })

@@ -7,11 +7,11 @@ use serde_json::json;
 use super::Interrupts;
 use super::setup::{Setup, bring_up};
 use crate::cli::output;
-use crate::model::RunName;
+use crate::engine::model::RunName;
 use crate::plan::Plan;
 use crate::plan::machines::{Ec2Plan, Market};
 use crate::plan::pool::PoolPlan;
-use crate::render::table::Table;
+use crate::report::table::Table;
 use crate::store::Home;
 
 /// Bring a pool up, and return when it is ready
@@ -40,11 +40,11 @@ impl Options {
         let (home, mut interrupts) = (Home::locate()?, Interrupts::watch()?);
         let existing = home.find(name)?;
         let is_new = existing.is_none();
-        let (rig, _lock) = match existing {
+        let (open, _lock) = match existing {
             Some(folder) => self.setup.reopen(folder).await?,
             None => self.setup.create(&home, name, &self.setup.read_plan()?).await?,
         };
-        bring_up(&rig, is_new, &mut interrupts).await?;
+        bring_up(&open, is_new, &mut interrupts).await?;
         output::line(format_args!("Run `{name}` is up. End it with `epumgmt killrun -n {name}`."))
     }
 }

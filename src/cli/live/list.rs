@@ -12,18 +12,18 @@ use serde_json::json;
 use super::Interrupts;
 use super::status::local_time;
 use crate::cli::output;
-use crate::exit::Exit;
-use crate::live::Rig;
+use crate::engine::model::RunName;
+use crate::engine::model::run::Source;
+use crate::live::OpenRun;
+use crate::live::run::LiveRun;
 use crate::live::teardown::{is_proven_down, remains, tear_down};
-use crate::live_run::LiveRun;
-use crate::model::RunName;
-use crate::model::run::Source;
 use crate::plan::PlanFile;
-use crate::pool::launched;
-use crate::pool::strays::{self, Place, Stray};
-use crate::render::table::Table;
-use crate::secret::mask_url_passwords;
+use crate::pool::strays::{Place, Stray};
+use crate::pool::{launched, strays};
+use crate::report::table::Table;
 use crate::store::{Home, RunFolder};
+use crate::sys::exit::Exit;
+use crate::sys::secret::mask_url_passwords;
 
 /// List the stored runs
 #[derive(Args)]
@@ -131,8 +131,8 @@ impl List {
         for run in stored.into_iter().filter_map(|folder| LiveRun::open(folder, "list").ok()) {
             // A host that was seen to be clean stays so, and may be long gone.
             let is_worth_asking = |place: &Place| !(matches!(place, Place::Host(_)) && is_proven_down(&run.folder));
-            places.extend(Place::all_of(&run.plan, &run.surroundings.working_dir).into_iter().filter(is_worth_asking));
-            if !run.has_ended() && crate::clock::now() < run.expires() {
+            places.extend(Place::all_of(&run.plan, &run.launch_env.working_dir).into_iter().filter(is_worth_asking));
+            if !run.has_ended() && crate::sys::clock::now() < run.expires() {
                 active.insert(run.folder.manifest.id);
             }
         }
@@ -198,7 +198,7 @@ impl Remove {
             if !self.abandon {
                 return Err(refusal(&folder));
             }
-            let last_try = async { tear_down(&Rig::open(folder.clone(), "killrun").await?, false).await };
+            let last_try = async { tear_down(&OpenRun::open(folder.clone(), "killrun").await?, false).await };
             let left = match Interrupts::watch()?.allow(last_try).await {
                 Ok(teardown) => teardown.survivors,
                 Err(error) if Exit::of(&error) == Exit::Interrupted => return Err(error),

@@ -12,19 +12,19 @@ use serde_json::json;
 
 use crate::cli::output;
 use crate::cli::selection::RunChoice;
-use crate::exit::{Exit, OrExit};
-use crate::live::Rig;
-use crate::live_run::{LiveRun, has_ended};
-use crate::model::event::{Event, Process};
-use crate::model::run::Source;
-use crate::plan::batch::parse_zone;
+use crate::engine::model::event::{Event, Process};
+use crate::engine::model::run::Source;
+use crate::engine::model::wording::counted;
+use crate::live::OpenRun;
+use crate::live::run::{LiveRun, has_ended};
+use crate::plan::hpc::parse_zone;
 use crate::plan::queue::QueuePlan;
 use crate::queue;
-use crate::queue::batch::{LogCopy, fetch_torque_logs};
-use crate::render::table::Table;
-use crate::spelling::counted;
+use crate::queue::hpc::{LogCopy, fetch_torque_logs};
+use crate::report::table::Table;
 use crate::store::RunFolder;
 use crate::store::log_reader::LogReader;
+use crate::sys::exit::{Exit, OrExit};
 
 pub fn require_fetched(failures: &[String]) -> Result<()> {
     match failures {
@@ -38,7 +38,7 @@ async fn fetch(folder: &RunFolder) -> Result<Vec<String>> {
     if folder.manifest.info.source != Source::Live || has_ended(folder) {
         return Ok(Vec::new());
     }
-    Ok(Rig::open(folder.clone(), "logfetch").await?.fetch_logs().await)
+    Ok(OpenRun::open(folder.clone(), "logfetch").await?.fetch_logs().await)
 }
 
 /// Runs `work`, and says how many events the run had before and has after it.
@@ -129,7 +129,7 @@ impl UpdateEvents {
         let folder = self.run.open()?;
         let collect = async {
             if folder.manifest.info.source == Source::Live && !has_ended(&folder) {
-                Rig::open(folder.clone(), "update").await?.queue.collect_events(true).await?;
+                OpenRun::open(folder.clone(), "update").await?.queue.collect_events(true).await?;
             }
             Ok(Vec::new())
         };

@@ -23,9 +23,9 @@ use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::interrupt::Interrupts;
 use super::block_on;
-use crate::analysis::Summary;
-use crate::analysis::checks::Verdict;
-use crate::exit::Exit;
+use crate::engine::analysis::Summary;
+use crate::engine::analysis::checks::Verdict;
+use crate::sys::exit::Exit;
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -13,6 +13,6 @@ pub struct Options {
 
 impl Options {
     pub fn run(self) -> Result<()> {
-        crate::queue::batch::keep_node(self.group, &self.daemon, &self.node)
+        crate::queue::hpc::keep_node(self.group, &self.daemon, &self.node)
     }
 }

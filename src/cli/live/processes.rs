@@ -10,19 +10,19 @@ use tokio::net::TcpListener;
 
 use super::Interrupts;
 use crate::cli::output;
-use crate::clock;
-use crate::detached::own_command;
-use crate::exit::Exit;
-use crate::live_run::{host_name, unique};
-use crate::model::{NodeId, Span, Time};
+use crate::engine::model::{Span, Time, WorkerId};
+use crate::live::run::{host_name, unique};
+use crate::live::worker::{Identity, Settings};
 use crate::plan::controller::ControllerPlan;
 use crate::plan::queue::{BrokerPlan, queue_name_flaw};
 use crate::queue::WorkSource;
 use crate::queue::amqp::{Broker, DEFAULT_URL, read_authorities};
 use crate::queue::http::producer;
-use crate::secret::SecretUrl;
 use crate::store::{RunFolder, document};
-use crate::worker::{Identity, Settings};
+use crate::sys::clock;
+use crate::sys::detached::own_command;
+use crate::sys::exit::Exit;
+use crate::sys::secret::SecretUrl;
 
 #[derive(Args)]
 struct BrokerOptions {
@@ -103,13 +103,13 @@ impl Worker {
     pub async fn run(self) -> Result<()> {
         let name = self.node.clone().or(self.name.clone()).unwrap_or_else(host_name);
         let plain_name = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c), "_");
-        let node = NodeId::new(self.node.clone().unwrap_or_else(|| unique(&plain_name)));
-        let identity = Identity { node, name, dir: self.dir.clone(), boot: self.boot };
+        let node = WorkerId::new(self.node.clone().unwrap_or_else(|| unique(&plain_name)));
+        let identity = Identity { worker: node, name, dir: self.dir.clone(), boot: self.boot };
         let Some(path) = &self.settings else {
-            return crate::worker::run(&self.standalone_settings()?, &identity).await;
+            return crate::live::worker::run(&self.standalone_settings()?, &identity).await;
         };
         let settings = document::read(path)?.with_context(|| format!("{} is missing", path.display()))?;
-        crate::worker::run(&settings, &identity).await
+        crate::live::worker::run(&settings, &identity).await
     }
 
     fn standalone_settings(&self) -> Result<Settings> {

@@ -15,13 +15,13 @@ use super::{Interrupts, require_pass};
 use crate::cli::inputs::{RandomWorkload, WorkloadFile};
 use crate::cli::output;
 use crate::cli::results::{print_summary, write_graphs, write_report};
-use crate::exit::Exit;
+use crate::engine::model::RunName;
+use crate::engine::model::event::Ending;
 use crate::live::{preflight, teardown};
-use crate::model::RunName;
-use crate::model::event::Ending;
 use crate::plan::PlanFile;
-use crate::render::chart::Format;
+use crate::report::chart::Format;
 use crate::store::{Home, Results, RunFolder};
+use crate::sys::exit::Exit;
 
 const DEMO_PLAN: &str = include_str!("../../../plans/demo.yaml");
 const DEMO_WORKLOAD: &str = include_str!("../../../workloads/demo.def");
@@ -55,17 +55,17 @@ impl Options {
         preflight::check(&plan.plan, &file.workload, self.setup.speed(), plan.plan.pool.shared().max_lifetime)?;
         let (home, mut interrupts) = (Home::locate()?, Interrupts::watch()?);
         let name = self.name.clone().map_or_else(|| unused_name(&home), Ok)?;
-        let (rig, _lock) = self.setup.create(&home, &name, &plan).await?;
+        let (open, _lock) = self.setup.create(&home, &name, &plan).await?;
 
-        let ending = match prepare(&rig, &file, true, &mut interrupts).await {
-            Ok(replay) => play(&rig, replay, &file.workload, &mut interrupts).await,
-            Err(error) if rig.run.has_ended() || !rig.run.folder.path().exists() => return Err(error),
+        let ending = match prepare(&open, &file, true, &mut interrupts).await {
+            Ok(replay) => play(&open, replay, &file.workload, &mut interrupts).await,
+            Err(error) if open.run.has_ended() || !open.run.folder.path().exists() => return Err(error),
             Err(error) => Err(error),
         };
         output::note("Tearing down.");
-        let nothing_left = require_nothing_left(&name, teardown::tear_down(&rig, true).await);
+        let nothing_left = require_nothing_left(&name, teardown::tear_down(&open, true).await);
 
-        let passed = self.report(&rig.run.folder);
+        let passed = self.report(&open.run.folder);
         match (ending, nothing_left) {
             (Err(error), Err(left)) => Err(Exit::of(&left).because(format!("{error:#}\n{left:#}"))),
             (Err(error), _) | (_, Err(error)) => Err(error),

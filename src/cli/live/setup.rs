@@ -8,18 +8,17 @@ use clap::Args;
 use super::Interrupts;
 use crate::cli::inputs::PlanChanges;
 use crate::cli::output;
-use crate::clock;
-use crate::exit::Exit;
-use crate::live::{DriverLock, Rig, launch, teardown};
-use crate::live_run::has_ended;
-use crate::model::{RunName, Speed};
+use crate::engine::model::wording::counted;
+use crate::engine::model::{RunName, Speed};
+use crate::live::run::has_ended;
+use crate::live::{DriverLock, OpenRun, launch, services, teardown};
 use crate::plan::PlanFile;
 use crate::plan::queue::QueueKind;
 use crate::queue::WorkSource;
 use crate::queue::amqp::Broker;
-use crate::services;
-use crate::spelling::counted;
 use crate::store::{Home, RunFolder};
+use crate::sys::clock;
+use crate::sys::exit::Exit;
 
 #[derive(Args)]
 pub struct Setup {
@@ -79,36 +78,36 @@ impl Setup {
         self.seed.unwrap_or(0)
     }
 
-    pub async fn create(&self, home: &Home, name: &RunName, plan: &PlanFile) -> Result<(Rig, DriverLock)> {
+    pub async fn create(&self, home: &Home, name: &RunName, plan: &PlanFile) -> Result<(OpenRun, DriverLock)> {
         let folder = launch::create(home, name, plan, self.speed(), self.seed())?;
         let lock = DriverLock::take(&folder)?;
         let checked = async {
-            let rig = Rig::open(folder.clone(), "driver").await?;
-            services::check(&rig.run)?;
-            let checked = rig.pool.check().await;
+            let open = OpenRun::open(folder.clone(), "driver").await?;
+            services::check(&open.run)?;
+            let checked = open.pool.check().await;
             if checked.is_err() {
-                crate::pool::access::hang_up(&rig.run).await;
+                crate::pool::access::hang_up(&open.run).await;
             }
-            checked.map(|()| rig)
+            checked.map(|()| open)
         };
         let checked = Interrupts::watch()?.allow(checked).await;
-        let rig = checked.inspect_err(|_| _ = std::fs::remove_dir_all(folder.path()))?;
-        match start_services(&rig).await {
-            Ok(rig) => Ok((rig, lock)),
-            Err(error) => Err(roll_back_after(&rig, error).await),
+        let open = checked.inspect_err(|_| _ = std::fs::remove_dir_all(folder.path()))?;
+        match start_services(&open).await {
+            Ok(open) => Ok((open, lock)),
+            Err(error) => Err(roll_back_after(&open, error).await),
         }
     }
 
     /// Takes over a run that exists, provided that the flags ask for nothing else than it was launched with.
-    pub async fn reopen(&self, folder: RunFolder) -> Result<(Rig, DriverLock)> {
+    pub async fn reopen(&self, folder: RunFolder) -> Result<(OpenRun, DriverLock)> {
         let name = folder.name().clone();
         if has_ended(&folder) {
             let fix = format!("choose another name, or delete it with `epumgmt remove -n {name}`");
             return Err(Exit::Input.because(format!("run `{name}` has been torn down; {fix}")));
         }
         let lock = DriverLock::take(&folder)?;
-        let rig = Rig::open(folder, "driver").await?;
-        let (run, info) = (&rig.run, &rig.run.folder.manifest.info);
+        let open = OpenRun::open(folder, "driver").await?;
+        let (run, info) = (&open.run, &open.run.folder.manifest.info);
         let fixed = |what: String, flags: &str| {
             Exit::Usage.because(format!(
                 "run `{name}` was launched with {what}, which holds for the whole run; leave out {flags}, or start \
@@ -132,36 +131,36 @@ impl Setup {
                 Exit::Input.because(format!("run `{name}` has outlived pool.max_lifetime; end it with killrun"))
             );
         }
-        Ok((if run.has_values() { rig } else { start_services(&rig).await? }, lock))
+        Ok((if run.has_values() { open } else { start_services(&open).await? }, lock))
     }
 }
 
 /// Returns the run opened anew, with the services' values in its plan.
-async fn start_services(rig: &Rig) -> Result<Rig> {
+async fn start_services(open: &OpenRun) -> Result<OpenRun> {
     let announce = |number: usize, level: &crate::plan::services::Level| {
         let names: Vec<&str> = level.keys().map(String::as_str).collect();
         output::note(format_args!("Starting level {number} of the services: {}.", names.join(", ")));
     };
-    Interrupts::watch()?.allow(services::bring_up(&rig.run, &announce)).await?;
-    Rig::open(rig.run.folder.clone(), "driver").await
+    Interrupts::watch()?.allow(services::bring_up(&open.run, &announce)).await?;
+    OpenRun::open(open.run.folder.clone(), "driver").await
 }
 
 /// Returns once the pool is ready. A new run that fails to come up is torn down again.
-pub async fn bring_up(rig: &Rig, is_new: bool, interrupts: &mut Interrupts) -> Result<()> {
-    let (name, info) = (rig.run.folder.name(), &rig.run.folder.manifest.info);
+pub async fn bring_up(open: &OpenRun, is_new: bool, interrupts: &mut Interrupts) -> Result<()> {
+    let (name, info) = (open.run.folder.name(), &open.run.folder.manifest.info);
     if is_new {
         output::note(format_args!("Launching run `{name}`: {}, speed {}.", info.setup, info.speed));
     }
     let ready = interrupts.allow(async {
-        launch::bring_up(rig).await?;
+        launch::bring_up(open).await?;
         if let (false, Ok(WorkSource::AmqpRun { broker: Broker { queue, url, .. }, .. })) =
-            (rig.owns_pool(), rig.queue.work_source())
+            (open.owns_pool(), open.queue.work_source())
         {
             output::note(format_args!("Its workers are those that run `epumgmt worker --queue {queue}` on {url}."));
         }
-        let ready = launch::wait_until_ready(rig).await?;
+        let ready = launch::wait_until_ready(open).await?;
         // The first listing opens the connections and finds the dead hosts, which a KILL should not wait for.
-        _ = rig.pool.targets().await;
+        _ = open.pool.targets().await;
         Ok(ready)
     });
     match ready.await {
@@ -169,22 +168,22 @@ pub async fn bring_up(rig: &Rig, is_new: bool, interrupts: &mut Interrupts) -> R
             output::note(format_args!("{} ready.", counted(ready as u64, "worker")));
             Ok(())
         }
-        Err(error) if is_new => Err(roll_back_after(rig, error).await),
+        Err(error) if is_new => Err(roll_back_after(open, error).await),
         Err(error) => Err(error),
     }
 }
 
-async fn roll_back_after(rig: &Rig, error: anyhow::Error) -> anyhow::Error {
-    match roll_back(rig).await {
+async fn roll_back_after(open: &OpenRun, error: anyhow::Error) -> anyhow::Error {
+    match roll_back(open).await {
         Ok(()) => error,
         Err(left) => Exit::of(&error).because(format!("{error:#}\n{left:#}")),
     }
 }
 
-async fn roll_back(rig: &Rig) -> Result<()> {
-    let folder = &rig.run.folder;
-    let teardown = teardown::tear_down(rig, launch::has_had_machines(folder).unwrap_or(true)).await;
-    let was_clean = teardown.as_ref().is_ok_and(|teardown| teardown.queue_removed) && rig.run.plan.services.is_empty();
+async fn roll_back(open: &OpenRun) -> Result<()> {
+    let folder = &open.run.folder;
+    let teardown = teardown::tear_down(open, launch::has_had_machines(folder).unwrap_or(true)).await;
+    let was_clean = teardown.as_ref().is_ok_and(|teardown| teardown.queue_removed) && open.run.plan.services.is_empty();
     super::killrun::require_nothing_left(folder.name(), teardown)?;
     // With nothing to look back on, and no one else's messages, the name is free for the next try.
     if was_clean && !folder.file("rejected").exists() && !launch::has_had_machines(folder)? {

@@ -5,7 +5,7 @@ use clap::Args;
 use clap::builder::PossibleValuesParser;
 
 use crate::cli::output;
-use crate::render::table::Table;
+use crate::report::table::Table;
 
 macro_rules! shipped_plans {
     ($($name:literal),* $(,)?) => {

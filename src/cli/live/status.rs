@@ -8,10 +8,10 @@ use serde_json::json;
 
 use crate::cli::output;
 use crate::cli::selection::RunChoice;
-use crate::live::Rig;
-use crate::live::inspect::{self, WorkerStatus};
-use crate::render::table::Table;
-use crate::spelling::counted;
+use crate::engine::model::wording::counted;
+use crate::live::inspect::WorkerStatus;
+use crate::live::{OpenRun, inspect};
+use crate::report::table::Table;
 
 /// The JSON has them all.
 const MOST_ENDED_SHOWN: usize = 10;
@@ -21,7 +21,7 @@ pub fn local_time(at: Timestamp) -> String {
 }
 
 async fn look(run: &RunChoice, ask: bool) -> Result<inspect::Status> {
-    inspect::status(&Rig::open(run.open()?, "status").await?, ask).await
+    inspect::status(&OpenRun::open(run.open()?, "status").await?, ask).await
 }
 
 fn worker_table(title: &str, workers: &[WorkerStatus]) -> Table {

@@ -4,19 +4,19 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::cli::output;
-use crate::exit::Exit;
-use crate::live::{Rig, orders};
-use crate::model::event::EndCause;
-use crate::model::{NodeId, RunName};
-use crate::spelling::counted;
+use crate::engine::model::event::EndCause;
+use crate::engine::model::wording::counted;
+use crate::engine::model::{RunName, WorkerId};
+use crate::live::{OpenRun, orders};
 use crate::store::Home;
+use crate::sys::exit::Exit;
 
-async fn open_running(name: &RunName, role: &str) -> Result<Rig> {
-    let rig = Rig::open(Home::locate()?.open(name)?, role).await?;
-    if rig.run.has_ended() {
+async fn open_running(name: &RunName, role: &str) -> Result<OpenRun> {
+    let open = OpenRun::open(Home::locate()?.open(name)?, role).await?;
+    if open.run.has_ended() {
         return Err(Exit::Input.because(format!("run `{name}` has been torn down")));
     }
-    Ok(rig)
+    Ok(open)
 }
 
 /// Fetch logs, then kill the oldest workers
@@ -36,12 +36,12 @@ pub struct Fetchkill {
 
 impl Fetchkill {
     pub async fn run(self) -> Result<()> {
-        let rig = open_running(&self.name, "fetchkill").await?;
-        let oldest = rig.pool.targets().await?.into_iter().take(self.killnum as usize);
-        let victims: Vec<NodeId> = oldest.map(|machine| machine.id).collect();
-        let failures = rig.fetch_logs().await;
-        rig.kill(&victims, EndCause::Killed).await?;
-        let names: String = victims.iter().map(|node| format!(" {node}")).collect();
+        let open = open_running(&self.name, "fetchkill").await?;
+        let oldest = open.pool.targets().await?.into_iter().take(self.killnum as usize);
+        let victims: Vec<WorkerId> = oldest.map(|machine| machine.id).collect();
+        let failures = open.fetch_logs().await;
+        open.kill(&victims, EndCause::Killed).await?;
+        let names: String = victims.iter().map(|worker| format!(" {worker}")).collect();
         output::line(format_args!(
             "Killed {}{}{names}",
             counted(victims.len() as u64, "worker"),
@@ -72,8 +72,8 @@ impl ReconfigureN {
         let n = number
             .parse()
             .map_err(|_| Exit::Input.because(format!("--newn: `{number}` is not a whole number, 0 or more")))?;
-        let rig = open_running(&self.name, "reconfigure").await?;
-        orders::set_target(&rig, n).await?;
+        let open = open_running(&self.name, "reconfigure").await?;
+        orders::set_target(&open, n).await?;
         output::line(format_args!("Run `{}` now holds {}.", self.name, counted(n.into(), "worker")))
     }
 }

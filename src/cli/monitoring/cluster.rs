@@ -8,15 +8,15 @@ use jiff::tz::TimeZone;
 
 use super::flags::Given;
 use crate::cli::output;
-use crate::exit::{Exit, OrExit};
-use crate::model::Span;
-use crate::remote::{Shell, Ssh};
-use crate::slurm::sinfo::{self, Node};
-use crate::slurm::squeue::{self, QueuedJob};
-use crate::slurm::{Listed, Slurm};
-use crate::spelling::counted;
+use crate::engine::model::Span;
+use crate::engine::model::wording::counted;
+use crate::hpc::slurm::sinfo::Node;
+use crate::hpc::slurm::squeue::QueuedJob;
+use crate::hpc::slurm::{Listed, Slurm, sinfo, squeue};
 use crate::store::Home;
-use crate::{memory, textfile};
+use crate::sys::exit::{Exit, OrExit};
+use crate::sys::remote::{Shell, Ssh};
+use crate::sys::{memory, textfile};
 
 /// squeue prints about 120 MiB for a million jobs.
 const LARGEST_SAVED_MIB: u64 = 256;
@@ -40,7 +40,7 @@ pub struct Cluster {
     #[arg(long, value_name = "DURATION", global = true, value_parser = at_least_a_second)]
     timeout: Option<Span>,
     /// The zone of dates shown, typed, or saved without one, such as Europe/Paris [default: this machine's]
-    #[arg(long, value_name = "TZ", global = true, allow_hyphen_values = true, value_parser = crate::plan::batch::parse_zone)]
+    #[arg(long, value_name = "TZ", global = true, allow_hyphen_values = true, value_parser = crate::plan::hpc::parse_zone)]
     zone: Option<TimeZone>,
 }
 

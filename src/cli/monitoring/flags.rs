@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::cli::output;
-use crate::exit::Exit;
+use crate::sys::exit::Exit;
 
 /// Flags that were given.
 #[derive(Default)]

@@ -5,13 +5,13 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use crate::cli::output;
-use crate::clock;
-use crate::exit::Exit;
-use crate::model::Span;
-use crate::monitor::changes::{self, Change};
+use crate::engine::model::Span;
+use crate::monitor::changes::Change;
 use crate::monitor::history::History;
-use crate::monitor::period;
-use crate::render::monitor as render;
+use crate::monitor::{changes, period};
+use crate::report::monitor as render;
+use crate::sys::clock;
+use crate::sys::exit::Exit;
 
 pub fn mark(history: &History, text: &str, at: &str, zone: &TimeZone) -> Result<()> {
     if text.trim().is_empty() {

@@ -15,11 +15,11 @@ use tokio::net::TcpListener;
 use tokio::sync::Mutex;
 
 use super::site::{Site, needs_accounting};
-use crate::clock;
-use crate::model::{Span, Time};
+use crate::engine::model::{Span, Time};
 use crate::monitor::sampler::Newest;
-use crate::render::monitor::metrics;
-use crate::render::monitor::pages::Page;
+use crate::report::monitor::metrics;
+use crate::report::monitor::pages::Page;
+use crate::sys::clock;
 
 /// However often a report is asked for, the database is asked no more often than this.
 const REPORT_KEPT: Span = Span::secs(20 * 60);

@@ -10,13 +10,15 @@ use clap::Args;
 use jiff::tz::TimeZone;
 
 use super::flags::Given;
-use crate::clock;
-use crate::model::Time;
+use crate::engine::model::Time;
+use crate::hpc::slurm::Slurm;
 use crate::monitor::history::History;
-use crate::monitor::period::{self, Period};
+use crate::monitor::period;
+use crate::monitor::period::Period;
 use crate::monitor::whitespace::{Selection, live};
-use crate::render::monitor::pages::{self, Frame, Page};
-use crate::slurm::Slurm;
+use crate::report::monitor::pages;
+use crate::report::monitor::pages::{Frame, Page};
+use crate::sys::clock;
 
 #[derive(Args, Clone, Copy)]
 pub struct Contents {

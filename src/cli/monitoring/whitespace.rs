@@ -10,16 +10,18 @@ use super::cluster::{Cluster, SavedListings};
 use super::flags::Given;
 use super::site::publish;
 use crate::cli::{block_on, output};
-use crate::exit::Exit;
+use crate::engine::model::wording::{printable_lines, suggestion};
+use crate::hpc::slurm::State;
+use crate::hpc::slurm::sacct::{COMMAND, Reader};
 use crate::monitor::period::Period;
-use crate::monitor::whitespace::{self, Report, Selection, live};
-use crate::render::monitor::pages::{self, Frame, Page};
-use crate::render::monitor::whitespace::csv::{self, CsvTable};
-use crate::render::monitor::whitespace::{sentences, tables};
-use crate::slurm::State;
-use crate::slurm::sacct::{COMMAND, Reader};
-use crate::spelling::{printable_lines, suggestion};
-use crate::textfile::dates::{DateFlag, Dates};
+use crate::monitor::whitespace;
+use crate::monitor::whitespace::{Report, Selection, live};
+use crate::report::monitor::pages;
+use crate::report::monitor::pages::{Frame, Page};
+use crate::report::monitor::whitespace::csv::CsvTable;
+use crate::report::monitor::whitespace::{csv, sentences, tables};
+use crate::sys::exit::Exit;
+use crate::sys::textfile::dates::{DateFlag, Dates};
 
 /// Rank the users, accounts, jobs and nodes of a Slurm cluster by the CPU time that they were given and did not use
 #[derive(Args)]

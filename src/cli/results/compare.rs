@@ -8,15 +8,16 @@ use clap::Args;
 use serde::Serialize;
 
 use super::files::{ShownCommands, page_is_stdout, read_plan, write_numbered};
-use crate::analysis::Summary;
 use crate::cli::output;
-use crate::model::RunName;
+use crate::engine::analysis::Summary;
+use crate::engine::model::RunName;
+use crate::engine::model::wording::printable;
+use crate::engine::workload::Workload;
 use crate::plan::masking::Masking;
-use crate::render::chart::Format;
-use crate::render::compare::{self, Entry};
-use crate::spelling::printable;
+use crate::report::chart::Format;
+use crate::report::compare;
+use crate::report::compare::Entry;
 use crate::store::{Home, Results};
-use crate::workload::Workload;
 
 #[derive(Args)]
 #[command(mut_arg("show_commands", |flag| flag.requires("output")))]
@@ -77,7 +78,7 @@ impl Wanted {
             label: self.label,
             summary: results.summary(),
             info: results.info,
-            ledger: results.ledger,
+            history: results.history,
             plan,
             workload,
         })

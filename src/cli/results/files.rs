@@ -8,13 +8,14 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use crate::cli::output;
-use crate::exit::Exit;
 use crate::plan::masking::Masking;
-use crate::render::chart::{Figure, Format};
-use crate::render::graph::Graph;
-use crate::render::report::{self, Origin};
+use crate::plan::yaml::Document;
+use crate::report::chart::{Figure, Format};
+use crate::report::graph::Graph;
+use crate::report::run_page;
+use crate::report::run_page::Origin;
 use crate::store::{Results, RunFolder};
-use crate::yaml::Document;
+use crate::sys::exit::Exit;
 
 #[derive(Args)]
 pub struct ShownCommands {
@@ -77,12 +78,12 @@ pub(super) fn write_numbered(figure: &Figure, folder: &Path, stem: &str, format:
 
 pub(super) fn write_graph(results: &Results, graph: Graph, folder: &Path, format: Format) -> Result<PathBuf> {
     let run = results.info.name.as_ref().map_or("run", |name| name.as_str());
-    write_numbered(&graph.draw(&results.info, &results.ledger), folder, &format!("{run}-{graph}"), format)
+    write_numbered(&graph.draw(&results.info, &results.history), folder, &format!("{run}-{graph}"), format)
 }
 
 /// Writes every graph that applies to the run, and returns their paths.
 pub fn write_graphs(results: &Results, folder: &Path, format: Format) -> Result<Vec<PathBuf>> {
-    Graph::all_of(&results.info, &results.ledger).map(|graph| write_graph(results, graph, folder, format)).collect()
+    Graph::all_of(&results.info, &results.history).map(|graph| write_graph(results, graph, folder, format)).collect()
 }
 
 pub fn read_plan(folder: &RunFolder) -> Result<Option<serde_yaml::Value>> {
@@ -98,5 +99,5 @@ pub(super) fn write_masked_report(folder: &RunFolder, results: &Results, path: &
     let plan = read_plan(folder)?.map(|plan| masking.text(&plan));
     let workload = results.replay.map(|replay| folder.workload_text(replay)).transpose()?.flatten();
     let origin = Origin { created: folder.manifest.created, plan: plan.as_deref(), workload: workload.as_deref() };
-    output::to_path(path, report::page(&results.info, &results.ledger, &origin)?.as_bytes())
+    output::to_path(path, run_page::page(&results.info, &results.history, &origin)?.as_bytes())
 }

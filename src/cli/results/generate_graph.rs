@@ -8,9 +8,9 @@ use clap::Args;
 use super::files::{announce, write_graph, write_graphs};
 use crate::cli::output;
 use crate::cli::selection::ReplayChoice;
-use crate::exit::Exit;
-use crate::render::chart::Format;
-use crate::render::graph::Graph;
+use crate::report::chart::Format;
+use crate::report::graph::Graph;
+use crate::sys::exit::Exit;
 
 #[derive(Args)]
 pub struct Options {
@@ -55,7 +55,7 @@ impl Options {
             None => write_graphs(&results, path, format)?,
             Some(graph) if is_folder => vec![write_graph(&results, graph, path, format)?],
             Some(graph) => {
-                output::to_path(path, &graph.draw(&results.info, &results.ledger).encode(format)?)?;
+                output::to_path(path, &graph.draw(&results.info, &results.history).encode(format)?)?;
                 vec![path.to_owned()]
             }
         };

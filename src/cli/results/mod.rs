@@ -12,9 +12,9 @@ pub use files::{ShownCommands, page_is_stdout, write_figure, write_graphs, write
 
 use super::output;
 use super::selection::ReplayChoice;
-use crate::analysis::Summary;
-use crate::render;
-use crate::render::export::Export;
+use crate::engine::analysis::Summary;
+use crate::report;
+use crate::report::export::Export;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -71,7 +71,7 @@ impl Command {
             }
             Self::Export { run, table } => {
                 let (_, results) = run.load()?;
-                output::write(|out| table.write(&results.ledger, out))
+                output::write(|out| table.write(&results.history, out))
             }
             Self::Compare(options) => options.run(),
         }
@@ -79,5 +79,5 @@ impl Command {
 }
 
 pub fn print_summary(summary: &Summary, json: bool) -> Result<()> {
-    if json { output::json(summary) } else { output::line(render::summary::text(summary)) }
+    if json { output::json(summary) } else { output::line(report::summary::text(summary)) }
 }

@@ -7,12 +7,12 @@ use clap::{Args, value_parser};
 
 use crate::cli::output;
 use crate::cli::results::write_figure;
-use crate::exit::{Exit, OrExit};
-use crate::render::batch::experiment::{figure, text};
-use crate::render::chart::Format;
-use crate::sched::batch::experiment::{Experiment, MOST_SEEDS};
-use crate::textfile;
-use crate::yaml::Document;
+use crate::plan::yaml::Document;
+use crate::report::chart::Format;
+use crate::report::schedule::experiment::{figure, text};
+use crate::study::experiment::{Experiment, MOST_SEEDS};
+use crate::sys::exit::{Exit, OrExit};
+use crate::sys::textfile;
 
 const LARGEST_FILE_MIB: u64 = 1;
 

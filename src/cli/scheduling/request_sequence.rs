@@ -7,13 +7,14 @@ use clap::{ArgGroup, Args, value_parser};
 
 use crate::cli::inputs::Dating;
 use crate::cli::output;
-use crate::exit::Exit;
-use crate::model::Span;
-use crate::model::distribution::Distribution;
-use crate::render::batch::advice;
-use crate::sched::batch::requests::{Advice, DEFAULT_STEPS, MOST_STEPS};
-use crate::spelling::{counted, suggestion};
-use crate::trace::{self, Options, Purpose};
+use crate::engine::model::Span;
+use crate::engine::model::distribution::Distribution;
+use crate::engine::model::wording::{counted, suggestion};
+use crate::engine::sched::backfill::requests::{Advice, DEFAULT_STEPS, MOST_STEPS};
+use crate::import::trace;
+use crate::import::trace::{Options, Purpose};
+use crate::report::schedule::advice;
+use crate::sys::exit::Exit;
 
 const EXAMPLES: &str = "\
 Distributions:

@@ -7,16 +7,16 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Deserializer};
 
-use crate::exit::{Exit, OrExit};
-use crate::model::Span;
-use crate::model::cluster::NO_USER;
-use crate::model::resources::{CPU, MEMORY, Resources, Scalar, check_role, is_within};
-use crate::model::trace::Trace;
-use crate::sched::sharing::pools::{Load, Strategy};
-use crate::sched::sharing::{Hold, NodeGroup, Setup, User};
-use crate::spelling::suggestion;
-use crate::textfile;
-use crate::yaml::Document;
+use crate::engine::model::Span;
+use crate::engine::model::cluster::NO_USER;
+use crate::engine::model::resources::{CPU, MEMORY, Resources, Scalar, check_role, is_within};
+use crate::engine::model::trace::Trace;
+use crate::engine::model::wording::suggestion;
+use crate::engine::sched::sharing::guarantees::{Load, Strategy};
+use crate::engine::sched::sharing::{Hold, NodeGroup, Setup, User};
+use crate::plan::yaml::Document;
+use crate::sys::exit::{Exit, OrExit};
+use crate::sys::textfile;
 
 const LIMIT_MIB: u64 = 16;
 const WEIGHTS: std::ops::RangeInclusive<f64> = 1e-6..=1e6;

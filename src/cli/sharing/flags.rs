@@ -6,8 +6,8 @@ use anyhow::Result;
 use clap::Args;
 
 use super::cluster_file::ClusterFile;
-use crate::sched::sharing::pools::Strategy;
-use crate::sched::sharing::{Hold, Setup};
+use crate::engine::sched::sharing::guarantees::Strategy;
+use crate::engine::sched::sharing::{Hold, Setup};
 
 #[derive(Args)]
 pub struct ClusterFlags {

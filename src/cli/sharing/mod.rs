@@ -2,8 +2,8 @@
 
 mod cluster_file;
 mod flags;
+mod guarantees;
 mod offers_bench;
-mod pools;
 
 use anyhow::Result;
 use clap::Subcommand;
@@ -16,7 +16,7 @@ pub enum Command {
     OffersBench(offers_bench::Arguments),
     /// Run one scheduling pass over users' guaranteed pools, and explain each eviction
     #[command(after_help = "Example:\n  epumgmt pools -f plans/clusters/one-pass.yaml --strategy score")]
-    Pools(pools::Arguments),
+    Pools(guarantees::Arguments),
 }
 
 impl Command {

@@ -9,11 +9,11 @@ use serde::Serialize;
 
 use crate::cli::output;
 use crate::cli::results::write_figure;
-use crate::exit::Exit;
-use crate::model::Span;
-use crate::render::chart::Format;
-use crate::render::sharing::offers;
-use crate::sched::sharing::offers::benchmark::{Benchmark, Round, Scenario};
+use crate::engine::model::Span;
+use crate::engine::sched::sharing::offers::benchmark::{Benchmark, Round, Scenario};
+use crate::report::chart::Format;
+use crate::report::sharing::offers;
+use crate::sys::exit::Exit;
 
 /// Either limit is about 3 GB of memory.
 const MOST_FILTERS: u64 = 100_000_000;

@@ -8,17 +8,17 @@ use clap::Args;
 
 use crate::cli::inputs::{RandomWorkload, WorkloadFile};
 use crate::cli::output;
-use crate::exit::Exit;
-use crate::model::{RunName, Speed};
+use crate::engine::model::wording::counted;
+use crate::engine::model::{RunName, Speed};
+use crate::engine::workload::Workload;
 use crate::plan::PlanFile;
 use crate::plan::queue::QueueKind;
 use crate::plan::settings::Assignment;
-use crate::remote;
-use crate::render::table::Table;
-use crate::sim::calibration::Calibration;
-use crate::spelling::counted;
+use crate::report::table::Table;
 use crate::store::{Home, Results};
-use crate::workload::Workload;
+use crate::study::calibration::Calibration;
+use crate::sys::exit::Exit;
+use crate::sys::remote;
 
 #[derive(Args)]
 pub struct Inputs {
@@ -96,8 +96,8 @@ impl Inputs {
 }
 
 fn calibrate(run: &RunName) -> Result<Vec<Assignment>> {
-    let Results { info, ledger, .. } = Results::load(&Home::locate()?.open(run)?, None)?;
-    let Calibration { measured, unmeasured } = Calibration::of(&ledger, info.slots);
+    let Results { info, history, .. } = Results::load(&Home::locate()?.open(run)?, None)?;
+    let Calibration { measured, unmeasured } = Calibration::of(&history, info.slots);
     if measured.is_empty() {
         return Err(Exit::Input.because(format!("run `{run}` shows no delays: it has no workers' or jobs' times")));
     }

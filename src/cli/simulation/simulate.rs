@@ -7,9 +7,10 @@ use super::inputs::Inputs;
 use crate::cli::inputs::{PlanChanges, WorkloadFile};
 use crate::cli::live::require_pass;
 use crate::cli::results::print_summary;
-use crate::model::RunName;
-use crate::sim::planned::Trial;
-use crate::store::{self, Home};
+use crate::engine::model::RunName;
+use crate::store;
+use crate::store::Home;
+use crate::study::trial::Trial;
 
 /// Run a plan and a workload in virtual time
 #[derive(Args)]

@@ -8,17 +8,17 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::inputs::{Inputs, Load};
-use crate::analysis::BYTES_PER_JOB;
 use crate::cli::output;
 use crate::cli::results::{ShownCommands, page_is_stdout, write_figure};
-use crate::exit::Exit;
-use crate::memory;
+use crate::engine::analysis::BYTES_PER_JOB;
+use crate::engine::model::wording::counted;
 use crate::plan::masking::Masking;
 use crate::plan::settings::{Choices, assign, grid};
-use crate::render::chart::Format;
-use crate::render::sweep::{headline, page, plot, text, write_csv};
-use crate::sim::sweep::Experiment;
-use crate::spelling::counted;
+use crate::report::chart::Format;
+use crate::report::sweep::{headline, page, plot, text, write_csv};
+use crate::study::sweep::Experiment;
+use crate::sys::exit::Exit;
+use crate::sys::memory;
 
 const MAX_SEEDS: u64 = 1_000_000;
 

@@ -13,16 +13,16 @@ use serde::Deserialize;
 use tokio::sync::OnceCell;
 
 use super::Supervisor;
-use crate::clock;
+use crate::engine::model::Span;
+use crate::engine::model::format::Format;
 use crate::live::orders::{CAPACITY_FILE, TARGET_FILE};
-use crate::live_run::{LiveRun, SURROUNDINGS, Surroundings};
-use crate::model::Span;
-use crate::model::format::Format;
+use crate::live::run::{LAUNCH_ENV_FILE, LaunchEnv, LiveRun};
+use crate::live::services;
 use crate::pool::MARKERS_DIR;
 use crate::pool::access::control_dir;
-use crate::pool::ec2::LEDGER_DIR;
-use crate::remote::{Agent, Script, Word};
-use crate::services;
+use crate::pool::ec2::INTENTS_DIR;
+use crate::sys::clock;
+use crate::sys::remote::{Agent, Script, Word};
 
 const PROCESS: &str = "controller";
 /// While a launch waits it asks all the time, and an answer this old will do.
@@ -112,11 +112,11 @@ impl Supervisor for OnService {
         }
         let (agent, binary, copy) = (self.agent()?, self.run.binary()?, self.copy());
         binary.install(&agent).await?;
-        let there = Surroundings { working_dir: PathBuf::from("."), is_copy: true, ..self.run.surroundings.clone() };
-        let script = (self.send(Script::default(), |name| ![CLOCKS_FILE, SURROUNDINGS].contains(&name))?)
+        let there = LaunchEnv { working_dir: PathBuf::from("."), is_copy: true, ..self.run.launch_env.clone() };
+        let script = (self.send(Script::default(), |name| ![CLOCKS_FILE, LAUNCH_ENV_FILE].contains(&name))?)
             .call(
                 "put",
-                [&format!("{copy}/{SURROUNDINGS}"), &serde_json::to_string(&Format::RunDocument.stamp(there))?],
+                [&format!("{copy}/{LAUNCH_ENV_FILE}"), &serde_json::to_string(&Format::RunDocument.stamp(there))?],
             )?
             .call("mkdir -p", [Word::Inside(format!("{copy}/events"))])?
             .call("forget", [PROCESS])?
@@ -137,7 +137,7 @@ impl Supervisor for OnService {
         }
         _ = agent.run(&Script::default().call("rm -rf", [&control_dir(&self.run, true).display()])?).await;
         // Teardown must know of a launch that it had under way, even when no logs are wanted.
-        agent.fetch(&self.copy(), &[LEDGER_DIR, MARKERS_DIR], self.run.folder.path()).await
+        agent.fetch(&self.copy(), &[INTENTS_DIR, MARKERS_DIR], self.run.folder.path()).await
     }
 
     async fn deliver_orders(&self) -> Result<()> {
@@ -149,7 +149,7 @@ impl Supervisor for OnService {
         if is_fresh(&self.fetched) || !self.may_exist() {
             return Ok(());
         }
-        let (agent, folders) = (self.agent()?, ["events", "logs", "output", LEDGER_DIR, MARKERS_DIR]);
+        let (agent, folders) = (self.agent()?, ["events", "logs", "output", INTENTS_DIR, MARKERS_DIR]);
         agent.fetch(&self.copy(), &folders, self.run.folder.path()).await?;
         self.store_clock_offsets(&agent).await?;
         self.fetched.set(Some(Instant::now()));

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 
 use super::script;
-use crate::slurm::sacct::Attempt;
+use crate::hpc::slurm::sacct::Attempt;
 
 /// A job that keeps fewer cores than this busy did next to nothing.
 pub const IDLE_CORES: f64 = 0.05;

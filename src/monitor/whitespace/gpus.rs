@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::cause::IDLE_CORES;
 use super::job::{Job, cpu_used};
 use super::leaders::Leaders;
-use crate::model::Span;
-use crate::slurm::sacct::Attempt;
+use crate::engine::model::Span;
+use crate::hpc::slurm::sacct::Attempt;
 
 /// If this many jobs are measured and all at 0%, the site accounts for GPU use but cannot measure it.
 const ENOUGH_TO_DOUBT: u64 = 20;

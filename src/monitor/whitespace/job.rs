@@ -3,13 +3,13 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::cause::{self, Cause};
-use super::ratio;
+use super::cause::Cause;
 use super::script::Script;
 use super::totals::Usage;
-use crate::model::Span;
-use crate::slurm::sacct::Attempt;
-use crate::slurm::{JobRef, State};
+use super::{cause, ratio};
+use crate::engine::model::Span;
+use crate::hpc::slurm::sacct::Attempt;
+use crate::hpc::slurm::{JobRef, State};
 
 #[derive(Debug, Serialize)]
 pub struct Job {

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::model::Span;
+use crate::engine::model::Span;
 
 /// Waste, or where that is unknown, less than any waste and then the allocation.
 type Score = (Option<Span>, Option<Span>);

@@ -4,8 +4,8 @@ use anyhow::Result;
 use jiff::tz::TimeZone;
 
 use super::{Job, Report, Selection, idle_nodes, rank};
+use crate::hpc::slurm::Slurm;
 use crate::monitor::period;
-use crate::slurm::Slurm;
 
 /// Each script costs a query or two.
 const MOST_SCRIPTS: usize = 50;

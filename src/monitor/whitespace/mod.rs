@@ -11,8 +11,6 @@ mod script;
 mod selection;
 mod totals;
 
-use serde::Serialize;
-
 pub use cause::Kind;
 pub use gpus::IdleGpus;
 pub use job::Job;
@@ -20,6 +18,7 @@ pub use nodes::{IdleNode, idle_nodes};
 pub use ranking::rank;
 pub use selection::Selection;
 use selection::{Elsewhere, Ends};
+use serde::Serialize;
 pub use totals::{Group, Totals};
 
 #[derive(Debug, Default, Serialize)]

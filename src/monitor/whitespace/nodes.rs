@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use super::Selection;
-use crate::slurm::sinfo::Node;
-use crate::slurm::squeue::QueuedJob;
-use crate::slurm::{JobRef, State, hostlist};
+use crate::hpc::slurm::sinfo::Node;
+use crate::hpc::slurm::squeue::QueuedJob;
+use crate::hpc::slurm::{JobRef, State, hostlist};
 
 #[derive(Debug, Serialize)]
 pub struct IdleNode {

@@ -6,17 +6,17 @@ use anyhow::Result;
 
 use super::cause::Cause;
 use super::gpus::GpuRanking;
-use super::job::{self, Job};
+use super::job::Job;
 use super::leaders::Leaders;
 use super::totals::{Groups, Owner, Usage};
-use super::{Lengths, Report, Selection};
-use crate::exit::Exit;
+use super::{Lengths, Report, Selection, job};
+use crate::engine::model::wording::counted;
+use crate::hpc::slurm::JobRef;
+use crate::hpc::slurm::sacct::{Attempt, COMMAND, Column, Reader};
 use crate::monitor::period::Period;
 use crate::monitor::probe;
-use crate::slurm::JobRef;
-use crate::slurm::sacct::{Attempt, COMMAND, Column, Reader};
-use crate::spelling::counted;
-use crate::textfile::excerpt;
+use crate::sys::exit::Exit;
+use crate::sys::textfile::excerpt;
 
 const MOST_NAMED: usize = 5;
 

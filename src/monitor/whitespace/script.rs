@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::spelling::shortened;
+use crate::engine::model::wording::shortened;
 
 const PREVIEW_LINES: usize = 60;
 const PREVIEW_COLUMNS: usize = 200;

@@ -5,11 +5,11 @@ use std::io::Read;
 
 use anyhow::Result;
 
-use crate::exit::Exit;
-use crate::model::Time;
+use crate::engine::model::Time;
+use crate::hpc::slurm::State;
+use crate::hpc::slurm::sacct::{Attempt, Column, Reader};
 use crate::monitor::period::Period;
-use crate::slurm::State;
-use crate::slurm::sacct::{Attempt, Column, Reader};
+use crate::sys::exit::Exit;
 
 /// Of each kind, in a hint.
 const MOST_NAMES: usize = 20;

@@ -4,10 +4,9 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::cause::Kind;
-use super::job;
-use super::ratio;
-use crate::model::Span;
-use crate::slurm::sacct::Attempt;
+use super::{job, ratio};
+use crate::engine::model::Span;
+use crate::hpc::slurm::sacct::Attempt;
 
 /// Over all selected jobs, not only those listed. CPU figures cover the jobs whose usage is known.
 #[derive(Clone, Copy, Debug, Default, Serialize)]

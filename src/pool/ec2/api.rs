@@ -18,7 +18,7 @@ use aws_sdk_ec2::types::{
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::failure::{Failure, NO_CREDENTIALS, Retries};
-use super::ledger::Intent;
+use super::launch_intents::Intent;
 use super::model::{Resource, Tags};
 use crate::plan::machines::{Ec2Plan, Market};
 
@@ -105,7 +105,7 @@ impl Api {
     }
 
     /// EC2 may grant fewer instances than the intent asks for, but at least one. Unlike the other calls it is tried
-    /// once, since each try must be in the ledger.
+    /// once, since each try must be in the launch intents.
     pub async fn run_instances(
         &self,
         plan: &Ec2Plan,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::exit::Exit;
+use crate::sys::exit::Exit;
 
 const THROTTLED_TRIES: u32 = 24;
 const UNANSWERED_TRIES: u32 = 3;

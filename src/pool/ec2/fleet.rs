@@ -10,16 +10,16 @@ use serde::{Deserialize, Serialize};
 
 use super::api::Api;
 use super::failure::{Failure, Retries};
-use super::ledger::{CONSISTENCY, Entry, Intent, LEDGER_DIR, Ledger};
+use super::launch_intents::{CONSISTENCY, Entry, INTENTS_DIR, Intent, LaunchIntents};
 use super::model::{LAUNCH_TAG, OWNER_TAG, REQUESTED_TAG, RUN_ID_TAG, RUN_TAG, Resource, SERVICE_TAG, Tags};
-use super::sweep::{self, Scope};
-use super::user_data;
-use crate::clock;
-use crate::exit::Exit;
-use crate::live_run::LiveRun;
-use crate::model::Span;
+use super::sweep::Scope;
+use super::{sweep, user_data};
+use crate::engine::model::Span;
+use crate::live::run::LiveRun;
 use crate::plan::machines::Ec2Plan;
 use crate::store::document;
+use crate::sys::clock;
+use crate::sys::exit::Exit;
 
 /// EC2 advises against larger requests.
 const BATCH: usize = 100;
@@ -35,7 +35,7 @@ pub struct Fleet {
     pub plan: Ec2Plan,
     service: Option<String>,
     api: Api,
-    ledger: Ledger,
+    intents: LaunchIntents,
     /// The latest that EC2 has said of each, except that one which was going never comes back.
     described: RefCell<BTreeMap<String, Resource>>,
 }
@@ -43,9 +43,9 @@ pub struct Fleet {
 impl Fleet {
     pub async fn open(run: Rc<LiveRun>, plan: Ec2Plan, service: Option<String>) -> Result<Self> {
         // A controller on a service's machine has that machine's credentials, and none of the user's profiles.
-        let api = Api::connect(&plan.region, plan.profile.as_deref().filter(|_| !run.surroundings.is_copy)).await?;
+        let api = Api::connect(&plan.region, plan.profile.as_deref().filter(|_| !run.launch_env.is_copy)).await?;
         Ok(Self {
-            ledger: Ledger::at(run.folder.dir(LEDGER_DIR)?),
+            intents: LaunchIntents::at(run.folder.dir(INTENTS_DIR)?),
             run,
             plan,
             service,
@@ -95,11 +95,11 @@ impl Fleet {
         Ok(())
     }
 
-    /// The ledger keeps the run's other processes from repeating them.
+    /// The history keeps the run's other processes from repeating them.
     fn report_mishaps(&self, found: &[Resource]) {
         for (id, reason) in found.iter().filter_map(|instance| Some((&instance.id, instance.mishap()?))) {
-            if !self.ledger.read().terminated.contains(id) {
-                _ = self.ledger.add(Entry::Terminated { instances: vec![id.clone()] });
+            if !self.intents.read().terminated.contains(id) {
+                _ = self.intents.add(Entry::Terminated { instances: vec![id.clone()] });
                 _ = self.run.notice(&format!("EC2 ended an instance: {reason}"));
             }
         }
@@ -107,7 +107,7 @@ impl Fleet {
 
     /// Oldest first, as of the last `refresh`, with those that EC2 has granted and does not list yet.
     pub fn living(&self) -> Vec<Resource> {
-        let (described, records) = (self.described.borrow(), self.ledger.read());
+        let (described, records) = (self.described.borrow(), self.intents.read());
         let unlisted =
             records.fresh().filter(|(intent, id)| intent.service == self.service && !described.contains_key(*id));
         let unlisted =
@@ -130,7 +130,7 @@ impl Fleet {
         let own = [
             (RUN_TAG, Some(folder.name().to_string())),
             (RUN_ID_TAG, Some(folder.manifest.id.clone())),
-            (OWNER_TAG, Some(self.run.surroundings.owner.clone())),
+            (OWNER_TAG, Some(self.run.launch_env.owner.clone())),
             (SERVICE_TAG, self.service.clone()),
             (LAUNCH_TAG, Some(intent.token.clone())),
             (REQUESTED_TAG, Some(intent.requested.0.to_string())),
@@ -155,7 +155,7 @@ impl Fleet {
         let user_data = user_data::compose(&self.run, &self.plan)?;
         // Nothing new is asked for while an earlier request may have launched something.
         let unanswered: Vec<Intent> =
-            self.ledger.read().unanswered().filter(|intent| intent.service == self.service).cloned().collect();
+            self.intents.read().unanswered().filter(|intent| intent.service == self.service).cloned().collect();
         for intent in unanswered {
             // If EC2 refuses it, the new request below will be refused too, and say why.
             _ = self.send(intent, &user_data, true).await?;
@@ -197,7 +197,7 @@ impl Fleet {
             if !in_doubt {
                 (intent.token, intent.requested) = (uuid::Uuid::new_v4().to_string(), intent.sent);
             }
-            self.ledger.add(Entry::Asked(intent.clone()))?;
+            self.intents.add(Entry::Asked(intent.clone()))?;
             // Only after the entry is written: a teardown then either finds the entry, or is seen here.
             if self.run.has_ended() || intent.sent >= self.run.expires() {
                 if !in_doubt {
@@ -231,7 +231,7 @@ impl Fleet {
     /// Returns how many instances the request got.
     fn close(&self, intent: &Intent, instances: Vec<String>) -> Result<usize> {
         let granted = instances.len();
-        self.ledger.add(Entry::Answered { token: intent.token.clone(), instances }).map(|()| granted)
+        self.intents.add(Entry::Answered { token: intent.token.clone(), instances }).map(|()| granted)
     }
 
     /// Leaves alone whatever is not a living instance of this fleet.
@@ -241,7 +241,7 @@ impl Fleet {
             self.refresh().await?;
         }
         loop {
-            let refused = sweep::terminate(&self.api, &self.ledger, &ours().collect::<Vec<_>>()).await?;
+            let refused = sweep::terminate(&self.api, &self.intents, &ours().collect::<Vec<_>>()).await?;
             if refused.is_empty() {
                 return Ok(());
             }
@@ -257,8 +257,8 @@ impl Fleet {
     /// Returns what is left.
     pub async fn sweep(&self, scope: Scope) -> Result<Vec<String>> {
         let (is_our_account, run_id) = (self.check_account().await?, &self.run.folder.manifest.id);
-        let left = sweep::sweep(&self.api, &self.ledger, run_id, scope).await?;
-        let is_open = !is_our_account && left.is_empty() && self.ledger.read().has_unterminated();
+        let left = sweep::sweep(&self.api, &self.intents, run_id, scope).await?;
+        let is_open = !is_our_account && left.is_empty() && self.intents.read().has_unterminated();
         if is_open && self.api.instances(RUN_ID_TAG, Some(run_id)).await?.is_empty() {
             return Err(Exit::Environment.because(
                 "EC2 lists none of the run's instances, and these credentials may be another account's; \

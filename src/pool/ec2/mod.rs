@@ -4,7 +4,7 @@
 mod api;
 mod failure;
 mod fleet;
-mod ledger;
+mod launch_intents;
 pub mod model;
 mod sweep;
 mod user_data;
@@ -22,17 +22,17 @@ use tokio::sync::Semaphore;
 
 pub use self::api::Api;
 pub use self::fleet::Fleet;
-pub use self::ledger::{LEDGER_DIR, Ledger};
+pub use self::launch_intents::{INTENTS_DIR, LaunchIntents};
 use self::model::Resource;
 pub use self::sweep::{Scope, sweep};
 use super::access::{NewWorker, in_parallel};
 use super::{Grant, Machine, Pool, WorkerSignal};
-use crate::live_run::LiveRun;
-use crate::model::NodeId;
-use crate::model::event::Event;
+use crate::engine::model::WorkerId;
+use crate::engine::model::event::Event;
+use crate::live::run::LiveRun;
 use crate::plan::machines::{Address, Ec2Plan, StartBy};
-use crate::remote::{Agent, Script, Started, Unfit};
 use crate::store::document;
+use crate::sys::remote::{Agent, Script, Started, Unfit};
 
 /// How long a new instance may be out of reach before that is worth a notice.
 const QUIET_BOOT: Duration = Duration::from_secs(120);
@@ -82,12 +82,12 @@ impl Ec2Pool {
     }
 
     fn address(&self) -> Address {
-        if self.run.surroundings.is_copy { Address::Private } else { self.fleet.plan.address }
+        if self.run.launch_env.is_copy { Address::Private } else { self.fleet.plan.address }
     }
 
     fn machine(&self, instance: &Resource) -> Machine {
         let host = instance.address(self.address()).map(str::to_owned);
-        Machine { id: NodeId::new(instance.id.as_str()), host, started: instance.requested() }
+        Machine { id: WorkerId::new(instance.id.as_str()), host, started: instance.requested() }
     }
 
     fn agent(&self, id: &str) -> Result<Agent> {
@@ -205,8 +205,8 @@ impl Pool for Ec2Pool {
         Ok(())
     }
 
-    async fn signal(&self, node: &NodeId, signal: WorkerSignal) -> Result<()> {
-        let id = node.as_str();
+    async fn signal(&self, worker: &WorkerId, signal: WorkerSignal) -> Result<()> {
+        let id = worker.as_str();
         if self.fleet.plan.start_by == StartBy::UserData {
             bail!("a worker can only be drained or paused over SSH, and pool.start_by is user-data");
         }
@@ -214,7 +214,7 @@ impl Pool for Ec2Pool {
             self.fleet.refresh().await?;
         }
         let sent = async { self.agent(id)?.signal(id, signal.name()).await }.await;
-        if sent.is_err() && self.list().await?.iter().all(|machine| machine.id != *node) {
+        if sent.is_err() && self.list().await?.iter().all(|machine| machine.id != *worker) {
             return Ok(());
         }
         if signal == WorkerSignal::Drain {
@@ -223,8 +223,8 @@ impl Pool for Ec2Pool {
         sent
     }
 
-    async fn kill(&self, nodes: &[NodeId]) -> Result<()> {
-        self.fleet.terminate(&nodes.iter().map(NodeId::as_str).collect::<Vec<_>>()).await
+    async fn kill(&self, workers: &[WorkerId]) -> Result<()> {
+        self.fleet.terminate(&workers.iter().map(WorkerId::as_str).collect::<Vec<_>>()).await
     }
 
     async fn fetch_logs(&self) -> Result<Vec<String>> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::Time;
+use crate::engine::model::Time;
 use crate::plan::machines::Address;
 
 pub const RUN_TAG: &str = "epumgmt:run";

@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use super::failure::Failure;
-use super::ledger::Intent;
+use super::launch_intents::Intent;
 use super::model::{Resource, Tags};
-use crate::exit::Exit;
 use crate::plan::machines::Ec2Plan;
+use crate::sys::exit::Exit;
 
 pub enum Api {}
 

@@ -7,10 +7,10 @@ use anyhow::Result;
 
 use super::api::Api;
 use super::failure::Failure;
-use super::ledger::{CONSISTENCY, Entry, Intent, Ledger};
+use super::launch_intents::{CONSISTENCY, Entry, Intent, LaunchIntents};
 use super::model::{LAUNCH_TAG, RUN_ID_TAG, Resource, SERVICE_TAG};
-use crate::clock;
-use crate::model::Span;
+use crate::engine::model::Span;
+use crate::sys::clock;
 
 const BATCH: usize = 250;
 const QUIET_WAIT: Span = Span::secs(5);
@@ -22,13 +22,13 @@ pub enum Scope {
 }
 
 /// Returns the instances that EC2 would not terminate. One such fails its whole batch, so the others are sent again.
-pub async fn terminate(api: &Api, ledger: &Ledger, ids: &[String]) -> Result<Vec<(String, Failure)>, Failure> {
+pub async fn terminate(api: &Api, intents: &LaunchIntents, ids: &[String]) -> Result<Vec<(String, Failure)>, Failure> {
     let mut batches: Vec<Vec<String>> = ids.chunks(BATCH).map(<[String]>::to_vec).collect();
     let mut refused = Vec::new();
     while let Some(mut batch) = batches.pop() {
         match api.terminate(&batch).await {
             // A full disk must not stop a teardown.
-            Ok(()) => _ = ledger.add(Entry::Terminated { instances: batch }),
+            Ok(()) => _ = intents.add(Entry::Terminated { instances: batch }),
             Err(failure) if failure.is_general() => return Err(failure),
             Err(failure) => {
                 let is_alone = batch.len() == 1;
@@ -46,8 +46,8 @@ pub async fn terminate(api: &Api, ledger: &Ledger, ids: &[String]) -> Result<Vec
 }
 
 /// Ends all that carries the run's id, waits until EC2 says so, and returns what is left.
-pub async fn sweep(api: &Api, ledger: &Ledger, run_id: &str, scope: Scope) -> Result<Vec<String>> {
-    let mut sweep = Sweep { api, ledger, run_id, scope, hopeless: BTreeMap::new() };
+pub async fn sweep(api: &Api, intents: &LaunchIntents, run_id: &str, scope: Scope) -> Result<Vec<String>> {
+    let mut sweep = Sweep { api, intents, run_id, scope, hopeless: BTreeMap::new() };
     let (began, mut pause, mut has_told) = (clock::now(), Duration::from_millis(200), false);
     loop {
         let waited = clock::now() - began;
@@ -68,7 +68,7 @@ pub async fn sweep(api: &Api, ledger: &Ledger, run_id: &str, scope: Scope) -> Re
 
 struct Sweep<'a> {
     api: &'a Api,
-    ledger: &'a Ledger,
+    intents: &'a LaunchIntents,
     run_id: &'a str,
     scope: Scope,
     /// What EC2 refuses to end, by id, in words.
@@ -90,7 +90,7 @@ impl Sweep<'_> {
         found.extend(unlisted.iter().cloned());
         found.retain(|instance| !instance.is_gone() && !self.hopeless.contains_key(&instance.id));
         let doomed: Vec<String> = found.iter().filter(|one| !one.is_going()).map(|one| one.id.clone()).collect();
-        for (id, failure) in terminate(self.api, self.ledger, &doomed).await? {
+        for (id, failure) in terminate(self.api, self.intents, &doomed).await? {
             // A policy that goes by tags may refuse an instance whose tags EC2 does not know yet.
             if !failure.is_not_found() && unlisted.iter().all(|instance| instance.id != id) {
                 self.hopeless.insert(id.clone(), format!("instance {id} ({})", failure.describe()));
@@ -101,7 +101,7 @@ impl Sweep<'_> {
 
     /// Instances that were granted, and launches that may have been.
     fn not_yet_listed(&self, found: &[Resource]) -> (Vec<Resource>, Vec<String>) {
-        let (records, listed) = (self.ledger.read(), found.iter().map(|one| &one.id).collect::<BTreeSet<_>>());
+        let (records, listed) = (self.intents.read(), found.iter().map(|one| &one.id).collect::<BTreeSet<_>>());
         let covers = |intent: &Intent| self.scope == Scope::Everything || intent.service.is_none();
         let unlisted = records.fresh().filter(|(intent, id)| covers(intent) && !listed.contains(id));
         let unlisted =

@@ -3,11 +3,11 @@
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::exit::Exit;
-use crate::live_run::LiveRun;
-use crate::model::{Span, Time};
+use crate::engine::model::{Span, Time};
+use crate::live::run::LiveRun;
 use crate::plan::machines::{Ec2Plan, StartBy};
-use crate::remote::{Script, Shell};
+use crate::sys::exit::Exit;
+use crate::sys::remote::{Script, Shell};
 
 /// EC2's limit, before base64.
 const MAX_BYTES: usize = 16 * 1024;

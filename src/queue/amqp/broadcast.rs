@@ -3,11 +3,11 @@
 use anyhow::Result;
 use lapin::options::{BasicConsumeOptions, BasicPublishOptions, QueueBindOptions, QueueDeclareOptions};
 use lapin::types::FieldTable;
-use lapin::{BasicProperties, Channel, Consumer};
+use lapin::{BasicProperties, Channel, Consumer as Deliveries};
 use serde::{Deserialize, Serialize};
 
 use super::broker::{BROADCAST_EXCHANGE, Broker, of_type};
-use crate::model::{JobId, NodeId};
+use crate::engine::model::{JobId, WorkerId};
 use crate::queue::{Heartbeat, message};
 
 #[derive(Clone, Copy)]
@@ -21,7 +21,8 @@ pub enum Audience {
 pub enum Broadcast {
     Beat(Heartbeat),
     Left {
-        node: NodeId,
+        #[serde(rename = "node")]
+        worker: WorkerId,
     },
     /// A new watcher asks every worker for a heartbeat.
     RollCall {},
@@ -59,7 +60,7 @@ impl Broadcast {
     }
 }
 
-pub async fn listen(channel: &Channel, broker: &Broker, audience: Audience) -> Result<Consumer> {
+pub async fn listen(channel: &Channel, broker: &Broker, audience: Audience) -> Result<Deliveries> {
     let queue =
         channel.queue_declare("".into(), QueueDeclareOptions::exclusive().auto_delete(), of_type("classic")).await?;
     let (name, key) = (queue.name().clone(), routing_key(broker, audience));

@@ -16,9 +16,9 @@ use lapin::{BasicProperties, Channel, Connection, DefaultConnectionBuilder, Erro
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
-use crate::exit::Exit;
-use crate::model::Span;
-use crate::secret::SecretUrl;
+use crate::engine::model::Span;
+use crate::sys::exit::Exit;
+use crate::sys::secret::SecretUrl;
 
 pub const DEFAULT_URL: &str = "amqp://guest:guest@127.0.0.1:5672/%2f";
 /// Every broker has it, so no exchange has to be made or removed.

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::broker::{Link, is_soft, of_type};
 use super::publisher::persistent;
-use crate::clock;
-use crate::live_run::{LiveRun, host_name};
-use crate::model::Time;
+use crate::engine::model::Time;
+use crate::engine::model::wording::printable;
+use crate::live::run::{LiveRun, host_name};
 use crate::queue::message;
-use crate::spelling::printable;
+use crate::sys::clock;
 
 /// The one message in a claim.
 #[derive(Serialize, Deserialize)]
@@ -46,7 +46,7 @@ pub async fn sign(run: &LiveRun, publishing: &Link) -> Result<()> {
     let holder = Holder {
         name: run.folder.name().to_string(),
         id: run.folder.manifest.id.clone(),
-        owner: run.surroundings.owner.clone(),
+        owner: run.launch_env.owner.clone(),
         host: host_name(),
         expires: run.expires(),
     };

@@ -12,18 +12,18 @@ use lapin::options::{
 use lapin::protocol::AMQPSoftError;
 use lapin::protocol::constants::REPLY_SUCCESS;
 use lapin::types::FieldTable;
-use lapin::{Acker, Channel, Consumer};
+use lapin::{Acker, Channel, Consumer as Deliveries};
 
 use super::broker::{Broker, Link, is_soft};
-use super::foreign::{self, Saved};
+use super::foreign::Saved;
 use super::topology::{Stage, Tenancy};
-use super::{claim, collector};
-use crate::clock;
-use crate::live_run::LiveRun;
-use crate::model::Span;
+use super::{claim, collector, foreign};
+use crate::engine::model::Span;
+use crate::engine::model::wording::counted;
+use crate::live::run::LiveRun;
 use crate::plan::queue::BrokerQueueKind;
 use crate::queue::{JobMessage, message};
-use crate::spelling::counted;
+use crate::sys::clock;
 
 const PREFETCH: u16 = 2000;
 const IN_ORDER: u64 = 16;
@@ -124,7 +124,7 @@ struct Sweep<'a> {
     /// Whether the queue is deleted afterwards.
     deletes: bool,
     channel: Channel,
-    consumer: Consumer,
+    consumer: Deliveries,
     /// How many more messages the queue said that it holds.
     expected: u32,
     /// How many more messages it will look at.

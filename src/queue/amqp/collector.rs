@@ -8,12 +8,12 @@ use lapin::message::Delivery;
 use lapin::options::{BasicAckOptions, BasicConsumeOptions, BasicQosOptions};
 use lapin::protocol::constants::REPLY_SUCCESS;
 use lapin::types::FieldTable;
-use lapin::{Channel, Consumer};
+use lapin::{Channel, Consumer as Deliveries};
 
 use super::broker::{Broker, Link};
 use super::foreign::Saved;
-use crate::live_run::{LiveRun, unique};
-use crate::model::format::Format;
+use crate::engine::model::format::Format;
+use crate::live::run::{LiveRun, unique};
 use crate::store::event_log::{EventLog, Record};
 
 const PREFETCH: u16 = 5000;
@@ -24,7 +24,7 @@ const CHUNK: usize = 100;
 struct Subscription {
     link: Link,
     channel: Channel,
-    events: Consumer,
+    events: Deliveries,
 }
 
 pub struct Collector {

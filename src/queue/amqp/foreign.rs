@@ -17,7 +17,7 @@ use tokio::sync::mpsc;
 
 use super::broker::Link;
 use super::publisher::persistent;
-use crate::live_run::{LiveRun, unique};
+use crate::live::run::{LiveRun, unique};
 use crate::store::document;
 
 /// The header of a message that was set aside, with how it first arrived.

@@ -5,12 +5,12 @@ mod broker;
 mod claim;
 mod clearing;
 mod collector;
+mod consumer;
 mod foreign;
-mod intake;
+mod heartbeats;
 mod outbox;
 mod publisher;
 mod reporter;
-mod roster;
 mod topology;
 
 use std::cell::{Cell, RefCell};
@@ -26,19 +26,19 @@ use tokio::sync::Mutex;
 use self::broker::Link;
 pub use self::broker::{Broker, DEFAULT_URL};
 use self::collector::Collector;
-pub use self::intake::AmqpIntake;
+pub use self::consumer::AmqpConsumer;
+use self::heartbeats::Heartbeats;
 pub use self::publisher::{NoSuchQueue, Publisher, Tally};
-use self::roster::Roster;
 use super::{Batch, Queue, QueueState, WorkSource, WorkerState};
-use crate::clock;
-use crate::exit::Exit;
-use crate::live_run::{LiveRun, host_name};
-use crate::model::{JobId, NodeId, Span, Time};
+use crate::engine::model::wording::counted;
+use crate::engine::model::{JobId, Span, Time, WorkerId};
+use crate::engine::workload::Workload;
+use crate::live::run::{LiveRun, host_name};
 use crate::plan::queue::{BrokerPlan, BrokerQueueKind};
-use crate::secret::SecretUrl;
-use crate::spelling::counted;
 use crate::store::document;
-use crate::workload::Workload;
+use crate::sys::clock;
+use crate::sys::exit::Exit;
+use crate::sys::secret::SecretUrl;
 
 /// How long a new listener waits for every consumer to answer its roll call.
 const ROLL_CALL: Span = Span::secs(2);
@@ -54,7 +54,7 @@ const MOURNING: Duration = Duration::from_secs(1);
 const CLOCK_TOLERANCE: Span = Span::millis(20);
 
 pub fn read_authorities(path: &Path) -> Result<String> {
-    let pem = crate::textfile::read(path, 4)?;
+    let pem = crate::sys::textfile::read(path, 4)?;
     if !pem.contains("BEGIN CERTIFICATE") {
         return Err(Exit::Input.because(format!("{} holds no PEM certificate", path.display())));
     }
@@ -68,9 +68,9 @@ pub struct AmqpQueue {
     /// For questions and declarations, one at a time: a refused one closes the channel.
     desk: Mutex<Link>,
     publisher: Publisher,
-    roster: Roster,
+    heartbeats: Heartbeats,
     collector: Mutex<Collector>,
-    stored_clocks: RefCell<BTreeMap<NodeId, Span>>,
+    stored_clocks: RefCell<BTreeMap<WorkerId, Span>>,
     /// When the broker was last seen to block publishers, heartbeats included.
     last_blocked: Cell<Time>,
     alarm_is_noted: Cell<bool>,
@@ -94,7 +94,7 @@ impl AmqpQueue {
             document::write_bytes(&kept, read_authorities(&run.resolve(path))?.as_bytes())?;
         }
         let broker = Broker {
-            url: url.or_else(|| run.surroundings.amqp_url.clone()).unwrap_or_else(|| DEFAULT_URL.to_owned().into()),
+            url: url.or_else(|| run.launch_env.amqp_url.clone()).unwrap_or_else(|| DEFAULT_URL.to_owned().into()),
             authorities: plan.ca_file.as_ref().map(|_| read_authorities(&kept)).transpose()?,
             heartbeat: plan.heartbeat,
             queue: plan.name.clone().unwrap_or(default_name),
@@ -102,7 +102,7 @@ impl AmqpQueue {
         let publisher = Publisher::new(&broker);
         Ok(Self {
             desk: Mutex::new(Link::new(&broker)),
-            roster: Roster::new(publisher.link.clone()),
+            heartbeats: Heartbeats::new(publisher.link.clone()),
             publisher,
             collector: Mutex::new(Collector::new(&run, &broker)),
             stored_clocks: RefCell::default(),
@@ -121,7 +121,7 @@ impl AmqpQueue {
     }
 
     fn state(&self, waiting: u32, consumers: u32) -> QueueState {
-        let (now, mut heard) = (clock::now(), self.roster.heard.borrow_mut());
+        let (now, mut heard) = (clock::now(), self.heartbeats.heard.borrow_mut());
         let is_current = |worker: &&WorkerState| now - worker.heard <= self.run.silence_of_the_dead();
         let current = || heard.workers.values().filter(is_current);
         // A consumer that says nothing may hold jobs that the broker does not count as waiting.
@@ -191,16 +191,15 @@ impl AmqpQueue {
 
     /// Nobody can log in to an outside worker to read its clock, so its heartbeats have to tell.
     fn store_clock_offsets(&self) -> Result<()> {
-        let (heard, mut stored, here) = (self.roster.heard.borrow(), self.stored_clocks.borrow_mut(), host_name());
+        let (heard, mut stored, here) = (self.heartbeats.heard.borrow(), self.stored_clocks.borrow_mut(), host_name());
         let elsewhere =
             heard.workers.values().map(|worker| &worker.beat).filter(|beat| beat.host.as_ref() != Some(&here));
-        let changed: Vec<(NodeId, Span)> = (elsewhere.map(|beat| (beat.node.clone(), heard.clocks_ahead[&beat.node])))
-            .filter(|(node, ahead)| {
-                (*ahead - stored.get(node).copied().unwrap_or_default()).0.abs() > CLOCK_TOLERANCE.0
-            })
-            .collect();
+        let changed: Vec<(WorkerId, Span)> = (elsewhere
+            .map(|beat| (beat.worker.clone(), heard.clocks_ahead[&beat.worker])))
+        .filter(|(id, ahead)| (*ahead - stored.get(id).copied().unwrap_or_default()).0.abs() > CLOCK_TOLERANCE.0)
+        .collect();
         if !changed.is_empty() {
-            self.run.folder.add_clock_offsets(changed.iter().map(|(node, ahead)| (node.to_string(), *ahead)))?;
+            self.run.folder.add_clock_offsets(changed.iter().map(|(id, ahead)| (id.to_string(), *ahead)))?;
             stored.extend(changed);
         }
         Ok(())
@@ -214,7 +213,7 @@ impl Queue for AmqpQueue {
         self.publisher.link.try_publishing().await?;
         topology::admit(&self.run, &*self.desk.lock().await, &self.publisher.link, self.plan.kind).await?;
         self.make_missing().await?;
-        self.roster.ensure_listening().await
+        self.heartbeats.ensure_listening().await
     }
 
     fn work_source(&self) -> Result<WorkSource> {
@@ -248,7 +247,7 @@ impl Queue for AmqpQueue {
     }
 
     async fn observe(&self) -> Result<QueueState> {
-        self.roster.ensure_listening().await?;
+        self.heartbeats.ensure_listening().await?;
         loop {
             let found = self.desk.lock().await.look_up(self.name()).await?;
             let Some(queue) = found else {
@@ -256,7 +255,7 @@ impl Queue for AmqpQueue {
                 bail!("queue `{}` was missing from the broker", self.name());
             };
             let state = self.state(queue.message_count(), queue.consumer_count());
-            if state.complete || clock::now() - self.roster.heard.borrow().listening_since > ROLL_CALL {
+            if state.complete || clock::now() - self.heartbeats.heard.borrow().listening_since > ROLL_CALL {
                 return self.keep_up(queue.consumer_count()).await.map(|()| state);
             }
             tokio::time::sleep(Duration::from_millis(10)).await;
@@ -307,8 +306,8 @@ impl Queue for AmqpQueue {
     }
 
     /// The broker has seen the connection close, or will at its next heartbeat.
-    async fn node_gone(&self, node: &NodeId) -> Result<()> {
-        self.roster.heard.borrow_mut().bury(node);
+    async fn worker_gone(&self, worker: &WorkerId) -> Result<()> {
+        self.heartbeats.heard.borrow_mut().bury(worker);
         Ok(())
     }
 

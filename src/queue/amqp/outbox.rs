@@ -12,8 +12,8 @@ use tokio::task::spawn_local;
 
 use super::broadcast::Broadcast;
 use super::broker::{Broker, Link};
-use crate::clock;
 use crate::queue::{Heartbeat, retry_delay};
+use crate::sys::clock;
 
 const MOST_AT_ONCE: usize = 500;
 /// A worker of very short jobs would otherwise send more heartbeats than it does jobs.

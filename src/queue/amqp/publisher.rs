@@ -9,7 +9,7 @@ use lapin::{BasicProperties, Channel, Confirmation};
 use tokio::time::{Duration, Instant};
 
 use super::broker::{Broker, Link};
-use crate::model::JobId;
+use crate::engine::model::JobId;
 use crate::queue::{JobMessage, message, retry_delay};
 
 const IN_FLIGHT: usize = 2000;

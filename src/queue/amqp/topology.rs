@@ -10,12 +10,12 @@ use serde::{Deserialize, Serialize};
 
 use super::broker::{Link, of_type};
 use super::claim;
-use crate::clock;
-use crate::exit::Exit;
-use crate::live_run::LiveRun;
+use crate::engine::model::wording::counted;
+use crate::live::run::LiveRun;
 use crate::plan::queue::BrokerQueueKind;
-use crate::spelling::counted;
 use crate::store::document;
+use crate::sys::clock;
+use crate::sys::exit::Exit;
 
 const TENANCY_FILE: &str = "broker.json";
 /// How long workers are given to let go of a queue that a run left open.

@@ -11,12 +11,12 @@ use anyhow::{Context, Result};
 use rusqlite::{Connection, OpenFlags, TransactionBehavior, params};
 use rustix::fs::OFlags;
 
-use crate::clock;
-use crate::model::format::Format;
-use crate::model::{JobId, NodeId, Span, Time};
+use crate::engine::model::format::Format;
+use crate::engine::model::{JobId, Span, Time, WorkerId};
 use crate::queue::{Heartbeat, JobMessage, QueueState, WorkerState};
+use crate::sys::clock;
 
-/// A job's `ticket` is set with its `node`, and is new for each delivery.
+/// A job's `ticket` is set with its `worker`, and is new for each delivery.
 const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS jobs (position INTEGER PRIMARY KEY, batch INTEGER NOT NULL, job INTEGER NOT NULL,
                                      node TEXT, ticket INTEGER);
@@ -34,8 +34,8 @@ fn wait_for_lock(tries: i32) -> bool {
     tries < 60_000
 }
 
-pub fn bell(dir: &Path, node: &str) -> PathBuf {
-    dir.join(format!("{node}.bell"))
+pub fn bell(dir: &Path, worker: &str) -> PathBuf {
+    dir.join(format!("{worker}.bell"))
 }
 
 pub struct Database {
@@ -78,9 +78,9 @@ impl Database {
             transaction.commit()?;
             Ok(served)
         };
-        for node in change().context("cannot update the embedded queue")? {
+        for worker in change().context("cannot update the embedded queue")? {
             let bell =
-                File::options().write(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(bell(&self.dir, &node));
+                File::options().write(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(bell(&self.dir, &worker));
             // A worker that misses this finds the job at its next heartbeat.
             _ = bell.and_then(|mut bell| bell.write_all(b"!"));
         }
@@ -112,35 +112,35 @@ impl Database {
                 "INSERT INTO workers (node, slots, heard, beat) VALUES (?1, ?2, ?3, ?4)
                  ON CONFLICT (node) DO UPDATE SET slots = ?2, heard = ?3, beat = ?4",
             )?
-            .execute(params![beat.node.as_str(), slots, now.0, serde_json::to_string(beat)?])?;
+            .execute(params![beat.worker.as_str(), slots, now.0, serde_json::to_string(beat)?])?;
             let mut silent = db.prepare_cached("SELECT node FROM workers WHERE heard < ?")?;
             let silent: Vec<String> =
                 silent.query_map([(now - lease).0], |row| row.get(0))?.collect::<Result<_, _>>()?;
-            silent.iter().try_for_each(|node| release(db, node))
+            silent.iter().try_for_each(|worker| release(db, worker))
         })
     }
 
-    pub fn release(&mut self, node: &NodeId) -> Result<()> {
-        self.change(|db| release(db, node.as_str()))
+    pub fn release(&mut self, worker: &WorkerId) -> Result<()> {
+        self.change(|db| release(db, worker.as_str()))
     }
 
     /// A ticket whose lease ran out finishes nothing: the job runs again, as it would with any broker.
-    pub fn finish(&mut self, node: &NodeId, ticket: u64) -> Result<()> {
+    pub fn finish(&mut self, worker: &WorkerId, ticket: u64) -> Result<()> {
         self.change(|db| {
             let mut remove = db.prepare_cached("DELETE FROM jobs WHERE node = ? AND ticket = ?")?;
-            let removed = remove.execute(params![node.as_str(), ticket])?;
+            let removed = remove.execute(params![worker.as_str(), ticket])?;
             db.prepare_cached("UPDATE workers SET held = held - ? WHERE node = ?")?
-                .execute(params![removed, node.as_str()])?;
+                .execute(params![removed, worker.as_str()])?;
             Ok(())
         })
     }
 
-    pub fn next_delivery(&self, node: &NodeId, after_ticket: u64) -> Result<Option<(u64, JobMessage)>> {
+    pub fn next_delivery(&self, worker: &WorkerId, after_ticket: u64) -> Result<Option<(u64, JobMessage)>> {
         let mut query = self.connection.prepare_cached(
             "SELECT ticket, job, first FROM jobs JOIN batches ON batches.id = batch
              WHERE node = ? AND ticket > ? ORDER BY ticket LIMIT 1",
         )?;
-        let mut rows = query.query(params![node.as_str(), after_ticket])?;
+        let mut rows = query.query(params![worker.as_str(), after_ticket])?;
         let Some(row) = rows.next()? else { return Ok(None) };
         let first: JobMessage = serde_json::from_str(row.get_ref(2)?.as_str()?)?;
         Ok(Some((row.get(0)?, JobMessage { job: JobId(row.get(1)?), ..first })))
@@ -171,11 +171,11 @@ fn add_waiting(db: &Connection, count: u64) -> Result<()> {
 }
 
 /// The worker's jobs keep their positions, and so are next in line.
-fn release(db: &Connection, node: &str) -> Result<()> {
-    db.prepare_cached("DELETE FROM workers WHERE node = ?")?.execute([node])?;
+fn release(db: &Connection, worker: &str) -> Result<()> {
+    db.prepare_cached("DELETE FROM workers WHERE node = ?")?.execute([worker])?;
     add_waiting(
         db,
-        db.prepare_cached("UPDATE jobs SET node = NULL, ticket = NULL WHERE node = ?")?.execute([node])? as u64,
+        db.prepare_cached("UPDATE jobs SET node = NULL, ticket = NULL WHERE node = ?")?.execute([worker])? as u64,
     )
 }
 
@@ -188,7 +188,7 @@ fn dispatch(db: &Connection) -> Result<Vec<String>> {
             "UPDATE workers SET held = held + 1, last_ticket = ?
              WHERE node = (SELECT node FROM workers WHERE held < slots ORDER BY last_ticket, rowid LIMIT 1) RETURNING node",
         )?;
-        let Some(node) = take_turn.query_map([ticket + 1], |row| row.get::<_, String>(0))?.next().transpose()? else {
+        let Some(worker) = take_turn.query_map([ticket + 1], |row| row.get::<_, String>(0))?.next().transpose()? else {
             break;
         };
         ticket += 1;
@@ -196,13 +196,13 @@ fn dispatch(db: &Connection) -> Result<Vec<String>> {
             "UPDATE jobs SET node = ?, ticket = ?
              WHERE position = (SELECT position FROM jobs WHERE node IS NULL ORDER BY position LIMIT 1)",
         )?;
-        if deliver.execute(params![node, ticket])? == 0 {
+        if deliver.execute(params![worker, ticket])? == 0 {
             // Someone removed jobs behind the queue's back; the driver will find them lost.
-            db.execute("UPDATE workers SET held = held - 1 WHERE node = ?", [&node])?;
+            db.execute("UPDATE workers SET held = held - 1 WHERE node = ?", [&worker])?;
             waiting = 1;
         }
         waiting -= 1;
-        served.push(node);
+        served.push(worker);
     }
     if !served.is_empty() {
         db.prepare_cached("UPDATE totals SET waiting = ?, tickets = ?")?.execute([waiting, ticket])?;

@@ -16,8 +16,8 @@ use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 
 use self::database::{Database, bell};
-use super::{Arrival, Batch, Heartbeat, Intake, Queue, QueueState, WorkSource};
-use crate::model::{NodeId, Span};
+use super::{Arrival, Batch, Consumer, Heartbeat, Queue, QueueState, WorkSource};
+use crate::engine::model::{Span, WorkerId};
 
 pub struct EmbeddedQueue {
     dir: PathBuf,
@@ -64,9 +64,9 @@ impl Queue for EmbeddedQueue {
         self.with(Database::state).await
     }
 
-    async fn node_gone(&self, node: &NodeId) -> Result<()> {
-        let node = node.clone();
-        self.with(move |database| database.release(&node)).await
+    async fn worker_gone(&self, worker: &WorkerId) -> Result<()> {
+        let worker = worker.clone();
+        self.with(move |database| database.release(&worker)).await
     }
 
     async fn hold_still(&self) -> Result<Box<dyn Any>> {
@@ -82,9 +82,9 @@ impl Queue for EmbeddedQueue {
     }
 }
 
-pub struct EmbeddedIntake {
+pub struct EmbeddedConsumer {
     database: RefCell<Database>,
-    node: NodeId,
+    worker: WorkerId,
     lease: Span,
     /// Zero while draining.
     slots: Cell<u32>,
@@ -94,22 +94,22 @@ pub struct EmbeddedIntake {
     _ringer: pipe::Sender,
 }
 
-impl EmbeddedIntake {
-    pub fn open(dir: &Path, lease: Span, node: &NodeId, slots: u32) -> Result<Self> {
-        let (database, path) = (RefCell::new(Database::open(dir)?), bell(dir, node.as_str()));
+impl EmbeddedConsumer {
+    pub fn open(dir: &Path, lease: Span, worker: &WorkerId, slots: u32) -> Result<Self> {
+        let (database, path) = (RefCell::new(Database::open(dir)?), bell(dir, worker.as_str()));
         mkfifoat(CWD, &path, Mode::RUSR | Mode::WUSR).with_context(|| format!("cannot make {}", path.display()))?;
         let bell = pipe::OpenOptions::new().open_receiver(&path)?;
         let _ringer = pipe::OpenOptions::new().open_sender(&path)?;
-        let (node, slots) = (node.clone(), Cell::new(slots));
-        Ok(Self { database, node, lease, slots, last_ticket: Cell::new(0), bell, _ringer })
+        let (worker, slots) = (worker.clone(), Cell::new(slots));
+        Ok(Self { database, worker, lease, slots, last_ticket: Cell::new(0), bell, _ringer })
     }
 }
 
 #[async_trait(?Send)]
-impl Intake for EmbeddedIntake {
+impl Consumer for EmbeddedConsumer {
     async fn next(&self) -> Result<Arrival> {
         loop {
-            let delivery = self.database.borrow().next_delivery(&self.node, self.last_ticket.get())?;
+            let delivery = self.database.borrow().next_delivery(&self.worker, self.last_ticket.get())?;
             if let Some((ticket, message)) = delivery {
                 self.last_ticket.set(ticket);
                 return Ok(Arrival::Job { ticket, message });
@@ -120,7 +120,7 @@ impl Intake for EmbeddedIntake {
     }
 
     async fn finish(&self, ticket: u64) -> Result<()> {
-        self.database.borrow_mut().finish(&self.node, ticket)
+        self.database.borrow_mut().finish(&self.worker, ticket)
     }
 
     /// The queue knows each worker's load without being told.
@@ -138,6 +138,6 @@ impl Intake for EmbeddedIntake {
     }
 
     async fn leave(&self) -> Result<()> {
-        self.database.borrow_mut().release(&self.node)
+        self.database.borrow_mut().release(&self.worker)
     }
 }

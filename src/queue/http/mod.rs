@@ -12,12 +12,12 @@ use tokio::sync::Mutex;
 
 use super::amqp::AmqpQueue;
 use super::{Batch, Queue, QueueState, WorkSource, retry_delay};
-use crate::exit::Exit;
-use crate::live_run::LiveRun;
-use crate::model::NodeId;
+use crate::engine::model::WorkerId;
+use crate::engine::workload::Workload;
+use crate::live::run::LiveRun;
 use crate::plan::queue::BrokerPlan;
-use crate::secret::SecretUrl;
-use crate::workload::Workload;
+use crate::sys::exit::Exit;
+use crate::sys::secret::SecretUrl;
 
 const DEFAULT_URL: &str = "http://127.0.0.1:8001";
 const TRIES: u32 = 8;
@@ -120,8 +120,8 @@ impl Queue for HttpQueue {
         self.amqp.collect_events(thorough).await
     }
 
-    async fn node_gone(&self, node: &NodeId) -> Result<()> {
-        self.amqp.node_gone(node).await
+    async fn worker_gone(&self, worker: &WorkerId) -> Result<()> {
+        self.amqp.worker_gone(worker).await
     }
 
     async fn remove(&self) -> Result<Vec<String>> {

@@ -12,11 +12,11 @@ use serde::Deserialize;
 use tokio::net::TcpListener;
 use tokio::sync::Mutex;
 
-use crate::model::{JobId, Span};
+use crate::engine::model::{JobId, Span};
+use crate::engine::workload::MAX_JOBS;
 use crate::plan::queue::queue_name_flaw;
 use crate::queue::JobMessage;
 use crate::queue::amqp::{Broker, NoSuchQueue, Publisher, Tally};
-use crate::workload::MAX_JOBS;
 
 /// A retry comes within minutes, so only the latest requests are remembered.
 const REMEMBERED: usize = 100_000;

@@ -4,16 +4,17 @@ use anyhow::Result;
 
 use super::{Arguments, Choice, Requests};
 use crate::cli::inputs::StoredRun;
-use crate::exit::Exit;
-use crate::model::cluster::Unit;
-use crate::model::trace::{MOST_JOBS, Trace, TraceJob};
-use crate::render::summary::percent;
-use crate::sched::batch::strategy::Strategy;
-use crate::sched::sharing::Sharer;
-use crate::spelling::counted;
-use crate::trace::{self, Options, Purpose};
-use crate::workload::generator::load_factor::LoadFactor;
-use crate::{memory, textfile};
+use crate::engine::model::cluster::Unit;
+use crate::engine::model::trace::{MOST_JOBS, Trace, TraceJob};
+use crate::engine::model::wording::counted;
+use crate::engine::sched::backfill::strategy::Strategy;
+use crate::engine::sched::sharing::Sharer;
+use crate::engine::workload::generator::load_factor::LoadFactor;
+use crate::import::trace;
+use crate::import::trace::{Options, Purpose};
+use crate::report::summary::percent;
+use crate::sys::exit::Exit;
+use crate::sys::{memory, textfile};
 
 /// For less than this part of the work, the check on failed jobs says enough.
 pub const NOTABLE_WORK: f64 = 0.001;

@@ -5,18 +5,18 @@ use std::str::FromStr;
 use anyhow::Result;
 
 use crate::cli::output;
-use crate::exit::Exit;
-use crate::model::Span;
-use crate::model::trace::Trace;
-use crate::render::summary::percent;
-use crate::spelling::printable;
-use crate::textfile;
-use crate::trace::Options;
-use crate::trace::curve::{self, Source};
-use crate::trace::histogram::{self, Histogram};
-use crate::workload::arrivals::{Arrivals, Phase, Window, whole_millis};
-use crate::workload::generator::job_time::JobTime;
-use crate::workload::generator::recorded_load::{Meaning, RecordedLoad};
+use crate::engine::model::Span;
+use crate::engine::model::trace::Trace;
+use crate::engine::model::wording::printable;
+use crate::engine::workload::arrivals::{Arrivals, Phase, Window, whole_millis};
+use crate::engine::workload::generator::job_time::JobTime;
+use crate::engine::workload::generator::recorded_load::{Meaning, RecordedLoad};
+use crate::import::trace::curve::Source;
+use crate::import::trace::histogram::Histogram;
+use crate::import::trace::{Options, curve, histogram};
+use crate::report::summary::percent;
+use crate::sys::exit::Exit;
+use crate::sys::textfile;
 
 #[derive(Clone)]
 pub enum ArrivalsFlag {

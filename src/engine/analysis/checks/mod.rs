@@ -1,0 +1,159 @@
+//! Holds a run's figures against its limits. Missing evidence never passes.
+
+mod counts;
+mod naming;
+mod replay;
+mod times;
+
+use std::fmt;
+
+use serde::Serialize;
+
+use self::naming::abridge;
+use super::metrics::{Metric, Origin, Unit};
+use super::summary::Summary;
+use super::{History, metrics};
+use crate::engine::model::Span;
+use crate::engine::model::limits::Limits;
+
+/// A run's verdict is the greatest of its checks'.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Pass,
+    Unknown,
+    Fail,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Check {
+    pub name: &'static str,
+    pub limit: f64,
+    pub value: Option<f64>,
+    pub verdict: Verdict,
+    /// Which jobs, steps or machines are meant.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+    #[serde(skip)]
+    pub unit: Unit,
+}
+
+/// A limit that the plan sets on a metric.
+pub struct Bound {
+    pub name: &'static str,
+    pub metric: &'static Metric,
+    pub limit: f64,
+    judge: Judge,
+}
+
+/// Gets the metric's value held against the limit, and adds what the history knows besides. `None` leaves it out.
+type Judge = fn(Check, &Metric, &Evidence<'_>) -> Option<Check>;
+
+struct Evidence<'a> {
+    summary: &'a Summary,
+    history: &'a History,
+    times: times::Times,
+}
+
+/// In the order in which checks are shown.
+pub fn bounds(limits: &Limits) -> impl Iterator<Item = Bound> + use<> {
+    // Every field is named, so that a new one cannot go unchecked.
+    let Limits {
+        max_lost,
+        max_unfinished,
+        max_failed,
+        max_leaked,
+        max_duplicated,
+        max_killed_without_fault,
+        mean_wait,
+        p50_wait,
+        p95_wait,
+        p99_wait,
+        max_wait,
+        p95_turnaround,
+        max_turnaround,
+        max_makespan,
+        max_cost,
+    } = *limits;
+    let (count, seconds) = (|limit: Option<u64>| Some(limit? as f64), |limit: Option<Span>| limit.map(Span::seconds));
+    let all: [(_, _, &Metric, Judge); _] = [
+        ("max_lost", count(Some(max_lost)), &metrics::LOST, counts::lost),
+        ("max_unfinished", count(Some(max_unfinished)), &metrics::UNFINISHED, counts::unfinished),
+        ("max_failed", count(Some(max_failed)), &metrics::FAILED, counts::failed),
+        ("max_leaked", count(Some(max_leaked)), &metrics::LEAKED, counts::leaked),
+        ("max_duplicated", count(max_duplicated), &metrics::DUPLICATED, counts::duplicated),
+        ("max_killed_without_fault", count(max_killed_without_fault), &metrics::KILLED_WITHOUT_FAULT, counts::killed),
+        ("mean_wait", seconds(mean_wait), &metrics::MEAN_WAIT, times::over_jobs),
+        ("p50_wait", seconds(p50_wait), &metrics::P50_WAIT, times::over_jobs),
+        ("p95_wait", seconds(p95_wait), &metrics::P95_WAIT, times::over_jobs),
+        ("p99_wait", seconds(p99_wait), &metrics::P99_WAIT, times::over_jobs),
+        ("max_wait", seconds(max_wait), &metrics::MAX_WAIT, times::over_jobs),
+        ("p95_turnaround", seconds(p95_turnaround), &metrics::P95_TURNAROUND, times::over_jobs),
+        ("max_turnaround", seconds(max_turnaround), &metrics::MAX_TURNAROUND, times::over_jobs),
+        ("max_makespan", seconds(max_makespan), &metrics::MAKESPAN, times::makespan),
+        ("max_cost", max_cost, &metrics::COST, cost),
+    ];
+    all.into_iter().filter_map(|(name, limit, metric, judge)| Some(Bound { name, metric, limit: limit?, judge }))
+}
+
+impl Bound {
+    pub fn is_on_waits(&self) -> bool {
+        matches!(self.metric.origin, Origin::Waits(_))
+    }
+}
+
+pub fn evaluate(limits: &Limits, summary: &Summary, history: &History) -> Vec<Check> {
+    let evidence = Evidence { summary, history, times: times::Times::default() };
+    let check = |Bound { name, metric, limit, judge }| {
+        judge(Check { unit: metric.unit, ..Check::new(name, limit) }.with(metric.of(summary)), metric, &evidence)
+    };
+    let mut checks: Vec<Check> = bounds(limits).filter_map(check).collect();
+    if summary.source.is_replay() {
+        // Whatever is within its limit may not have stayed so.
+        if summary.ending.is_none() {
+            checks.iter_mut().for_each(|check| check.verdict = check.verdict.max(Verdict::Unknown));
+        }
+        checks.extend(replay::evaluate(summary, history));
+    }
+    if !history.damage.is_empty() {
+        // The events that are missing could be any, and so could put any figure on either side of its limit.
+        checks.iter_mut().for_each(|check| check.verdict = Verdict::Unknown);
+        checks.push(Check::of_doubts("damaged_logs", history.damage.clone()));
+    }
+    checks
+}
+
+fn cost(check: Check, _: &Metric, _: &Evidence<'_>) -> Option<Check> {
+    Some(if check.value.is_none() { check.unknown("a machine has no price_per_hour".to_owned()) } else { check })
+}
+
+impl Check {
+    fn new(name: &'static str, limit: f64) -> Self {
+        Self { name, limit, value: None, verdict: Verdict::Unknown, detail: None, unit: Unit::Number }
+    }
+
+    fn with(self, value: Option<f64>) -> Self {
+        let verdict = |value| if value <= self.limit { Verdict::Pass } else { Verdict::Fail };
+        Self { value, verdict: value.map_or(Verdict::Unknown, verdict), ..self }
+    }
+
+    /// For a count: says what was counted, if anything was.
+    fn naming(self, detail: impl FnOnce() -> String) -> Self {
+        Self { detail: (self.value > Some(0.0)).then(detail), ..self }
+    }
+
+    /// Not a limit of the plan, but reasons why the other checks prove less than they seem to.
+    fn of_doubts(name: &'static str, doubts: Vec<String>) -> Self {
+        Self::new(name, 0.0).with(Some(doubts.len() as f64)).unknown(abridge(doubts.into_iter(), "; "))
+    }
+
+    fn unknown(self, reason: String) -> Self {
+        Self { verdict: Verdict::Unknown, detail: Some(reason), ..self }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(out)
+    }
+}

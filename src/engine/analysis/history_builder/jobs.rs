@@ -1,0 +1,139 @@
+//! Once every event is in: how each attempt ended, and what became of each job.
+
+use std::cmp::Ordering;
+
+use super::{End, HistoryBuilder, unsubmitted};
+use crate::engine::analysis::history::{Attempt, History, Job, JobState};
+use crate::engine::model::event::{EndCause, Ending, Outcome};
+use crate::engine::model::{JobId, Time};
+
+impl HistoryBuilder {
+    /// The pool outlives a replay that was cut short, but what it does after the deadline must not rescue the verdict.
+    fn cutoff(&self) -> Time {
+        match self.history.ending {
+            Some((at, Ending::Deadline)) => at,
+            _ => Time::NEVER,
+        }
+    }
+
+    pub(super) fn close_attempts(&mut self) {
+        let cutoff = self.cutoff();
+        let History { attempts, workers, horizon, .. } = &mut self.history;
+        attempts.retain_mut(|attempt| {
+            if attempt.end == Time::NEVER {
+                let (at, outcome) = match attempt.worker.and_then(|index| workers[index as usize].ended) {
+                    Some((at, EndCause::Teardown)) => (at, Outcome::Unknown),
+                    Some((at, _)) => (at, Outcome::Killed),
+                    None => (*horizon, Outcome::Unknown),
+                };
+                End { at, outcome, exit_code: None }.close(attempt);
+            }
+            if attempt.end > cutoff {
+                End { at: cutoff, outcome: Outcome::Unknown, exit_code: None }.close(attempt);
+            }
+            attempt.start <= cutoff
+        });
+        let order = |attempt: &Attempt| (attempt.job, attempt.start, attempt.end, attempt.outcome as u8);
+        let name = |attempt: &Attempt| attempt.worker.map(|index| &workers[index as usize].id);
+        sort_with_stragglers(attempts, |a, b| order(a).cmp(&order(b)).then_with(|| name(a).cmp(&name(b))));
+    }
+
+    pub(super) fn settle_jobs(&mut self) {
+        let cutoff = self.cutoff();
+        let mut verdicts = std::mem::take(&mut self.verdicts);
+        let unseen = self.ends_without_start.iter().filter(|(_, end)| end.at <= cutoff);
+        self.history.unseen_starts.extend(unseen.map(|(&(job, ..), _)| job));
+        let ends = self.ends_without_start.drain();
+        verdicts.extend(ends.filter_map(|((job, ..), end)| Some((job, end.at, end.outcome.settles()?))));
+        verdicts.retain(|&(_, at, _)| at <= cutoff);
+        verdicts.sort_unstable_by_key(|&(job, at, _)| (job, at));
+
+        let History { jobs, attempts, horizon, .. } = &mut self.history;
+        sort_by_id(jobs);
+        add_unsubmitted(jobs, attempts.iter().map(|attempt| (attempt.job, attempt.start)));
+        add_unsubmitted(jobs, verdicts.iter().map(|&(job, at, _)| (job, at)));
+        let (mut next_attempt, mut later_verdicts) = (0, verdicts.as_slice());
+        for job in jobs {
+            let count = attempts[next_attempt..].iter().take_while(|attempt| attempt.job == job.id).count();
+            let own_attempts = &attempts[next_attempt..next_attempt + count];
+            job.attempts = next_attempt as u32..(next_attempt + count) as u32;
+            next_attempt += count;
+            let own_verdicts;
+            (own_verdicts, later_verdicts) =
+                later_verdicts.split_at(later_verdicts.iter().take_while(|verdict| verdict.0 == job.id).count());
+            settle(job, own_attempts, own_verdicts, cutoff.min(*horizon));
+        }
+    }
+}
+
+/// Quick where nearly all are in order, as attempts are but for those of jobs that ran again.
+fn sort_with_stragglers<T>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering + Copy) {
+    let mut in_order = 0;
+    for index in 0..items.len() {
+        if in_order == 0 || compare(&items[in_order - 1], &items[index]).is_le() {
+            items.swap(in_order, index);
+            in_order += 1;
+        } else if index - in_order > items.len() / 16 {
+            return items.sort_unstable_by(compare);
+        }
+    }
+    items[in_order..].sort_unstable_by(compare);
+    // The stable sort finds the two runs, and only merges them.
+    items.sort_by(compare);
+}
+
+/// Keeps the earliest submission of each job.
+fn sort_by_id(jobs: &mut Vec<Job>) {
+    if !jobs.is_sorted_by(|a, b| a.id < b.id) {
+        jobs.sort_unstable_by_key(|job| (job.id, job.submitted));
+        jobs.dedup_by_key(|job| job.id);
+    }
+}
+
+/// Adds an entry for each id in `traces` that `jobs` lacks. Both come sorted, and `jobs` stays so.
+fn add_unsubmitted(jobs: &mut Vec<Job>, traces: impl Iterator<Item = (JobId, Time)>) {
+    let (submitted, mut next) = (jobs.len(), 0);
+    for (id, at) in traces {
+        next += jobs[next..submitted].iter().take_while(|job| job.id < id).count();
+        if next == submitted || jobs[next].id != id {
+            jobs.push(unsubmitted(id, at));
+        }
+    }
+    if jobs.len() > submitted {
+        sort_by_id(jobs);
+    }
+}
+
+fn settle(job: &mut Job, attempts: &[Attempt], verdicts: &[(JobId, Time, JobState)], horizon: Time) {
+    let declared = |state: JobState| verdicts.iter().filter(move |verdict| verdict.2 == state).map(|verdict| verdict.1);
+    let completed = attempts.iter().filter(|attempt| attempt.outcome.settles() == Some(JobState::Completed));
+    let completions = completed.map(|attempt| attempt.end).chain(declared(JobState::Completed));
+    job.completions = completions.clone().count().try_into().unwrap_or(u16::MAX);
+    let failed_last = attempts
+        .last()
+        .filter(|attempt| attempt.outcome.settles() == Some(JobState::Failed))
+        .map(|attempt| attempt.end);
+    (job.state, job.settled) = if let Some(at) = completions.min() {
+        (JobState::Completed, at)
+    } else if let Some(at) = failed_last.or_else(|| declared(JobState::Failed).next()) {
+        (JobState::Failed, at)
+    } else if let Some(at) = declared(JobState::Lost).next() {
+        (JobState::Lost, at)
+    } else {
+        (JobState::Unfinished, horizon)
+    };
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn stragglers_are_sorted_in_whether_they_are_few_or_many() {
+        for every in [1, 3, 50, 1000] {
+            let mut items: Vec<u32> = (1..500).map(|n| if n % every == 0 { n * 7919 % 97 } else { n }).collect();
+            let mut expected = items.clone();
+            expected.sort_unstable();
+            super::sort_with_stragglers(&mut items, u32::cmp);
+            assert_eq!(items, expected);
+        }
+    }
+}

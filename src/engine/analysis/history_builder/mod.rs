@@ -1,0 +1,310 @@
+//! Folds events into a history. Their order does not matter, so logs need no merging and are never held in memory.
+
+mod faults;
+mod jobs;
+mod pool;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::history::{Attempt, History, Job, JobState, Step, Worker};
+use crate::engine::model::event::{AttemptKey, EndCause, Event, EventSink, Outcome, Submission, Ticket};
+use crate::engine::model::{JobId, Span, Time, WorkerId};
+
+type Key = (JobId, Option<u32>, u32);
+
+#[derive(Clone, Copy)]
+struct End {
+    at: Time,
+    outcome: Outcome,
+    exit_code: Option<i16>,
+}
+
+/// At one instant a controller goes down before the next comes up.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum ControllerChange {
+    Down,
+    Up,
+}
+
+#[derive(Default)]
+pub struct HistoryBuilder {
+    history: History,
+    worker_indices: FxHashMap<WorkerId, u32>,
+    user_indices: FxHashMap<Arc<str>, u32>,
+    /// By the address of a name in `History::users`, which a scheduler passes again with each job.
+    user_addresses: FxHashMap<usize, u32>,
+    starts_without_end: FxHashMap<Key, usize>,
+    ends_without_start: FxHashMap<Key, End>,
+    /// Jobs declared failed or lost.
+    verdicts: Vec<(JobId, Time, JobState)>,
+    pause_changes: Vec<(u32, Time, bool)>,
+    controller_changes: Vec<(Time, ControllerChange)>,
+    controller_kills: Vec<Time>,
+    shortages: Vec<Range<Time>>,
+    step_failures: FxHashMap<u32, String>,
+    finished_steps: Vec<u32>,
+    missed_steps: FxHashSet<u32>,
+}
+
+fn keep_earliest(known: &mut Option<Time>, at: Time) {
+    *known = Some(known.map_or(at, |earlier| earlier.min(at)));
+}
+
+impl End {
+    fn close(self, attempt: &mut Attempt) {
+        attempt.end = self.at.max(attempt.start);
+        attempt.outcome = self.outcome;
+        attempt.exit_code = self.exit_code;
+    }
+}
+
+impl EventSink for HistoryBuilder {
+    /// Spares a long trace an event and a shared name for each job.
+    fn record_job(&mut self, job: JobId, planned: Time, work: Span, width: u32, user: Option<&Arc<str>>) {
+        let user = user.map(|name| self.user_index(name));
+        self.history.horizon = self.history.horizon.max(planned);
+        self.history.jobs.push(Job { work, width, user, submit_known: true, ..unsubmitted(job, planned) });
+    }
+
+    /// There is nothing to pair up, which spares a long trace two hash look-ups for each attempt.
+    fn record_attempt(&mut self, job: JobId, _serial: u32, time: Range<Time>, request: Span, outcome: Outcome) {
+        let Range { start, end } = time;
+        self.history.horizon = self.history.horizon.max(end);
+        self.history.attempts.push(Attempt { job, start, end, request, worker: None, exit_code: None, outcome });
+    }
+
+    /// The ticket is the attempt's place, which spares a long simulation the same.
+    fn record_start(&mut self, at: Time, job: JobId, worker: &WorkerId, _serial: u32) -> Ticket {
+        self.history.horizon = self.history.horizon.max(at);
+        let attempt = begun(job, Some(self.worker_index(worker)), at, Span::ZERO);
+        self.history.attempts.push(attempt);
+        Ticket(self.history.attempts.len() as u32 - 1)
+    }
+
+    fn record_completion(&mut self, at: Time, _job: JobId, _worker: &WorkerId, Ticket(place): Ticket) {
+        self.history.horizon = self.history.horizon.max(at);
+        End { at, outcome: Outcome::Completed, exit_code: None }.close(&mut self.history.attempts[place as usize]);
+    }
+
+    fn record(&mut self, at: Time, event: Event) {
+        if !matches!(event, Event::Notice(_) | Event::ProcessStarted(_)) {
+            self.history.horizon = self.history.horizon.max(at);
+        }
+        // An attempt's end is kept with the attempt, as a later one may overrule it.
+        if !matches!(event, Event::JobEnded { .. })
+            && let Some((jobs, state)) = event.settles()
+        {
+            self.verdicts.extend(jobs.map(|job| (JobId(job), at, state)));
+        }
+        match event {
+            Event::ProcessStarted(process) => self.history.processes.push(*process),
+            Event::ClusterDescribed(cluster) => self.history.cluster = Some(*cluster),
+            Event::StepIssued { step, kind, planned, lag } => {
+                self.history.steps.push(Step { index: step, kind, planned, lag, last_lag: lag, missed: false });
+            }
+            Event::VictimsChosen { .. } | Event::ControllerStopped => {}
+            Event::FaultMissed { step } => _ = self.missed_steps.insert(step),
+            Event::StepDone { step } => self.finished_steps.push(step),
+            Event::StepFailed { step, cause } => drop(self.step_failures.insert(step, cause)),
+            Event::ReplayEnded(ending) => {
+                // A replay that was interrupted and resumed ends twice.
+                if self.history.ending.is_none_or(|(earlier, _)| earlier <= at) {
+                    self.history.ending = Some((at, ending));
+                }
+            }
+            Event::JobsSubmitted(submission) => self.submit(submission),
+            Event::JobDescribed { job, detail } => drop(self.history.details.insert(job, *detail)),
+            Event::JobHeld { job, length } => *self.history.holds.entry(job).or_default() += length,
+            Event::JobSuspended { job, length } => *self.history.suspensions.entry(job).or_default() += length,
+            Event::JobCancelled { job } => _ = self.history.cancelled.insert(job),
+            Event::JobStarted { attempt, request } => self.start(at, &attempt, request.unwrap_or_default()),
+            Event::JobEnded { attempt, outcome, exit_code } => {
+                let end = End { at, outcome, exit_code: exit_code.and_then(|code| code.try_into().ok()) };
+                let key = self.key(&attempt);
+                match self.starts_without_end.remove(&key) {
+                    Some(index) => end.close(&mut self.history.attempts[index]),
+                    None => drop(self.ends_without_start.insert(key, end)),
+                }
+            }
+            Event::JobFailed { job, cause } => drop(self.history.failure_causes.insert(job, cause)),
+            Event::JobsLost { first, count, cause } => {
+                self.history.loss_causes.extend(cause.map(|cause| (first, (count, cause))));
+            }
+            Event::WorkerRequested { worker } => keep_earliest(&mut self.worker(&worker).requested, at),
+            Event::WorkerStarted { worker, host } => {
+                let worker = self.worker(&worker);
+                keep_earliest(&mut worker.started, at);
+                worker.host = worker.host.take().max(host);
+            }
+            Event::WorkerReady { worker } => keep_earliest(&mut self.worker(&worker).ready, at),
+            Event::WorkerDraining { worker } => keep_earliest(&mut self.worker(&worker).draining, at),
+            Event::WorkerPaused { worker } => self.change_pause(&worker, at, true),
+            Event::WorkerWoke { worker } => self.change_pause(&worker, at, false),
+            Event::WorkerEnded { worker, cause } => {
+                let ended = &mut self.worker(&worker).ended;
+                *ended = Some(EndCause::merge(*ended, at, cause));
+            }
+            Event::LaunchRefused { cause, .. } => {
+                *self.history.notices.entry(format!("workers could not be launched: {cause}")).or_default() += 1;
+            }
+            Event::CapacityWithheld { length } => self.shortages.push(at..at + length),
+            Event::ServiceInstanceStarted { service, price_per_hour } => {
+                let instance = self.history.service_instances.entry(service).or_default();
+                keep_earliest(&mut instance.started, at);
+                instance.price_per_hour = price_per_hour;
+            }
+            Event::ServiceInstanceEnded { service } => {
+                keep_earliest(&mut self.history.service_instances.entry(service).or_default().ended, at);
+            }
+            Event::ControllerStarted => {
+                self.history.controller_starts.push(at);
+                self.controller_changes.push((at, ControllerChange::Up));
+            }
+            Event::ControllerKilled => {
+                self.controller_kills.push(at);
+                self.controller_changes.push((at, ControllerChange::Down));
+            }
+            Event::ControllerCrashed => self.controller_changes.push((at, ControllerChange::Down)),
+            Event::Notice(text) => *self.history.notices.entry(text).or_default() += 1,
+            Event::TornDown { leaked } => {
+                self.history.torn_down = true;
+                // A later teardown can only find fewer survivors.
+                self.history.leaked = self.history.leaked.take().into_iter().chain(leaked).min_by_key(Vec::len);
+            }
+        }
+    }
+}
+
+impl HistoryBuilder {
+    /// Makes room for this many jobs and one attempt of each.
+    pub fn with_capacity(jobs: usize) -> Self {
+        let mut builder = Self::default();
+        builder.history.jobs.reserve_exact(jobs);
+        builder.history.attempts.reserve_exact(jobs);
+        builder
+    }
+
+    fn worker_index(&mut self, id: &WorkerId) -> u32 {
+        if let Some(&index) = self.worker_indices.get(id) {
+            return index;
+        }
+        let index = self.history.workers.len() as u32;
+        self.worker_indices.insert(id.clone(), index);
+        self.history.workers.push(Worker {
+            id: id.clone(),
+            host: None,
+            requested: None,
+            started: None,
+            ready: None,
+            draining: None,
+            ended: None,
+            pauses: Vec::new(),
+        });
+        index
+    }
+
+    fn worker(&mut self, id: &WorkerId) -> &mut Worker {
+        let index = self.worker_index(id);
+        &mut self.history.workers[index as usize]
+    }
+
+    fn change_pause(&mut self, worker: &WorkerId, at: Time, paused: bool) {
+        let index = self.worker_index(worker);
+        self.pause_changes.push((index, at, paused));
+    }
+
+    fn key(&mut self, attempt: &AttemptKey) -> Key {
+        (attempt.job, attempt.worker.as_ref().map(|worker| self.worker_index(worker)), attempt.serial)
+    }
+
+    fn user_index(&mut self, name: &Arc<str>) -> u32 {
+        let address = Arc::as_ptr(name).addr();
+        if let Some(&index) = self.user_addresses.get(&address).or_else(|| self.user_indices.get(name)) {
+            return index;
+        }
+        let index = self.history.users.len() as u32;
+        self.user_indices.insert(name.clone(), index);
+        self.user_addresses.insert(address, index);
+        self.history.users.push(name.clone());
+        index
+    }
+
+    fn submit(&mut self, submission: Submission) {
+        let Submission { first, count, planned, work, width, user, detail } = submission;
+        let user = user.map(|name| self.user_index(&name));
+        for id in (0..count).map(|offset| JobId(first.0 + offset)) {
+            self.history.jobs.push(Job { work, width, user, submit_known: true, ..unsubmitted(id, planned) });
+            if let Some(detail) = &detail {
+                self.history.details.insert(id, (**detail).clone());
+            }
+        }
+    }
+
+    fn start(&mut self, at: Time, attempt: &AttemptKey, request: Span) {
+        let key @ (job, worker, _) = self.key(attempt);
+        let mut attempt = begun(job, worker, at, request);
+        let early_end = if self.ends_without_start.is_empty() { None } else { self.ends_without_start.remove(&key) };
+        match early_end {
+            Some(end) => end.close(&mut attempt),
+            None => drop(self.starts_without_end.insert(key, self.history.attempts.len())),
+        }
+        self.history.attempts.push(attempt);
+    }
+
+    pub fn finish(mut self) -> History {
+        self.close_attempts();
+        self.settle_jobs();
+        self.find_pauses();
+        self.order_workers();
+        self.find_outages();
+        self.settle_steps();
+        self.list_faults();
+        self.history.processes.sort();
+        self.history
+    }
+
+    fn settle_steps(&mut self) {
+        // A resumed driver issues unconfirmed steps again. The first issue is the one that has a lag.
+        self.history.steps.sort_unstable_by_key(|step| (step.index, step.lag));
+        self.history.steps.dedup_by(|later, first| {
+            let is_repeat = later.index == first.index;
+            if is_repeat {
+                first.last_lag = later.lag;
+            }
+            is_repeat
+        });
+        if !self.missed_steps.is_empty() {
+            self.history.steps.iter_mut().for_each(|step| step.missed = self.missed_steps.contains(&step.index));
+        }
+        if self.step_failures.is_empty() {
+            return;
+        }
+        for step in &self.finished_steps {
+            self.step_failures.remove(step);
+        }
+        let failure = |step: &Step| Some((*step, self.step_failures.remove(&step.index)?));
+        self.history.failed_steps = self.history.steps.iter().filter_map(failure).collect();
+    }
+}
+
+fn begun(job: JobId, worker: Option<u32>, start: Time, request: Span) -> Attempt {
+    Attempt { job, start, end: Time::NEVER, request, worker, exit_code: None, outcome: Outcome::Unknown }
+}
+
+fn unsubmitted(id: JobId, first_trace: Time) -> Job {
+    Job {
+        id,
+        submitted: first_trace,
+        settled: first_trace,
+        work: Span::ZERO,
+        attempts: 0..0,
+        user: None,
+        width: 1,
+        completions: 0,
+        state: JobState::Unfinished,
+        submit_known: false,
+    }
+}

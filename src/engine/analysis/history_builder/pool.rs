@@ -1,0 +1,61 @@
+//! Once every event is in: the workers' order and pauses, and the controller's outages.
+
+use super::{ControllerChange, HistoryBuilder};
+use crate::engine::analysis::history::{Outage, Worker};
+use crate::engine::model::Time;
+
+impl HistoryBuilder {
+    pub(super) fn find_pauses(&mut self) {
+        self.pause_changes.sort_unstable();
+        let horizon = self.history.horizon;
+        for &(index, at, paused) in &self.pause_changes {
+            let worker = &mut self.history.workers[index as usize];
+            let end = worker.ended.map_or(horizon, |(end, _)| end);
+            match worker.pauses.last_mut().filter(|pause| pause.end > at) {
+                Some(pause) if !paused => pause.end = at,
+                None if paused && at < end => worker.pauses.push(at..end),
+                _ => {}
+            }
+        }
+    }
+
+    pub(super) fn order_workers(&mut self) {
+        if self.history.workers.is_empty() {
+            return;
+        }
+        let mut workers: Vec<(usize, Worker)> = self.history.workers.drain(..).enumerate().collect();
+        workers.sort_by_cached_key(|(_, worker)| {
+            let first_seen = worker.requested.or(worker.started).or(worker.ready).unwrap_or(Time::NEVER);
+            // By length first, so that w10 follows w9.
+            (first_seen, worker.id.as_str().len(), worker.id.clone())
+        });
+        let mut new_indices = vec![0; workers.len()];
+        for (new, (old, worker)) in workers.into_iter().enumerate() {
+            new_indices[old] = new as u32;
+            self.history.workers.push(worker);
+        }
+        for index in self.history.attempts.iter_mut().filter_map(|attempt| attempt.worker.as_mut()) {
+            *index = new_indices[*index as usize];
+        }
+    }
+
+    pub(super) fn find_outages(&mut self) {
+        self.controller_changes.sort_unstable();
+        self.history.controller_starts.sort_unstable();
+        let mut down_since = None;
+        for &(at, change) in &self.controller_changes {
+            match change {
+                ControllerChange::Down => down_since = down_since.or(Some(at)),
+                ControllerChange::Up => {
+                    self.history.outages.extend(down_since.take().map(|start| Outage {
+                        start,
+                        end: at,
+                        recovered: true,
+                    }));
+                }
+            }
+        }
+        let end = self.history.end();
+        self.history.outages.extend(down_since.map(|start| Outage { start, end: end.max(start), recovered: false }));
+    }
+}

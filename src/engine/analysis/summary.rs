@@ -1,0 +1,214 @@
+//! A run's figures and verdict. The field names are the public JSON.
+
+use serde::Serialize;
+
+use super::checks::{Check, Verdict};
+use super::elasticity::Elasticity;
+use super::history::{History, JobState, Worker};
+use super::schedule::Batch;
+use super::sharing::Sharing;
+use super::{checks, elasticity, schedule, series, sharing};
+use crate::engine::model::event::{EndCause, Ending};
+use crate::engine::model::run::{RunInfo, Source};
+use crate::engine::model::{RunName, Span, Speed, Time};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Summary {
+    pub run: Option<RunName>,
+    pub source: Source,
+    pub setup: String,
+    pub speed: Speed,
+    pub seed: u64,
+    pub verdict: Verdict,
+    pub ending: Option<Ending>,
+    pub jobs: Jobs,
+    pub wait_s: Waits,
+    /// From a job's submission until it could start, where a batch system says that any was held.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held_s: Option<Waits>,
+    pub makespan_s: Option<f64>,
+    pub cost: Option<f64>,
+    #[serde(rename = "nodes")]
+    pub workers: Workers,
+    pub controller: Controller,
+    pub lag_ms: Lag,
+    pub checks: Vec<Check>,
+    /// What a reader should know before trusting the figures.
+    pub notes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub elasticity: Option<Elasticity>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub batch: Option<Batch>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sharing: Option<Sharing>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Jobs {
+    pub submitted: u64,
+    pub started: u64,
+    pub completed: u64,
+    pub failed: u64,
+    /// A part of `failed`.
+    pub cancelled: u64,
+    pub unfinished: u64,
+    pub lost: u64,
+    pub duplicated: u64,
+    pub attempts: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Waits {
+    pub mean: Option<f64>,
+    pub p50: Option<f64>,
+    pub p95: Option<f64>,
+    pub p99: Option<f64>,
+    pub max: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Workers {
+    pub launched: Option<u64>,
+    pub killed: Option<u64>,
+    pub peak: Option<u64>,
+    pub leaked: Option<u64>,
+    pub node_seconds: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Controller {
+    pub kills: Option<u64>,
+    pub down_s: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Lag {
+    pub p50: Option<f64>,
+    pub p99: Option<f64>,
+    pub max: Option<f64>,
+}
+
+impl Summary {
+    pub fn of(info: &RunInfo, history: &History) -> Self {
+        let last_end = history.last_end();
+        let workers_known =
+            info.source.is_replay() || history.workers.iter().any(|worker| worker.life(Time::ZERO).is_some());
+        let notices = history.notices.iter().map(|(text, &count)| counted(text, count));
+        let mut summary = Self {
+            run: info.name.clone(),
+            source: info.source,
+            setup: info.setup.clone(),
+            speed: info.speed,
+            seed: info.seed,
+            verdict: Verdict::Unknown,
+            ending: history.ending.map(|(_, ending)| ending),
+            jobs: count_jobs(history),
+            wait_s: Waits::of(history.jobs.iter().filter_map(|job| history.wait_of(job)).collect()),
+            held_s: holds(history),
+            makespan_s: history.first_submit().zip(last_end).map(|(first, last)| (last - first).seconds()),
+            cost: cost(info, history).filter(|_| workers_known),
+            workers: if workers_known { count_workers(history, last_end) } else { Workers::default() },
+            controller: controller(info, history),
+            lag_ms: lag(history),
+            checks: Vec::new(),
+            notes: history.damage.iter().cloned().chain(notices).collect(),
+            elasticity: elasticity::measure(info, history),
+            batch: schedule::measure(history),
+            sharing: sharing::measure(history),
+        };
+        summary.checks = checks::evaluate(&info.limits, &summary, history);
+        summary.verdict = summary.checks.iter().map(|check| check.verdict).max().unwrap_or(Verdict::Unknown);
+        summary
+    }
+}
+
+impl Waits {
+    pub fn of(mut waits: Vec<Span>) -> Self {
+        let total: i128 = waits.iter().map(|wait| i128::from(wait.0)).sum();
+        let mean = (!waits.is_empty()).then(|| total as f64 / waits.len() as f64 / 1e6);
+        let [p50, p95, p99, max] = percentiles(&mut waits, [50, 95, 99, 100]).map(|wait| wait.map(Span::seconds));
+        Self { mean, p50, p95, p99, max }
+    }
+}
+
+/// Nearest rank, for ascending `percents`.
+fn percentiles<const N: usize>(values: &mut [Span], percents: [usize; N]) -> [Option<Span>; N] {
+    let mut ordered_to = 0;
+    percents.map(|percent| {
+        let index = (values.len() * percent).div_ceil(100).checked_sub(1)?;
+        let value = *values[ordered_to..].select_nth_unstable(index - ordered_to).1;
+        ordered_to = index;
+        Some(value)
+    })
+}
+
+fn counted(text: &str, count: u64) -> String {
+    if count > 1 { format!("{text} ({count} times)") } else { text.to_owned() }
+}
+
+fn holds(history: &History) -> Option<Waits> {
+    let holds = history.jobs.iter().map(|job| history.holds.get(&job.id).copied().unwrap_or_default());
+    (!history.holds.is_empty()).then(|| Waits::of(holds.collect()))
+}
+
+fn count_jobs(history: &History) -> Jobs {
+    let mut jobs =
+        Jobs { submitted: history.jobs.len() as u64, attempts: history.attempts.len() as u64, ..Jobs::default() };
+    for job in &history.jobs {
+        jobs.started += u64::from(!job.attempts.is_empty() || job.completions > 0);
+        jobs.cancelled += u64::from(history.is_cancelled(job));
+        jobs.duplicated += u64::from(job.completions > 1);
+        *match job.state {
+            JobState::Completed => &mut jobs.completed,
+            JobState::Failed => &mut jobs.failed,
+            JobState::Unfinished => &mut jobs.unfinished,
+            JobState::Lost => &mut jobs.lost,
+        } += 1;
+    }
+    jobs
+}
+
+fn count_workers(history: &History, last_end: Option<Time>) -> Workers {
+    let lives = || history.workers.iter().filter_map(|worker| worker.life(Time::NEVER));
+    let alive_until = |end: Time| {
+        lives().map(|life| (life.end.min(end) - life.start.max(Time::ZERO)).max(Span::ZERO)).sum::<Span>().seconds()
+    };
+    Workers {
+        launched: Some(lives().count() as u64),
+        killed: Some(history.kills().len() as u64),
+        peak: Some(series::workers(history).peak().unsigned_abs()),
+        leaked: history.leaked.as_ref().map(|leaked| leaked.len() as u64),
+        node_seconds: last_end.map(alive_until),
+    }
+}
+
+fn cost(info: &RunInfo, history: &History) -> Option<f64> {
+    let price = info.price?;
+    let bill = |worker: &Worker| {
+        let length = worker.life(history.horizon).map(|life| life.end - life.start)?;
+        let is_free = matches!(worker.ended, Some((_, EndCause::Reclaimed))) && length < price.free_if_reclaimed_within;
+        (!is_free).then(|| length.max(price.minimum))
+    };
+    let billed: Span = history.workers.iter().filter_map(bill).sum();
+    let mut cost = billed.seconds() / 3600.0 * price.per_hour;
+    for instance in history.service_instances.values() {
+        let Some(started) = instance.started else { continue };
+        let billed = (instance.ended.unwrap_or(history.horizon) - started).max(price.minimum);
+        cost += billed.seconds() / 3600.0 * instance.price_per_hour?;
+    }
+    Some(cost)
+}
+
+fn controller(info: &RunInfo, history: &History) -> Controller {
+    if !info.source.is_replay() && history.controller_starts.is_empty() && history.controller_kills().next().is_none() {
+        return Controller::default();
+    }
+    let down: Span = history.outages.iter().map(|outage| outage.end - outage.start).sum();
+    Controller { kills: Some(history.controller_kills().count() as u64), down_s: Some(down.seconds()) }
+}
+
+fn lag(history: &History) -> Lag {
+    let mut lags: Vec<Span> = history.steps.iter().map(|step| step.lag).collect();
+    let [p50, p99, max] = percentiles(&mut lags, [50, 99, 100]).map(|lag| lag.map(|lag| lag.0 as f64 / 1e3));
+    Lag { p50, p99, max }
+}

@@ -1,0 +1,345 @@
+//! Turns what a controller sees into what it does. It keeps nothing that it cannot lose: a new one adopts whichever
+//! workers are alive, and so replaces the dead exactly once.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+
+use super::policy::{Decision, Policy, Situation, Wake, Worker};
+use crate::engine::model::event::EndCause;
+use crate::engine::model::{Span, Time, WorkerId};
+
+/// Launches may fail this often in a row before the controller starts to wait between them.
+const FREE_FAILURES: u32 = 2;
+const LONGEST_BACKOFF: Span = Span::secs(60);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ScaleIn {
+    /// Workers finish their jobs first, and idle ones are chosen first.
+    #[default]
+    Drain,
+    /// The newest workers are ended at once, busy or not.
+    Kill,
+}
+
+/// All spans are in workload time.
+#[derive(Clone, Copy, Debug)]
+pub struct Rules {
+    pub interval: Span,
+    pub max_nodes: u32,
+    pub slots: u32,
+    pub scale_in: ScaleIn,
+    pub ready_timeout: Span,
+    pub missing_after: Span,
+}
+
+/// A living machine.
+#[derive(Clone, Debug)]
+pub struct Sighting {
+    pub id: WorkerId,
+    /// Its worker's latest heartbeat.
+    pub heard: Option<Time>,
+    pub busy: u32,
+    pub draining: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Observation {
+    pub waiting: u64,
+    pub running: u64,
+    /// Oldest first.
+    pub workers: Vec<Sighting>,
+    /// The size that `reconfigure-n` asked for.
+    pub target: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Order {
+    Launch(u32),
+    Drain(WorkerId),
+    Terminate(WorkerId, EndCause),
+}
+
+struct Memory {
+    id: WorkerId,
+    first_seen: Time,
+    ready_since: Option<Time>,
+    idle_since: Option<Time>,
+    /// Kept because a queue forgets a worker whose lease has run out.
+    heard: Option<Time>,
+    leaving: bool,
+}
+
+pub struct Controller {
+    rules: Rules,
+    policy: Box<dyn Policy>,
+    /// In the order of the latest observation.
+    workers: Vec<Memory>,
+    failures: u32,
+    no_launch_before: Time,
+    first_tick: Option<Time>,
+    last_tick: Option<Time>,
+    wake: Wake,
+}
+
+impl Controller {
+    pub fn new(rules: Rules, policy: Box<dyn Policy>) -> Self {
+        let long_ago = Time(i64::MIN);
+        Self {
+            rules,
+            policy,
+            workers: Vec::new(),
+            failures: 0,
+            no_launch_before: long_ago,
+            first_tick: None,
+            last_tick: None,
+            wake: Wake { at: long_ago, on_load: false },
+        }
+    }
+
+    /// Call every `interval`. Machines launched for one step's orders must be in the next step's observation.
+    pub fn step(&mut self, now: Time, seen: &Observation) -> Vec<Order> {
+        self.align(now, seen);
+        let (mut orders, mut workers) = (Vec::new(), Vec::with_capacity(seen.workers.len()));
+        let mut next_timeout = Time::NEVER;
+        for (worker, memory) in seen.workers.iter().zip(&mut self.workers) {
+            if worker.heard.is_some() && memory.ready_since.is_none() {
+                memory.ready_since = Some(now);
+            }
+            let idle = memory.ready_since.is_some() && worker.busy == 0;
+            memory.idle_since = idle.then(|| memory.idle_since.unwrap_or(now));
+            memory.leaving |= worker.draining;
+            memory.heard = worker.heard.or(memory.heard);
+            if worker.heard != Some(now) {
+                let (limit, cause) = memory.patience(&self.rules);
+                if now > limit {
+                    orders.push(Order::Terminate(worker.id.clone(), cause));
+                    continue;
+                }
+                next_timeout = next_timeout.min(limit);
+            }
+            if !memory.leaving {
+                let Memory { first_seen, ready_since, idle_since, .. } = *memory;
+                workers.push(Worker { id: &worker.id, busy: worker.busy, first_seen, ready_since, idle_since });
+            }
+        }
+        let (decision, wake) = self.policy.decide(&Situation {
+            now,
+            started: *self.first_tick.get_or_insert(now),
+            previous: self.last_tick.replace(now),
+            interval: self.rules.interval,
+            waiting: seen.waiting,
+            running: seen.running,
+            slots: self.rules.slots,
+            workers: &workers,
+            target: seen.target,
+        });
+        let (wanted, surplus) = match decision {
+            Decision::Size(size) => (size.saturating_sub(workers.len() as u32), self.surplus(&workers, size)),
+            Decision::Change { launch, remove } => (launch, remove),
+        };
+        if !surplus.is_empty() {
+            self.dismiss(&surplus.into_iter().collect(), &mut orders);
+        }
+        // Draining and doomed machines still cost money, so they count against the cap.
+        let count = wanted.min(self.rules.max_nodes.saturating_sub(seen.workers.len() as u32));
+        if count > 0 && now >= self.no_launch_before {
+            orders.push(Order::Launch(count));
+        }
+        let retry = if count > 0 { self.no_launch_before } else { Time::NEVER };
+        let at = if orders.is_empty() { wake.at.min(next_timeout).min(retry) } else { now };
+        self.wake = Wake { at, ..wake };
+        orders
+    }
+
+    /// Which ticks can change anything. It takes a worker that was heard at the instant of the last step to stay in
+    /// touch: one that falls silent is a change to the workers.
+    pub fn wake(&self) -> Wake {
+        self.wake
+    }
+
+    /// Call before a step that follows ticks which `wake` did not ask for, with the time of the last of them.
+    pub fn skipped_until(&mut self, tick: Time) {
+        self.last_tick = self.last_tick.map(|_| tick);
+    }
+
+    /// What went wrong in the policy during the last step.
+    pub fn take_notice(&mut self) -> Option<String> {
+        self.policy.take_notice()
+    }
+
+    /// Call when the pool granted fewer machines than were ordered.
+    pub fn launch_fell_short(&mut self, now: Time) {
+        self.failures = self.failures.saturating_add(1);
+        if let Some(doublings @ 1..) = self.failures.checked_sub(FREE_FAILURES) {
+            self.no_launch_before =
+                now + self.rules.interval.times(2_f64.powi(doublings.min(30) as i32)).min(LONGEST_BACKOFF);
+        }
+    }
+
+    /// Gives `workers` an entry for each machine in `seen`, and counts the launches that succeeded or failed.
+    fn align(&mut self, now: Time, seen: &Observation) {
+        let is_unchanged = self.workers.len() == seen.workers.len()
+            && self.workers.iter().zip(&seen.workers).all(|(memory, worker)| is_same(&memory.id, &worker.id));
+        if is_unchanged && self.failures == 0 {
+            return;
+        }
+        let mut expected = seen.workers.iter().peekable();
+        let is_out_of_line = |memory: &mut Memory| expected.next_if(|worker| is_same(&worker.id, &memory.id)).is_none();
+        let mut others: BTreeMap<WorkerId, Memory> =
+            self.workers.extract_if(.., is_out_of_line).map(|memory| (memory.id.clone(), memory)).collect();
+        self.workers.extend(expected.map(|worker| {
+            let fresh = || Memory {
+                id: worker.id.clone(),
+                first_seen: now,
+                ready_since: None,
+                idle_since: None,
+                heard: None,
+                leaving: false,
+            };
+            others.remove(&worker.id).unwrap_or_else(fresh)
+        }));
+        let came_up = |(memory, worker): (&Memory, &Sighting)| memory.ready_since.is_none() && worker.heard.is_some();
+        if self.failures > 0 && self.workers.iter().zip(&seen.workers).any(came_up) {
+            self.failures = 0;
+        }
+        if others.values().any(|gone| gone.ready_since.is_none() && !gone.leaving) {
+            self.launch_fell_short(now);
+        }
+    }
+
+    fn surplus(&self, workers: &[Worker<'_>], size: u32) -> Vec<WorkerId> {
+        let excess = workers.len().saturating_sub(size as usize);
+        if excess == 0 {
+            return Vec::new();
+        }
+        let mut newest_first: Vec<&Worker<'_>> = workers.iter().rev().collect();
+        if self.rules.scale_in == ScaleIn::Drain {
+            newest_first.sort_by_key(|worker| (worker.ready_since.is_some(), worker.busy));
+        }
+        newest_first[..excess].iter().map(|worker| worker.id.clone()).collect()
+    }
+
+    fn dismiss(&mut self, surplus: &BTreeSet<WorkerId>, orders: &mut Vec<Order>) {
+        for memory in self.workers.iter_mut().filter(|memory| surplus.contains(&memory.id)) {
+            memory.leaving = true;
+            orders.push(match self.rules.scale_in {
+                ScaleIn::Drain if memory.ready_since.is_some() => Order::Drain(memory.id.clone()),
+                _ => Order::Terminate(memory.id.clone(), EndCause::ScaledIn),
+            });
+        }
+    }
+}
+
+/// Equality, which is quick for copies of one id.
+pub fn is_same(a: &WorkerId, b: &WorkerId) -> bool {
+    std::ptr::eq(a.as_str(), b.as_str()) || a == b
+}
+
+impl Memory {
+    /// Until when the worker may stay silent, and what is then wrong with it. Timers run from when this controller
+    /// first saw it, so an outage condemns nobody.
+    fn patience(&self, rules: &Rules) -> (Time, EndCause) {
+        match self.ready_since {
+            None => (self.first_seen + rules.ready_timeout, EndCause::LaunchFailed),
+            Some(ready) => {
+                (self.heard.map_or(ready, |heard| heard.max(ready)) + rules.missing_after, EndCause::Unresponsive)
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::control::policy::PolicyPlan;
+
+    fn controller(scale_in: ScaleIn) -> Controller {
+        let (interval, ready_timeout, missing_after) = (Span::secs(1), Span::secs(300), Span::secs(120));
+        let rules = Rules { interval, max_nodes: 5, slots: 1, scale_in, ready_timeout, missing_after };
+        Controller::new(rules, PolicyPlan::default().start().unwrap())
+    }
+
+    fn at(second: i64) -> Time {
+        Time::ZERO + Span::secs(second)
+    }
+
+    fn seen(target: u32, workers: &[(&str, Option<i64>, u32)]) -> Observation {
+        let workers = workers.iter().map(|&(id, heard, busy)| Sighting {
+            id: WorkerId::new(id),
+            heard: heard.map(at),
+            busy,
+            draining: false,
+        });
+        Observation { workers: workers.collect(), target: Some(target), ..Observation::default() }
+    }
+
+    #[test]
+    fn a_new_controller_adopts_the_living_and_replaces_the_dead_once() {
+        let mut controller = controller(ScaleIn::Drain);
+        assert_eq!(controller.step(at(900), &seen(3, &[("a", Some(0), 1), ("b", None, 0)])), [Order::Launch(1)]);
+        assert_eq!(controller.step(at(901), &seen(3, &[("a", Some(0), 1), ("b", None, 0), ("c", None, 0)])), []);
+    }
+
+    #[test]
+    fn silent_workers_are_replaced() {
+        let mut controller = controller(ScaleIn::Drain);
+        let pool = seen(2, &[("a", Some(0), 1), ("b", None, 0)]);
+        assert_eq!(controller.step(at(0), &pool), []);
+        assert_eq!(controller.step(at(120), &pool), []);
+        let unresponsive = Order::Terminate(WorkerId::new("a"), EndCause::Unresponsive);
+        assert_eq!(controller.step(at(121), &pool), [unresponsive, Order::Launch(1)]);
+        assert!(
+            controller.step(at(301), &pool).contains(&Order::Terminate(WorkerId::new("b"), EndCause::LaunchFailed))
+        );
+    }
+
+    #[test]
+    fn a_worker_that_the_queue_forgot_is_timed_from_its_last_heartbeat() {
+        let mut controller = controller(ScaleIn::Drain);
+        for second in [0, 500] {
+            controller.step(at(second), &seen(1, &[("a", Some(second), 1)]));
+        }
+        assert_eq!(controller.step(at(620), &seen(1, &[("a", None, 0)])), []);
+        assert_eq!(controller.step(at(621), &seen(1, &[("a", None, 0)])).len(), 2);
+    }
+
+    #[test]
+    fn workers_are_remembered_in_whatever_order_they_are_listed() {
+        let mut controller = controller(ScaleIn::Drain);
+        controller.step(at(0), &seen(3, &[("a", None, 0), ("b", None, 0), ("c", None, 0)]));
+        let orders = controller.step(at(301), &seen(1, &[("d", None, 0), ("c", None, 0), ("a", None, 0)]));
+        assert_eq!(orders, ["c", "a"].map(|id| Order::Terminate(WorkerId::new(id), EndCause::LaunchFailed)));
+    }
+
+    #[test]
+    fn draining_spares_busy_workers_and_killing_does_not() {
+        let pool = seen(1, &[("a", Some(0), 0), ("b", Some(0), 1)]);
+        assert_eq!(controller(ScaleIn::Drain).step(at(0), &pool), [Order::Drain(WorkerId::new("a"))]);
+        assert_eq!(
+            controller(ScaleIn::Kill).step(at(0), &pool),
+            [Order::Terminate(WorkerId::new("b"), EndCause::ScaledIn)]
+        );
+    }
+
+    #[test]
+    fn the_cap_counts_draining_workers() {
+        let mut pool = seen(9, &[("a", Some(0), 1), ("b", Some(0), 1)]);
+        pool.workers[0].draining = true;
+        assert_eq!(controller(ScaleIn::Drain).step(at(0), &pool), [Order::Launch(3)]);
+    }
+
+    #[test]
+    fn failed_launches_are_retried_ever_more_slowly() {
+        let mut controller = controller(ScaleIn::Drain);
+        let mut tries = Vec::new();
+        for second in 0..200 {
+            if !controller.step(at(second), &seen(1, &[])).is_empty() {
+                controller.launch_fell_short(at(second));
+                tries.push(second);
+            }
+        }
+        assert_eq!(tries, [0, 1, 2, 4, 8, 16, 32, 64, 124, 184]);
+    }
+}

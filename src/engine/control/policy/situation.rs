@@ -1,0 +1,99 @@
+//! What a policy is shown, and the measures that policies take of it.
+
+use serde::Deserialize;
+
+use crate::engine::model::{Span, Time, WorkerId};
+
+/// A worker that is booting or taking jobs. Times are as this controller saw them.
+#[derive(Clone, Copy, Debug)]
+pub struct Worker<'a> {
+    pub id: &'a WorkerId,
+    pub busy: u32,
+    pub first_seen: Time,
+    /// Absent while it boots.
+    pub ready_since: Option<Time>,
+    /// Exact only for a policy that always watches the load.
+    pub idle_since: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Situation<'a> {
+    pub now: Time,
+    /// This controller's first tick.
+    pub started: Time,
+    /// The tick before this one, whether it was taken or skipped.
+    pub previous: Option<Time>,
+    pub interval: Span,
+    pub waiting: u64,
+    pub running: u64,
+    pub slots: u32,
+    /// Oldest first.
+    pub workers: &'a [Worker<'a>],
+    /// The size that `reconfigure-n` asked for.
+    pub target: Option<u32>,
+}
+
+/// What a policy holds against its target, for each worker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Metric {
+    /// A broker's ready messages.
+    Waiting,
+    /// Waiting and running jobs.
+    Jobs,
+    /// The percentage of slots in use.
+    Utilization,
+}
+
+impl Situation<'_> {
+    pub fn size(&self) -> u32 {
+        self.workers.len() as u32
+    }
+
+    /// The metric, summed over the workers.
+    pub fn total(&self, metric: Metric) -> f64 {
+        match metric {
+            Metric::Waiting => self.waiting as f64,
+            Metric::Jobs => (self.waiting + self.running) as f64,
+            Metric::Utilization => {
+                let busy: u64 = self.workers.iter().map(|worker| u64::from(worker.busy)).sum();
+                100.0 * busy as f64 / f64::from(self.slots)
+            }
+        }
+    }
+
+    /// How many more workers would give every waiting job a slot, counting those that boot.
+    pub fn shortfall(&self) -> u32 {
+        if self.waiting == 0 {
+            return 0;
+        }
+        let free: u64 = self.workers.iter().map(|worker| u64::from(self.slots.saturating_sub(worker.busy))).sum();
+        self.waiting.saturating_sub(free).div_ceil(self.slots.into()).try_into().unwrap_or(u32::MAX)
+    }
+
+    /// For something that is done every `period`: the number of the beat that falls on this tick, if one does.
+    pub fn beat(&self, period: Span) -> Option<i64> {
+        let beat = self.beat_at(self.now, period);
+        self.previous.is_none_or(|previous| self.beat_at(previous, period) < beat).then_some(beat)
+    }
+
+    /// The next beat falls on the first tick from this time on.
+    pub fn next_beat(&self, period: Span) -> Time {
+        self.first_beat() + Span(period.0.saturating_mul(self.beat_at(self.now, period) + 1))
+    }
+
+    fn beat_at(&self, time: Time, period: Span) -> i64 {
+        (time - self.first_beat()).0 / period.0
+    }
+
+    /// Half a tick early, so that a beat falls on the nearest tick even if live ticks come a little early or late.
+    fn first_beat(&self) -> Time {
+        self.started - Span(self.interval.0 / 2)
+    }
+}
+
+/// The workers among which `total` comes to at most `target` each.
+pub fn workers_for(total: f64, target: f64) -> u32 {
+    // 3 / 0.1 is a hair above 30.
+    (total / target * (1.0 - 1e-12)).ceil() as u32
+}

@@ -1,0 +1,38 @@
+//! EPU's Torque on-demand engine: a worker for every waiting job, and none that is both old and free.
+
+use serde::Deserialize;
+
+use super::{Decision, Policy, Situation, Wake};
+use crate::engine::model::{Span, Time};
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TorqueOnDemand {
+    pub min: u32,
+    pub max: u32,
+    /// From when a worker was first ready, not from its last job.
+    pub terminate_after: Span,
+}
+
+impl Default for TorqueOnDemand {
+    fn default() -> Self {
+        Self { min: 0, max: u32::MAX, terminate_after: Span::secs(300) }
+    }
+}
+
+impl Policy for TorqueOnDemand {
+    fn decide(&mut self, situation: &Situation<'_>) -> (Decision, Wake) {
+        let size = situation.size();
+        let launch = size.saturating_add(situation.shortfall()).clamp(self.min, self.max).saturating_sub(size);
+        let spare = if situation.waiting == 0 { size.saturating_sub(self.min) as usize } else { 0 };
+        let (mut remove, mut at) = (Vec::new(), Time::NEVER);
+        for worker in situation.workers.iter().filter(|worker| worker.busy == 0) {
+            match worker.ready_since.map(|ready| ready + self.terminate_after) {
+                Some(due) if due > situation.now => at = at.min(due),
+                Some(_) if remove.len() < spare => remove.push(worker.id.clone()),
+                _ => {}
+            }
+        }
+        (Decision::Change { launch, remove }, Wake { at, on_load: true })
+    }
+}

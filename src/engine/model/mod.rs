@@ -1,0 +1,18 @@
+//! The vocabulary that every other module shares.
+
+pub mod cluster;
+pub mod delivery;
+pub mod distribution;
+pub mod event;
+pub mod format;
+mod ids;
+pub mod limits;
+pub mod random;
+pub mod resources;
+pub mod run;
+mod time;
+pub mod trace;
+pub mod wording;
+
+pub use ids::{JobId, RunName, WorkerId};
+pub use time::{Span, Speed, Time};

@@ -1,0 +1,132 @@
+//! The reservation-based batch scheduler of ScheduleFlow 1.1. It books a batch of jobs, never moves a booking, fills
+//! the holes that early ends leave, and plans the next batch when the last booking has gone.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use anyhow::Result;
+
+use super::attempts::{Attempts, Job, booked_until};
+use super::driver::next_instant;
+use super::order::Rank;
+use super::profile::Profile;
+use super::{Arrivals, Scheduler, Settings, speculation};
+use crate::engine::model::{Span, Time};
+
+struct Planner<'a, 'sink> {
+    settings: &'a Settings,
+    attempts: &'a mut Attempts<'sink>,
+    profile: Profile,
+    /// By submit time, then by rank.
+    queue: BTreeMap<Time, BTreeMap<Rank, Box<Job>>>,
+}
+
+#[derive(Clone, Copy)]
+struct Candidate {
+    rank: Rank,
+    width: u32,
+    request: Span,
+}
+
+pub fn run(settings: &Settings, mut arrivals: Arrivals, attempts: &mut Attempts) -> Result<()> {
+    let mut planner = Planner { settings, attempts, profile: Profile::new(settings.nodes), queue: BTreeMap::new() };
+    while let Some(now) = next_instant(&arrivals, planner.attempts) {
+        planner.profile.advance(now);
+        let mut retries = Vec::new();
+        while let Some(ended) = planner.attempts.end_due(now) {
+            if ended.booked_until > now {
+                planner.profile.cancel(now..ended.booked_until, ended.width);
+                planner.backfill(now)?;
+            }
+            retries.extend(ended.retry);
+        }
+        while let Some(job) = arrivals.take_due(now) {
+            let job = planner.attempts.submit(job);
+            planner.submit(job)?;
+        }
+        retries.into_iter().try_for_each(|job| planner.submit(job))?;
+        if planner.profile.booked().is_empty() {
+            planner.plan()?;
+        }
+    }
+    Ok(())
+}
+
+impl Planner<'_, '_> {
+    fn submit(&mut self, job: Box<Job>) -> Result<()> {
+        let request = job.request;
+        if let Some(start) = self.profile.fit(self.profile.booked(), job.width, request) {
+            return self.book(job, start, request);
+        }
+        self.queue.entry(job.submitted).or_default().insert(self.settings.order.rank(&job), job);
+        Ok(())
+    }
+
+    fn book(&mut self, job: Box<Job>, start: Time, limit: Span) -> Result<()> {
+        self.profile.book(start..booked_until(start, limit)?, job.width);
+        self.attempts.start(job, start, limit)
+    }
+
+    fn book_queued(&mut self, rank: Rank, start: Time, limit: Span) -> Result<()> {
+        let group = self.queue.entry(rank.submitted).or_default();
+        let job = group.remove(&rank).expect("a candidate is queued until it is booked");
+        if group.is_empty() {
+            self.queue.remove(&rank.submitted);
+        }
+        self.book(job, start, limit)
+    }
+
+    /// The best-ranked jobs among those with the oldest submit times.
+    fn candidates(&self) -> Vec<Candidate> {
+        let size = self.settings.batch_size;
+        let oldest = self.queue.values().take(size).flat_map(|group| group.iter().take(size));
+        let mut candidates: Vec<_> =
+            oldest.map(|(&rank, job)| Candidate { rank, width: job.width, request: job.request }).collect();
+        candidates.sort_by_key(|candidate| candidate.rank);
+        candidates.truncate(size);
+        candidates
+    }
+
+    fn plan(&mut self) -> Result<()> {
+        for Candidate { rank, width, request } in self.candidates() {
+            self.book_queued(rank, self.profile.earliest(width, request), request)?;
+        }
+        self.fill(self.profile.booked()).map(drop)
+    }
+
+    /// The booking that just ended still holds the window open at `now`.
+    fn backfill(&mut self, now: Time) -> Result<()> {
+        let window = now..self.profile.booked().end;
+        let left = self.fill(window.clone())?;
+        if self.settings.scheduler != Scheduler::Speculative {
+            return Ok(());
+        }
+        let jobs = left.into_iter().map(|rank| (rank, &*self.queue[&rank.submitted][&rank]));
+        for bet in speculation::bets(jobs, &self.profile, &window) {
+            let length = bet.hole.end - bet.hole.start;
+            if self.profile.fit(bet.hole.clone(), bet.width, length).is_some() {
+                self.book_queued(bet.rank, bet.hole.start, length)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Books each candidate that fits inside `window`, and returns the others.
+    fn fill(&mut self, window: Range<Time>) -> Result<Vec<Rank>> {
+        let mut left = Vec::new();
+        // Holes only shrink here, so the longest hole for one width rules out wider jobs that ask for more.
+        let mut longest_holes: Vec<(u32, Span)> = Vec::new();
+        for Candidate { rank, width, request } in self.candidates() {
+            if longest_holes.iter().any(|&(narrower, longest)| narrower <= width && longest < request) {
+                left.push(rank);
+            } else if let Some(start) = self.profile.fit(window.clone(), width, request) {
+                self.book_queued(rank, start, request)?;
+            } else {
+                let longest = self.profile.longest_hole(window.clone(), width);
+                longest_holes.push((width, longest.map_or(Span::ZERO, |hole| hole.end - hole.start)));
+                left.push(rank);
+            }
+        }
+        Ok(left)
+    }
+}

@@ -1,0 +1,110 @@
+//! Carries out the timeline's cues on simulated workers.
+
+use super::agenda::Happening;
+use super::simulation::Simulation;
+use super::workers::Stage;
+use crate::engine::control::timeline::Cue;
+use crate::engine::model::event::{Event, EventSink, Submission};
+use crate::engine::model::{Span, Time};
+use crate::engine::workload::Action;
+use crate::engine::workload::fault::{Choice, Effect, Target};
+
+impl<S: EventSink> Simulation<'_, S> {
+    pub(super) fn perform(&mut self, planned: Time, cue: Cue) {
+        match cue {
+            Cue::Step(step, action) => {
+                self.record(Event::StepIssued { step, kind: action.kind(), planned, lag: Span::ZERO });
+                self.act(step, planned, action);
+                self.record(Event::StepDone { step });
+            }
+            Cue::Sequel(step, effect) => {
+                let victims = self.victims.remove(&step).unwrap_or_default();
+                self.carry_out(effect, &victims, Span::ZERO);
+            }
+        }
+    }
+
+    fn act(&mut self, step: u32, planned: Time, action: Action) {
+        match action {
+            Action::Submit { count, sleep, first } => {
+                self.record(Event::JobsSubmitted(Submission::new(first, count.into(), planned, sleep)));
+                self.backlog.submit(first, count, sleep);
+                self.load_changed = true;
+            }
+            Action::Fault(fault) => {
+                let definition = fault.definition();
+                let victims = if definition.strikes_workers() { self.choose(step, fault.target) } else { Vec::new() };
+                self.carry_out(definition.onset, &victims, fault.length);
+                if definition.sequel.is_some() && !victims.is_empty() {
+                    self.victims.insert(step, victims);
+                }
+            }
+        }
+    }
+
+    fn carry_out(&mut self, effect: Effect, victims: &[u32], length: Span) {
+        let victims = victims.iter().copied();
+        match effect {
+            Effect::EndWorkers(cause) => victims.for_each(|index| self.end_worker(index, cause)),
+            Effect::WarnWorkers => victims.for_each(|index| {
+                self.worker(index).doomed = true;
+                self.drain_worker(index);
+            }),
+            Effect::FreezeWorkers => victims.for_each(|index| self.pause(index)),
+            Effect::ThawWorkers => victims.for_each(|index| self.wake(index)),
+            Effect::StopController => {
+                self.supervisor.take().into_iter().for_each(|_| self.record(Event::ControllerKilled))
+            }
+            Effect::StartController => self.start_controller(),
+            Effect::WithholdMachines => {
+                self.no_capacity_until = self.no_capacity_until.max(self.now + length);
+                self.record(Event::CapacityWithheld { length });
+            }
+        }
+    }
+
+    fn choose(&mut self, step: u32, target: Target) -> Vec<u32> {
+        let living = self.fleet.living().filter(|(_, worker)| !worker.doomed).collect();
+        let draw = self.scenario.workload.draw_of(step, self.scenario.seed);
+        let Choice { struck, missed } = target.choose(living, |(_, worker)| worker.leases, draw);
+        let (indices, workers) = struck.into_iter().map(|(index, worker)| (index, worker.id.clone())).unzip();
+        self.record(Event::VictimsChosen { step, workers });
+        if missed {
+            self.record(Event::FaultMissed { step });
+        }
+        indices
+    }
+
+    fn pause(&mut self, index: u32) {
+        let (now, worker) = (self.now, self.worker(index));
+        if worker.paused_since.is_none() {
+            worker.paused_since = Some(now);
+            self.announce(index, |id| Event::WorkerPaused { worker: id });
+            if let Some(lease) = self.scenario.delivery.lease {
+                self.agenda.plan(now + lease, Happening::LeaseEnds(index));
+            }
+        }
+    }
+
+    pub(super) fn end_lease(&mut self, index: u32) {
+        let worker = &self.fleet.all[index as usize];
+        let expiry = worker.paused_since.zip(self.scenario.delivery.lease).map(|(since, lease)| since + lease);
+        if expiry == Some(self.now) && worker.stage != Stage::Ended {
+            self.revoke_leases(index, true);
+        }
+    }
+
+    /// Its clock has run on, so whatever fell due meanwhile happens at once.
+    fn wake(&mut self, index: u32) {
+        let worker = self.worker(index);
+        if worker.stage == Stage::Ended || worker.paused_since.take().is_none() {
+            return;
+        }
+        let slots = worker.slots.len() as u32;
+        self.announce(index, |id| Event::WorkerWoke { worker: id });
+        self.leave_if_drained(index);
+        self.ready_worker(index);
+        (0..slots).for_each(|slot| self.advance_slot(index, slot));
+        self.offer(index);
+    }
+}

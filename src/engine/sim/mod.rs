@@ -1,0 +1,13 @@
+//! Replays a workload in virtual time, with the timeline and controller of a live run.
+
+mod agenda;
+mod backlog;
+mod faults;
+mod jobs;
+mod scenario;
+mod simulation;
+mod supervision;
+mod workers;
+
+pub use self::scenario::{Delays, Scenario};
+pub use self::simulation::Simulation;

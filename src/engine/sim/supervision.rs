@@ -1,0 +1,100 @@
+//! Shows the controller the simulated queue and pool, and does as it says. Ticks that can change nothing are skipped.
+
+use super::simulation::Simulation;
+use super::workers::{Stage, Worker};
+use crate::engine::control::controller::{Controller, Observation, Order, Sighting, is_same};
+use crate::engine::model::event::{Event, EventSink};
+use crate::engine::model::{Span, Time};
+
+pub struct Supervisor {
+    controller: Controller,
+    /// Ticks fall on whole intervals from here.
+    started: Time,
+    /// Kept between ticks, as the list of workers seldom changes.
+    seen: Observation,
+    /// The first tick that the controller asks for, whatever happens.
+    asked: Time,
+    /// The first tick that was still ahead when it was last looked for.
+    upcoming: Time,
+}
+
+impl Supervisor {
+    fn tick_after(&self, time: Time, interval: Span) -> Time {
+        let ticks = ((time - self.started).0 / interval.0).saturating_add(1);
+        self.started + Span(ticks.saturating_mul(interval.0))
+    }
+}
+
+impl<S: EventSink> Simulation<'_, S> {
+    pub(super) fn start_controller(&mut self) {
+        self.supervisor = (self.scenario.policy)().map(|policy| Supervisor {
+            controller: Controller::new(self.rules, policy),
+            started: self.now,
+            seen: Observation::default(),
+            asked: self.now,
+            upcoming: self.now,
+        });
+        self.record(Event::ControllerStarted);
+        self.tick();
+    }
+
+    pub(super) fn next_tick(&mut self) -> Time {
+        let Some(supervisor) = &mut self.supervisor else { return Time::NEVER };
+        if !(self.pool_changed || self.every_tick || (self.load_changed && supervisor.controller.wake().on_load)) {
+            return supervisor.asked;
+        }
+        // The present instant's tick came before whatever has happened in it.
+        if supervisor.upcoming <= self.now {
+            supervisor.upcoming = supervisor.tick_after(self.now, self.rules.interval);
+        }
+        supervisor.upcoming
+    }
+
+    pub(super) fn tick(&mut self) {
+        let Some(mut supervisor) = self.supervisor.take() else { return };
+        let (now, interval) = (self.now, self.rules.interval);
+        self.observe(&mut supervisor.seen);
+        supervisor.controller.skipped_until(now - interval);
+        for order in supervisor.controller.step(now, &supervisor.seen) {
+            self.obey(order, &mut supervisor.controller);
+        }
+        if let Some(text) = supervisor.controller.take_notice() {
+            self.record(Event::Notice(text));
+        }
+        supervisor.asked = supervisor.tick_after(now.max(supervisor.controller.wake().at - Span(1)), interval);
+        self.supervisor = Some(supervisor);
+    }
+
+    fn observe(&mut self, seen: &mut Observation) {
+        (seen.waiting, seen.running) = (self.backlog.waiting(), self.backlog.running());
+        (self.load_changed, self.pool_changed) = (false, false);
+        let look = |worker: &Worker, sighting: &mut Sighting| {
+            sighting.heard = (worker.stage == Stage::Ready).then(|| worker.paused_since.unwrap_or(self.now));
+            (sighting.busy, sighting.draining) = (worker.leases, worker.draining);
+        };
+        let mut living = self.fleet.living().map(|(_, worker)| worker).peekable();
+        seen.workers.retain_mut(|sighting| {
+            living.next_if(|worker| is_same(&worker.id, &sighting.id)).map(|worker| look(worker, sighting)).is_some()
+        });
+        for worker in living {
+            look(
+                worker,
+                seen.workers.push_mut(Sighting { id: worker.id.clone(), heard: None, busy: 0, draining: false }),
+            );
+        }
+    }
+
+    fn obey(&mut self, order: Order, controller: &mut Controller) {
+        match order {
+            Order::Launch(_) if self.now < self.no_capacity_until => {
+                controller.launch_fell_short(self.now);
+                self.record(Event::LaunchRefused { cause: "the workload withholds capacity".into(), shortage: true });
+            }
+            Order::Launch(count) => (0..count).for_each(|_| self.launch_worker()),
+            Order::Drain(id) => self.fleet.index_of(&id).into_iter().for_each(|index| self.drain_worker(index)),
+            Order::Terminate(id, cause) => {
+                self.fleet.index_of(&id).into_iter().for_each(|index| self.end_worker(index, cause));
+            }
+        }
+    }
+}

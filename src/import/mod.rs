@@ -1,0 +1,4 @@
+//! Reads other tools' traces, curves and logs.
+
+pub mod logs;
+pub mod trace;

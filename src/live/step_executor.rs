@@ -1,0 +1,203 @@
+//! Carries out the cues of a replay. Many may be under way at once, so that a slow one delays no other.
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use futures_util::future::try_join_all;
+use rustc_hash::{FxHashMap, FxHashSet};
+use tokio::sync::Mutex;
+
+use super::log_tail::Facts;
+use super::{OpenRun, orders};
+use crate::engine::control::timeline::Cue;
+use crate::engine::model::event::{Event, Submission};
+use crate::engine::model::{JobId, Time, WorkerId};
+use crate::engine::workload::fault::{Choice, Effect, Target, Victims};
+use crate::engine::workload::{Action, Workload};
+use crate::pool::WorkerSignal;
+use crate::queue::{Batch, JobMessage};
+use crate::sys::clock;
+use crate::sys::clock::WorkloadClock;
+use crate::sys::secret::mask_url_passwords;
+
+pub struct StepExecutor<'a> {
+    open: &'a OpenRun,
+    workload: &'a Workload,
+    replay: u32,
+    clock: WorkloadClock,
+    issued_before: FxHashSet<u32>,
+    done_before: FxHashSet<u32>,
+    seen_before: Rc<FxHashSet<JobId>>,
+    victims: RefCell<FxHashMap<u32, Vec<WorkerId>>>,
+    /// Workers that a step is ending, which a later step must not count as its own victims.
+    doomed: Mutex<FxHashSet<WorkerId>>,
+    /// False during an outage that the workload asked for.
+    controller_wanted: Mutex<bool>,
+}
+
+impl<'a> StepExecutor<'a> {
+    /// `past` is what earlier drivers of this replay did.
+    pub fn new(open: &'a OpenRun, workload: &'a Workload, replay: u32, clock: WorkloadClock, past: &Facts) -> Self {
+        Self {
+            open,
+            workload,
+            replay,
+            clock,
+            issued_before: past.steps.issued.clone(),
+            done_before: past.steps.done.clone(),
+            seen_before: Rc::new(past.jobs_seen()),
+            victims: RefCell::new(past.steps.victims.clone()),
+            doomed: Mutex::default(),
+            controller_wanted: Mutex::new(true),
+        }
+    }
+
+    pub fn record(&self, event: Event) -> Result<()> {
+        self.open.run.log.append(clock::now(), Some(self.replay), event)
+    }
+
+    /// A fault that could not be injected fails the verdict. Anything else that fails ends the replay.
+    pub async fn perform(&self, planned: Time, cue: Cue) -> Result<()> {
+        let (step, result) = match cue {
+            Cue::Step(step, _) if self.done_before.contains(&step) => return Ok(()),
+            Cue::Step(step, action) => {
+                let lag = clock::now() - self.clock.wall_time(planned);
+                self.record(Event::StepIssued { step, kind: action.kind(), planned, lag })?;
+                (step, self.act(step, planned, action).await)
+            }
+            Cue::Sequel(_, Effect::StartController) => return self.restart_controller().await,
+            Cue::Sequel(step, effect) => (step, self.carry_out(effect, self.victims_of(step), planned..planned).await),
+        };
+        let Err(error) = result else {
+            return if matches!(cue, Cue::Step(..)) { self.record(Event::StepDone { step }) } else { Ok(()) };
+        };
+        let cause = mask_url_passwords(&format!("{error:#}"));
+        self.record(Event::StepFailed { step, cause: cause.clone() })?;
+        if matches!(cue, Cue::Step(_, Action::Submit { .. })) {
+            return Err(error.context(format!("the SUBMIT at second {} failed", planned.seconds())));
+        }
+        tracing::warn!("the fault at second {} failed: {cause}", planned.seconds());
+        Ok(())
+    }
+
+    async fn act(&self, step: u32, planned: Time, action: Action) -> Result<()> {
+        match action {
+            Action::Submit { count, sleep, first } => {
+                self.record(Event::JobsSubmitted(Submission::new(first, count.into(), planned, sleep)))?;
+                let (run, real_sleep) = (self.open.run.folder.manifest.id.clone(), self.clock.speed.to_real(sleep));
+                let first = JobMessage { run, replay: self.replay, job: first, sleep: real_sleep, work: sleep };
+                let resumed = self.issued_before.contains(&step).then(|| self.seen_before.clone());
+                if count == 0 { Ok(()) } else { self.open.queue.submit(&Batch { step, first, count, resumed }).await }
+            }
+            Action::Fault(fault) => {
+                let definition = fault.definition();
+                let victims = match definition.strikes_workers() {
+                    true => self.choose(step, fault.target, definition.is_fatal()).await?,
+                    false => Vec::new(),
+                };
+                self.carry_out(definition.onset, victims, planned..planned + fault.length).await
+            }
+        }
+    }
+
+    /// `planned` is the fault's time, in workload time.
+    async fn carry_out(&self, effect: Effect, victims: Vec<WorkerId>, planned: Range<Time>) -> Result<()> {
+        match effect {
+            Effect::EndWorkers(cause) => self.open.kill(&victims, cause).await,
+            Effect::WarnWorkers => self.signal(&victims, WorkerSignal::Drain).await,
+            Effect::FreezeWorkers => {
+                let _still = self.open.queue.hold_still().await?;
+                self.signal(&victims, WorkerSignal::Pause).await?;
+                victims.into_iter().try_for_each(|worker| self.open.run.record(Event::WorkerPaused { worker }))
+            }
+            Effect::ThawWorkers => {
+                self.signal(&victims, WorkerSignal::Wake).await?;
+                victims.into_iter().try_for_each(|worker| self.open.run.record(Event::WorkerWoke { worker }))
+            }
+            Effect::StopController => self.kill_controller().await,
+            Effect::StartController => self.restart_controller().await,
+            Effect::WithholdMachines => {
+                let withheld = Event::CapacityWithheld { length: planned.end - planned.start };
+                self.open.run.log.append(self.clock.wall_time(planned.start), Some(self.replay), withheld)?;
+                orders::withhold_capacity(self.open, self.clock.wall_time(planned.end)).await
+            }
+        }
+    }
+
+    /// A step that an earlier driver began keeps its victims.
+    async fn choose(&self, step: u32, target: Target, fatal: bool) -> Result<Vec<WorkerId>> {
+        let mut doomed = self.doomed.lock().await;
+        if !self.victims.borrow().contains_key(&step) {
+            let machines = self.open.pool.targets().await.context("cannot list the workers")?;
+            let living = machines
+                .into_iter()
+                .map(|machine| machine.id)
+                .filter(|worker_id| !doomed.contains(worker_id))
+                .collect();
+            let workers = match target.victims {
+                Victims::Busiest | Victims::Idle => self.open.queue.observe().await?.workers,
+                Victims::Oldest | Victims::Newest | Victims::Random => Vec::new(),
+            };
+            let loads: FxHashMap<WorkerId, u32> =
+                workers.into_iter().map(|worker| (worker.beat.worker, worker.beat.busy)).collect();
+            let busy = |worker_id: &WorkerId| loads.get(worker_id).copied().unwrap_or(0);
+            let draw = self.workload.draw_of(step, self.open.run.folder.manifest.info.seed);
+            let Choice { struck: nodes, missed } = target.choose(living, busy, draw);
+            // First, as a resumed driver does not choose again.
+            if missed {
+                self.record(Event::FaultMissed { step })?;
+            }
+            self.record(Event::VictimsChosen { step, workers: nodes.clone() })?;
+            self.victims.borrow_mut().insert(step, nodes);
+        }
+        let nodes = self.victims_of(step);
+        doomed.extend(nodes.iter().filter(|_| fatal).cloned());
+        Ok(nodes)
+    }
+
+    fn victims_of(&self, step: u32) -> Vec<WorkerId> {
+        self.victims.borrow().get(&step).cloned().unwrap_or_default()
+    }
+
+    async fn signal(&self, workers: &[WorkerId], signal: WorkerSignal) -> Result<()> {
+        try_join_all(workers.iter().map(|worker| self.open.pool.signal(worker, signal))).await.map(drop)
+    }
+
+    async fn kill_controller(&self) -> Result<()> {
+        let mut wanted = self.controller_wanted.lock().await;
+        if !*wanted {
+            return Ok(());
+        }
+        let at = clock::now();
+        // Set first, so that a kill that is interrupted or fails halfway is still followed by a restart.
+        *wanted = false;
+        self.open.controller.kill().await?;
+        self.open.run.record_at(at, Event::ControllerKilled)
+    }
+
+    async fn restart_controller(&self) -> Result<()> {
+        let mut wanted = self.controller_wanted.lock().await;
+        if !std::mem::replace(&mut *wanted, true) {
+            self.open.controller.start().await.context("cannot restart the controller")?;
+        }
+        Ok(())
+    }
+
+    /// Takes up an outage that an earlier driver began and did not end.
+    pub async fn expect_no_controller(&self) {
+        *self.controller_wanted.lock().await = false;
+    }
+
+    /// Restarts a controller that died of something other than the workload.
+    pub async fn revive_controller(&self) -> Result<()> {
+        let wanted = self.controller_wanted.lock().await;
+        if *wanted && self.open.controller.is_alive().await? == Some(false) && !self.open.run.has_ended() {
+            self.open.run.record(Event::ControllerCrashed)?;
+            self.open.run.notice("the controller died unexpectedly, and was restarted")?;
+            self.open.controller.start().await?;
+        }
+        Ok(())
+    }
+}

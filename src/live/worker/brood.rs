@@ -1,0 +1,150 @@
+//! What the keepers of workers and of jobs share: one child, with all its descendants and their output.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::time::Duration;
+
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, WaitOptions, getpid, getppid, set_child_subreaper,
+    set_parent_process_death_signal, waitid, waitpid,
+};
+use tokio::net::unix::pipe;
+use tokio::signal::unix::{self, SignalKind, signal};
+
+use super::output::CappedLog;
+use crate::sys::detached::tree;
+use crate::sys::detached::tree::Process;
+
+const CHUNK: usize = 64 << 10;
+/// Empties the largest pipe that a program may ask for.
+const MOST_CHUNKS: usize = 16;
+
+pub struct Brood {
+    /// It is not waited for while this process lives, so its id cannot pass to another.
+    pub first: Pid,
+    changes: unix::Signal,
+    /// Until every writer has closed it.
+    pipe: Option<pipe::Receiver>,
+    log: Option<CappedLog>,
+}
+
+fn own_children() -> Vec<Process> {
+    tree::children(getpid())
+}
+
+impl Brood {
+    /// Without a log, the output goes where this process's does.
+    pub fn start(mut command: Command, log: Option<CappedLog>) -> io::Result<Self> {
+        if !tree::can_see_processes() {
+            return Err(io::Error::other("/proc is not mounted for this process namespace"));
+        }
+        set_child_subreaper(Some(getpid()))?;
+        // Whoever sends these to all of a service's processes means the worker and its jobs, which get their own.
+        for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()] {
+            drop(signal(kind)?);
+        }
+        let (changes, mut pipe) = (signal(SignalKind::child())?, None);
+        if log.is_some() {
+            let (reader, writer) = io::pipe()?;
+            command.stdout(writer.try_clone()?).stderr(writer);
+            pipe = Some(pipe::Receiver::from_owned_fd(reader.into())?);
+        }
+        Ok(Self { first: Pid::from_child(&command.spawn()?), changes, pipe, log })
+    }
+
+    /// The first child's, as a shell would give it, once it has ended.
+    pub fn exit_code(&self) -> io::Result<Option<i32>> {
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        let status = waitid(WaitId::Pid(self.first), options)?;
+        Ok(status.and_then(|status| status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal))))
+    }
+
+    /// Copies output until a child has stopped, woken or ended.
+    pub async fn next_change(&mut self) {
+        loop {
+            let has_output = async {
+                match &self.pipe {
+                    Some(pipe) => _ = pipe.readable().await,
+                    None => std::future::pending().await,
+                }
+            };
+            tokio::select! {
+                biased;
+                _ = self.changes.recv() => break,
+                () = has_output => {}
+            }
+            self.copy_output(|pipe, buffer| pipe.try_read(buffer));
+            // A pipe that is never empty must not keep signals from being heard.
+            tokio::task::yield_now().await;
+        }
+        self.reap_adopted();
+    }
+
+    fn copy_output(&mut self, read: impl Fn(&pipe::Receiver, &mut [u8]) -> io::Result<usize>) {
+        let (Some(pipe), Some(log), mut buffer) = (&self.pipe, &mut self.log, [0; CHUNK]) else { return };
+        for _ in 0..MOST_CHUNKS {
+            match read(pipe, &mut buffer) {
+                Ok(0) => return self.pipe = None,
+                Ok(length) => log.write(&buffer[..length]),
+                Err(_) => return,
+            }
+        }
+    }
+
+    /// Stores all that has been printed so far, and says whether any was left out.
+    pub fn flush_output(&mut self) -> bool {
+        // Past the runtime, which may not have heard of the last bytes yet.
+        self.copy_output(|pipe, buffer| Ok(rustix::io::read(pipe, buffer)?));
+        self.log.as_mut().is_some_and(CappedLog::finish)
+    }
+
+    fn reap_adopted(&self) {
+        let adopted = own_children().into_iter().filter(|child| child.pid != self.first);
+        adopted.for_each(|child| _ = waitpid(Some(child.pid), WaitOptions::NOHANG));
+    }
+
+    /// A process hands its children on before it counts as ended, so none is missed.
+    pub fn is_gone(&self) -> bool {
+        !matches!(self.exit_code(), Ok(None)) && own_children().iter().all(|child| child.pid == self.first)
+    }
+
+    /// These three leave the first child itself alone.
+    pub fn freeze(&self) {
+        tree::freeze(own_children, Some(self.first));
+    }
+
+    pub fn thaw(&self) {
+        tree::thaw(own_children(), Some(self.first));
+    }
+
+    pub fn kill_descendants(&self) {
+        tree::kill(own_children, Some(self.first));
+    }
+
+    /// Returns only once all are gone. One that cannot be killed keeps this process alive, and so in sight.
+    pub async fn end(mut self) {
+        let mut pause = Duration::from_millis(5);
+        while !self.is_gone() {
+            tree::kill(own_children, None);
+            _ = tokio::time::timeout(pause, self.next_change()).await;
+            self.reap_adopted();
+            pause = (pause * 2).min(Duration::from_secs(1));
+        }
+        self.flush_output();
+        // The first process of a container may never do it.
+        _ = waitpid(Some(self.first), WaitOptions::NOHANG);
+    }
+}
+
+/// The process gets `signal` when the thread that starts it ends.
+#[allow(unsafe_code, reason = "the standard library cannot ask for a signal at the parent's death")]
+pub fn end_with_parent(command: &mut Command, signal: Signal) {
+    let parent = getpid();
+    let prepare = move || {
+        set_parent_process_death_signal(Some(signal))?;
+        if getppid() == Some(parent) { Ok(()) } else { Err(io::ErrorKind::BrokenPipe.into()) }
+    };
+    // SAFETY: the closure makes only system calls, and neither allocates nor takes a lock.
+    unsafe { command.pre_exec(prepare) };
+}

@@ -1,0 +1,35 @@
+//! What a worker is told. A run's own workers read it from a file, so that no password is on a command line.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::model::{Span, Time, WorkerId};
+use crate::queue::WorkSource;
+
+/// In the run's folder.
+pub const SETTINGS_FILE: &str = "worker.json";
+
+/// The same for all workers of a run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Settings {
+    /// The id of the run that started the worker. A standalone worker has none.
+    #[serde(default)]
+    pub run: Option<String>,
+    pub source: WorkSource,
+    pub slots: u32,
+    pub command: Option<String>,
+    pub heartbeat: Span,
+    /// The real time at which the worker ends itself.
+    pub expires: Time,
+}
+
+#[derive(Clone, Debug)]
+pub struct Identity {
+    pub worker: WorkerId,
+    pub name: String,
+    /// Gets the folders `events` and `output`. Without it, job output goes to the worker's own.
+    pub dir: Option<PathBuf>,
+    /// Real time to wait before taking jobs.
+    pub boot: Span,
+}

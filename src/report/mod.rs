@@ -1,0 +1,20 @@
+//! Turns results into tables, graphs and pages. Nothing here prints or writes files.
+
+pub mod chart;
+pub mod compare;
+pub mod csv;
+pub mod elasticity;
+pub mod export;
+pub mod graph;
+pub mod monitor;
+pub mod run_page;
+pub mod schedule;
+pub mod sharing;
+pub mod summary;
+pub mod sweep;
+pub mod table;
+
+/// A page's markup. Its template has escaped users' text, but HTML has no escape for a control character.
+pub fn html(page: &impl askama::Template) -> anyhow::Result<String> {
+    Ok(crate::engine::model::wording::printable_lines(&page.render()?).into_owned())
+}

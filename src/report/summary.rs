@@ -1,0 +1,182 @@
+//! A summary as tables and text for people.
+
+use super::table::Table;
+use super::{elasticity, schedule, sharing};
+use crate::engine::analysis::Summary;
+use crate::engine::analysis::checks::{Check, Verdict};
+use crate::engine::analysis::metrics::Unit;
+use crate::engine::analysis::summary::Waits;
+use crate::engine::model::run::Source;
+use crate::engine::model::wording::{counted, printable};
+use crate::engine::model::{RunName, Span, Speed};
+
+/// Shown for a figure that cannot be known.
+pub const UNKNOWN: &str = "unknown";
+
+/// At least three significant digits, without trailing zeros.
+pub fn number(value: f64) -> String {
+    let decimals = if value == 0.0 { 0.0 } else { (2.0 - value.abs().log10().floor()).clamp(0.0, 6.0) } as usize;
+    let text = format!("{value:.decimals$}");
+    if decimals > 0 { text.trim_end_matches('0').trim_end_matches('.').to_owned() } else { text }
+}
+
+/// "12.5 s", or "9000 s (2h30m)" for a long time.
+pub fn seconds(value: f64) -> String {
+    let plain = format!("{} s", number(value));
+    if value < 3600.0 { plain } else { format!("{plain} ({})", to_the_minute(value)) }
+}
+
+/// "12.5 s", "49m8s" or "2h30m".
+pub fn duration(value: f64) -> String {
+    match value {
+        ..600.0 => format!("{} s", number(value)),
+        ..3600.0 => Span::from_seconds(value.round()).to_string(),
+        _ => to_the_minute(value).to_string(),
+    }
+}
+
+fn to_the_minute(seconds: f64) -> Span {
+    Span::from_seconds((seconds / 60.0).round() * 60.0)
+}
+
+/// Of a ratio, to a tenth of a percent.
+pub fn percent(ratio: f64) -> String {
+    format!("{}%", number((ratio * 1000.0).round() / 10.0))
+}
+
+pub fn money(amount: f64) -> String {
+    if amount < 1.0 { number(amount) } else { format!("{amount:.2}") }
+}
+
+pub fn in_unit(unit: Unit) -> fn(f64) -> String {
+    match unit {
+        Unit::Number => number,
+        Unit::Seconds => duration,
+        Unit::Money => money,
+        Unit::Ratio => percent,
+    }
+}
+
+/// "Run testrun: live at speed 60, seed 0; embedded queue, local pool".
+pub fn heading(run: Option<&RunName>, source: Source, speed: Speed, seed: u64, setup: &str) -> String {
+    let name = run.map_or("Run".to_owned(), |name| format!("Run {name}"));
+    let speed = if speed == Speed::REAL { String::new() } else { format!(" at speed {speed}") };
+    let seed = if seed == 0 { String::new() } else { format!(", seed {seed}") };
+    format!("{name}: {source}{speed}{seed}; {setup}")
+}
+
+/// The known figures, each between its prefix and suffix.
+fn known<const N: usize>(figures: [(&str, Option<String>, &str); N]) -> String {
+    let known = figures.into_iter().filter_map(|(before, figure, after)| Some(format!("{before}{}{after}", figure?)));
+    Some(known.collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty()).unwrap_or(UNKNOWN.into())
+}
+
+fn spread(times: &Waits) -> String {
+    let figures =
+        [("mean ", times.mean), ("p50 ", times.p50), ("p95 ", times.p95), ("p99 ", times.p99), ("max ", times.max)];
+    known(figures.map(|(name, time)| (name, time.map(duration), "")))
+}
+
+fn overview(summary: &Summary) -> Table {
+    let Summary { jobs, wait_s, workers: nodes, controller, lag_ms, .. } = summary;
+    let count = |count: Option<u64>| count.map(|count| count.to_string());
+    let mut table = Table::new("", &[]);
+    let mut row = |name: &str, text: String| table.push([name, &text]);
+    let cancelled = if jobs.cancelled > 0 { format!(" ({} cancelled)", jobs.cancelled) } else { String::new() };
+    row(
+        "Jobs",
+        format!(
+            "{} submitted, {} completed, {} failed{cancelled}, {} unfinished, {} lost",
+            jobs.submitted, jobs.completed, jobs.failed, jobs.unfinished, jobs.lost
+        ),
+    );
+    let started = counted(jobs.started, "started job");
+    row("Attempts", format!("{} for {started}; {} completed more than once", jobs.attempts, jobs.duplicated));
+    let left_out = match jobs.submitted - jobs.started {
+        0 => String::new(),
+        count => format!("; without {} that never started", counted(count, "job")),
+    };
+    row("Wait", spread(wait_s) + &left_out);
+    if let Some(held) = &summary.held_s {
+        row("Held before that", spread(held));
+    }
+    row("Makespan", known([("", summary.makespan_s.map(seconds), "")]));
+    if summary.batch.is_none() || nodes.launched.is_some() {
+        let workers = [
+            ("", count(nodes.launched), " launched"),
+            ("", count(nodes.killed), " killed"),
+            ("", count(nodes.peak), " at the peak"),
+            ("", count(nodes.leaked), " leaked"),
+            ("", nodes.node_seconds.map(number), " node-seconds"),
+        ];
+        row("Workers", known(workers));
+    }
+    if let Some(kills) = controller.kills {
+        row(
+            "Controller",
+            known([("", Some(counted(kills, "kill")), ""), ("down ", controller.down_s.map(seconds), "")]),
+        );
+    }
+    if let Some(cost) = summary.cost {
+        row("Cost", format!("{}, in the currency of the plan's price", money(cost)));
+    }
+    if lag_ms.max.is_some_and(|max| max > 0.0) {
+        let lags = [("p50 ", lag_ms.p50), ("p99 ", lag_ms.p99), ("max ", lag_ms.max)];
+        row("Lag", known(lags.map(|(name, lag)| (name, lag.map(number), " ms"))));
+    }
+    table
+}
+
+/// Every figure of the summary, without its checks.
+pub fn tables(summary: &Summary) -> Vec<Table> {
+    let sections = [
+        Some(vec![overview(summary)]),
+        summary.elasticity.as_ref().map(elasticity::tables),
+        summary.batch.as_ref().map(schedule::tables),
+        summary.sharing.as_ref().map(sharing::tables),
+    ];
+    sections.into_iter().flatten().flatten().collect()
+}
+
+/// A check's value and limit, with enough digits to tell them apart.
+pub fn value_and_limit(check: &Check) -> (String, String) {
+    let unit = if check.unit == Unit::Seconds { " s" } else { "" };
+    let value = check.value.map_or(UNKNOWN.to_owned(), |value| {
+        let rounded = number(value);
+        let misleads = rounded.parse().is_ok_and(|shown: f64| (shown <= check.limit) != (value <= check.limit));
+        if misleads { format!("{value}{unit}") } else { rounded + unit }
+    });
+    (value, format!("{}{unit}", check.limit))
+}
+
+fn checks(summary: &Summary) -> Table {
+    let mut table = Table::new("Checks", &["verdict", "check", "value", "limit", ""]);
+    for check in &summary.checks {
+        let (value, limit) = value_and_limit(check);
+        let detail = check.detail.clone().unwrap_or_default();
+        table.push([check.verdict.to_string(), check.name.to_owned(), value, limit, detail]);
+    }
+    table
+}
+
+/// Which checks decided the verdict.
+pub fn reason(summary: &Summary) -> String {
+    let deciding = summary.checks.iter().filter(|check| check.verdict == summary.verdict);
+    let names = deciding.map(|check| check.name).collect::<Vec<_>>().join(", ");
+    match summary.verdict {
+        Verdict::Pass => format!("all {} checks hold", summary.checks.len()),
+        Verdict::Fail => format!("over the limit: {names}"),
+        Verdict::Unknown => format!("the evidence is incomplete: {names}"),
+    }
+}
+
+/// Ends with the verdict, where a terminal leaves the eye. Has no final newline.
+pub fn text(summary: &Summary) -> String {
+    let mut notes = Table::new("Notes", &[]);
+    summary.notes.iter().for_each(|note| notes.push([note]));
+    let tables = tables(summary).into_iter().chain([notes, checks(summary)]).filter(|table| !table.rows.is_empty());
+    let verdict = format!("Verdict: {} ({})", summary.verdict, reason(summary));
+    let heading = heading(summary.run.as_ref(), summary.source, summary.speed, summary.seed, &summary.setup);
+    let parts = [printable(&heading)].into_iter().chain(tables.map(|table| table.to_string()));
+    parts.chain([verdict]).collect::<Vec<_>>().join("\n\n")
+}

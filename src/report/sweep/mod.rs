@@ -1,0 +1,229 @@
+//! A sweep as text, a page and CSV.
+
+mod plot;
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use anyhow::Result;
+use askama::Template;
+
+pub use self::plot::plot;
+use super::summary::{UNKNOWN, number, percent};
+use super::table::Table;
+use crate::engine::analysis::checks::Verdict;
+use crate::engine::analysis::confidence::Estimate;
+use crate::engine::model::wording::{counted, printable};
+use crate::plan::settings::{Assignment, describe};
+use crate::study::sweep::{FIGURES, Setting, Sweep, WAIT};
+
+/// A longer table keeps only the Pareto front and the cheapest settings that pass.
+const MOST_ROWS: usize = 60;
+const MOST_NOTES: usize = 5;
+
+fn with_interval(estimate: Option<Estimate>) -> String {
+    match estimate.map(|estimate| (number(estimate.mean), estimate.ci95.map(number))) {
+        Some((mean, Some(half))) if half != "0" => format!("{mean} ±{half}"),
+        Some((mean, _)) => mean,
+        None => UNKNOWN.into(),
+    }
+}
+
+fn keys(sweep: &Sweep) -> impl Iterator<Item = &str> {
+    sweep.settings.iter().take(1).flat_map(|setting| &setting.values).map(|assignment| assignment.key.as_str())
+}
+
+fn pick<'a>(setting: &'a Setting, places: &[usize]) -> impl Iterator<Item = &'a Assignment> {
+    places.iter().map(|&place| &setting.values[place])
+}
+
+/// The last part of each key, unless two would then be the same.
+fn short_keys<'a>(sweep: &'a Sweep, places: &[usize]) -> Vec<&'a str> {
+    fn last(key: &str) -> &str {
+        key.rsplit('.').next().unwrap_or(key)
+    }
+    let is_unique = |key| keys(sweep).filter(|other| last(other) == last(key)).count() == 1;
+    let keys = pick(&sweep.settings[0], places).map(|assignment| assignment.key.as_str());
+    keys.map(|key| if is_unique(key) { last(key) } else { key }).collect()
+}
+
+fn cost_name(sweep: &Sweep) -> &'static str {
+    if sweep.ranked_by == "cost" { "cost" } else { "node-seconds" }
+}
+
+fn check_names(checks: &BTreeMap<&str, u64>, separator: &str) -> String {
+    checks.keys().copied().collect::<Vec<_>>().join(separator)
+}
+
+fn table(sweep: &Sweep) -> Table {
+    let (mut shown, places) = (sweep.by_cost(), sweep.varied.clone());
+    let mut title = format!("{}, cheapest first", counted(shown.len() as u64, "setting"));
+    if shown.len() > MOST_ROWS {
+        let mut by_interest = shown.clone();
+        by_interest.sort_by_key(|&index| {
+            let setting = &sweep.settings[index];
+            (Some(index) != sweep.cheapest, !setting.pareto, setting.verdict)
+        });
+        shown.retain(|index| by_interest[..MOST_ROWS].contains(index));
+        title = format!("The best {MOST_ROWS} of {title} (--csv has all)");
+    }
+    let figures =
+        [cost_name(sweep), "p95 wait (s)", "worst seed's", "makespan (s)", "passed", "Pareto", "failed checks"];
+    let title = format!("{title}; means of {} ±95% confidence", counted(sweep.seeds, "seed"));
+    let has_unknowns = shown.iter().any(|&index| !sweep.settings[index].unknown_checks.is_empty());
+    let unknowns = &["unknown checks"][..has_unknowns.into()];
+    let mut table = Table::new(&title, &[&short_keys(sweep, &places)[..], &figures, unknowns].concat());
+    for setting in shown.into_iter().map(|index| &sweep.settings[index]) {
+        let [cost, wait, makespan] =
+            [sweep.ranked_by, WAIT, "makespan_s"].map(|figure| with_interval(setting.estimate(figure)));
+        let figures = [cost, wait, setting.worst_p95_wait_s.map_or(UNKNOWN.into(), number), makespan];
+        let pareto = if setting.pareto { "*" } else { "" };
+        let outcome =
+            [format!("{}/{}", setting.passed, sweep.seeds), pareto.into(), check_names(&setting.failed_checks, ", ")];
+        let unknown = has_unknowns.then(|| check_names(&setting.unknown_checks, ", "));
+        table.push(pick(setting, &places).map(Assignment::value_text).chain(figures).chain(outcome).chain(unknown));
+    }
+    table
+}
+
+fn notes(sweep: &Sweep) -> Table {
+    let mut notes: Vec<&String> = sweep.settings.iter().flat_map(|setting| &setting.notes).collect();
+    notes.sort();
+    notes.dedup();
+    let mut table = Table::new("Notes", &[]);
+    if let Some(refusal) = sweep.skipped.first() {
+        table.push([format!("skipped {}, the first {refusal}", counted(sweep.skipped.len() as u64, "setting"))]);
+    }
+    notes.into_iter().take(MOST_NOTES).for_each(|note| table.push([note]));
+    table
+}
+
+fn name(sweep: &Sweep, setting: &Setting) -> String {
+    let values: Vec<Assignment> = pick(setting, &sweep.varied).cloned().collect();
+    if values.is_empty() { "the only setting".into() } else { describe(&values) }
+}
+
+/// The nearest miss, then the answer. Each is a sentence and, if it names a setting, a command that replays it.
+fn conclusions(sweep: &Sweep) -> Vec<(String, Option<String>)> {
+    let nearest_miss = sweep.nearest_miss.map(|index| {
+        let setting = &sweep.settings[index];
+        let checks = setting.failed_checks.iter().map(|(check, seeds)| format!("{check} with {seeds}"));
+        let failures = format!("{} of {}", checks.collect::<Vec<_>>().join(", "), counted(sweep.seeds, "seed"));
+        (format!("Nearest miss: {} fails {failures}. To replay one:", name(sweep, setting)), Some(setting))
+    });
+    let undecided = undecided(sweep).map(|setting| {
+        let (name, doubts) = (name(sweep, setting), setting.doubts.join(", "));
+        let rank = if sweep.cheapest.is_some() { "A cheaper setting may pass" } else { "No setting is known to pass" };
+        (format!("{rank}: {name} fails nothing, but this is unknown: {doubts}"), Some(setting))
+    });
+    let cheapest = sweep.cheapest.map(|index| {
+        let setting = &sweep.settings[index];
+        let [cost, wait] = [sweep.ranked_by, WAIT].map(|figure| with_interval(setting.estimate(figure)));
+        let figures = format!("{} {cost}, p95 wait {wait} s", cost_name(sweep));
+        (format!("Cheapest setting that passes: {} ({figures})", name(sweep, setting)), Some(setting))
+    });
+    let none = (cheapest.is_none() && undecided.is_none())
+        .then(|| ("No setting passes its checks with every seed.".to_owned(), None));
+    let all = [nearest_miss, undecided, cheapest, none].into_iter().flatten();
+    all.map(|(text, setting)| (text, setting.map(|setting| setting.replay.clone()))).collect()
+}
+
+/// The cheapest setting whose verdict is unknown, unless a cheaper one passes.
+fn undecided(sweep: &Sweep) -> Option<&Setting> {
+    let mut settings = sweep.by_cost().into_iter().map(|index| &sweep.settings[index]);
+    settings.find(|setting| setting.verdict != Verdict::Fail).filter(|setting| setting.verdict == Verdict::Unknown)
+}
+
+/// The setting that the answer is about.
+pub fn headline(sweep: &Sweep) -> usize {
+    let undecided = || sweep.by_cost().into_iter().find(|&index| sweep.settings[index].verdict == Verdict::Unknown);
+    sweep.cheapest.or_else(undecided).or(sweep.nearest_miss).unwrap_or(0)
+}
+
+/// The cautions, or else how often a setting that passed every seed may still fail.
+fn reservations(sweep: &Sweep) -> Vec<String> {
+    let assurance = (sweep.cheapest.is_some() && sweep.cautions.is_empty()).then(|| {
+        let failing = 1.0 - 0.05_f64.powf(1.0 / sweep.seeds as f64);
+        let (seeds, failing) = (counted(sweep.seeds, "seed"), percent(failing));
+        format!(
+            "Passing {seeds} means, with 95% confidence, that at most {failing} of runs fail; more --seeds lower that."
+        )
+    });
+    sweep.cautions.iter().map(|caution| format!("Caution: {caution}.")).chain(assurance).collect()
+}
+
+/// Has no final newline.
+pub fn text(sweep: &Sweep) -> String {
+    let tables = [table(sweep), notes(sweep)].into_iter().filter(|table| !table.rows.is_empty());
+    let conclusions = conclusions(sweep).into_iter().map(|(text, command)| match command {
+        Some(command) => format!("{}\n  {}", printable(&text), printable(&command)),
+        None => text,
+    });
+    tables.map(|table| table.to_string()).chain(conclusions).chain(reservations(sweep)).collect::<Vec<_>>().join("\n\n")
+}
+
+#[derive(Template)]
+#[template(path = "sweep.html")]
+struct Page<'a> {
+    verdict: Verdict,
+    conclusions: Vec<(String, Option<String>)>,
+    reservations: Vec<String>,
+    plot: String,
+    tables: Vec<Table>,
+    /// Which setting the plan is of.
+    setting: String,
+    plan: &'a str,
+}
+
+/// `plan` is that of the `headline` setting. It is shown as it is given here, so its secrets must be gone.
+pub fn page(sweep: &Sweep, plan: &str) -> Result<String> {
+    let headline = &sweep.settings[headline(sweep)];
+    let page = Page {
+        verdict: headline.verdict,
+        setting: name(sweep, headline),
+        conclusions: conclusions(sweep).into_iter().rev().collect(),
+        reservations: reservations(sweep),
+        plot: plot(sweep).svg(),
+        tables: [table(sweep), notes(sweep)].into_iter().filter(|table| !table.rows.is_empty()).collect(),
+        plan,
+    };
+    super::html(&page)
+}
+
+/// A row for each setting, in the grid's order.
+pub fn write_csv(sweep: &Sweep, out: impl Write) -> io::Result<()> {
+    let figures = FIGURES.iter().flat_map(|metric| [metric.key.to_owned(), format!("{}_ci95", metric.key)]);
+    let outcome = [
+        "worst_p95_wait_s",
+        "verdict",
+        "seeds",
+        "passed",
+        "pareto",
+        "cheapest",
+        "failed_checks",
+        "failing_seed",
+        "replay",
+        "unknown_checks",
+    ];
+    let header: Vec<String> = keys(sweep).map(String::from).chain(figures).chain(outcome.map(String::from)).collect();
+    let rows = sweep.settings.iter().enumerate().map(|(index, setting)| {
+        let figures = FIGURES
+            .iter()
+            .flat_map(|metric| [setting.mean(metric.key), setting.estimate(metric.key).and_then(|e| e.ci95)]);
+        let outcome = [
+            setting.worst_p95_wait_s.map(|wait| wait.to_string()).unwrap_or_default(),
+            setting.verdict.to_string(),
+            sweep.seeds.to_string(),
+            setting.passed.to_string(),
+            setting.pareto.to_string(),
+            (sweep.cheapest == Some(index)).to_string(),
+            check_names(&setting.failed_checks, " "),
+            setting.failing_seed.map(|seed| seed.to_string()).unwrap_or_default(),
+            setting.replay.clone(),
+            check_names(&setting.unknown_checks, " "),
+        ];
+        let figures = figures.map(|figure| figure.map(|figure| figure.to_string()).unwrap_or_default());
+        setting.values.iter().map(Assignment::value_text).chain(figures).chain(outcome)
+    });
+    super::csv::write(out, &header, rows)
+}

@@ -1,5 +1,0 @@
-//! Schedulers for a fixed cluster. No clock and no I/O.
-
-pub mod admission;
-pub mod batch;
-pub mod sharing;

@@ -1,0 +1,9 @@
+//! The operating system: its clock, processes, files and memory, and other machines.
+
+pub mod clock;
+pub mod detached;
+pub mod exit;
+pub mod memory;
+pub mod remote;
+pub mod secret;
+pub mod textfile;
