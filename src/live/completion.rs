@@ -58,7 +58,9 @@ impl CompletionWatch {
             return Err(Exit::Environment.because(doubt.to_string()));
         }
         if self.doubts == 0 {
-            open.run.notice(&format!("the queue looks empty, but the missing jobs may still be in it: {doubt:#}"))?;
+            open.run
+                .recorder
+                .notice(&format!("the queue looks empty, but the missing jobs may still be in it: {doubt:#}"))?;
         }
         // Ever more rarely, as each question may count as a delivery of a job.
         self.next_proof = clock::now() + QUIET.times(f64::from(1 << self.doubts.min(6)));

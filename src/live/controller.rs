@@ -30,8 +30,8 @@ pub async fn run(folder: RunFolder) -> Result<()> {
     let open = OpenRun::open(folder, "controller").await?;
     let run = open.run.clone();
     let policy = crate::scaler::start(&run.plan.controller.policy).context("this run is scaled by someone else")?;
-    run.record(introduction("controller", run.log.source()))?;
-    run.record(Event::ControllerStarted)?;
+    run.recorder.record(introduction("controller", run.recorder.log.source()))?;
+    run.recorder.record(Event::ControllerStarted)?;
 
     let period = run.speed().to_real(run.plan.controller.interval).duration().max(open.pool.poll_period());
     let mut ticks = tokio::time::interval(period);
@@ -50,7 +50,7 @@ pub async fn run(folder: RunFolder) -> Result<()> {
         _ = trim_own_log();
         let trouble = control.tick().await.err().map(|error| format!("the controller could not act: {error:#}"));
         if let Some(trouble) = trouble.as_ref().filter(|&trouble| Some(trouble) != last_trouble.as_ref()) {
-            run.notice(trouble)?;
+            run.recorder.notice(trouble)?;
         }
         last_trouble = trouble;
     }
@@ -62,7 +62,7 @@ pub async fn run(folder: RunFolder) -> Result<()> {
         control.open.pool.release_all().await?;
         run.mark().sweep().await;
     }
-    run.record(Event::ControllerStopped)
+    run.recorder.record(Event::ControllerStopped)
 }
 
 struct ControlLoop {
@@ -97,7 +97,7 @@ impl ControlLoop {
         self.provision(machines.iter().filter(|machine| !workers.contains_key(&machine.id)));
         let orders = self.controller.step(self.clock.now(), &seen);
         if let Some(text) = self.controller.take_notice() {
-            self.open.run.notice(&text)?;
+            self.open.run.recorder.notice(&text)?;
         }
         self.obey(orders).await
     }
@@ -111,7 +111,7 @@ impl ControlLoop {
         for worker_id in gone {
             let cause = if self.draining.remove(&worker_id) { EndCause::ScaledIn } else { EndCause::Gone };
             if self.known.remove(&worker_id) {
-                self.open.run.record(Event::WorkerEnded { worker: worker_id.clone(), cause })?;
+                self.open.run.recorder.record(Event::WorkerEnded { worker: worker_id.clone(), cause })?;
             }
             self.provisioning.remove(&worker_id).inspect(|task| task.abort());
             self.open.queue.worker_gone(&worker_id).await?;
@@ -125,6 +125,7 @@ impl ControlLoop {
         }
         self.open
             .run
+            .recorder
             .record_at(machine.started, Event::WorkerStarted { worker: machine.id.clone(), host: machine.host.clone() })
     }
 
@@ -134,7 +135,7 @@ impl ControlLoop {
                 let (open, machine) = (self.open.clone(), machine.clone());
                 spawn_local(async move {
                     while let Err(error) = open.pool.provision(&machine).await {
-                        _ = open.run.notice(&format!("worker {} could not be set up: {error:#}", machine.id));
+                        _ = open.run.recorder.notice(&format!("worker {} could not be set up: {error:#}", machine.id));
                         tokio::time::sleep(PROVISION_RETRY).await;
                     }
                 })
@@ -159,9 +160,9 @@ impl ControlLoop {
                 EndCause::LaunchFailed => "was not ready within pool.ready_timeout",
                 _ => continue,
             };
-            workers
-                .iter()
-                .try_for_each(|worker| open.run.notice(&format!("worker {worker} {ailment}, and was terminated")))?;
+            workers.iter().try_for_each(|worker| {
+                open.run.recorder.notice(&format!("worker {worker} {ailment}, and was terminated"))
+            })?;
         }
         let (launched, drained, killed) = tokio::join!(
             self.launch(launches),
@@ -186,11 +187,11 @@ impl ControlLoop {
             Err(error) => (Vec::new(), Some((format!("{error:#}"), false))),
         };
         for machine in &machines {
-            self.open.run.record_at(requested, Event::WorkerRequested { worker: machine.id.clone() })?;
+            self.open.run.recorder.record_at(requested, Event::WorkerRequested { worker: machine.id.clone() })?;
             self.adopt(machine)?;
         }
         let Some((cause, shortage)) = refusal else { return Ok(()) };
         self.controller.launch_fell_short(self.clock.now());
-        self.open.run.record(Event::LaunchRefused { cause: mask_url_passwords(&cause), shortage })
+        self.open.run.recorder.record(Event::LaunchRefused { cause: mask_url_passwords(&cause), shortage })
     }
 }

@@ -62,7 +62,7 @@ impl<'a> DeathWatch<'a> {
         let slots = self.open.run.plan.pool.shared().slots;
         for worker in workers.into_iter().filter(|worker| worker.beat.is_from_a_process()) {
             if worker.beat.busy > slots && !std::mem::replace(&mut self.has_noted_slots, true) {
-                self.open.run.notice(&format!(
+                self.open.run.recorder.notice(&format!(
                     "a worker runs more jobs at once than pool.slots, which is {slots}; set that to the workers' \
                      --slots, or the figures of demand are wrong"
                 ))?;
@@ -74,6 +74,6 @@ impl<'a> DeathWatch<'a> {
 
     fn record_end(&mut self, worker: WorkerId, missed: Time) -> Result<()> {
         let at = self.beats.remove(&worker).map_or(missed, |last| last.heard);
-        self.open.run.record_at(at, Event::WorkerEnded { worker, cause: EndCause::Gone })
+        self.open.run.recorder.record_at(at, Event::WorkerEnded { worker, cause: EndCause::Gone })
     }
 }

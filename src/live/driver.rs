@@ -51,7 +51,7 @@ pub async fn begin(open: &OpenRun, number: u32, workload: &Workload) -> Result<R
     open.run.folder.start_replay(replay)?;
     for warning in warnings {
         tracing::warn!("{warning}");
-        open.run.log.append(replay.origin, Some(number), Event::Notice(warning))?;
+        open.run.recorder.log.append(replay.origin, Some(number), Event::Notice(warning))?;
     }
     Ok(replay)
 }
@@ -172,7 +172,11 @@ impl Driver<'_> {
             match cues_done.then(|| completion.judge(clock::now(), self.workload, &tail.facts, queue.as_ref())) {
                 Some(Completion::Done) => return Ok(Ending::Finished),
                 Some(Completion::JobsMissing) if completion.is_proven(self.open).await? => {
-                    self.open.fetch_logs().await.iter().try_for_each(|failure| self.open.run.notice(failure))?;
+                    self.open
+                        .fetch_logs()
+                        .await
+                        .iter()
+                        .try_for_each(|failure| self.open.run.recorder.notice(failure))?;
                     tail = tail.caught_up().await?;
                     losses(self.open, self.replay, self.workload, &tail.facts)?
                         .into_iter()

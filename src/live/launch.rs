@@ -40,7 +40,7 @@ pub fn create(home: &Home, name: &RunName, plan: &PlanFile, speed: Speed, seed: 
 /// Starts whatever is not running. Safe to repeat, also after a launch that was cut short.
 pub async fn bring_up(open: &OpenRun) -> Result<()> {
     let (run, plan) = (&open.run, &open.run.plan);
-    run.record(introduction("driver", run.log.source()))?;
+    run.recorder.record(introduction("driver", run.recorder.log.source()))?;
     open.queue.prepare().await?;
     if let PoolPlan::External(pool) = &plan.pool {
         return greet_outside_pool(open, pool).await;
@@ -72,7 +72,7 @@ async fn greet_outside_pool(open: &OpenRun, pool: &ExternalPlan) -> Result<()> {
     if open.controller.is_alive().await? == Some(false) {
         open.controller.start().await
     } else if run.folder.replays()?.is_empty() && controller.kill.is_some() {
-        run.record(Event::ControllerStarted)
+        run.recorder.record(Event::ControllerStarted)
     } else {
         Ok(())
     }
@@ -101,7 +101,7 @@ pub async fn wait_until_ready(open: &OpenRun) -> Result<usize> {
         }
         match tail.facts.refusal.as_ref().filter(|(at, ..)| *at >= began) {
             Some((_, cause, true)) if ready > 0 && ready >= tail.facts.living_workers().count() => {
-                run.notice(&format!("only {ready} of {wanted} workers could be launched: {cause}"))?;
+                run.recorder.notice(&format!("only {ready} of {wanted} workers could be launched: {cause}"))?;
                 return Ok(ready);
             }
             Some((_, cause, shortage)) if !shortage || tail.facts.living_workers().next().is_none() => {

@@ -52,7 +52,7 @@ impl OpenRun {
         let dead: Vec<&WorkerId> = workers.iter().filter(|&worker| is_dead(worker)).collect();
         for &worker in &dead {
             let at = self.pool.killed_at(worker).unwrap_or(at);
-            self.run.record_at(at, Event::WorkerEnded { worker: worker.clone(), cause })?;
+            self.run.recorder.record_at(at, Event::WorkerEnded { worker: worker.clone(), cause })?;
         }
         for released in join_all(dead.into_iter().map(|worker| self.queue.worker_gone(worker))).await {
             if let Err(error) = released {

@@ -1,6 +1,7 @@
 //! A live run as one of its processes sees it: the folder, the plan, and that process's event log.
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -12,12 +13,12 @@ use crate::plan::controller::ControllerPlan;
 use crate::plan::pool::PoolPlan;
 use crate::plan::references::Values;
 use crate::plan::{Plan, PlanFile};
-use crate::store::event_log::EventLog;
-use crate::store::{RunFolder, document};
+use crate::store::{Recorder, RunFolder, document};
 use crate::sys::clock;
 use crate::sys::detached::mark::Mark;
 use crate::sys::exit::Exit;
-use crate::sys::secret::{SecretUrl, mask_url_passwords};
+use crate::sys::identity::{host_name, owner};
+use crate::sys::secret::SecretUrl;
 
 pub const LAUNCH_ENV_FILE: &str = "launch.json";
 /// Written once every service is up.
@@ -35,13 +36,6 @@ pub struct LaunchEnv {
     /// Whether this is the copy of the run's folder that a controller has on a service's machine.
     #[serde(default)]
     pub is_copy: bool,
-}
-
-/// Whose machines they are, among the users of one cloud account.
-pub fn owner() -> String {
-    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let name = ["EPUMGMT_OWNER", "USER", "LOGNAME"].into_iter().find_map(variable);
-    name.unwrap_or_else(|| format!("uid-{}", rustix::process::getuid().as_raw()))
 }
 
 impl LaunchEnv {
@@ -70,7 +64,7 @@ pub struct LiveRun {
     pub folder: RunFolder,
     pub plan: Plan,
     pub launch_env: LaunchEnv,
-    pub log: EventLog,
+    pub recorder: Rc<Recorder>,
 }
 
 impl LiveRun {
@@ -87,8 +81,8 @@ impl LiveRun {
         };
         let launch_env =
             document::read(&folder.file(LAUNCH_ENV_FILE))?.with_context(|| format!("{LAUNCH_ENV_FILE} is missing"))?;
-        let log = EventLog::new(&folder.events_dir(), unique(role));
-        Ok(Self { folder, plan, launch_env, log })
+        let recorder = Rc::new(Recorder::new(folder.clone(), role));
+        Ok(Self { folder, plan, launch_env, recorder })
     }
 
     pub fn speed(&self) -> Speed {
@@ -128,22 +122,6 @@ impl LiveRun {
         self.launch_env.working_dir.join(path)
     }
 
-    /// Records an event of the pool, which belongs to no one replay.
-    pub fn record(&self, event: Event) -> Result<()> {
-        self.record_at(clock::now(), event)
-    }
-
-    pub fn record_at(&self, at: Time, event: Event) -> Result<()> {
-        self.log.append(at, None, event)
-    }
-
-    /// Tells the user now, and keeps the text for the summary and report.
-    pub fn notice(&self, text: &str) -> Result<()> {
-        let text = mask_url_passwords(text);
-        tracing::warn!("{text}");
-        self.record(Event::Notice(text))
-    }
-
     /// Fills the plan's references for whoever opens the run from now on.
     pub fn store_values(&self, values: Values) -> Result<()> {
         PlanFile::read_stored(&self.folder.file("plan.yaml"))?.filled(&values)?;
@@ -167,15 +145,6 @@ impl LiveRun {
 /// Whether teardown has begun.
 pub fn has_ended(folder: &RunFolder) -> bool {
     folder.file(ENDED).exists()
-}
-
-/// `name` with a suffix that no other process will choose.
-pub fn unique(name: &str) -> String {
-    format!("{name}-{}", &uuid::Uuid::new_v4().simple().to_string()[..8])
-}
-
-pub fn host_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 /// The event that tells `find-versions` which build this process is.

@@ -55,7 +55,7 @@ impl<'a> StepExecutor<'a> {
     }
 
     pub fn record(&self, event: Event) -> Result<()> {
-        self.open.run.log.append(clock::now(), Some(self.replay), event)
+        self.open.run.recorder.log.append(clock::now(), Some(self.replay), event)
     }
 
     /// A fault that could not be injected fails the verdict. Anything else that fails ends the replay.
@@ -110,17 +110,17 @@ impl<'a> StepExecutor<'a> {
             Effect::FreezeWorkers => {
                 let _still = self.open.queue.hold_still().await?;
                 self.signal(&victims, WorkerSignal::Pause).await?;
-                victims.into_iter().try_for_each(|worker| self.open.run.record(Event::WorkerPaused { worker }))
+                victims.into_iter().try_for_each(|worker| self.open.run.recorder.record(Event::WorkerPaused { worker }))
             }
             Effect::ThawWorkers => {
                 self.signal(&victims, WorkerSignal::Wake).await?;
-                victims.into_iter().try_for_each(|worker| self.open.run.record(Event::WorkerWoke { worker }))
+                victims.into_iter().try_for_each(|worker| self.open.run.recorder.record(Event::WorkerWoke { worker }))
             }
             Effect::StopController => self.kill_controller().await,
             Effect::StartController => self.restart_controller().await,
             Effect::WithholdMachines => {
                 let withheld = Event::CapacityWithheld { length: planned.end - planned.start };
-                self.open.run.log.append(self.clock.wall_time(planned.start), Some(self.replay), withheld)?;
+                self.open.run.recorder.log.append(self.clock.wall_time(planned.start), Some(self.replay), withheld)?;
                 orders::withhold_capacity(self.open, self.clock.wall_time(planned.end)).await
             }
         }
@@ -174,7 +174,7 @@ impl<'a> StepExecutor<'a> {
         // Set first, so that a kill that is interrupted or fails halfway is still followed by a restart.
         *wanted = false;
         self.open.controller.kill().await?;
-        self.open.run.record_at(at, Event::ControllerKilled)
+        self.open.run.recorder.record_at(at, Event::ControllerKilled)
     }
 
     async fn restart_controller(&self) -> Result<()> {
@@ -194,8 +194,8 @@ impl<'a> StepExecutor<'a> {
     pub async fn revive_controller(&self) -> Result<()> {
         let wanted = self.controller_wanted.lock().await;
         if *wanted && self.open.controller.is_alive().await? == Some(false) && !self.open.run.has_ended() {
-            self.open.run.record(Event::ControllerCrashed)?;
-            self.open.run.notice("the controller died unexpectedly, and was restarted")?;
+            self.open.run.recorder.record(Event::ControllerCrashed)?;
+            self.open.run.recorder.notice("the controller died unexpectedly, and was restarted")?;
             self.open.controller.start().await?;
         }
         Ok(())

@@ -162,7 +162,7 @@ fn record_ends(run: &LiveRun, at: Time, living: &[Machine], left: &[Machine], re
     for (worker, cause) in ended.into_iter().filter(|(worker, _)| left.iter().all(|machine| machine.id != **worker)) {
         // A machine that was found gone cannot have outlived the run's lifetime.
         let at = if cause == EndCause::Gone { at.min(run.expires()) } else { at };
-        report.tolerate(run.record_at(at, Event::WorkerEnded { worker: worker.clone(), cause }));
+        report.tolerate(run.recorder.record_at(at, Event::WorkerEnded { worker: worker.clone(), cause }));
     }
 }
 
@@ -172,7 +172,7 @@ fn record_outcome(open: &OpenRun, report: &mut Teardown) {
     if !is_proven_down(folder) {
         // Of someone else's pool there is no count, unless something else is left or was left before.
         let is_counted = open.owns_pool() || !remains.is_empty() || folder.file(REMAINS).exists();
-        report.tolerate(open.run.record(Event::TornDown { leaked: is_counted.then(|| remains.clone()) }));
+        report.tolerate(open.run.recorder.record(Event::TornDown { leaked: is_counted.then(|| remains.clone()) }));
     }
     if remains.is_empty() {
         report.tolerate(document::write(&folder.file(PROOF), &json!({"at": clock::now()})));

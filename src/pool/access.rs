@@ -156,7 +156,7 @@ impl LiveRun {
     pub async fn measure_clock(&self, agent: &Agent) -> Result<Span> {
         match agent.shell.clock_offset().await {
             Ok(ahead) => Ok(ahead),
-            Err(error) => self.notice(&format!("{error:#}; its times are not corrected")).map(|()| Span::ZERO),
+            Err(error) => self.recorder.notice(&format!("{error:#}; its times are not corrected")).map(|()| Span::ZERO),
         }
     }
 

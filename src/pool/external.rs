@@ -67,7 +67,7 @@ impl ExternalPool {
             self.killed.borrow_mut().insert(id.clone(), died);
             if died - began > PROMPT_KILL {
                 let seconds = (died - began).seconds();
-                self.run.notice(&format!("pool.kill took about {seconds:.0} s to end a worker"))?;
+                self.run.recorder.notice(&format!("pool.kill took about {seconds:.0} s to end a worker"))?;
             }
         }
         Ok(())
@@ -114,7 +114,7 @@ impl Pool for ExternalPool {
         let is_listed = |worker: &Heartbeat| names.contains(&worker.name.as_str());
         if let Some(worker) = workers.iter().rfind(|worker| !worker.draining).filter(|_| !workers.iter().any(is_listed))
         {
-            self.run.notice(&format!(
+            self.run.recorder.notice(&format!(
                 "pool.list names none of the workers that report, such as `{}`; give each `epumgmt worker` the \
                  --name that it is listed by",
                 worker.name

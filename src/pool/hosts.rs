@@ -17,11 +17,12 @@ use tokio::task::spawn_local;
 use super::access::{NewWorker, in_parallel, plain_name};
 use super::{Grant, Machine, Pool, WorkerSignal};
 use crate::engine::model::{Span, Time, WorkerId};
-use crate::live::run::{LiveRun, unique};
+use crate::live::run::LiveRun;
 use crate::plan::machines::HostsPlan;
 use crate::store::document;
 use crate::sys::clock;
 use crate::sys::exit::Exit;
+use crate::sys::identity::unique;
 use crate::sys::remote::{Agent, Started};
 
 /// In the run's folder.

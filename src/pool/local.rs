@@ -15,9 +15,10 @@ use rustix::process::Signal;
 use super::{Grant, Machine, Pool, WorkerSignal};
 use crate::engine::model::WorkerId;
 use crate::engine::model::random::Draw;
-use crate::live::run::{LiveRun, host_name};
+use crate::live::run::LiveRun;
 use crate::live::worker::SETTINGS_FILE;
 use crate::sys::detached::{Detached, own_command};
+use crate::sys::identity::host_name;
 
 pub struct LocalPool {
     run: Rc<LiveRun>,

@@ -5,10 +5,12 @@ pub mod event_log;
 mod folder;
 mod home;
 pub mod log_reader;
+mod recorder;
 mod results;
 mod seal;
 mod staging;
 
 pub use folder::{Replay, RunFolder};
 pub use home::{Home, Inputs};
+pub use recorder::Recorder;
 pub use results::Results;

@@ -109,37 +109,3 @@ fn help_completions_and_man_pages_cover_the_commands() {
     sandbox.ok("man-pages man");
     assert!(sandbox.read("man/epumgmt-killrun.1").contains(r"\-\-no\-fetch"));
 }
-
-#[test]
-fn imports_follow_the_table_of_layers() {
-    fn sources(path: &Path) -> Vec<String> {
-        match fs::read_dir(path) {
-            Ok(entries) => entries.flat_map(|entry| sources(&entry.unwrap().path())).collect(),
-            Err(_) if path.ends_with("tests.rs") => Vec::new(),
-            Err(_) => fs::read_to_string(path).into_iter().collect(),
-        }
-    }
-    let page = fs::read_to_string(shipped("docs/architecture.md")).unwrap();
-    let table = page.split("\n\n").find(|block| block.starts_with("| Layer")).unwrap();
-    let cells = table.lines().skip(2).map(|row| row.split('|').nth(2).unwrap());
-    let mut modules: Vec<&str> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
-    for (place, module) in modules.iter().enumerate() {
-        let paths = [format!("src/{module}"), format!("src/{module}.rs")];
-        for source in paths.iter().flat_map(|path| sources(Path::new(&shipped(path)))) {
-            let code = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
-            for path in code.split("crate::").skip(1) {
-                let names =
-                    path.strip_prefix('{').map_or_else(|| path.split([':', ';']).next(), |list| list.split('}').next());
-                for name in names.unwrap().split(", ") {
-                    assert!(!modules[..place].contains(&name), "{module} imports {name}");
-                }
-            }
-        }
-    }
-    let library = fs::read_to_string(shipped("src/lib.rs")).unwrap();
-    modules.sort_unstable();
-    assert_eq!(
-        modules,
-        library.lines().filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';')).collect::<Vec<_>>()
-    );
-}

@@ -9,7 +9,6 @@ use super::list::stray_table;
 use crate::cli::output;
 use crate::engine::model::RunName;
 use crate::engine::model::wording::{counted, printable};
-use crate::live::run::owner;
 use crate::plan::queue::QueueKind;
 use crate::plan::{Plan, PlanFile};
 use crate::pool::strays::{Place, Stray};
@@ -17,6 +16,7 @@ use crate::pool::{launched, strays};
 use crate::store::Home;
 use crate::sys::detached::mark::Mark;
 use crate::sys::exit::Exit;
+use crate::sys::identity::owner;
 
 pub struct Search<'a> {
     pub name: &'a RunName,

@@ -61,7 +61,7 @@ impl Options {
         };
         if !open.run.has_ended() {
             for failure in interrupts.allow(async { Ok(open.fetch_logs().await) }).await? {
-                open.run.notice(&format!("logs could not be fetched: {failure}"))?;
+                open.run.recorder.notice(&format!("logs could not be fetched: {failure}"))?;
             }
             output::note(format_args!("The pool is still up. End it with `epumgmt killrun -n {}`.", self.name));
         }

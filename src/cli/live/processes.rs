@@ -11,7 +11,6 @@ use tokio::net::TcpListener;
 use super::Interrupts;
 use crate::cli::output;
 use crate::engine::model::{Span, Time, WorkerId};
-use crate::live::run::{host_name, unique};
 use crate::live::worker::{Identity, Settings};
 use crate::plan::controller::ControllerPlan;
 use crate::plan::queue::{BrokerPlan, queue_name_flaw};
@@ -22,6 +21,7 @@ use crate::store::{RunFolder, document};
 use crate::sys::clock;
 use crate::sys::detached::own_command;
 use crate::sys::exit::Exit;
+use crate::sys::identity::{host_name, unique};
 use crate::sys::secret::SecretUrl;
 
 #[derive(Args)]

@@ -102,7 +102,7 @@ pub async fn tear_down(run: &Rc<LiveRun>, warnings: &mut Vec<String>) -> Result<
 
 fn record_ends(run: &LiveRun, at: Time) -> Result<()> {
     let mut billed = State::read(&run.folder)?.stop_billing()?.into_iter();
-    billed.try_for_each(|service| run.record_at(at, Event::ServiceInstanceEnded { service }))
+    billed.try_for_each(|service| run.recorder.record_at(at, Event::ServiceInstanceEnded { service }))
 }
 
 async fn end(service: &Service<'_>) -> Result<()> {

@@ -105,7 +105,9 @@ impl Service<'_> {
         if let Some(instance) = fleet.living().first() {
             let (service, price_per_hour) = (self.name.to_owned(), fleet.plan.shared().price_per_hour);
             self.state.start_billing(self.name)?;
-            self.run.record_at(instance.requested(), Event::ServiceInstanceStarted { service, price_per_hour })?;
+            self.run
+                .recorder
+                .record_at(instance.requested(), Event::ServiceInstanceStarted { service, price_per_hour })?;
         }
         loop {
             fleet.refresh().await?;

@@ -86,7 +86,7 @@ impl Supervisor for OutsideScaler {
         let command = self.0.plan.controller.restart.as_ref().context("the plan has no controller.restart command")?;
         plan_commands::run(&self.0, "controller.restart", command, &[]).await?;
         _ = std::fs::remove_file(self.0.folder.file(SCALER_OFF));
-        self.0.record(Event::ControllerStarted)
+        self.0.recorder.record(Event::ControllerStarted)
     }
 
     async fn kill(&self) -> Result<()> {

@@ -21,12 +21,13 @@ use self::job::Ended;
 pub use self::job::keep_job;
 pub use self::keeper::keep_worker;
 pub use self::settings::{Identity, SETTINGS_FILE, Settings};
-use super::run::{host_name, introduction};
+use super::run::introduction;
 use crate::engine::model::Time;
 use crate::engine::model::event::{AttemptKey, EndCause, Event};
 use crate::queue::{Arrival, Consumer, Heartbeat, JobMessage};
 use crate::store::event_log::{EventLog, Record};
 use crate::sys::clock;
+use crate::sys::identity::host_name;
 
 const FOLDER_POLL: Duration = Duration::from_secs(2);
 

@@ -100,7 +100,7 @@ impl Fleet {
         for (id, reason) in found.iter().filter_map(|instance| Some((&instance.id, instance.mishap()?))) {
             if !self.intents.read().terminated.contains(id) {
                 _ = self.intents.add(Entry::Terminated { instances: vec![id.clone()] });
-                _ = self.run.notice(&format!("EC2 ended an instance: {reason}"));
+                _ = self.run.recorder.notice(&format!("EC2 ended an instance: {reason}"));
             }
         }
     }

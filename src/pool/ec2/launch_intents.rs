@@ -10,9 +10,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::model::{Span, Time};
-use crate::live::run::unique;
 use crate::store::document;
 use crate::sys::clock;
+use crate::sys::identity::unique;
 
 /// In the run's folder.
 pub const INTENTS_DIR: &str = "launches";

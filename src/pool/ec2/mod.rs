@@ -128,7 +128,7 @@ impl Ec2Pool {
             return Ok(false);
         }
         if let Err(error) = self.run.fetch_worker_logs(&agent).await {
-            self.run.notice(&format!("the last logs of {id} could not be fetched: {error:#}"))?;
+            self.run.recorder.notice(&format!("the last logs of {id} could not be fetched: {error:#}"))?;
         }
         self.fleet.terminate(&[id]).await.map(|()| true)
     }
@@ -165,7 +165,7 @@ impl Pool for Ec2Pool {
         of_services.chain([&self.fleet.plan.ssh]).try_for_each(|ssh| run.check_ssh_files(ssh))?;
         self.fleet.check_account().await?;
         self.fleet.refresh().await?;
-        run.plan.password_warning().map_or(Ok(()), |warning| run.notice(warning))
+        run.plan.password_warning().map_or(Ok(()), |warning| run.recorder.notice(warning))
     }
 
     async fn list(&self) -> Result<Vec<Machine>> {
@@ -189,7 +189,7 @@ impl Pool for Ec2Pool {
         let id = machine.id.as_str();
         match self.start_worker(&self.await_ssh(id).await?, machine).await {
             Err(error) if error.is::<Unfit>() => {
-                self.run.record(Event::LaunchRefused { cause: format!("{error:#}"), shortage: false })?;
+                self.run.recorder.record(Event::LaunchRefused { cause: format!("{error:#}"), shortage: false })?;
                 return self.fleet.terminate(&[id]).await;
             }
             Ok(Started::Running) => tokio::time::sleep(FIRST_LOOK).await,
@@ -199,7 +199,7 @@ impl Pool for Ec2Pool {
         if let Ok(true) = self.retire_if_idle(id).await {
             let log = fs::read_to_string(self.run.folder.file(&format!("logs/{id}.log"))).unwrap_or_default();
             if let Some(last_words) = log.lines().last() {
-                self.run.notice(&format!("worker {id} ended at once: {last_words}"))?;
+                self.run.recorder.notice(&format!("worker {id} ended at once: {last_words}"))?;
             }
         }
         Ok(())

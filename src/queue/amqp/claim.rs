@@ -10,9 +10,10 @@ use super::broker::{Link, is_soft, of_type};
 use super::publisher::persistent;
 use crate::engine::model::Time;
 use crate::engine::model::wording::printable;
-use crate::live::run::{LiveRun, host_name};
+use crate::live::run::LiveRun;
 use crate::queue::message;
 use crate::sys::clock;
+use crate::sys::identity::host_name;
 
 /// The one message in a claim.
 #[derive(Serialize, Deserialize)]

@@ -176,7 +176,7 @@ impl<'a> Sweep<'a> {
         let (run, name) = (self.run, self.name);
         let tell = |saved: &Saved, what: &str| match saved.count {
             0 => Ok(()),
-            count => run.notice(&format!(
+            count => run.recorder.notice(&format!(
                 "{} from queue `{name}`, not the run's, {what} in {}",
                 counted(count, "message"),
                 saved.folder.display()

@@ -13,8 +13,9 @@ use lapin::{Channel, Consumer as Deliveries};
 use super::broker::{Broker, Link};
 use super::foreign::Saved;
 use crate::engine::model::format::Format;
-use crate::live::run::{LiveRun, unique};
+use crate::live::run::LiveRun;
 use crate::store::event_log::{EventLog, Record};
+use crate::sys::identity::unique;
 
 const PREFETCH: u16 = 5000;
 /// Handled between two chances for the workload's steps to fire.
@@ -115,10 +116,10 @@ fn lines_of_run(run: &LiveRun, deliveries: &[Delivery]) -> Result<Vec<u8>> {
         }
     }
     if left_out {
-        run.notice("workers sent events of another run's jobs, and those were left out")?;
+        run.recorder.notice("workers sent events of another run's jobs, and those were left out")?;
     }
     if let Some(Saved { folder, .. }) = saved {
-        run.notice(&format!(
+        run.recorder.notice(&format!(
             "messages among the workers' events were unreadable, and are saved in {}",
             folder.display()
         ))?;

@@ -17,8 +17,9 @@ use tokio::sync::mpsc;
 
 use super::broker::Link;
 use super::publisher::persistent;
-use crate::live::run::{LiveRun, unique};
+use crate::live::run::LiveRun;
 use crate::store::document;
+use crate::sys::identity::unique;
 
 /// The header of a message that was set aside, with how it first arrived.
 const ORIGINAL: &str = "x-epumgmt-original";

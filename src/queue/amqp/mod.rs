@@ -33,11 +33,12 @@ use super::{Batch, Queue, QueueState, WorkSource, WorkerState};
 use crate::engine::model::wording::counted;
 use crate::engine::model::{JobId, Span, Time, WorkerId};
 use crate::engine::workload::Workload;
-use crate::live::run::{LiveRun, host_name};
+use crate::live::run::LiveRun;
 use crate::plan::queue::{BrokerPlan, BrokerQueueKind};
 use crate::store::document;
 use crate::sys::clock;
 use crate::sys::exit::Exit;
+use crate::sys::identity::host_name;
 use crate::sys::secret::SecretUrl;
 
 /// How long a new listener waits for every consumer to answer its roll call.
@@ -142,7 +143,7 @@ impl AmqpQueue {
     fn note_alarm(&self) -> Result<()> {
         let is_blocked = self.publisher.link.is_blocked();
         if !self.alarm_is_noted.replace(is_blocked) && is_blocked {
-            self.run.notice(
+            self.run.recorder.notice(
                 "the broker is short of memory or disk and blocks publishers; jobs, events and heartbeats wait until \
                  its alarm clears",
             )?;
@@ -181,7 +182,7 @@ impl AmqpQueue {
         self.outnumbered_since.set(is_outnumbered.then(|| since.unwrap_or(now)));
         if self.outnumbered_since.get().is_some_and(|since| now - since > STRANGER) {
             self.outnumbered_since.set(Some(Time::NEVER));
-            self.run.notice(&format!(
+            self.run.recorder.notice(&format!(
                 "a consumer of queue `{}` sends no heartbeats; only `epumgmt worker` reports the jobs that it takes",
                 self.name()
             ))?;
@@ -241,6 +242,7 @@ impl Queue for AmqpQueue {
         }
         if tally.repeated > 0 {
             self.run
+                .recorder
                 .notice(&format!("{} jobs were in doubt and were sent again, so they may run twice", tally.repeated))?;
         }
         published

@@ -13,10 +13,10 @@ use super::keeper::Keeper;
 use super::labels::{Stage, Tag};
 use super::system::{BatchSystem, Kind, Node};
 use crate::engine::model::{Span, WorkerId};
-use crate::live::run::host_name;
 use crate::plan::hpc::{BatchPlan, is_node_name};
 use crate::queue::{Arrival, Consumer, Heartbeat};
 use crate::sys::clock;
+use crate::sys::identity::host_name;
 use crate::sys::remote::Shell;
 
 const LOOK_AGAIN: Duration = Duration::from_millis(500);

@@ -90,7 +90,7 @@ impl Collector {
 
     /// Tells the user `text`, unless something on the same `topic` has been told.
     pub fn tell_once(&mut self, cluster: &Cluster, topic: &str, text: &str) -> Result<()> {
-        if self.told.insert(topic.to_owned()) { cluster.run.notice(text) } else { Ok(()) }
+        if self.told.insert(topic.to_owned()) { cluster.run.recorder.notice(text) } else { Ok(()) }
     }
 
     /// With `thorough`, the history of every job is read, for the attempts that fell between two polls.
@@ -130,7 +130,7 @@ impl Collector {
         listed.iter().for_each(|job| self.sight(cluster, &site, job, &job.phase, poll.asked));
         let given_up = history.is_ok() && self.give_up(cluster, poll.asked);
         for (at, replay, event) in std::mem::take(&mut self.logged.news) {
-            cluster.run.log.append(at, Some(replay), event)?;
+            cluster.run.recorder.log.append(at, Some(replay), event)?;
         }
         drop(turn);
 

@@ -113,12 +113,12 @@ impl BatchQueue {
             }
         }
         match nodes.iter().find(|node| node.in_queue && node.responds && !node.closed) {
-            Some(node) => run.notice(&format!(
+            Some(node) => run.recorder.notice(&format!(
                 "{} already has nodes, such as {}, that may take the run's jobs and are not counted as its workers",
                 kind.name(),
                 node.name
             )),
-            None if nodes.is_empty() && *kind == Kind::Torque => run.notice(
+            None if nodes.is_empty() && *kind == Kind::Torque => run.recorder.notice(
                 "Torque has no nodes, and while it has none pbs_sched deletes jobs that ask for `nodes`; \
                  create one that never gets a mom, with `qmgr -c 'create node NAME'`",
             ),

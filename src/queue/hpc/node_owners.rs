@@ -34,10 +34,7 @@ fn states<'a>(poll: &Poll, workers: impl Iterator<Item = (&'a Node, WorkerId, Ti
     let state = |(node, worker, started): (&Node, WorkerId, Time)| {
         let (name, busy) = (node.name.clone(), loads.get(node.name.as_str()).copied().unwrap_or(0));
         let (host, sent, draining) = (Some(name.clone()), poll.asked, node.closed);
-        WorkerState {
-            beat: Heartbeat { worker, name, host, pid: None, started, sent, busy, draining },
-            heard: sent,
-        }
+        WorkerState { beat: Heartbeat { worker, name, host, pid: None, started, sent, busy, draining }, heard: sent }
     };
     workers.map(state).collect()
 }
@@ -94,7 +91,7 @@ impl NodeOwners {
         // A node takes jobs before its worker has seen it come up, and the worker may be killed in between.
         for worker in own_workers(cluster, poll).into_iter().filter(|worker| !logged.was_ready(&worker.beat.worker)) {
             let at = poll.asked.max(logged.worker_start(&worker.beat.worker).unwrap_or(poll.asked));
-            cluster.run.record_at(at, Event::WorkerReady { worker: worker.beat.worker })?;
+            cluster.run.recorder.record_at(at, Event::WorkerReady { worker: worker.beat.worker })?;
         }
         let mut submit_log = cluster.submit_log.borrow_mut();
         for (node, tag) in poll.nodes.iter().filter_map(|node| Some((node, own_tag(cluster, node)?))) {
@@ -122,7 +119,7 @@ impl NodeOwners {
             let since = match last {
                 Some((worker, end)) if !is_up(node) => {
                     if self.fallen.insert(worker.clone()) && end.is_none() {
-                        run.record_at(poll.asked, Event::WorkerEnded { worker, cause: EndCause::Gone })?;
+                        run.recorder.record_at(poll.asked, Event::WorkerEnded { worker, cause: EndCause::Gone })?;
                     }
                     continue;
                 }
@@ -137,8 +134,9 @@ impl NodeOwners {
             };
             let worker =
                 WorkerId::new(if lives == 0 { node.name.clone() } else { format!("{}.{}", node.name, lives + 1) });
-            run.record_at(since, Event::WorkerStarted { worker: worker.clone(), host: Some(node.name.clone()) })?;
-            run.record_at(since, Event::WorkerReady { worker: worker.clone() })?;
+            run.recorder
+                .record_at(since, Event::WorkerStarted { worker: worker.clone(), host: Some(node.name.clone()) })?;
+            run.recorder.record_at(since, Event::WorkerReady { worker: worker.clone() })?;
             submit_log.add(&Entry::Joined { node: node.name.clone(), worker, since })?;
         }
         Ok(())

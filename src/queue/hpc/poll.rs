@@ -53,7 +53,7 @@ impl Poller {
                 Err(error) => {
                     let failure = format!("cannot ask {}: {error:#}", cluster.kind.name());
                     if latest.failure.is_none() {
-                        cluster.run.notice(&failure)?;
+                        cluster.run.recorder.notice(&failure)?;
                     }
                     latest.failure = Some(failure);
                 }

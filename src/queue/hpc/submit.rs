@@ -97,6 +97,7 @@ async fn send(cluster: &Cluster, site: &Site, request: &Request<'_>) -> Result<u
             Ok((number, warnings)) => {
                 return cluster
                     .run
+                    .recorder
                     .notice(&format!("{system} accepted jobs with a warning: {warnings}"))
                     .map(|()| number);
             }
@@ -111,7 +112,7 @@ async fn send(cluster: &Cluster, site: &Site, request: &Request<'_>) -> Result<u
             None if sends < MOST_SENDS => "did not have the jobs, so they were sent again",
             None => return Err(error.context(format!("gave up after {MOST_SENDS} tries"))),
         };
-        cluster.run.notice(&format!("{error:#}; {system} {sequel}"))?;
+        cluster.run.recorder.notice(&format!("{error:#}; {system} {sequel}"))?;
         if let Some(number) = found {
             return Ok(number);
         }
