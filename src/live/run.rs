@@ -129,7 +129,7 @@ impl LiveRun {
     }
 
     pub fn has_values(&self) -> bool {
-        self.folder.file(VALUES).exists()
+        self.recorder.folder.file(VALUES).exists()
     }
 
     /// From now on nothing is started for this run.

@@ -47,12 +47,5 @@ pub fn encode(message: &impl Serialize) -> Result<Vec<u8>> {
 
 /// `None` for anything that is not such a message in a format that this release knows.
 pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Option<T> {
-    #[derive(Deserialize)]
-    struct Envelope<T> {
-        format: u32,
-        #[serde(flatten)]
-        message: T,
-    }
-    let Envelope { format, message } = serde_json::from_slice(body).ok()?;
-    (format <= Format::Message.newest()).then_some(message)
+    Format::Message.read(body)
 }

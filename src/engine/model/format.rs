@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +28,7 @@ pub enum Format {
 }
 
 /// Puts `format` before the fields of `content`.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Versioned<T> {
     format: u32,
     #[serde(flatten)]
@@ -60,6 +61,12 @@ impl Format {
 
     pub fn stamp<T>(self, content: T) -> Versioned<T> {
         Versioned { format: self.newest(), content }
+    }
+
+    /// `None` for anything but what `stamp` gives, in this format or an earlier one.
+    pub fn read<T: DeserializeOwned>(self, json: &[u8]) -> Option<T> {
+        let Versioned { format, content } = serde_json::from_slice(json).ok()?;
+        (format <= self.newest()).then_some(content)
     }
 
     pub fn check(self, found: u32, origin: impl Display) -> Result<(), TooNew> {

@@ -79,7 +79,7 @@ impl SubmitLog {
         for line in added.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n")) {
             self.bytes_read += line.len() as u64;
             Format::SubmitLog.check_json(line, self.path.display())?;
-            match serde_json::from_slice(line).ok() {
+            match Format::SubmitLog.read(line) {
                 Some(Entry::Sending { replay, first, count, at }) => {
                     self.sent.entry((replay, first)).or_insert(Sent { count, at, number: None });
                 }
