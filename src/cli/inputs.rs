@@ -17,7 +17,7 @@ use crate::import::trace::Options;
 use crate::plan::hpc::parse_zone;
 use crate::plan::settings::Assignment;
 use crate::store::{Home, Results};
-use crate::sys::exit::Exit;
+use crate::sys::exit::{Exit, OrExit};
 use crate::sys::textfile;
 use crate::sys::textfile::dates::DateFlag;
 
@@ -85,7 +85,7 @@ impl WorkloadFile {
     }
 
     pub fn parse(text: String, origin: &str) -> Result<Self> {
-        Ok(Self { workload: Workload::parse(&text, origin)?, text })
+        Ok(Self { workload: Workload::parse(&text, origin).or_exit(Exit::Input)?, text })
     }
 }
 

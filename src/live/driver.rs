@@ -103,7 +103,7 @@ pub async fn drive(
         // A disk that is full shows in the next record.
         expiry.into_iter().chain(timeline.abandoned()).for_each(|text| _ = driver.executor.record(Event::Notice(text)));
     }
-    // Before the ending too, so that a replay that has ended always has a seal.
+    // Before the ending too, so that what led to it is never left unsealed.
     let ended = Event::ReplayEnded(*ending.as_ref().unwrap_or(&Ending::Failed));
     let recorded = open.run.folder.seal_logs().and_then(|()| driver.executor.record(ended));
     // The pool is left as a later replay would want it: awake, and with a controller.

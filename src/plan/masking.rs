@@ -16,7 +16,7 @@ pub enum Masking {
 enum Kind {
     Secret,
     Command,
-    /// Handed to a command, as a variable or a flag.
+    /// Handed to a command, as a flag or a value.
     Argument,
     Url,
     Plain,
@@ -27,7 +27,8 @@ fn kind(keys: &[&str]) -> Kind {
         // A service may have any name.
         ["services", _, "boot" | "ready" | "terminate"] => Kind::Command,
         [.., last] if names_a_secret(last) => Kind::Secret,
-        [.., "env" | "attributes" | "options", _] | [.., "flags"] => Kind::Argument,
+        [.., "env", _] => Kind::Secret,
+        [.., "attributes" | "options", _] | [.., "flags"] => Kind::Argument,
         [.., "command" | "kill" | "restart" | "list" | "daemon" | "user_data"] => Kind::Command,
         [.., "url" | "producer"] => Kind::Url,
         _ => Kind::Plain,

@@ -50,6 +50,7 @@ struct Clocks {
 pub struct RunFolder {
     path: PathBuf,
     name: RunName,
+    launch_name: RunName,
     pub manifest: Manifest,
 }
 
@@ -62,11 +63,12 @@ fn read_text(path: &Path) -> Result<Option<String>> {
 
 impl RunFolder {
     pub(super) fn create(path: &Path, name: &RunName, manifest: Manifest) -> Result<Self> {
-        let folder = Self { path: path.to_owned(), name: name.clone(), manifest };
+        let folder = Self { path: path.to_owned(), name: name.clone(), launch_name: name.clone(), manifest };
         // Plans and worker settings may hold passwords.
         fs::set_permissions(path, Permissions::from_mode(0o700))?;
         fs::create_dir(folder.events_dir())?;
         document::write_bytes(&folder.file("run.json"), &serde_json::to_vec_pretty(&folder.manifest)?)?;
+        seal::begin(path)?;
         Ok(folder)
     }
 
@@ -76,12 +78,18 @@ impl RunFolder {
         let Some(mut manifest) = manifest else { return Ok(None) };
         let name: RunName =
             path.file_name().unwrap_or_default().to_string_lossy().parse().map_err(anyhow::Error::msg)?;
-        manifest.info.name = Some(name.clone());
-        Ok(Some(Self { path: path.to_owned(), name, manifest }))
+        let launch_name = manifest.info.name.replace(name.clone()).unwrap_or_else(|| name.clone());
+        Ok(Some(Self { path: path.to_owned(), name, launch_name, manifest }))
     }
 
     pub fn name(&self) -> &RunName {
         &self.name
+    }
+
+    /// What its queues, jobs and machines are named after, whatever the folder is called now.
+    #[allow(dead_code)]
+    pub fn launch_name(&self) -> &RunName {
+        &self.launch_name
     }
 
     pub fn path(&self) -> &Path {
@@ -104,9 +112,14 @@ impl RunFolder {
         self.file("events")
     }
 
+    /// Whether it has had a seal from its start.
+    pub(super) fn is_sealed(&self) -> bool {
+        self.manifest.format >= 2
+    }
+
     /// Records what the event logs hold now, so that a later loss of any of it shows. Safe to repeat.
     pub fn seal_logs(&self) -> Result<()> {
-        seal::extend(&self.path, &self.events_dir())
+        seal::extend(&self.path, self.is_sealed())
     }
 
     pub fn write_plan(&self, text: &str) -> Result<()> {

@@ -67,8 +67,10 @@ impl Results {
             builder.record(at, event);
         }
         let mut history = builder.finish();
-        let is_sealed = folder.manifest.format >= 2 && (!is_live || history.ending.is_some());
-        history.damage = seal::breaches(folder.path(), &folder.events_dir(), is_sealed)?;
+        history.damage.extend(seal::breaches(folder.path(), folder.is_sealed())?);
+        if replay.is_none() && !(is_live && history.steps.is_empty()) {
+            history.damage.push("replays/1/replay.json is missing, so second 0 is not known".to_owned());
+        }
         history.damage.extend(reader.damage(is_live));
         if !info.source.is_replay() && history.jobs.is_empty() && history.workers.is_empty() {
             history.damage.push("the event logs hold no job".to_owned());

@@ -16,7 +16,8 @@ const FILE: &str = "seal.json";
 
 #[derive(Default, Serialize, Deserialize)]
 struct Seal {
-    logs: BTreeMap<String, Digest>,
+    /// By their paths in the run's folder.
+    files: BTreeMap<String, Digest>,
 }
 
 /// Of a log's first bytes. Logs only grow, so it holds from then on.
@@ -40,24 +41,40 @@ impl Digest {
     }
 }
 
-/// A log that no longer matches keeps its old entry, so that sealing again hides nothing.
-pub fn extend(folder: &Path, events: &Path) -> Result<()> {
+pub fn begin(folder: &Path) -> Result<()> {
+    document::write(&folder.join(FILE), &Seal::default())
+}
+
+/// Sealing again hides nothing: a file that no longer matches keeps its old entry, and a seal that is gone stays so.
+pub fn extend(folder: &Path, is_required: bool) -> Result<()> {
     let lock = File::create(folder.join("seal.lock"))?;
     lock.lock()?;
-    let mut seal: Seal = document::read(&folder.join(FILE))?.unwrap_or_default();
-    for entry in fs::read_dir(events).with_context(|| format!("cannot read {}", events.display()))? {
-        let entry = entry?;
-        let (name, length) = (entry.file_name().to_string_lossy().into_owned(), entry.metadata()?.len());
-        let known = seal.logs.get(&name).copied().unwrap_or_default();
-        if name.ends_with(".jsonl") && length > known.bytes && Digest::of(&entry.path(), known.bytes)? == known {
-            seal.logs.insert(name, Digest::of(&entry.path(), length)?);
+    let Some(mut seal) = document::read(&folder.join(FILE))?.or_else(|| (!is_required).then(Seal::default)) else {
+        return Ok(());
+    };
+    for name in evidence(folder).with_context(|| format!("cannot read {}", folder.display()))? {
+        let (path, known) = (folder.join(&name), seal.files.get(&name).copied().unwrap_or_default());
+        let length = path.metadata()?.len();
+        if length > known.bytes && Digest::of(&path, known.bytes)? == known {
+            seal.files.insert(name, Digest::of(&path, length)?);
         }
     }
     document::write(&folder.join(FILE), &seal)
 }
 
+/// The logs, and the second 0 that their times are counted from.
+fn evidence(folder: &Path) -> io::Result<Vec<String>> {
+    let logs = fs::read_dir(folder.join("events"))?.map(|log| Ok(format!("events/{}", log?.file_name().display())));
+    let mut files = logs.collect::<io::Result<Vec<String>>>()?;
+    files.retain(|name| name.ends_with(".jsonl"));
+    files.extend(
+        (1..).map(|number| format!("replays/{number}/replay.json")).take_while(|name| folder.join(name).exists()),
+    );
+    Ok(files)
+}
+
 /// What has happened to the logs since they were sealed.
-pub fn breaches(folder: &Path, events: &Path, is_required: bool) -> Result<Vec<String>> {
+pub fn breaches(folder: &Path, is_required: bool) -> Result<Vec<String>> {
     let seal = match document::read::<Seal>(&folder.join(FILE)) {
         Ok(Some(seal)) => seal,
         Ok(None) => return Ok(Vec::from_iter(is_required.then(|| format!("{FILE} is missing")))),
@@ -65,13 +82,13 @@ pub fn breaches(folder: &Path, events: &Path, is_required: bool) -> Result<Vec<S
         Err(_) => return Ok(vec![format!("{FILE} cannot be read")]),
     };
     let mut breaches = Vec::new();
-    for (name, sealed) in seal.logs {
-        match Digest::of(&events.join(&name), sealed.bytes)? {
+    for (name, sealed) in seal.files {
+        match Digest::of(&folder.join(&name), sealed.bytes)? {
             now if now == sealed => {}
             now if now.bytes < sealed.bytes => {
-                breaches.push(format!("events/{name} has {} of the {} bytes that it had", now.bytes, sealed.bytes));
+                breaches.push(format!("{name} has {} of the {} bytes that it had", now.bytes, sealed.bytes));
             }
-            _ => breaches.push(format!("events/{name} has been altered")),
+            _ => breaches.push(format!("{name} has been altered")),
         }
     }
     Ok(breaches)

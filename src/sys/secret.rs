@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub const MASK: &str = "***";
-const SECRET_WORDS: [&str; 11] = [
+const SECRET_WORDS: [&str; 12] = [
     "password",
     "passwd",
     "passphrase",
@@ -17,6 +17,7 @@ const SECRET_WORDS: [&str; 11] = [
     "authorization",
     "credential",
     "cookie",
+    "jwt",
 ];
 
 /// A URL that may hold a password, and prints without it.

@@ -18,6 +18,7 @@ use crate::report::chart::Format;
 use crate::report::compare;
 use crate::report::compare::Entry;
 use crate::store::{Home, Results};
+use crate::sys::exit::Exit;
 
 #[derive(Args)]
 #[command(mut_arg("show_commands", |flag| flag.requires("output")))]
@@ -88,6 +89,9 @@ impl Wanted {
 impl Options {
     pub fn run(self) -> Result<()> {
         let page_is_stdout = page_is_stdout(self.output.as_deref(), self.json || self.all)?;
+        if self.graphs.as_deref().is_some_and(output::is_stdout) {
+            return Err(Exit::Usage.because("--graphs writes several pictures; name a folder"));
+        }
         let home = Home::locate()?;
         let entries: Vec<Entry> = self.runs.into_iter().map(|wanted| wanted.load(&home)).collect::<Result<_>>()?;
         if self.json {

@@ -193,6 +193,8 @@ pub enum Event {
     ControllerCrashed,
     ControllerStopped,
 
+    /// The file that this run was made from has rows that could not be read, and which may have been any job.
+    InputDamaged(String),
     /// Something that a reader of the results should know. Equal texts are counted, not repeated.
     Notice(String),
     /// Teardown asked the pool what remains. `leaked` is absent for a pool that epumgmt does not own.
@@ -206,9 +208,11 @@ impl Event {
     /// releases understand each other for as long as they can.
     pub fn format(&self) -> u32 {
         match self {
-            Self::JobHeld { .. } | Self::JobSuspended { .. } | Self::JobCancelled { .. } | Self::FaultMissed { .. } => {
-                2
-            }
+            Self::InputDamaged(_)
+            | Self::JobHeld { .. }
+            | Self::JobSuspended { .. }
+            | Self::JobCancelled { .. }
+            | Self::FaultMissed { .. } => 2,
             _ => 1,
         }
     }

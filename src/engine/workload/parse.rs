@@ -1,6 +1,5 @@
 //! Reads a workload file. Every line is understood or refused; none is skipped.
 
-use anyhow::Result;
 use strum::IntoEnumIterator;
 
 use super::fault::{Fault, Field, Target, VictimCount, Victims};
@@ -9,13 +8,16 @@ use super::{Action, Step, Workload, fault};
 use crate::engine::model::event::StepKind;
 use crate::engine::model::wording::suggestion;
 use crate::engine::model::{JobId, Span, Time};
-use crate::sys::exit::Exit;
 
 pub const MAX_SIZE_MIB: u64 = 1024;
 pub const MAX_JOBS: u64 = 20_000_000;
 const MAX_LINE_BYTES: usize = 4096;
 /// The largest integer that every JSON reader holds exactly.
 const MAX_JOB_ID: u64 = (1 << 53) - 1;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct BadWorkload(String);
 
 /// The job ids of one SUBMIT line.
 struct Ids {
@@ -26,8 +28,8 @@ struct Ids {
 
 impl Workload {
     /// `origin` names the text in errors.
-    pub fn parse(text: &str, origin: &str) -> Result<Self> {
-        let refuse = |line: u32, cause: String| Exit::Input.because(format!("{origin}:{line}: {cause}"));
+    pub fn parse(text: &str, origin: &str) -> Result<Self, BadWorkload> {
+        let refuse = |line: u32, cause: String| BadWorkload(format!("{origin}:{line}: {cause}"));
         let (mut steps, mut ids, mut jobs) = (Vec::new(), Vec::new(), 0);
         let (mut words, mut line) = (Words::new(text), 0);
         while !words.is_at_end() {
@@ -43,7 +45,7 @@ impl Workload {
             steps.push(step);
         }
         if steps.is_empty() {
-            return Err(Exit::Input.because(format!("{origin} has no events; add a line such as `SUBMIT 0 5 30 0`")));
+            return Err(BadWorkload(format!("{origin} has no events; add a line such as `SUBMIT 0 5 30 0`")));
         }
         if let Some((line, cause)) = find_overlap(ids) {
             return Err(refuse(line, cause));

@@ -100,7 +100,23 @@ fn however_the_logs_are_harmed_a_failure_never_becomes_a_pass() {
         let log = logs(&sandbox, run).pop().unwrap();
         fs::remove_file(sandbox.run_dir(run).join("seal.json")).unwrap();
         fs::remove_file(log).unwrap();
+        sandbox.run(&format!("killrun -n {run}"));
         sandbox.ok(&format!("summary -n {run}")).prints("seal.json is missing").prints("Verdict: unknown");
+    }
+}
+
+#[test]
+fn second_zero_is_evidence_too() {
+    let sandbox = with_failing_runs();
+    for run in RUNS {
+        let file = format!("home/runs/{run}/replays/1/replay.json");
+        let mut replay: Value = serde_json::from_str(&sandbox.read(&file)).unwrap();
+        replay["origin"] = (replay["origin"].as_i64().unwrap() + 9_000_000).into();
+        sandbox.write(&file, serde_json::to_vec_pretty(&replay).unwrap());
+        assert_eq!(summary(&sandbox, run)["verdict"], "unknown", "{run}");
+        let unsealed = crate::stored::with_stored_runs();
+        fs::remove_dir_all(unsealed.run_dir(run).join("replays")).unwrap();
+        assert_eq!(summary(&unsealed, run)["verdict"], "unknown", "{run}");
     }
 }
 

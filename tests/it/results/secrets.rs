@@ -39,6 +39,8 @@ fn a_sweep_masks_what_was_set_and_its_command_still_runs() {
         let ran = sandbox.ok(&format!("{line} {flags}"));
         assert!(!(ran.stdout + &ran.stderr).contains("s3cret"), "{flags}");
     }
+    let with_env = sandbox.ok("sweep -f workload.def --set queue.type=slurm --set queue.env.A=s3cret --csv");
+    assert!(!with_env.prints("queue.env.A").stdout.contains("s3cret"));
     let found = sandbox.ok(&format!("{line} --json")).json();
     let replay = found["settings"][1]["replay"].as_str().unwrap().strip_prefix("epumgmt ").unwrap();
     assert_eq!(sandbox.ok(&format!("{replay} --json")).json()["jobs"]["completed"], 1);
@@ -49,6 +51,7 @@ fn a_dash_is_standard_output_for_a_graph_too() {
     let sandbox = with_two_runs();
     assert!(sandbox.ok("generate-graph -n a -r waits -t svg -o -").stdout.trim_end().ends_with("</svg>"));
     sandbox.run("generate-graph -n a -o -").exits(2).warns("choose it with -r");
+    sandbox.run("compare a b --graphs -").exits(2).warns("name a folder");
     sandbox.run("compare a b --json -o -").exits(2).warns("name a file");
     assert!(!sandbox.path("-").exists());
 }

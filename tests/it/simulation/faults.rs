@@ -144,7 +144,7 @@ fn checks_catch_a_restart_that_the_wait_hides_and_tell_the_scalers_kills_from_th
 #[test]
 fn a_line_changes_nothing_that_is_drawn_for_another() {
     let plan = "pool: {boot: 'uniform:1:9'}\ncontroller: {policy: {n: 8}}\nsimulation: {overhead: 'uniform:0:5'}";
-    let workload = "SUBMIT 10 8 100 0\nKILL 50 1 random\nPAUSE 60 40% 5 random\n";
+    let workload = "SUBMIT 10 8 100 0\nKILL 50 1 random\nPAUSE 60 40% 5 random optional\n";
     let alone = attempts(plan, workload);
     assert_eq!(attempts(plan, &format!("SUBMIT 1 0 0 99\nKILL 50 0 random\n{workload}")), alone);
     let lengths = |attempts: Vec<String>| -> Vec<String> {

@@ -19,9 +19,10 @@ fn not_passed(plan: &str, workload: &str) -> Value {
 #[test]
 fn a_fault_that_strikes_nobody_has_tested_nothing() {
     let run = not_passed("{}", "SUBMIT 0 4 60 0\nKILL 10 2 idle\nPAUSE 20 50% 5 idle");
-    let detail = "KILL at 10 s found no worker to strike; PAUSE at 20 s found no worker to strike";
+    let detail = "KILL at 10 s struck no worker; PAUSE at 20 s struck no worker";
     assert_eq!((&run["verdict"], check(&run, "untested_faults")), (&json!("unknown"), json!(["unknown", 2.0, detail])));
-    summary("{}", "SUBMIT 0 4 60 0\nKILL 10 2 idle optional\nKILL 10 0 idle\nKILL 10 0.001%");
+    summary("{}", "SUBMIT 0 4 60 0\nKILL 10 2 idle optional\nKILL 10 0 idle");
+    assert_eq!(not_passed("{}", "SUBMIT 0 4 60 0\nKILL 10 0.001%")["verdict"], "unknown");
 }
 
 #[test]

@@ -270,7 +270,7 @@ impl Recipe {
         if text.is_empty() {
             return Err(Exit::Input.because("no events were asked for; see --help"));
         }
-        Workload::parse(&text, "the generated workload").map(|workload| (text, workload))
+        Workload::parse(&text, "the generated workload").or_exit(Exit::Input).map(|workload| (text, workload))
     }
 }
 

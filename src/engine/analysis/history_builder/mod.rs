@@ -90,7 +90,7 @@ impl EventSink for HistoryBuilder {
     }
 
     fn record(&mut self, at: Time, event: Event) {
-        if !matches!(event, Event::Notice(_) | Event::ProcessStarted(_)) {
+        if !matches!(event, Event::Notice(_) | Event::InputDamaged(_) | Event::ProcessStarted(_)) {
             self.history.horizon = self.history.horizon.max(at);
         }
         // An attempt's end is kept with the attempt, as a later one may overrule it.
@@ -168,6 +168,7 @@ impl EventSink for HistoryBuilder {
                 self.controller_changes.push((at, ControllerChange::Down));
             }
             Event::ControllerCrashed => self.controller_changes.push((at, ControllerChange::Down)),
+            Event::InputDamaged(text) => self.history.damage.push(text),
             Event::Notice(text) => *self.history.notices.entry(text).or_default() += 1,
             Event::TornDown { leaked } => {
                 self.history.torn_down = true;

@@ -62,9 +62,8 @@ impl Target {
             Victims::Busiest => living.sort_by_key(|worker| Reverse(busy(worker))),
             Victims::Idle => living.retain(|worker| busy(worker) == 0),
         }
-        // A share of some workers may rightly come to none.
-        let missed = living.is_empty() && self.count.is_any() && !self.optional;
         living.truncate(count);
+        let missed = living.is_empty() && self.count.is_any() && !self.optional;
         Choice { struck: living, missed }
     }
 }
