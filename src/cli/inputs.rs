@@ -5,10 +5,9 @@ use std::path::Path;
 use std::str::FromStr;
 
 use anyhow::Result;
-use clap::{Args, Parser};
+use clap::Args;
 use jiff::tz::TimeZone;
 
-use super::simulation::generate::{Flags, Recipe};
 use crate::engine::model::RunName;
 use crate::engine::model::trace::Trace;
 use crate::engine::workload::{MAX_SIZE_MIB, Workload};
@@ -86,38 +85,5 @@ impl WorkloadFile {
 
     pub fn parse(text: String, origin: &str) -> Result<Self> {
         Ok(Self { workload: Workload::parse(&text, origin).or_exit(Exit::Input)?, text })
-    }
-}
-
-#[derive(Parser)]
-#[command(name = "--generate", no_binary_name = true, disable_help_flag = true)]
-struct Generate {
-    #[command(flatten)]
-    flags: Flags,
-}
-
-/// The value of `--generate`.
-pub struct RandomWorkload {
-    flags: String,
-    pub recipe: Recipe,
-}
-
-impl RandomWorkload {
-    pub fn parse(flags: &str) -> Result<Self> {
-        let refuse =
-            |cause: &str| Exit::Usage.because(format!("in --generate: {}", cause.trim_start_matches("error: ")));
-        let words = shlex::split(flags).ok_or_else(|| refuse("a quote is not closed"))?;
-        let parsed = Generate::try_parse_from(words).map_err(|error| refuse(error.to_string().trim_end()))?;
-        Ok(Self {
-            flags: flags.replace("\\\n", "").split_whitespace().collect::<Vec<_>>().join(" "),
-            recipe: parsed.flags.recipe()?,
-        })
-    }
-
-    /// Its first line says where it came from.
-    pub fn draw(&self, seed: u64) -> Result<WorkloadFile> {
-        let (mut text, workload) = self.recipe.workload(seed)?;
-        text.insert_str(0, &format!("# epumgmt generate-workload-definition {} --seed {seed}\n", self.flags));
-        Ok(WorkloadFile { text, workload })
     }
 }

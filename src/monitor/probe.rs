@@ -4,9 +4,9 @@
 //! killed, is taken over and not doubled.
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
 use super::measures::{PROBE_PENDING, PROBE_TURNAROUND, Values};
+use super::sample::Probe;
 use crate::engine::model::{Span, Time};
 use crate::hpc::slurm::squeue::QueuedJob;
 use crate::hpc::slurm::{JobRef, Slurm, State};
@@ -19,19 +19,6 @@ const REQUEST: [&str; 6] = ["--ntasks=1", "--time=2", "--mem=10M", "--no-requeue
 /// Whether a job's name is that of some monitor's probe, whole or as sacct's padded column cuts it.
 pub fn is_named(job_name: &str) -> bool {
     job_name.starts_with(NAME) || job_name == "epumgmt-p+"
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Probe {
-    pub partition: String,
-    /// The wait of the last probe to start, or the age of a waiting one if that is longer.
-    pub pending_s: Option<f64>,
-    /// From submission to end, of the last probe to finish.
-    pub turnaround_s: Option<f64>,
-    /// Slurm's reason, while a probe waits.
-    pub waiting_for: Option<String>,
-    /// Why the last probe was refused.
-    pub error: Option<String>,
 }
 
 struct Partition {

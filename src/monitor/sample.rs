@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::probe::Probe;
 use crate::hpc::slurm::State;
 use crate::hpc::slurm::sdiag::Diagnostics;
 use crate::hpc::slurm::sinfo::Node;
@@ -103,4 +102,17 @@ impl NodeUsage {
             },
         }
     }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Probe {
+    pub partition: String,
+    /// The wait of the last probe to start, or the age of a waiting one if that is longer.
+    pub pending_s: Option<f64>,
+    /// From submission to end, of the last probe to finish.
+    pub turnaround_s: Option<f64>,
+    /// Slurm's reason, while a probe waits.
+    pub waiting_for: Option<String>,
+    /// Why the last probe was refused.
+    pub error: Option<String>,
 }

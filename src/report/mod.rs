@@ -6,6 +6,7 @@ pub mod csv;
 pub mod elasticity;
 pub mod export;
 pub mod graph;
+mod heading;
 pub mod monitor;
 pub mod run_page;
 pub mod schedule;

@@ -4,11 +4,12 @@ use anyhow::Result;
 use askama::Template;
 
 use super::graph::Graph;
+use super::heading::heading;
 use super::summary;
 use super::table::Table;
 use crate::engine::analysis::{History, Summary};
 use crate::engine::model::run::RunInfo;
-use crate::engine::model::wording::counted;
+use crate::engine::model::wording::{UNKNOWN, counted};
 use crate::sys::secret::redact;
 
 const HEAD_LINES: usize = 200;
@@ -46,7 +47,7 @@ pub fn page(info: &RunInfo, history: &History, origin: &Origin<'_>) -> Result<St
     }
     let graphs = Graph::reported(info, history).into_iter().map(|graph| (graph, graph.draw(info, history).svg()));
     let page = Page {
-        heading: summary::heading(info.name.as_ref(), info.source, info.speed, info.seed, &info.setup),
+        heading: heading(info.name.as_ref(), info.source, info.speed, info.seed, &info.setup),
         reason: summary::reason(&summary),
         created: origin.created.strftime("%Y-%m-%d %H:%M UTC").to_string(),
         measures: summary.checks.iter().map(summary::value_and_limit).collect(),
@@ -67,7 +68,7 @@ fn builds(history: &History) -> Table {
     let mut table = Table::new("Builds", &["Role", "Version", "Commit", "Processes that reported"]);
     for same in builds.chunk_by(|a, b| a == b) {
         let (role, version, commit) = same[0];
-        table.push([role, version, commit.unwrap_or(summary::UNKNOWN), &same.len().to_string()]);
+        table.push([role, version, commit.unwrap_or(UNKNOWN), &same.len().to_string()]);
     }
     table
 }

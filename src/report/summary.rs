@@ -1,69 +1,13 @@
 //! A summary as tables and text for people.
 
+use super::heading::heading;
 use super::table::Table;
 use super::{elasticity, schedule, sharing};
 use crate::engine::analysis::Summary;
-use crate::engine::analysis::checks::{Check, Verdict};
-use crate::engine::analysis::metrics::Unit;
-use crate::engine::analysis::summary::Waits;
-use crate::engine::model::run::Source;
-use crate::engine::model::wording::{counted, printable};
-use crate::engine::model::{RunName, Span, Speed};
-
-/// Shown for a figure that cannot be known.
-pub const UNKNOWN: &str = "unknown";
-
-/// At least three significant digits, without trailing zeros.
-pub fn number(value: f64) -> String {
-    let decimals = if value == 0.0 { 0.0 } else { (2.0 - value.abs().log10().floor()).clamp(0.0, 6.0) } as usize;
-    let text = format!("{value:.decimals$}");
-    if decimals > 0 { text.trim_end_matches('0').trim_end_matches('.').to_owned() } else { text }
-}
-
-/// "12.5 s", or "9000 s (2h30m)" for a long time.
-pub fn seconds(value: f64) -> String {
-    let plain = format!("{} s", number(value));
-    if value < 3600.0 { plain } else { format!("{plain} ({})", to_the_minute(value)) }
-}
-
-/// "12.5 s", "49m8s" or "2h30m".
-pub fn duration(value: f64) -> String {
-    match value {
-        ..600.0 => format!("{} s", number(value)),
-        ..3600.0 => Span::from_seconds(value.round()).to_string(),
-        _ => to_the_minute(value).to_string(),
-    }
-}
-
-fn to_the_minute(seconds: f64) -> Span {
-    Span::from_seconds((seconds / 60.0).round() * 60.0)
-}
-
-/// Of a ratio, to a tenth of a percent.
-pub fn percent(ratio: f64) -> String {
-    format!("{}%", number((ratio * 1000.0).round() / 10.0))
-}
-
-pub fn money(amount: f64) -> String {
-    if amount < 1.0 { number(amount) } else { format!("{amount:.2}") }
-}
-
-pub fn in_unit(unit: Unit) -> fn(f64) -> String {
-    match unit {
-        Unit::Number => number,
-        Unit::Seconds => duration,
-        Unit::Money => money,
-        Unit::Ratio => percent,
-    }
-}
-
-/// "Run testrun: live at speed 60, seed 0; embedded queue, local pool".
-pub fn heading(run: Option<&RunName>, source: Source, speed: Speed, seed: u64, setup: &str) -> String {
-    let name = run.map_or("Run".to_owned(), |name| format!("Run {name}"));
-    let speed = if speed == Speed::REAL { String::new() } else { format!(" at speed {speed}") };
-    let seed = if seed == 0 { String::new() } else { format!(", seed {seed}") };
-    format!("{name}: {source}{speed}{seed}; {setup}")
-}
+use crate::engine::analysis::unit::Unit;
+use crate::engine::analysis::verdict::{Check, Verdict};
+use crate::engine::analysis::waits::Waits;
+use crate::engine::model::wording::{UNKNOWN, counted, duration, money, number, printable, seconds};
 
 /// The known figures, each between its prefix and suffix.
 fn known<const N: usize>(figures: [(&str, Option<String>, &str); N]) -> String {

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::analysis::confidence::Estimate;
-use crate::engine::analysis::schedule::Batch;
+use crate::engine::analysis::schedule::Efficiency;
 use crate::engine::analysis::{HistoryBuilder, schedule};
 use crate::engine::model::distribution::Distribution;
 use crate::engine::model::trace::{Trace, TraceJob, TraceJobExtra};
@@ -180,7 +180,7 @@ impl Experiment {
             self.widths.iter().flat_map(|widths| self.strategies.iter().map(move |strategy| (widths, strategy)));
         let scenarios = pairs.map(|(widths, strategy)| {
             let seeds = (0..self.seeds).into_par_iter().map(|offset| first_seed.wrapping_add(offset.into()));
-            let draws: Vec<Vec<Batch>> =
+            let draws: Vec<Vec<Efficiency>> =
                 seeds.map(|seed| self.race(&self.draw(seed, widths, strategy))).collect::<Result<_>>()?;
             let results = (0..self.schedulers.len()).map(|index| self.row(index, &draws)).collect();
             Ok(Scenario { strategy: strategy.clone(), widths: widths.name.clone(), results })
@@ -221,7 +221,7 @@ impl Experiment {
     }
 
     /// One result for each scheduler.
-    fn race(&self, trace: &Trace) -> Result<Vec<Batch>> {
+    fn race(&self, trace: &Trace) -> Result<Vec<Efficiency>> {
         let results = self.schedulers.iter().map(|&contender| {
             let mut builder = HistoryBuilder::with_capacity(trace.jobs.len());
             crate::engine::sched::backfill::run(trace.clone(), &self.settings(contender), None, &mut builder)?;
@@ -230,8 +230,8 @@ impl Experiment {
         results.collect()
     }
 
-    fn row(&self, index: usize, draws: &[Vec<Batch>]) -> Row {
-        let estimate = |figure: fn(&Batch) -> Option<f64>| {
+    fn row(&self, index: usize, draws: &[Vec<Efficiency>]) -> Row {
+        let estimate = |figure: fn(&Efficiency) -> Option<f64>| {
             Estimate::of(&draws.iter().filter_map(|draw| figure(&draw[index])).collect::<Vec<_>>())
         };
         let changes = draws.iter().filter_map(|draw| Some(draw[index].last_end_s? / draw[0].last_end_s? - 1.0));

@@ -9,9 +9,10 @@ use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
 use super::trial::{Trial, refuse_external};
-use crate::engine::analysis::checks::{Check, Verdict};
 use crate::engine::analysis::confidence::Estimate;
-use crate::engine::analysis::metrics::{Metric, Unit};
+use crate::engine::analysis::metrics::Metric;
+use crate::engine::analysis::unit::Unit;
+use crate::engine::analysis::verdict::{Check, Verdict};
 use crate::engine::analysis::{checks, metrics};
 use crate::engine::model::limits::Limits;
 use crate::engine::workload::Workload;

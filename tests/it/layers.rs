@@ -1,5 +1,6 @@
 //! Holds the source to the layers that docs/architecture.md gives.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -89,4 +90,28 @@ fn the_engine_has_no_clock_no_input_or_output_and_no_unseeded_randomness() {
         breaches.extend(used.map(|word| format!("{file} uses {word}")));
     }
     assert!(breaches.is_empty(), "{}", breaches.join("\n"));
+}
+
+/// A module and its own parts may use each other.
+#[test]
+fn no_files_import_each_other_in_a_circle() {
+    let sources = sources();
+    let modules: Vec<&str> = sources.iter().map(|(file, _)| file.trim_end_matches("/mod")).collect();
+    let mut edges = BTreeSet::new();
+    for ((file, code), &from) in sources.iter().zip(&modules) {
+        let owner =
+            |path: String| modules.iter().filter(|module| is_inside(&path, module)).max_by_key(|name| name.len());
+        let used = imports(file, code).into_iter().filter_map(owner);
+        edges.extend(used.filter(|to| !is_inside(from, to) && !is_inside(to, from)).map(|&to| (from, to)));
+    }
+    // What is left, once every edge with a loose end is gone, lies on a circle or between two.
+    loop {
+        let (froms, tos): (BTreeSet<_>, BTreeSet<_>) = edges.iter().copied().unzip();
+        let before = edges.len();
+        edges.retain(|(from, to)| tos.contains(from) && froms.contains(to));
+        if edges.len() == before {
+            break;
+        }
+    }
+    assert!(edges.is_empty(), "{edges:#?}");
 }

@@ -24,7 +24,7 @@ use tokio::signal::unix::{SignalKind, signal};
 pub use self::interrupt::Interrupts;
 use super::block_on;
 use crate::engine::analysis::Summary;
-use crate::engine::analysis::checks::Verdict;
+use crate::engine::analysis::verdict::Verdict;
 use crate::sys::exit::Exit;
 
 #[derive(Subcommand)]

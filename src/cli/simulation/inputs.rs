@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 
-use crate::cli::inputs::{RandomWorkload, WorkloadFile};
+use crate::cli::inputs::WorkloadFile;
 use crate::cli::output;
+use crate::cli::simulation::generate::RandomWorkload;
 use crate::engine::model::wording::counted;
 use crate::engine::model::{RunName, Speed};
 use crate::engine::workload::Workload;

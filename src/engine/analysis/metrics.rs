@@ -1,9 +1,10 @@
 //! Every figure that checks, sweeps, comparisons and graphs speak of: its names, its unit and where it comes from.
 
 use self::Origin::{Figure, Turnarounds, Waits};
-use self::Unit::{Money, Number, Ratio, Seconds};
-use super::summary;
 use super::summary::Summary;
+use super::unit::Unit;
+use super::unit::Unit::{Money, Number, Ratio, Seconds};
+use super::waits;
 
 pub struct Metric {
     /// Its name in a sweep's JSON and CSV.
@@ -13,16 +14,7 @@ pub struct Metric {
     pub origin: Origin,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unit {
-    Number,
-    Seconds,
-    Money,
-    /// 1 is 100%.
-    Ratio,
-}
-
-pub type Statistic = fn(&summary::Waits) -> Option<f64>;
+pub type Statistic = fn(&waits::Waits) -> Option<f64>;
 
 #[derive(Clone, Copy)]
 pub enum Origin {

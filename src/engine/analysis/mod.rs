@@ -12,10 +12,25 @@ pub mod sharing;
 pub mod summary;
 #[cfg(test)]
 mod tests;
+pub mod unit;
+pub mod verdict;
+pub mod waits;
 
 pub use history::History;
 pub use history_builder::HistoryBuilder;
 pub use summary::Summary;
 
+use self::verdict::Verdict;
+use super::model::run::RunInfo;
+
 /// The most that a job with one attempt takes while its run is summarized.
 pub const BYTES_PER_JOB: u64 = 110;
+
+impl Summary {
+    pub fn of(info: &RunInfo, history: &History) -> Self {
+        let mut summary = Self::measure(info, history);
+        summary.checks = checks::evaluate(&info.limits, &summary, history);
+        summary.verdict = summary.checks.iter().map(|check| check.verdict).max().unwrap_or(Verdict::Unknown);
+        summary
+    }
+}

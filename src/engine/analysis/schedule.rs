@@ -15,7 +15,7 @@ pub(super) const MICROS_PER_SECOND: f64 = 1e6;
 
 /// Means over jobs cover those that completed. The field names are the public JSON.
 #[derive(Clone, Debug, Serialize)]
-pub struct Batch {
+pub struct Efficiency {
     pub nodes: u32,
     /// What `nodes` counts.
     pub unit: Unit,
@@ -128,7 +128,7 @@ pub fn nodes_held(history: &History, job: &Job) -> f64 {
 }
 
 /// Absent unless the run had a fixed cluster.
-pub fn measure(history: &History) -> Option<Batch> {
+pub fn measure(history: &History) -> Option<Efficiency> {
     let Cluster { nodes, unit, dropped_work, .. } = *history.cluster.as_ref()?;
     let (mut tally, mut first_submit) = (Tally::default(), Time::NEVER);
     let resource = shared_resource(history);
@@ -141,7 +141,7 @@ pub fn measure(history: &History) -> Option<Batch> {
         let capacity = f64::from(nodes) * (tally.last_end? - since).0 as f64;
         (capacity > 0.0).then(|| node_time / capacity)
     };
-    Some(Batch {
+    Some(Efficiency {
         nodes,
         unit,
         resource: resource.map(str::to_owned),

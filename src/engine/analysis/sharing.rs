@@ -8,7 +8,7 @@ use super::History;
 use super::history::{Job, JobState};
 use super::schedule::MICROS_PER_SECOND;
 use super::series::Series;
-use super::summary::Waits;
+use super::waits::Waits;
 use crate::engine::model::cluster::{Cluster, NO_USER, NODES};
 use crate::engine::model::event::Outcome;
 use crate::engine::model::{Span, Time};
@@ -195,4 +195,14 @@ pub fn measure(history: &History) -> Option<Sharing> {
 fn jain_index(values: &[f64]) -> Option<f64> {
     let (sum, squares): (f64, f64) = (values.iter().sum(), values.iter().map(|value| value * value).sum());
     (squares > 0.0).then(|| (sum * sum / (values.len() as f64 * squares)).min(1.0))
+}
+
+impl Sharing {
+    /// The `most` users who ran the most work, the busiest first.
+    pub fn busiest(&self, most: usize) -> Vec<(&String, &UserFigures)> {
+        let mut users: Vec<_> = self.users.iter().collect();
+        users.sort_by(|a, b| b.1.work_s.total_cmp(&a.1.work_s));
+        users.truncate(most);
+        users
+    }
 }

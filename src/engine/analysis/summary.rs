@@ -2,12 +2,13 @@
 
 use serde::Serialize;
 
-use super::checks::{Check, Verdict};
 use super::elasticity::Elasticity;
 use super::history::{History, JobState, Worker};
-use super::schedule::Batch;
+use super::schedule::Efficiency;
 use super::sharing::Sharing;
-use super::{checks, elasticity, schedule, series, sharing};
+use super::verdict::{Check, Verdict};
+use super::waits::{Waits, percentiles};
+use super::{elasticity, schedule, series, sharing};
 use crate::engine::model::event::{EndCause, Ending};
 use crate::engine::model::run::{RunInfo, Source};
 use crate::engine::model::{RunName, Span, Speed, Time};
@@ -38,7 +39,7 @@ pub struct Summary {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub elasticity: Option<Elasticity>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub batch: Option<Batch>,
+    pub batch: Option<Efficiency>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sharing: Option<Sharing>,
 }
@@ -55,15 +56,6 @@ pub struct Jobs {
     pub lost: u64,
     pub duplicated: u64,
     pub attempts: u64,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Waits {
-    pub mean: Option<f64>,
-    pub p50: Option<f64>,
-    pub p95: Option<f64>,
-    pub p99: Option<f64>,
-    pub max: Option<f64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -89,12 +81,13 @@ pub struct Lag {
 }
 
 impl Summary {
-    pub fn of(info: &RunInfo, history: &History) -> Self {
+    /// The figures, before any check.
+    pub(super) fn measure(info: &RunInfo, history: &History) -> Self {
         let last_end = history.last_end();
         let workers_known =
             info.source.is_replay() || history.workers.iter().any(|worker| worker.life(Time::ZERO).is_some());
         let notices = history.notices.iter().map(|(text, &count)| counted(text, count));
-        let mut summary = Self {
+        Self {
             run: info.name.clone(),
             source: info.source,
             setup: info.setup.clone(),
@@ -115,31 +108,8 @@ impl Summary {
             elasticity: elasticity::measure(info, history),
             batch: schedule::measure(history),
             sharing: sharing::measure(history),
-        };
-        summary.checks = checks::evaluate(&info.limits, &summary, history);
-        summary.verdict = summary.checks.iter().map(|check| check.verdict).max().unwrap_or(Verdict::Unknown);
-        summary
+        }
     }
-}
-
-impl Waits {
-    pub fn of(mut waits: Vec<Span>) -> Self {
-        let total: i128 = waits.iter().map(|wait| i128::from(wait.0)).sum();
-        let mean = (!waits.is_empty()).then(|| total as f64 / waits.len() as f64 / 1e6);
-        let [p50, p95, p99, max] = percentiles(&mut waits, [50, 95, 99, 100]).map(|wait| wait.map(Span::seconds));
-        Self { mean, p50, p95, p99, max }
-    }
-}
-
-/// Nearest rank, for ascending `percents`.
-fn percentiles<const N: usize>(values: &mut [Span], percents: [usize; N]) -> [Option<Span>; N] {
-    let mut ordered_to = 0;
-    percents.map(|percent| {
-        let index = (values.len() * percent).div_ceil(100).checked_sub(1)?;
-        let value = *values[ordered_to..].select_nth_unstable(index - ordered_to).1;
-        ordered_to = index;
-        Some(value)
-    })
 }
 
 fn counted(text: &str, count: u64) -> String {

@@ -1,9 +1,9 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::checks::Verdict;
 use super::history::JobState;
-use super::summary::Waits;
+use super::verdict::Verdict;
+use super::waits::Waits;
 use super::{History, HistoryBuilder, Summary, series};
 use crate::engine::model::event::{AttemptKey, EndCause, Ending, Event, EventSink, Outcome, StepKind, Submission};
 use crate::engine::model::limits::Limits;

@@ -1,6 +1,46 @@
-//! Puts counts and users' own words into messages.
+//! Puts figures and users' own words into messages.
 
 use std::borrow::Cow;
+
+use super::Span;
+
+/// Shown for a figure that cannot be known.
+pub const UNKNOWN: &str = "unknown";
+
+/// At least three significant digits, without trailing zeros.
+pub fn number(value: f64) -> String {
+    let decimals = if value == 0.0 { 0.0 } else { (2.0 - value.abs().log10().floor()).clamp(0.0, 6.0) } as usize;
+    let text = format!("{value:.decimals$}");
+    if decimals > 0 { text.trim_end_matches('0').trim_end_matches('.').to_owned() } else { text }
+}
+
+/// "12.5 s", or "9000 s (2h30m)" for a long time.
+pub fn seconds(value: f64) -> String {
+    let plain = format!("{} s", number(value));
+    if value < 3600.0 { plain } else { format!("{plain} ({})", to_the_minute(value)) }
+}
+
+/// "12.5 s", "49m8s" or "2h30m".
+pub fn duration(value: f64) -> String {
+    match value {
+        ..600.0 => format!("{} s", number(value)),
+        ..3600.0 => Span::from_seconds(value.round()).to_string(),
+        _ => to_the_minute(value).to_string(),
+    }
+}
+
+fn to_the_minute(seconds: f64) -> Span {
+    Span::from_seconds((seconds / 60.0).round() * 60.0)
+}
+
+/// Of a ratio, to a tenth of a percent.
+pub fn percent(ratio: f64) -> String {
+    format!("{}%", number((ratio * 1000.0).round() / 10.0))
+}
+
+pub fn money(amount: f64) -> String {
+    if amount < 1.0 { number(amount) } else { format!("{amount:.2}") }
+}
 
 /// With an ellipsis where it is cut.
 pub fn shortened(text: &str, most_chars: usize) -> String {

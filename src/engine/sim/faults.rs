@@ -1,8 +1,8 @@
 //! Carries out the timeline's cues on simulated workers.
 
 use super::agenda::Happening;
+use super::fleet::Stage;
 use super::simulation::Simulation;
-use super::workers::Stage;
 use crate::engine::control::timeline::Cue;
 use crate::engine::model::event::{Event, EventSink, Submission};
 use crate::engine::model::{Span, Time};

@@ -4,23 +4,13 @@ use std::cmp::Reverse;
 
 use super::agenda::Happening;
 use super::backlog::Job;
+use super::fleet::Holding;
 use super::simulation::Simulation;
+use crate::engine::model::Span;
 use crate::engine::model::event::{AttemptKey, Event, EventSink, Outcome, Ticket};
-use crate::engine::model::{Span, Time};
 
 /// After this many, a worker gives the job up.
 const MOST_TIMEOUTS: u8 = 2;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Holding {
-    job: Job,
-    /// Absent until it starts.
-    ticket: Option<Ticket>,
-    /// When it starts or, if it has, when it ends.
-    due: Time,
-    /// False once the queue has taken the job back.
-    leased: bool,
-}
 
 impl<S: EventSink> Simulation<'_, S> {
     /// Puts the worker in line for a job, if it can take one.

@@ -3,10 +3,12 @@
 mod agenda;
 mod backlog;
 mod faults;
+mod fleet;
 mod jobs;
 mod scenario;
 mod simulation;
 mod supervision;
+mod supervisor;
 mod workers;
 
 pub use self::scenario::{Delays, Scenario};

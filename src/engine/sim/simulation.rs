@@ -7,9 +7,9 @@ use anyhow::{Result, ensure};
 
 use super::agenda::{Agenda, Delay, Happening};
 use super::backlog::Backlog;
+use super::fleet::Fleet;
 use super::scenario::{Delays, Scenario};
-use super::supervision::Supervisor;
-use super::workers::Fleet;
+use super::supervisor::Supervisor;
 use crate::engine::control::controller::Rules;
 use crate::engine::control::timeline::Timeline;
 use crate::engine::model::event::{EndCause, Ending, Event, EventSink};

@@ -1,29 +1,11 @@
 //! Shows the controller the simulated queue and pool, and does as it says. Ticks that can change nothing are skipped.
 
+use super::fleet::{Stage, Worker};
 use super::simulation::Simulation;
-use super::workers::{Stage, Worker};
+use super::supervisor::Supervisor;
 use crate::engine::control::controller::{Controller, Observation, Order, Sighting, is_same};
 use crate::engine::model::event::{Event, EventSink};
 use crate::engine::model::{Span, Time};
-
-pub struct Supervisor {
-    controller: Controller,
-    /// Ticks fall on whole intervals from here.
-    started: Time,
-    /// Kept between ticks, as the list of workers seldom changes.
-    seen: Observation,
-    /// The first tick that the controller asks for, whatever happens.
-    asked: Time,
-    /// The first tick that was still ahead when it was last looked for.
-    upcoming: Time,
-}
-
-impl Supervisor {
-    fn tick_after(&self, time: Time, interval: Span) -> Time {
-        let ticks = ((time - self.started).0 / interval.0).saturating_add(1);
-        self.started + Span(ticks.saturating_mul(interval.0))
-    }
-}
 
 impl<S: EventSink> Simulation<'_, S> {
     pub(super) fn start_controller(&mut self) {

@@ -5,7 +5,6 @@ use serde::Serialize;
 
 use super::cause::Cause;
 use super::script::Script;
-use super::totals::Usage;
 use super::{cause, ratio};
 use crate::engine::model::Span;
 use crate::hpc::slurm::sacct::Attempt;
@@ -100,5 +99,24 @@ impl Job {
 
     pub(super) fn forget_usage(&mut self) {
         (self.cpu_efficiency, self.wasted_cpu_s, self.cause) = (None, None, None);
+    }
+}
+
+/// What one attempt adds to the totals.
+pub(super) struct Usage {
+    pub jobs: u64,
+    pub allocated: Option<Span>,
+    pub used: Option<Span>,
+    pub is_unmeasured: bool,
+}
+
+impl Usage {
+    pub fn of(attempt: &Attempt) -> Self {
+        let (jobs, is_unmeasured) = (attempt.id.tasks(), attempt.is_unmeasured());
+        Self { jobs, allocated: attempt.cpu_allocated, used: cpu_used(attempt), is_unmeasured }
+    }
+
+    pub fn wasted(&self) -> Option<Span> {
+        Some((self.allocated? - self.used?).max(Span::ZERO))
     }
 }

@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::cause::Cause;
 use super::gpus::GpuRanking;
-use super::job::Job;
+use super::job::{Job, Usage};
 use super::leaders::Leaders;
-use super::totals::{Groups, Owner, Usage};
+use super::totals::{Groups, Owner};
 use super::{Lengths, Report, Selection, job};
 use crate::engine::model::wording::counted;
 use crate::hpc::slurm::JobRef;

@@ -4,9 +4,8 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::cause::Kind;
-use super::{job, ratio};
-use crate::engine::model::Span;
-use crate::hpc::slurm::sacct::Attempt;
+use super::job::Usage;
+use super::ratio;
 
 /// Over all selected jobs, not only those listed. CPU figures cover the jobs whose usage is known.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -19,25 +18,6 @@ pub struct Totals {
     /// Allocated to jobs for which Slurm gathered no usage.
     #[serde(skip)]
     unmeasured_cpu_s: f64,
-}
-
-/// What one attempt adds to the totals.
-pub(super) struct Usage {
-    jobs: u64,
-    pub allocated: Option<Span>,
-    pub used: Option<Span>,
-    is_unmeasured: bool,
-}
-
-impl Usage {
-    pub fn of(attempt: &Attempt) -> Self {
-        let (jobs, is_unmeasured) = (attempt.id.tasks(), attempt.is_unmeasured());
-        Self { jobs, allocated: attempt.cpu_allocated, used: job::cpu_used(attempt), is_unmeasured }
-    }
-
-    pub fn wasted(&self) -> Option<Span> {
-        Some((self.allocated? - self.used?).max(Span::ZERO))
-    }
 }
 
 impl Totals {

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
-use super::thin::MOST_SHAPES;
 use super::{Axis, Color};
 use crate::engine::analysis::series::Series;
 use crate::engine::model::WorkerId;
+
+/// Above this many, shapes are merged into the area that they cover.
+pub(super) const MOST_SHAPES: usize = 3000;
 
 pub(super) type Point = (f64, f64);
 

@@ -2,9 +2,8 @@
 
 use super::axis::Scale;
 use super::canvas::{Anchor, Canvas};
-use super::figure::{Mark, Point};
+use super::figure::{MOST_SHAPES, Mark, Point};
 use super::font::Font;
-use super::thin::MOST_SHAPES;
 use super::{Color, Layer, Rect, thin};
 
 const LINE_WIDTH: f64 = 1.6;

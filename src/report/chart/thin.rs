@@ -1,10 +1,7 @@
 //! Reduces any amount of data to what a picture can show. All coordinates are pixels.
 
 use super::Rect;
-use super::figure::Point;
-
-/// Above this many, shapes are merged into the area that they cover.
-pub(super) const MOST_SHAPES: usize = 3000;
+use super::figure::{MOST_SHAPES, Point};
 
 /// Keeps the first, lowest, highest and last point of each pixel column, so no peak is lost.
 pub(super) fn line(points: impl Iterator<Item = Point>) -> Vec<Point> {

@@ -3,7 +3,7 @@
 use super::Entry;
 use crate::engine::analysis::history::Job;
 use crate::engine::model::run::Source;
-use crate::report::summary::percent;
+use crate::engine::model::wording::percent;
 
 /// Runs whose work differs by less than this share are taken to have the same.
 const SAME_WORK: f64 = 0.01;

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{ABSENT, Entry, against, columns, row};
-use crate::report::summary::number;
+use crate::engine::model::wording::number;
 use crate::report::table::Table;
 
 /// The summary's parts that hold figures, in the order of the table.

@@ -13,7 +13,7 @@ pub use self::every_figure::table as every_figure;
 pub use self::graphs::figures;
 pub use self::tables::tables;
 use super::graph::Graph;
-use super::summary::heading;
+use super::heading::heading;
 use super::table::Table;
 use crate::engine::analysis::{History, Summary};
 use crate::engine::model::run::RunInfo;

@@ -6,13 +6,13 @@ use serde_yaml::Value;
 
 use super::{ABSENT, Entry, against, columns, row};
 use crate::engine::analysis::metrics::Metric;
-use crate::engine::analysis::summary::Waits;
+use crate::engine::analysis::waits::Waits;
 use crate::engine::analysis::{Summary, metrics};
 use crate::engine::model::Span;
 use crate::engine::model::run::Source;
+use crate::engine::model::wording::duration;
 use crate::plan::masking::Masking;
 use crate::plan::settings::Assignment;
-use crate::report::summary::{duration, in_unit};
 use crate::report::table::Table;
 
 /// A trace may have hundreds of users; the table shows those with the most jobs.
@@ -64,7 +64,7 @@ fn main_figures(entries: &[Entry]) -> Table {
         let figure = |Entry { summary, .. }: &Entry| metric.of(summary).filter(|_| !is_blind(summary));
         let figures: Vec<Option<f64>> = entries.iter().map(figure).collect();
         if metric.key == metrics::P95_WAIT.key || figures.iter().flatten().any(|&figure| figure != 0.0) {
-            table.push(row(metric.label, against(&figures, in_unit(metric.unit))));
+            table.push(row(metric.label, against(&figures, metric.unit.show())));
         }
     }
     table

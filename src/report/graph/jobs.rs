@@ -1,6 +1,6 @@
 //! Graphs of what happened to the jobs.
 
-use super::{faults, pool, time_axis, time_range, wait_limits};
+use super::{NO_JOBS, faults, pool, time_axis, time_range, wait_limits};
 use crate::engine::analysis::history::{Job, JobState};
 use crate::engine::analysis::series::Series;
 use crate::engine::analysis::{History, series};
@@ -8,7 +8,6 @@ use crate::engine::model::Span;
 use crate::engine::model::run::RunInfo;
 use crate::report::chart::{Axis, Color, Figure, Layer, Panel, Rect, Subject};
 
-pub(super) const NO_JOBS: &str = "No job was submitted";
 const RESTARTED: &str = "Last start of a job that ran again";
 
 pub(super) fn stacked_vms(history: &History) -> Figure {

@@ -1,8 +1,13 @@
 //! The graphs of a run.
 
+mod cluster_axes;
+mod gantt;
 mod jobs;
 mod pool;
+mod share;
+mod supply_demand;
 mod timeline;
+mod usage;
 
 use std::fmt;
 use std::ops::Range;
@@ -10,8 +15,7 @@ use std::ops::Range;
 use clap::ValueEnum;
 
 use super::chart::{Axis, Color, Figure, Layer, Subject};
-use super::summary::heading;
-use super::{elasticity, schedule, sharing};
+use super::heading::heading;
 use crate::engine::analysis::checks::Bound;
 use crate::engine::analysis::elasticity::Provisioning;
 use crate::engine::analysis::history::{Attempt, Worker};
@@ -23,6 +27,8 @@ use crate::engine::model::limits::Limits;
 use crate::engine::model::run::RunInfo;
 use crate::engine::workload::fault;
 use crate::engine::workload::fault::{Definition, Mark, Tone};
+
+const NO_JOBS: &str = "No job was submitted";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Graph {
@@ -88,10 +94,10 @@ impl Graph {
             Self::Controller => pool::controller(history),
             Self::Waits => jobs::waits(info, history),
             Self::Timeline => timeline::attempts(history),
-            Self::SupplyDemand => elasticity::supply_demand(info, history),
-            Self::Gantt => schedule::gantt(history),
-            Self::Utilization => schedule::utilization(history),
-            Self::Share => sharing::share(history),
+            Self::SupplyDemand => supply_demand::supply_demand(info, history),
+            Self::Gantt => gantt::gantt(history),
+            Self::Utilization => usage::utilization(history),
+            Self::Share => share::share(history),
         };
         figure.subtitle(heading(info.name.as_ref(), info.source, info.speed, info.seed, &info.setup))
     }
@@ -157,12 +163,12 @@ fn marks(history: &History, wanted: fn(&Definition) -> bool) -> Vec<Layer> {
 pub fn attempt_subject(history: &History, attempt: &Attempt) -> Subject {
     Subject {
         job: Some(history.label_of(attempt.job)),
-        worker: history.worker_of(attempt).map(|worker_id| worker_id.id.clone()),
+        worker: history.worker_of(attempt).map(|worker| worker.id.clone()),
     }
 }
 
-fn worker_subject(worker_id: &Worker) -> Subject {
-    Subject { job: None, worker: Some(worker_id.id.clone()) }
+fn worker_subject(worker: &Worker) -> Subject {
+    Subject { job: None, worker: Some(worker.id.clone()) }
 }
 
 fn seconds(time: &Range<Time>) -> Range<f64> {

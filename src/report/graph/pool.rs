@@ -1,7 +1,6 @@
 //! Graphs of the workers and their controller.
 
-use super::jobs::NO_JOBS;
-use super::{faults, kill_groups, time_axis, worker_subject};
+use super::{NO_JOBS, faults, kill_groups, time_axis, worker_subject};
 use crate::engine::analysis::history::Worker;
 use crate::engine::analysis::{History, series};
 use crate::engine::model::event::EndCause;

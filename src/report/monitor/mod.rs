@@ -9,8 +9,8 @@ pub mod whitespace;
 
 use jiff::tz::TimeZone;
 
-use super::summary::number;
 use crate::engine::model::Time;
+use crate::engine::model::wording::number;
 use crate::monitor::period;
 
 /// Stands for an unknown figure in a dense table.

@@ -5,8 +5,7 @@ use std::cmp::Reverse;
 use super::{figure, percent, shown, size};
 use crate::engine::model::Span;
 use crate::hpc::slurm::sdiag::{Diagnostics, Rpc};
-use crate::monitor::probe::Probe;
-use crate::monitor::sample::{JobCounts, NodeUsage, Resource, Sample};
+use crate::monitor::sample::{JobCounts, NodeUsage, Probe, Resource, Sample};
 use crate::report::table::Table;
 
 const MOST_ROWS: usize = 10;

@@ -1,8 +1,8 @@
 //! Which time limits to request, and what they save.
 
 use crate::engine::model::Span;
+use crate::engine::model::wording::{number, percent, seconds};
 use crate::engine::sched::backfill::requests::Advice;
-use crate::report::summary::{number, percent, seconds};
 use crate::report::table::Table;
 
 /// Has no final newline.

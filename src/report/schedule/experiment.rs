@@ -1,9 +1,8 @@
 //! An experiment's means and confidence intervals.
 
 use crate::engine::analysis::confidence::Estimate;
-use crate::engine::model::wording::counted;
+use crate::engine::model::wording::{UNKNOWN, counted};
 use crate::report::chart::{Axis, Color, Figure, Layer, Panel, Rect};
-use crate::report::summary::UNKNOWN;
 use crate::report::table::Table;
 use crate::study::experiment::{Findings, Row, Scenario};
 

@@ -2,20 +2,12 @@
 
 pub mod advice;
 pub mod experiment;
-mod gantt;
-mod usage;
 
-pub use self::gantt::gantt;
-pub use self::usage::utilization;
-use super::chart::Axis;
-use super::summary::{UNKNOWN, number, percent, seconds};
 use super::table::Table;
-use crate::engine::analysis::History;
-use crate::engine::analysis::schedule::{Batch, shared_resource};
-use crate::engine::model::cluster::Unit;
-use crate::engine::model::wording::counted;
+use crate::engine::analysis::schedule::Efficiency;
+use crate::engine::model::wording::{UNKNOWN, counted, number, percent, seconds};
 
-pub fn tables(batch: &Batch) -> Vec<Table> {
+pub fn tables(batch: &Efficiency) -> Vec<Table> {
     let shown = |value: Option<f64>, show: fn(f64) -> String| value.map_or(UNKNOWN.to_owned(), show);
     let mut table = Table::new("Schedule", &[]);
     let mut row = |name: &str, text: String| table.push([name, &text]);
@@ -34,22 +26,4 @@ pub fn tables(batch: &Batch) -> Vec<Table> {
         row("Killed at their limit", counted(batch.failures, "attempt"));
     }
     vec![table]
-}
-
-/// What heights count, for an axis.
-fn held(history: &History) -> String {
-    match (shared_resource(history), history.cluster.as_ref().map(|cluster| cluster.unit)) {
-        (Some(resource), _) => format!("Nodes' worth of {resource}"),
-        (None, Some(Unit::Cpus)) => "CPUs".into(),
-        (None, Some(Unit::Nodes)) => "Nodes".into(),
-        (None, None) => "Nodes, summed over jobs".into(),
-    }
-}
-
-/// A trace's times may be Unix times, so the axis starts at the first submit.
-fn time_axis(history: &History) -> Axis {
-    match history.first_submit().zip(history.last_end()) {
-        Some((first, last)) => Axis::seconds("Time").range(first.seconds()..last.seconds()),
-        None => Axis::seconds("Time"),
-    }
 }

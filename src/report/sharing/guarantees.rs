@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::NO_GUARANTEE;
 use crate::engine::model::resources::Scalar;
+use crate::engine::model::wording::{number, percent};
 use crate::engine::sched::sharing::guarantees::snapshot::{Outcome, Queues, UserReport};
 use crate::engine::sched::sharing::guarantees::{Eviction, Reason, Strategy, Utilization};
-use crate::report::summary::{number, percent};
 use crate::report::table::Table;
 
 #[derive(Serialize)]

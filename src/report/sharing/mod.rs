@@ -4,7 +4,7 @@ pub mod guarantees;
 pub mod offers;
 mod users;
 
-pub use users::{share, tables};
+pub use users::tables;
 
 /// Shown where a ratio has no guarantee to be measured against.
 const NO_GUARANTEE: &str = "no guarantee";

@@ -1,9 +1,8 @@
 //! The rounds of the offers benchmark.
 
-use crate::engine::model::wording::counted;
+use crate::engine::model::wording::{counted, number};
 use crate::engine::sched::sharing::offers::benchmark::{Round, Scenario};
 use crate::report::chart::{Axis, Color, Figure, Layer, Panel};
-use crate::report::summary::number;
 use crate::report::table::Table;
 
 pub fn table(rounds: &[Round]) -> Table {

@@ -1,31 +1,14 @@
-//! A run's figures for each user, and their shares over time.
+//! A run's figures for each user.
 
 use super::NO_GUARANTEE;
-use crate::engine::analysis::history::Job;
-use crate::engine::analysis::sharing::{Resources, Sharing, UserFigures};
-use crate::engine::analysis::{History, sharing};
-use crate::engine::model::cluster::{NO_USER, NODES};
-use crate::engine::model::event::Outcome;
-use crate::engine::model::wording::counted;
-use crate::report::chart::{Axis, Color, Figure, Layer, Panel};
-use crate::report::graph::time_axis;
-use crate::report::summary::{UNKNOWN, duration, number, percent};
+use crate::engine::analysis::sharing::{Sharing, UserFigures};
+use crate::engine::model::wording::{UNKNOWN, counted, duration, number, percent};
 use crate::report::table::Table;
 
 const MOST_ROWS: usize = 20;
-/// As many as there are distinct colours, less the one that marks evictions.
-const MOST_AREAS: usize = 6;
 
 /// A heading, whether it is shown, and a user's cell.
 type Column<'a> = (&'a str, bool, &'a dyn Fn(&UserFigures) -> String);
-
-/// The `most` users who ran the most work, the busiest first.
-fn busiest(sharing: &Sharing, most: usize) -> Vec<(&String, &UserFigures)> {
-    let mut users: Vec<_> = sharing.users.iter().collect();
-    users.sort_by(|a, b| b.1.work_s.total_cmp(&a.1.work_s));
-    users.truncate(most);
-    users
-}
 
 pub fn tables(sharing: &Sharing) -> Vec<Table> {
     let mut totals = Table::new("Sharing", &[]);
@@ -74,38 +57,8 @@ fn user_table(sharing: &Sharing) -> Table {
         all => format!("The {MOST_ROWS} busiest of {all} users (--json has them all)"),
     };
     let mut table = Table::new(&title, &Vec::from_iter(["user"].into_iter().chain(shown().map(|(name, ..)| *name))));
-    for (name, user) in busiest(sharing, MOST_ROWS) {
+    for (name, user) in sharing.busiest(MOST_ROWS) {
         table.push([name.clone()].into_iter().chain(shown().map(|(.., cell)| cell(user))));
     }
     table
-}
-
-/// A panel for each resource, with the users' shares stacked.
-pub fn share(history: &History) -> Figure {
-    let figure = Figure::new("Each user's share of the cluster", time_axis(history));
-    let Some((resources, sharing)) = Resources::of(history).zip(sharing::measure(history)) else {
-        return figure
-            .panel(Panel::new(Axis::percent("Share")).when_empty("Only a scheduled run with users has shares"));
-    };
-    let mut named: Vec<&str> = busiest(&sharing, MOST_AREAS).into_iter().map(|(name, _)| name.as_str()).collect();
-    // So that a user keeps one colour in the runs of a trace.
-    named.sort_unstable();
-    let owner = |job: &Job| history.user_of(job).unwrap_or(NO_USER);
-    let others = counted((sharing.users.len() - named.len()) as u64, "other user");
-    let evicted = || history.attempts.iter().filter(|attempt| attempt.outcome == Outcome::Evicted);
-    resources.names.iter().fold(figure, |figure, resource| {
-        let areas = named.iter().enumerate().map(|(index, &name)| {
-            let jobs = history.jobs.iter().filter(|job| owner(job) == name);
-            Layer::area(name, Color::nth(index), resources.share_over_time(resource, jobs))
-        });
-        let unnamed = history.jobs.iter().filter(|job| !named.contains(&owner(job)));
-        let evictions = evicted().map(|attempt| (attempt.end.seconds(), f64::INFINITY));
-        let whole =
-            history.cluster.as_ref().filter(|_| *resource == NODES).map_or(*resource, |cluster| cluster.unit.plural());
-        let panel = Panel::new(Axis::percent(format!("Share of {whole}")).range(0.0..1.05))
-            .layers(areas)
-            .layer(Layer::area(&others, Color::GREY, resources.share_over_time(resource, unnamed)))
-            .layer(Layer::crosses("Eviction", Color::BLACK, evictions));
-        figure.panel(panel.when_empty("No job ran"))
-    })
 }

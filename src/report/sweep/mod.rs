@@ -9,11 +9,10 @@ use anyhow::Result;
 use askama::Template;
 
 pub use self::plot::plot;
-use super::summary::{UNKNOWN, number, percent};
 use super::table::Table;
-use crate::engine::analysis::checks::Verdict;
 use crate::engine::analysis::confidence::Estimate;
-use crate::engine::model::wording::{counted, printable};
+use crate::engine::analysis::verdict::Verdict;
+use crate::engine::model::wording::{UNKNOWN, counted, number, percent, printable};
 use crate::plan::settings::{Assignment, describe};
 use crate::study::sweep::{FIGURES, Setting, Sweep, WAIT};
 

@@ -1,8 +1,8 @@
 //! A sweep's settings in the plane of cost and wait.
 
 use super::{pick, short_keys};
-use crate::engine::analysis::checks::Verdict;
 use crate::engine::analysis::confidence::Estimate;
+use crate::engine::analysis::verdict::Verdict;
 use crate::engine::model::Span;
 use crate::engine::model::wording::counted;
 use crate::plan::settings::Assignment;

@@ -6,13 +6,12 @@ use super::{Arguments, Choice, Requests};
 use crate::cli::inputs::StoredRun;
 use crate::engine::model::cluster::Unit;
 use crate::engine::model::trace::{MOST_JOBS, Trace, TraceJob};
-use crate::engine::model::wording::counted;
+use crate::engine::model::wording::{counted, percent};
 use crate::engine::sched::backfill::strategy::Strategy;
 use crate::engine::sched::sharing::Sharer;
 use crate::engine::workload::generator::load_factor::LoadFactor;
 use crate::import::trace;
 use crate::import::trace::{Options, Purpose};
-use crate::report::summary::percent;
 use crate::sys::exit::Exit;
 use crate::sys::{memory, textfile};
 

@@ -7,14 +7,13 @@ use anyhow::Result;
 use crate::cli::output;
 use crate::engine::model::Span;
 use crate::engine::model::trace::Trace;
-use crate::engine::model::wording::printable;
+use crate::engine::model::wording::{percent, printable};
 use crate::engine::workload::arrivals::{Arrivals, Phase, Window, whole_millis};
 use crate::engine::workload::generator::job_time::JobTime;
 use crate::engine::workload::generator::recorded_load::{Meaning, RecordedLoad};
 use crate::import::trace::curve::Source;
 use crate::import::trace::histogram::Histogram;
 use crate::import::trace::{Options, curve, histogram};
-use crate::report::summary::percent;
 use crate::sys::exit::Exit;
 use crate::sys::textfile;
 

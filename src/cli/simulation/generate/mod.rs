@@ -1,5 +1,6 @@
 //! `generate-workload-definition`, whose flags `simulate --generate` and `sweep --generate` take too.
 
+mod flag;
 mod measured;
 
 use std::fmt::Write;
@@ -10,6 +11,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Args};
 use strum::VariantNames;
 
+pub use self::flag::RandomWorkload;
 use self::measured::{ArrivalsFlag, JobTimeFlag};
 use crate::cli::inputs::{Dating, StoredRun};
 use crate::cli::output;

@@ -5,38 +5,14 @@ mod naming;
 mod replay;
 mod times;
 
-use std::fmt;
-
-use serde::Serialize;
-
 use self::naming::abridge;
-use super::metrics::{Metric, Origin, Unit};
+use super::metrics::{Metric, Origin};
 use super::summary::Summary;
+use super::unit::Unit;
+use super::verdict::{Check, Verdict};
 use super::{History, metrics};
 use crate::engine::model::Span;
 use crate::engine::model::limits::Limits;
-
-/// A run's verdict is the greatest of its checks'.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Pass,
-    Unknown,
-    Fail,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Check {
-    pub name: &'static str,
-    pub limit: f64,
-    pub value: Option<f64>,
-    pub verdict: Verdict,
-    /// Which jobs, steps or machines are meant.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub detail: Option<String>,
-    #[serde(skip)]
-    pub unit: Unit,
-}
 
 /// A limit that the plan sets on a metric.
 pub struct Bound {
@@ -149,11 +125,5 @@ impl Check {
 
     fn unknown(self, reason: String) -> Self {
         Self { verdict: Verdict::Unknown, detail: Some(reason), ..self }
-    }
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(out)
     }
 }

@@ -7,7 +7,7 @@ use super::{Check, Evidence, Verdict};
 use crate::engine::analysis::History;
 use crate::engine::analysis::history::{Job, JobState};
 use crate::engine::analysis::metrics::{Metric, Origin};
-use crate::engine::analysis::summary::Waits;
+use crate::engine::analysis::waits::Waits;
 use crate::engine::model::Span;
 
 /// Each is worked out for the first check that needs it.

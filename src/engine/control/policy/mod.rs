@@ -70,8 +70,9 @@ pub trait Policy: Send {
 }
 
 /// The plan's `controller.policy`.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum PolicyPlan {
     PreserveN(PreserveN),
     QueueLength(QueueLength),
@@ -101,18 +102,7 @@ impl Default for PolicyPlan {
 
 impl PolicyPlan {
     pub fn name(&self) -> &'static str {
-        match self {
-            Self::PreserveN(_) => "preserve-n",
-            Self::QueueLength(_) => "queue-length",
-            Self::TorqueOnDemand(_) => "torque-on-demand",
-            Self::Sensor(_) => "sensor",
-            Self::Hpa(_) => "hpa",
-            Self::Keda(_) => "keda",
-            Self::AwsBacklog(_) => "aws-backlog",
-            Self::SlurmIdle(_) => "slurm-idle",
-            Self::Command(_) => "command",
-            Self::External(_) => "external",
-        }
+        self.into()
     }
 
     /// The size that the pool reaches before second 0.

@@ -4,9 +4,8 @@ pub mod csv;
 pub mod sentences;
 pub mod tables;
 
-use crate::engine::model::wording::counted;
+use crate::engine::model::wording::{counted, number};
 use crate::monitor::whitespace::{IdleNode, Job, Report};
-use crate::report::summary::number;
 
 /// A unit of CPU time.
 #[derive(Clone, Copy)]

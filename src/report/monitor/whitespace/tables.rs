@@ -4,10 +4,9 @@ use jiff::tz::TimeZone;
 
 use super::{Unit, last_command, tenants};
 use crate::engine::model::Span;
-use crate::engine::model::wording::shortened;
+use crate::engine::model::wording::{number, shortened};
 use crate::monitor::whitespace::{Group, Job, Kind, Report};
 use crate::report::monitor::{date, percent, shown, size};
-use crate::report::summary::number;
 use crate::report::table::Table;
 
 pub const SHARE: &str = "Share of waste";

@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::Range;
 
-use super::{held, time_axis};
+use super::attempt_subject;
+use super::cluster_axes::{held, time_axis};
 use crate::engine::analysis::History;
 use crate::engine::analysis::history::{Attempt, Job};
 use crate::engine::analysis::schedule::nodes_held;
 use crate::engine::model::event::Outcome;
 use crate::report::chart::{Axis, Color, Figure, Layer, Panel, Rect};
-use crate::report::graph::attempt_subject;
 
 /// Heights are counted in these parts of a node, since tasks may share one.
 const PARTS: f64 = 1024.0;

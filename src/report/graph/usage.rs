@@ -1,6 +1,6 @@
 //! How full the cluster and its queue were over time.
 
-use super::{held, time_axis};
+use super::cluster_axes::{held, time_axis};
 use crate::engine::analysis::schedule::nodes_held;
 use crate::engine::analysis::series::Series;
 use crate::engine::analysis::{History, series};

@@ -1,0 +1,99 @@
+//! The simulated workers, and the jobs that they hold.
+
+use rustc_hash::FxHashMap;
+
+use super::backlog::Job;
+use crate::engine::model::event::Ticket;
+use crate::engine::model::{Time, WorkerId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Requested,
+    /// Until this time.
+    Booting(Time),
+    Ready,
+    Ended,
+}
+
+pub struct Worker {
+    pub id: WorkerId,
+    pub stage: Stage,
+    pub draining: bool,
+    /// A RECLAIM step has chosen it.
+    pub doomed: bool,
+    pub paused_since: Option<Time>,
+    /// As many as it has had in use at once.
+    pub slots: Vec<Option<Holding>>,
+    pub vacant_slots: Vec<u32>,
+    /// The jobs that the queue counts as this worker's.
+    pub leases: u32,
+    pub last_delivery: u64,
+    pub awaits_turn: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Holding {
+    pub job: Job,
+    /// Absent until it starts.
+    pub ticket: Option<Ticket>,
+    /// When it starts or, if it has, when it ends.
+    pub due: Time,
+    /// False once the queue has taken the job back.
+    pub leased: bool,
+}
+
+#[derive(Default)]
+pub struct Fleet {
+    /// In launch order.
+    pub all: Vec<Worker>,
+    pub ready: u32,
+    /// Also holds those that ended since it was last read.
+    roster: Vec<u32>,
+    /// Of those that have not ended.
+    pub indices: FxHashMap<WorkerId, u32>,
+}
+
+impl Worker {
+    pub fn jobs(&self) -> u32 {
+        (self.slots.len() - self.vacant_slots.len()) as u32
+    }
+
+    /// Whether it is up, and not paused.
+    pub fn is_responsive(&self) -> bool {
+        self.stage == Stage::Ready && self.paused_since.is_none()
+    }
+}
+
+impl Fleet {
+    /// Oldest first, with their indices.
+    pub fn living(&mut self) -> impl Iterator<Item = (u32, &Worker)> {
+        if self.roster.len() > self.indices.len() {
+            self.roster.retain(|&index| self.all[index as usize].stage != Stage::Ended);
+        }
+        self.roster.iter().map(|&index| (index, &self.all[index as usize]))
+    }
+
+    pub fn index_of(&self, id: &WorkerId) -> Option<u32> {
+        self.indices.get(id).copied()
+    }
+
+    pub fn add(&mut self) -> u32 {
+        let index = self.all.len() as u32;
+        let id = WorkerId::new(format!("w{}", index + 1));
+        self.roster.push(index);
+        self.indices.insert(id.clone(), index);
+        self.all.push(Worker {
+            id,
+            stage: Stage::Requested,
+            draining: false,
+            doomed: false,
+            paused_since: None,
+            slots: Vec::new(),
+            vacant_slots: Vec::new(),
+            leases: 0,
+            last_delivery: 0,
+            awaits_turn: false,
+        });
+        index
+    }
+}
