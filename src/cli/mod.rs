@@ -5,6 +5,7 @@ mod inputs;
 mod live;
 mod manual;
 mod monitoring;
+mod names;
 mod original;
 mod output;
 mod results;

@@ -1,5 +1,6 @@
 //! The YAML file that says which queue, pool and controller a run uses, and what it must achieve.
 
+pub mod cluster;
 pub mod controller;
 pub mod hpc;
 pub mod machines;

@@ -2,6 +2,7 @@
 //! walltimes, and every scenario of one width setting the same widths, so differences can be taken draw by draw.
 
 use std::fmt;
+use std::path::Path;
 
 use anyhow::Result;
 use rand::SeedableRng;
@@ -17,9 +18,13 @@ use crate::engine::model::trace::{Trace, TraceJob, TraceJobExtra};
 use crate::engine::model::{JobId, Span, Time};
 use crate::engine::sched::backfill::requests::{DEFAULT_STEPS, MOST_STEPS};
 use crate::engine::sched::backfill::strategy::{DEFAULT_MARGIN, Strategy, Tuning};
-use crate::engine::sched::backfill::{DEFAULT_BATCH_SIZE, Order, Scheduler, Settings, Simultaneous};
+use crate::engine::sched::backfill::{self, DEFAULT_BATCH_SIZE, Order, Scheduler, Settings, Simultaneous};
+use crate::plan::yaml::Document;
+use crate::sys::exit::{Exit, OrExit};
+use crate::sys::textfile;
 
 pub const MOST_SEEDS: u32 = 10_000;
+const LARGEST_FILE_MIB: u64 = 1;
 const MOST_JOBS: u64 = 1_000_000;
 const MOST_REPLAYS: usize = 1_000_000;
 
@@ -30,7 +35,7 @@ pub struct Experiment {
     #[serde(rename = "format")]
     _format: Option<u32>,
     nodes: u32,
-    pub seeds: u32,
+    seeds: u32,
     batch_size: Option<usize>,
     resubmit_factor: Option<f64>,
     steps: Option<u32>,
@@ -140,8 +145,21 @@ impl fmt::Display for Contender {
 }
 
 impl Experiment {
+    /// `seeds` replaces the file's.
+    pub fn read(path: &Path, seeds: Option<u32>) -> Result<Self> {
+        let text = textfile::read(path, LARGEST_FILE_MIB)?;
+        let document = Document::parse(&text, &textfile::name(path)).or_exit(Exit::Usage)?;
+        document.refuse_blanks().or_exit(Exit::Usage)?;
+        let mut experiment: Self = document.read(&[]).or_exit(Exit::Usage)?;
+        experiment.seeds = seeds.unwrap_or(experiment.seeds);
+        match experiment.fault() {
+            Some((key, rule)) => Err(Exit::Usage.because(document.error(key, rule))),
+            None => Ok(experiment),
+        }
+    }
+
     /// The key of the first value that is out of range, and what it should be.
-    pub fn fault(&self) -> Option<(&'static str, String)> {
+    fn fault(&self) -> Option<(&'static str, String)> {
         let jobs: u64 = self.jobs.iter().map(|class| u64::from(class.count)).sum();
         let replays = [self.widths.len(), self.strategies.len(), self.schedulers.len()]
             .into_iter()
@@ -224,7 +242,7 @@ impl Experiment {
     fn race(&self, trace: &Trace) -> Result<Vec<Efficiency>> {
         let results = self.schedulers.iter().map(|&contender| {
             let mut builder = HistoryBuilder::with_capacity(trace.jobs.len());
-            crate::engine::sched::backfill::run(trace.clone(), &self.settings(contender), None, &mut builder)?;
+            backfill::run(trace.clone(), &self.settings(contender), None, &mut builder).or_exit(Exit::Input)?;
             Ok(schedule::measure(&builder.finish()).expect("a schedule describes its cluster"))
         });
         results.collect()
@@ -241,15 +259,15 @@ impl Experiment {
             label: self.schedulers[index].to_string(),
             scheduler,
             order,
-            makespan_s: estimate(|batch| batch.last_end_s),
+            makespan_s: estimate(|schedule| schedule.last_end_s),
             makespan_change: Estimate::of(&changes),
             shorter_in: changes.iter().filter(|change| **change < 0.0).count(),
-            utilization: estimate(|batch| batch.utilization_from_zero),
-            job_utilization: estimate(|batch| batch.mean_job_utilization),
-            response_s: estimate(|batch| batch.mean_response_s),
-            stretch: estimate(|batch| batch.mean_stretch),
-            wait_s: estimate(|batch| batch.mean_attempt_wait_from_zero_s),
-            failures: estimate(|batch| Some(batch.failures as f64)),
+            utilization: estimate(|schedule| schedule.utilization_from_zero),
+            job_utilization: estimate(|schedule| schedule.mean_job_utilization),
+            response_s: estimate(|schedule| schedule.mean_response_s),
+            stretch: estimate(|schedule| schedule.mean_stretch),
+            wait_s: estimate(|schedule| schedule.mean_attempt_wait_from_zero_s),
+            failures: estimate(|schedule| Some(schedule.failures as f64)),
         }
     }
 }

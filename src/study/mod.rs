@@ -1,6 +1,10 @@
-//! Asks the engine many questions: sweeps, experiments and calibration.
+//! Asks the engine questions: schedules, sweeps, experiments and calibration.
 
 pub mod calibration;
 pub mod experiment;
+pub mod guarantees;
+pub mod offers;
+pub mod requests;
+pub mod schedule;
 pub mod sweep;
 pub mod trial;

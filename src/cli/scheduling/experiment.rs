@@ -7,14 +7,10 @@ use clap::{Args, value_parser};
 
 use crate::cli::output;
 use crate::cli::results::write_figure;
-use crate::plan::yaml::Document;
 use crate::report::chart::Format;
 use crate::report::schedule::experiment::{figure, text};
 use crate::study::experiment::{Experiment, MOST_SEEDS};
-use crate::sys::exit::{Exit, OrExit};
-use crate::sys::textfile;
-
-const LARGEST_FILE_MIB: u64 = 1;
+use crate::sys::exit::Exit;
 
 #[derive(Args)]
 #[command(
@@ -40,7 +36,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let experiment = self.read_plan()?;
+        let experiment = Experiment::read(&self.plan, self.seeds)?;
         let named_after_plan = || PathBuf::from(self.plan.file_name().unwrap_or_default()).with_extension("png");
         let plot = self.output.clone().unwrap_or_else(named_after_plan);
         if output::is_stdout(&plot) {
@@ -54,17 +50,5 @@ impl Arguments {
         write_figure(&figure(&findings), &plot)?;
         output::note(format_args!("Wrote {}.", plot.display()));
         Ok(())
-    }
-
-    fn read_plan(&self) -> Result<Experiment> {
-        let text = textfile::read(&self.plan, LARGEST_FILE_MIB)?;
-        let document = Document::parse(&text, &textfile::name(&self.plan)).or_exit(Exit::Usage)?;
-        document.refuse_blanks().or_exit(Exit::Usage)?;
-        let mut experiment: Experiment = document.read(&[]).or_exit(Exit::Usage)?;
-        experiment.seeds = self.seeds.unwrap_or(experiment.seeds);
-        match experiment.fault() {
-            Some((key, rule)) => Err(Exit::Usage.because(document.error(key, rule))),
-            None => Ok(experiment),
-        }
     }
 }

@@ -1,20 +1,16 @@
 //! `request-sequence`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{ArgGroup, Args, value_parser};
 
 use crate::cli::inputs::Dating;
 use crate::cli::output;
-use crate::engine::model::Span;
 use crate::engine::model::distribution::Distribution;
-use crate::engine::model::wording::{counted, suggestion};
 use crate::engine::sched::backfill::requests::{Advice, DEFAULT_STEPS, MOST_STEPS};
-use crate::import::trace;
-use crate::import::trace::{Options, Purpose};
 use crate::report::schedule::advice;
-use crate::sys::exit::Exit;
+use crate::study::requests::learn_from;
 
 const EXAMPLES: &str = "\
 Distributions:
@@ -53,30 +49,9 @@ impl Arguments {
     pub fn run(self) -> Result<()> {
         let advice = match (&self.distribution, &self.history) {
             (Some(distribution), _) => Advice::for_distribution(distribution, self.steps),
-            (None, Some(path)) => self.learn_from(path)?,
+            (None, Some(path)) => learn_from(path, self.dating.options(), self.user.as_deref())?,
             (None, None) => unreachable!("the grammar requires one of the two"),
         };
         if self.json { output::json(&advice) } else { output::line(advice::text(&advice)) }
-    }
-
-    fn learn_from(&self, path: &Path) -> Result<Advice> {
-        let mut trace = trace::read(path, &Options { purpose: Purpose::RunTimes, ..self.dating.options() })?;
-        let all = trace.jobs.len();
-        trace.jobs.retain(|job| job.walltime > Span::ZERO);
-        if trace.jobs.is_empty() {
-            return Err(Exit::Input.because(format!("{} has no run time above 0", path.display())));
-        } else if trace.jobs.len() < all {
-            trace.notes.push(format!("left out {} of 0 s", counted((all - trace.jobs.len()) as u64, "run")));
-        }
-        if let Some(name) = &self.user {
-            trace.jobs.retain(|job| job.user.is_some_and(|index| *trace.users[index as usize] == **name));
-            if trace.jobs.is_empty() {
-                let hint = suggestion(name, trace.users.iter().map(|user| &**user).filter(|user| user != name));
-                return Err(Exit::Input.because(format!("{} has no jobs of user `{name}`{hint}", path.display())));
-            }
-        }
-        let mut advice = Advice::for_history(&trace.jobs);
-        advice.notes.extend(trace.notes.into_iter().chain(trace.warnings));
-        Ok(advice)
     }
 }

@@ -1,13 +1,10 @@
 //! Commands about sharing a cluster between users.
 
-mod cluster_file;
-mod flags;
 mod guarantees;
 mod offers_bench;
 
 use anyhow::Result;
 use clap::Subcommand;
-pub use flags::ClusterFlags;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -16,14 +13,15 @@ pub enum Command {
     OffersBench(offers_bench::Arguments),
     /// Run one scheduling pass over users' guaranteed pools, and explain each eviction
     #[command(after_help = "Example:\n  epumgmt pools -f plans/clusters/one-pass.yaml --strategy score")]
-    Pools(guarantees::Arguments),
+    #[command(name = "pools")]
+    Guarantees(guarantees::Arguments),
 }
 
 impl Command {
     pub fn run(self) -> Result<()> {
         match self {
             Self::OffersBench(arguments) => arguments.run(),
-            Self::Pools(arguments) => arguments.run(),
+            Self::Guarantees(arguments) => arguments.run(),
         }
     }
 }

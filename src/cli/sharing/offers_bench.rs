@@ -1,7 +1,6 @@
 //! `offers-bench`.
 
 use std::path::PathBuf;
-use std::time::Instant;
 
 use anyhow::Result;
 use clap::{Args, value_parser};
@@ -10,14 +9,10 @@ use serde::Serialize;
 use crate::cli::output;
 use crate::cli::results::write_figure;
 use crate::engine::model::Span;
-use crate::engine::sched::sharing::offers::benchmark::{Benchmark, Round, Scenario};
+use crate::engine::sched::sharing::offers::benchmark::{Round, Scenario};
 use crate::report::chart::Format;
 use crate::report::sharing::offers;
-use crate::sys::exit::Exit;
-
-/// Either limit is about 3 GB of memory.
-const MOST_FILTERS: u64 = 100_000_000;
-const MOST_VARIED_FILTERS: u64 = 4_000_000;
+use crate::study::offers::{check_size, time_rounds};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -61,19 +56,10 @@ impl Arguments {
     pub fn run(self) -> Result<()> {
         let Self { agents, frameworks, refuse: refusal, varied, churn, seed, .. } = self;
         let round_count = self.rounds.unwrap_or(2 * frameworks);
-        self.check_size(round_count)?;
-        self.plot.as_deref().map(Format::of_path).transpose()?;
-
         let scenario = Scenario { agents, frameworks, refusal, varied, churn, seed };
-        let mut benchmark = Benchmark::new(scenario);
-        let round = |_| {
-            benchmark.prepare_round();
-            let start = Instant::now();
-            benchmark.cycle();
-            benchmark.last_round(start.elapsed().as_secs_f64())
-        };
-        let rounds: Vec<Round> = (0..round_count).map(round).collect();
-
+        check_size(&scenario, round_count)?;
+        self.plot.as_deref().map(Format::of_path).transpose()?;
+        let rounds = time_rounds(scenario, round_count);
         if self.json {
             output::json(&Document { agents, frameworks, rounds: &rounds })?;
         } else {
@@ -84,19 +70,5 @@ impl Arguments {
             output::note(format_args!("Wrote {}", path.display()));
         }
         Ok(())
-    }
-
-    fn check_size(&self, rounds: u32) -> Result<()> {
-        let filters = u64::from(self.agents) * u64::from(self.frameworks.min(rounds));
-        let most = if self.varied { MOST_VARIED_FILTERS } else { MOST_FILTERS };
-        let replaced = u64::from(self.churn) * u64::from(rounds);
-        let cause = if filters > most {
-            format!("this would keep {filters} filters, and the limit is {most}; use fewer agents or fewer --rounds")
-        } else if replaced > 1_000_000 {
-            format!("this would replace {replaced} agents, and the limit is 1000000; lower --churn or --rounds")
-        } else {
-            return Ok(());
-        };
-        Err(Exit::Usage.because(cause))
     }
 }

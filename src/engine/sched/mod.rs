@@ -2,4 +2,7 @@
 
 pub mod admission;
 pub mod backfill;
+mod event_loop;
 pub mod sharing;
+
+pub use event_loop::ClockOverflow;

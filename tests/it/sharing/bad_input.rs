@@ -84,3 +84,14 @@ fn a_job_that_can_never_run_fails_with_the_cause() {
         assert_eq!((summary["jobs"]["failed"].as_u64(), summary["jobs"]["completed"].as_u64()), (Some(1), Some(1)));
     }
 }
+
+#[test]
+fn every_scheduler_refuses_a_schedule_that_outlasts_the_clock() {
+    let sandbox = Sandbox::new();
+    let a_century = "0,1,3153600000,3153600000\n";
+    sandbox.write("long.csv", format!("submit,nodes,runtime,request\n{}", a_century.repeat(3000)));
+    for scheduler in ["easy", "conservative", "reservation", "drf", "pools"] {
+        let ran = sandbox.run(&format!("schedule -f long.csv --nodes 1 --scheduler {scheduler}"));
+        ran.exits(1).warns("the schedule runs past 290,000 years");
+    }
+}

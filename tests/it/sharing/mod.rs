@@ -1,6 +1,6 @@
 //! Sharing a cluster between users.
 
 mod bad_input;
+mod guarantees;
 mod offers_bench;
-mod pools;
 mod schedule;

@@ -162,3 +162,18 @@ fn the_flood_reads_as_its_page_says() {
         assert!(sandbox.read("share.svg").contains(text) && sandbox.read("report.html").contains(text), "{text}");
     }
 }
+
+#[test]
+fn the_values_of_flags_have_help_and_aliases_and_take_any_case() {
+    let sandbox = Sandbox::new();
+    sandbox.write("one.csv", "submit,nodes,runtime\n0,1,10\n");
+    let schedule = |flags: &str| sandbox.run(&format!("schedule -f one.csv --nodes 1 {flags}"));
+    schedule("--help").exits(0).prints("- per-instant: All ends, then all arrivals, then one pass");
+    schedule("--scheduler EASY --order Smallest --simultaneous per-instant")
+        .exits(0)
+        .prints("easy scheduler, 1 node, smallest-area order, one pass per instant");
+    schedule("--scheduler Pools --strategy FIFO").exits(0).prints("pools (fifo) on 1 node");
+    schedule("--scheduler pool")
+        .exits(2)
+        .warns("[possible values: fcfs, easy, conservative, reservation, speculative, greedy, drf, pools]");
+}

@@ -5,16 +5,13 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use anyhow::Result;
-
-use super::Settings;
 use super::agenda::Agenda;
 use super::reorder::Reorder;
 use crate::engine::model::distribution::Distribution;
 use crate::engine::model::event::{Event, EventSink, JobDetail, Outcome, Submission};
 use crate::engine::model::trace::{TraceJob, TraceJobExtra};
 use crate::engine::model::{JobId, Span, Time};
-use crate::sys::exit::Exit;
+use crate::engine::sched::event_loop::{self, end_of};
 
 /// A factor barely above 1 could otherwise need billions of attempts.
 const MOST_ATTEMPTS: u16 = 10_000;
@@ -91,12 +88,17 @@ pub struct Attempts<'a> {
 }
 
 impl<'a> Attempts<'a> {
-    pub fn new(sink: &'a mut dyn EventSink, users: Vec<Arc<str>>, settings: &Settings) -> Self {
+    pub fn new(
+        sink: &'a mut dyn EventSink,
+        users: Vec<Arc<str>>,
+        resubmit_factor: Option<f64>,
+        ties_by_id: bool,
+    ) -> Self {
         Self {
             sink,
             users,
-            resubmit_factor: settings.resubmit_factor,
-            ties_by_id: !settings.scheduler.is_classic(),
+            resubmit_factor,
+            ties_by_id,
             turns: 0,
             running: Agenda::new(),
             first_attempts: Reorder::new(),
@@ -145,8 +147,8 @@ impl<'a> Attempts<'a> {
     }
 
     /// Runs the job from `start`, which may lie ahead, for at most `limit`.
-    pub fn start(&mut self, mut job: Box<Job>, start: Time, limit: Span) -> Result<()> {
-        booked_until(start, limit)?;
+    pub fn start(&mut self, mut job: Box<Job>, start: Time, limit: Span) -> event_loop::Result {
+        end_of(start, limit)?;
         job.attempts += 1;
         let end = start + job.walltime.min(limit);
         let outcome = if job.walltime > limit { Outcome::Timeout } else { Outcome::Completed };
@@ -226,14 +228,6 @@ impl<'a> Attempts<'a> {
             let notice = format!("{who} failed at the time limit: {}", reason.cause());
             self.sink.record(Time::ZERO, Event::Notice(notice));
         }
-    }
-}
-
-/// Refuses a booking that the clock cannot hold.
-pub fn booked_until(start: Time, limit: Span) -> Result<Time> {
-    match start + limit {
-        Time::NEVER => Err(Exit::Input.because("the schedule runs past 290,000 years; check the trace's time unit")),
-        end => Ok(end),
     }
 }
 

@@ -1,8 +1,8 @@
 //! Queued jobs, indexed so that the first of at most some width and request is found without reading the rest.
 
+use super::allowance::Allowance;
 use super::attempts::Job;
 use super::order::Order;
-use super::queue::Allowance;
 use crate::engine::model::Span;
 
 pub struct Backlog {

@@ -1,12 +1,11 @@
 //! Conservative backfilling: every queued job holds a booking, which can only move earlier.
 
-use anyhow::Result;
-
-use super::attempts::{Attempts, Ended, Job, booked_until};
-use super::driver::Policy;
+use super::attempts::{Attempts, Ended, Job};
 use super::order::Order;
+use super::policy::Policy;
 use super::profile::Profile;
 use crate::engine::model::Time;
+use crate::engine::sched::event_loop::{Result, end_of};
 
 pub struct Conservative {
     order: Order,
@@ -28,9 +27,9 @@ impl Policy for Conservative {
         self.profile.advance(now);
     }
 
-    fn submit(&mut self, _now: Time, job: Box<Job>) -> Result<()> {
+    fn submit(&mut self, _now: Time, job: Box<Job>) -> Result {
         let start = self.profile.earliest(job.width, job.request);
-        self.profile.book(start..booked_until(start, job.request)?, job.width);
+        self.profile.book(start..end_of(start, job.request)?, job.width);
         let rank = self.order.rank(&job);
         let place = self.queue.partition_point(|(_, queued)| self.order.rank(queued) < rank);
         self.queue.insert(place, (start, job));
@@ -61,7 +60,7 @@ impl Policy for Conservative {
 
     /// No timer is needed: a booking starts where another ends, and if that one moves or is cut short, its end comes
     /// first and brings a new plan.
-    fn pass(&mut self, now: Time, attempts: &mut Attempts) -> Result<()> {
+    fn pass(&mut self, now: Time, attempts: &mut Attempts) -> Result {
         self.queue.extract_if(.., |(start, _)| *start == now).try_for_each(|(_, job)| {
             let request = job.request;
             attempts.start(job, now, request)

@@ -2,14 +2,14 @@
 
 use std::cmp::Ordering;
 
-use anyhow::Result;
-
 use super::agenda::Agenda;
+use super::allowance::Allowance;
 use super::attempts::{Attempts, Ended, Job, turn};
-use super::driver::Policy;
 use super::order::Order;
-use super::queue::{Allowance, Queue};
+use super::policy::Policy;
+use super::queue::Queue;
 use crate::engine::model::Time;
+use crate::engine::sched::event_loop::Result;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Overtaking {
@@ -131,7 +131,7 @@ impl Backfill {
         }
     }
 
-    fn start(&mut self, now: Time, job: Box<Job>, attempts: &mut Attempts) -> Result<()> {
+    fn start(&mut self, now: Time, job: Box<Job>, attempts: &mut Attempts) -> Result {
         let request = job.request;
         self.machine.occupy(job.width, now + request);
         attempts.start(job, now, request)
@@ -148,13 +148,13 @@ impl Policy for Backfill {
         }
     }
 
-    fn submit(&mut self, _now: Time, job: Box<Job>) -> Result<()> {
+    fn submit(&mut self, _now: Time, job: Box<Job>) -> Result {
         self.queue.push(job);
         self.settled = false;
         Ok(())
     }
 
-    fn submit_and_pass(&mut self, now: Time, job: Box<Job>, attempts: &mut Attempts) -> Result<()> {
+    fn submit_and_pass(&mut self, now: Time, job: Box<Job>, attempts: &mut Attempts) -> Result {
         let fits = job.width <= self.machine.idle;
         if self.settled && !self.queue.would_lead(&job) {
             // A pass could start no job but this one.
@@ -176,7 +176,7 @@ impl Policy for Backfill {
         }
     }
 
-    fn pass(&mut self, now: Time, attempts: &mut Attempts) -> Result<()> {
+    fn pass(&mut self, now: Time, attempts: &mut Attempts) -> Result {
         let mut refused = 0;
         while let Some(job) = self.allowance(now).and_then(|allowance| self.queue.take_first(allowance, &mut refused)) {
             self.start(now, job, attempts)?;

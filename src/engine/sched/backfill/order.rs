@@ -1,14 +1,24 @@
 //! The order of the queue.
 
-use std::fmt;
-
-use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::attempts::Job;
 use crate::engine::model::Time;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumMessage,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "kebab-case")]
 pub enum Order {
     /// Earliest submission first
@@ -16,10 +26,10 @@ pub enum Order {
     /// Shortest request first
     Shortest,
     /// Least nodes × request first
-    #[value(alias = "smallest")]
+    #[strum(to_string = "smallest-area", serialize = "smallest")]
     SmallestArea,
     /// Most nodes × request first
-    #[value(alias = "largest")]
+    #[strum(to_string = "largest-area", serialize = "largest")]
     LargestArea,
 }
 
@@ -41,11 +51,5 @@ impl Order {
             Self::LargestArea => -request * i128::from(job.width),
         };
         Rank { size, submitted: job.submitted, tie: job.tie }
-    }
-}
-
-impl fmt::Display for Order {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(out)
     }
 }

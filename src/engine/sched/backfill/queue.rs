@@ -1,6 +1,7 @@
 //! The queue of the backfilling schedulers. Its front is a plain list, which is fastest while few jobs wait, and the
 //! rest is indexed, so that a pass costs about the same whether a thousand jobs wait or a million.
 
+use super::allowance::Allowance;
 use super::attempts::Job;
 use super::backlog::Backlog;
 use super::order::Order;
@@ -8,31 +9,6 @@ use crate::engine::model::Span;
 
 /// Small in unit tests, so that they reach the backlog.
 const FRONT: usize = if cfg!(test) { 4 } else { 256 };
-
-/// Which jobs may start: those that fit in the idle nodes, and need only the spare ones or only this much time.
-#[derive(Clone, Copy)]
-pub struct Allowance {
-    pub idle: u32,
-    pub spare: u32,
-    pub time: Span,
-}
-
-impl Allowance {
-    pub const ANY_TIME: Span = Span(i64::MAX);
-
-    pub fn any_that_fits(idle: u32) -> Self {
-        Self { idle, spare: idle, time: Self::ANY_TIME }
-    }
-
-    pub fn longest(self, width: u32) -> Span {
-        if width <= self.spare { Self::ANY_TIME } else { self.time }
-    }
-
-    /// Has no branches, since those of a pass would mostly be mispredicted.
-    pub fn admits(self, width: u32, request: Span) -> bool {
-        width <= std::hint::select_unpredictable(request <= self.time, self.idle, self.idle.min(self.spare))
-    }
-}
 
 /// Repeats what a pass reads, which then need not follow the pointer.
 struct Entry {

@@ -1,24 +1,27 @@
-//! The reservation-based batch scheduler of ScheduleFlow 1.1. It books a batch of jobs, never moves a booking, fills
+//! The reservation-based scheduler of ScheduleFlow 1.1. It books a batch of jobs, never moves a booking, fills
 //! the holes that early ends leave, and plans the next batch when the last booking has gone.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use anyhow::Result;
-
-use super::attempts::{Attempts, Job, booked_until};
-use super::driver::next_instant;
+use super::attempts::{Attempts, Job};
 use super::order::Rank;
 use super::profile::Profile;
-use super::{Arrivals, Scheduler, Settings, speculation};
+use super::settings::{Scheduler, Settings};
+use super::speculation;
+use crate::engine::model::trace::TraceJob;
 use crate::engine::model::{Span, Time};
+use crate::engine::sched::event_loop::{self, Result, end_of};
 
-struct Planner<'a, 'sink> {
+pub struct Planner<'a, 'sink> {
     settings: &'a Settings,
     attempts: &'a mut Attempts<'sink>,
     profile: Profile,
     /// By submit time, then by rank.
     queue: BTreeMap<Time, BTreeMap<Rank, Box<Job>>>,
+    /// Killed at this instant. They are submitted again after its arrivals.
+    #[expect(clippy::vec_box)]
+    retries: Vec<Box<Job>>,
 }
 
 #[derive(Clone, Copy)]
@@ -28,32 +31,45 @@ struct Candidate {
     request: Span,
 }
 
-pub fn run(settings: &Settings, mut arrivals: Arrivals, attempts: &mut Attempts) -> Result<()> {
-    let mut planner = Planner { settings, attempts, profile: Profile::new(settings.nodes), queue: BTreeMap::new() };
-    while let Some(now) = next_instant(&arrivals, planner.attempts) {
-        planner.profile.advance(now);
-        let mut retries = Vec::new();
-        while let Some(ended) = planner.attempts.end_due(now) {
-            if ended.booked_until > now {
-                planner.profile.cancel(now..ended.booked_until, ended.width);
-                planner.backfill(now)?;
-            }
-            retries.extend(ended.retry);
-        }
-        while let Some(job) = arrivals.take_due(now) {
-            let job = planner.attempts.submit(job);
-            planner.submit(job)?;
-        }
-        retries.into_iter().try_for_each(|job| planner.submit(job))?;
-        if planner.profile.booked().is_empty() {
-            planner.plan()?;
-        }
+impl event_loop::Scheduler for Planner<'_, '_> {
+    type Job = TraceJob;
+
+    fn next_end(&self) -> Option<Time> {
+        self.attempts.next_end()
     }
-    Ok(())
+
+    fn advance(&mut self, now: Time) {
+        self.profile.advance(now);
+    }
+
+    fn end_attempts(&mut self, now: Time) -> Result {
+        while let Some(ended) = self.attempts.end_due(now) {
+            if ended.booked_until > now {
+                self.profile.cancel(now..ended.booked_until, ended.width);
+                self.backfill(now)?;
+            }
+            self.retries.extend(ended.retry);
+        }
+        Ok(())
+    }
+
+    fn arrive(&mut self, _now: Time, job: TraceJob) -> Result {
+        let job = self.attempts.submit(job);
+        self.submit(job)
+    }
+
+    fn pass(&mut self, _now: Time) -> Result {
+        std::mem::take(&mut self.retries).into_iter().try_for_each(|job| self.submit(job))?;
+        if self.profile.booked().is_empty() { self.plan() } else { Ok(()) }
+    }
 }
 
-impl Planner<'_, '_> {
-    fn submit(&mut self, job: Box<Job>) -> Result<()> {
+impl<'a, 'sink> Planner<'a, 'sink> {
+    pub fn new(settings: &'a Settings, attempts: &'a mut Attempts<'sink>) -> Self {
+        Self { settings, attempts, profile: Profile::new(settings.nodes), queue: BTreeMap::new(), retries: Vec::new() }
+    }
+
+    fn submit(&mut self, job: Box<Job>) -> Result {
         let request = job.request;
         if let Some(start) = self.profile.fit(self.profile.booked(), job.width, request) {
             return self.book(job, start, request);
@@ -62,12 +78,12 @@ impl Planner<'_, '_> {
         Ok(())
     }
 
-    fn book(&mut self, job: Box<Job>, start: Time, limit: Span) -> Result<()> {
-        self.profile.book(start..booked_until(start, limit)?, job.width);
+    fn book(&mut self, job: Box<Job>, start: Time, limit: Span) -> Result {
+        self.profile.book(start..end_of(start, limit)?, job.width);
         self.attempts.start(job, start, limit)
     }
 
-    fn book_queued(&mut self, rank: Rank, start: Time, limit: Span) -> Result<()> {
+    fn book_queued(&mut self, rank: Rank, start: Time, limit: Span) -> Result {
         let group = self.queue.entry(rank.submitted).or_default();
         let job = group.remove(&rank).expect("a candidate is queued until it is booked");
         if group.is_empty() {
@@ -87,7 +103,7 @@ impl Planner<'_, '_> {
         candidates
     }
 
-    fn plan(&mut self) -> Result<()> {
+    fn plan(&mut self) -> Result {
         for Candidate { rank, width, request } in self.candidates() {
             self.book_queued(rank, self.profile.earliest(width, request), request)?;
         }
@@ -95,7 +111,7 @@ impl Planner<'_, '_> {
     }
 
     /// The booking that just ended still holds the window open at `now`.
-    fn backfill(&mut self, now: Time) -> Result<()> {
+    fn backfill(&mut self, now: Time) -> Result {
         let window = now..self.profile.booked().end;
         let left = self.fill(window.clone())?;
         if self.settings.scheduler != Scheduler::Speculative {

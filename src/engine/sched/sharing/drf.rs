@@ -4,38 +4,15 @@
 //! allocator's order, a job at a time, and only the user whose turn it is listens to offers.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
-use clap::ValueEnum;
-use serde::{Deserialize, Serialize};
-
-use super::Setup;
 use super::offers::{AgentId, Allocator, FrameworkId, Frameworks, Offer};
-use super::replay::{Decisions, Request, Scheduler};
+use super::policy::{Decisions, Policy, Request};
+use super::setup::{Hold, Setup};
 use crate::engine::model::resources::Resources;
 use crate::engine::model::{Span, Time};
 
 /// A share that is exactly the fair part must not exceed it by rounding.
 const ROUNDING: f64 = 1e-9;
-
-/// When a user whose next job does not fit yet keeps the nodes that come free from users with larger shares.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub enum Hold {
-    /// If the job leaves its user within their fair part of the cluster
-    #[default]
-    WithinShare,
-    /// No job starves, but nodes stand idle for the widest
-    Always,
-    /// No node stands idle, but small jobs can starve wider ones
-    Never,
-}
-
-impl fmt::Display for Hold {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(out)
-    }
-}
 
 pub struct Drf<'a> {
     requests: &'a [Request],
@@ -174,7 +151,7 @@ impl<'a> Drf<'a> {
     }
 }
 
-impl Scheduler for Drf<'_> {
+impl Policy for Drf<'_> {
     fn submit(&mut self, job: usize) {
         let Request { user, priority, submitted, .. } = self.requests[job];
         self.users[user].queue.insert((priority, submitted, job));

@@ -1,13 +1,13 @@
-//! Sharing a cluster between users: offers under dominant resource fairness, and pools with guarantees.
+//! Sharing a cluster between users: offers under dominant resource fairness, and guarantees with eviction.
 
 mod drf;
 pub mod guarantees;
 pub mod offers;
+mod policy;
 mod replay;
 mod setup;
 #[cfg(test)]
 mod tests;
 
-pub use drf::Hold;
-pub use replay::{Sharer, replay};
-pub use setup::{NodeGroup, Setup, User};
+pub use replay::replay;
+pub use setup::{Hold, NodeGroup, Setup, Sharer, User};

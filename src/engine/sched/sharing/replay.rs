@@ -3,50 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use clap::ValueEnum;
-
 use super::drf::Drf;
-use super::guarantees::{DEFAULT_PRIORITY, Load, Pools, Strategy};
-use super::{Setup, guarantees};
+use super::guarantees::{self, ClusterState, DEFAULT_PRIORITY, Load, Strategy};
+use super::policy::{Decisions, Policy, Request, run};
+use super::setup::{Setup, Sharer};
 use crate::engine::model::cluster::{Cluster, NO_USER};
-use crate::engine::model::event::{AttemptKey, Event, EventSink, JobDetail, Outcome, Submission};
+use crate::engine::model::event::{Event, EventSink, JobDetail, Submission};
 use crate::engine::model::resources::{Resources, Scalar};
 use crate::engine::model::trace::{Trace, TraceJob};
 use crate::engine::model::{Span, Time};
+use crate::engine::sched::ClockOverflow;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum Sharer {
-    /// Dominant resource fairness: the user who now holds least goes next, whatever they used before
-    Drf,
-    /// Guarantees each user a pool, and evicts jobs to honour it
-    Pools,
-}
-
-/// A job as a scheduler sees it. Requests are in order of id.
-pub(super) struct Request {
-    /// An index into the users, who are in order of name.
-    pub user: usize,
-    pub priority: i64,
-    pub submitted: Time,
-    pub tasks: u32,
-    pub task: Resources,
-}
-
-/// Evictions take effect before starts.
-#[derive(Default)]
-pub(super) struct Decisions {
-    pub evicted: Vec<usize>,
-    pub started: Vec<usize>,
-}
-
-pub(super) trait Scheduler {
-    fn submit(&mut self, job: usize);
-    fn finish(&mut self, now: Time, job: usize);
-    /// Must start something if nothing is running and a job waits.
-    fn decide(&mut self, now: Time) -> Decisions;
-}
-
-impl Scheduler for (Pools, Strategy) {
+impl Policy for (ClusterState, Strategy) {
     fn submit(&mut self, job: usize) {
         self.0.submit(job);
     }
@@ -62,11 +30,11 @@ impl Scheduler for (Pools, Strategy) {
 }
 
 /// A job that could never run fails when it is submitted, with the cause.
-pub fn replay(sharer: Sharer, trace: &Trace, setup: &Setup, sink: &mut dyn EventSink) {
+pub fn replay(sharer: Sharer, trace: &Trace, setup: &Setup, sink: &mut dyn EventSink) -> Result<(), ClockOverflow> {
     let users = Setup::users_of(trace);
     let mut setup = setup.clone();
     let start = trace.jobs.iter().map(|job| job.submit).min().unwrap_or_default();
-    if setup.whole_nodes && sharer == Sharer::Pools {
+    if setup.whole_nodes && sharer == Sharer::Guarantees {
         // Without any guarantee, users would be served in order of name.
         let nodes = Scalar::thousandths((i64::from(setup.node_count()) * 1000 / users.len().max(1) as i64).max(1));
         setup.other_users.guarantee = Load { cpu: nodes, memory: nodes };
@@ -99,7 +67,7 @@ pub fn replay(sharer: Sharer, trace: &Trace, setup: &Setup, sink: &mut dyn Event
 
     match sharer {
         Sharer::Drf => run(&mut Drf::new(&setup, &users, &requests), &jobs, sink),
-        Sharer::Pools => {
+        Sharer::Guarantees => {
             let job = |&Request { user, priority, submitted, tasks, ref task }: &Request| guarantees::Job {
                 user,
                 priority,
@@ -108,8 +76,8 @@ pub fn replay(sharer: Sharer, trace: &Trace, setup: &Setup, sink: &mut dyn Event
                 task: Load::of(task),
             };
             let guarantees = users.iter().map(|name| setup.user(name).guarantee);
-            let pools = Pools::new(setup.loads(), guarantees, requests.iter().map(job).collect());
-            run(&mut (pools, setup.strategy), &jobs, sink);
+            let cluster = ClusterState::new(setup.loads(), guarantees, requests.iter().map(job).collect());
+            run(&mut (cluster, setup.strategy), &jobs, sink)
         }
     }
 }
@@ -147,7 +115,7 @@ impl Admission<'_> {
             _ if job.nodes == 0 => Some("it has no tasks".into()),
             _ if task.is_empty() => Some("its tasks ask for no cpu and no memory".into()),
             Sharer::Drf => self.setup.misfit_in_offers(&task, job.nodes, &self.setup.user(name).role(name)),
-            Sharer::Pools => self.setup.misfit_in_pools(Load::of(&task), job.nodes),
+            Sharer::Guarantees => self.setup.misfit_under_guarantees(Load::of(&task), job.nodes),
         };
         let priority = job.extra.as_ref().and_then(|extra| extra.priority).unwrap_or(DEFAULT_PRIORITY);
         let user = self.users.partition_point(|other| *other < name);
@@ -167,49 +135,11 @@ impl Admission<'_> {
             }
             None => defaults.unwrap_or(&self.unstated).clone(),
         };
-        let in_pools = (self.sharer == Sharer::Pools).then(|| Load::of(&task).resources());
-        let Some(reduced) = in_pools.filter(|reduced| *reduced != task) else { return Ok(task) };
+        let counted = (self.sharer == Sharer::Guarantees).then(|| Load::of(&task).resources());
+        let Some(reduced) = counted.filter(|reduced| *reduced != task) else { return Ok(task) };
         // It could never run, whichever resources are counted.
         self.setup.misfit_on_whole_nodes(&task, 1).map_or(Ok(()), Err)?;
         self.notices.insert("pools know only cpu and memory, and ignore the other resources that jobs ask for");
         Ok(reduced)
-    }
-}
-
-/// At each instant jobs end, then jobs arrive, then the scheduler decides once.
-fn run(scheduler: &mut dyn Scheduler, jobs: &[&TraceJob], sink: &mut dyn EventSink) {
-    let mut arrivals: Vec<usize> = (0..jobs.len()).collect();
-    arrivals.sort_by_key(|&job| jobs[job].submit);
-    let mut arrivals = arrivals.into_iter().peekable();
-    let mut ends: BTreeSet<(Time, usize)> = BTreeSet::new();
-    // The number and the end of each job's latest attempt.
-    let mut latest = vec![(0, Time::NEVER); jobs.len()];
-    let key = |job: usize, serial: u32| AttemptKey { job: jobs[job].id, worker: None, serial };
-    let ended = |job, serial, outcome| Event::JobEnded { attempt: key(job, serial), outcome, exit_code: None };
-    while let Some(now) =
-        arrivals.peek().map(|&job| jobs[job].submit).into_iter().chain(ends.first().map(|end| end.0)).min()
-    {
-        while let Some(&(end, job)) = ends.first()
-            && end == now
-        {
-            ends.pop_first();
-            scheduler.finish(now, job);
-            sink.record(now, ended(job, latest[job].0, Outcome::Completed));
-        }
-        while let Some(job) = arrivals.next_if(|&job| jobs[job].submit == now) {
-            scheduler.submit(job);
-        }
-        let Decisions { evicted, started } = scheduler.decide(now);
-        for job in evicted {
-            let (serial, end) = latest[job];
-            ends.remove(&(end, job));
-            sink.record(now, ended(job, serial, Outcome::Evicted));
-        }
-        for job in started {
-            let (serial, end) = (latest[job].0 + 1, now + jobs[job].walltime);
-            latest[job] = (serial, end);
-            ends.insert((end, job));
-            sink.record(now, Event::JobStarted { attempt: key(job, serial), request: None });
-        }
     }
 }

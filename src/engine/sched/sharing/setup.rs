@@ -2,12 +2,52 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::guarantees::{Load, Strategy};
 use super::offers::Allocator;
-use super::{Hold, Sharer};
 use crate::engine::model::cluster::{Amounts, Cluster, Entitlement, NO_USER, NODES, Unit};
 use crate::engine::model::resources::{CPU, MEMORY, Resources, Scalar};
 use crate::engine::model::trace::Trace;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumMessage, strum::IntoStaticStr, strum::VariantArray,
+)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Sharer {
+    /// Dominant resource fairness: the user who now holds least goes next, whatever they used before
+    Drf,
+    /// Guarantees each user a pool, and evicts jobs to honour it
+    #[strum(to_string = "pools")]
+    Guarantees,
+}
+
+/// When a user whose next job does not fit yet keeps the nodes that come free from users with larger shares.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumMessage,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "kebab-case")]
+#[serde(rename_all = "kebab-case")]
+pub enum Hold {
+    /// If the job leaves its user within their fair part of the cluster
+    #[default]
+    WithinShare,
+    /// No job starves, but nodes stand idle for the widest
+    Always,
+    /// No node stands idle, but small jobs can starve wider ones
+    Never,
+}
 
 #[derive(Clone, Debug)]
 pub struct Setup {
@@ -106,8 +146,8 @@ impl Setup {
     pub fn label(&self, sharer: Sharer) -> String {
         let nodes = self.unit.count(self.node_count());
         match sharer {
-            Sharer::Drf => format!("drf (hold {}) on {nodes}", self.hold),
-            Sharer::Pools => format!("pools ({}) on {nodes}", self.strategy),
+            Sharer::Drf => format!("{sharer} (hold {}) on {nodes}", self.hold),
+            Sharer::Guarantees => format!("{sharer} ({}) on {nodes}", self.strategy),
         }
     }
 
@@ -136,8 +176,8 @@ impl Setup {
         }
     }
 
-    /// Why a job could not run under pools even on an empty cluster.
-    pub fn misfit_in_pools(&self, task: Load, tasks: u32) -> Option<String> {
+    /// Why a job could not run under guarantees even on an empty cluster.
+    pub fn misfit_under_guarantees(&self, task: Load, tasks: u32) -> Option<String> {
         let holds = |group: &NodeGroup| u64::from(Load::of(&group.resources).room_for(task)) * u64::from(group.count);
         let room: u64 = self.nodes.iter().map(holds).sum();
         (room < tasks.into()).then(|| self.explain_misfit(&task.resources(), tasks, room))

@@ -70,13 +70,14 @@ fn assert_sound(history: &History, context: &str) {
 
 #[test]
 fn every_job_that_fits_completes_within_the_capacity() {
-    let pools = [Strategy::Classic, Strategy::Score, Strategy::Fifo].map(|strategy| (Sharer::Pools, strategy));
-    for (sharer, strategy) in pools.into_iter().chain([(Sharer::Drf, Strategy::Classic)]) {
+    let guarantees =
+        [Strategy::Classic, Strategy::Score, Strategy::Fifo].map(|strategy| (Sharer::Guarantees, strategy));
+    for (sharer, strategy) in guarantees.into_iter().chain([(Sharer::Drf, Strategy::Classic)]) {
         let (mut completed, mut attempts) = (0, 0);
         for seed in 0..100 {
             let (trace, setup) = random_case(seed);
             let mut builder = HistoryBuilder::default();
-            replay(sharer, &trace, &Setup { strategy, ..setup }, &mut builder);
+            replay(sharer, &trace, &Setup { strategy, ..setup }, &mut builder).unwrap();
             let history = builder.finish();
             assert_eq!(history.jobs.len(), trace.jobs.len());
             assert_sound(&history, &format!("{sharer:?}, {strategy}, seed {seed}"));
@@ -84,6 +85,6 @@ fn every_job_that_fits_completes_within_the_capacity() {
             attempts += history.attempts.len();
         }
         assert!(completed > 2000, "only {completed} jobs fitted");
-        assert_eq!(attempts > completed, sharer == Sharer::Pools, "only pools evict");
+        assert_eq!(attempts > completed, sharer == Sharer::Guarantees, "only pools evict");
     }
 }

@@ -42,7 +42,7 @@ fn jobs(slack: std::ops::Range<i64>) -> impl Strategy<Value = Vec<Spec>> {
 
 fn settings(schedulers: &'static [Scheduler]) -> impl Strategy<Value = Settings> {
     let orders = select(&[Order::Arrival, Order::Shortest, Order::SmallestArea, Order::LargestArea][..]);
-    let modes = select(&[Simultaneous::PerEvent, Simultaneous::PerInstant][..]);
+    let modes = select(&[Simultaneous::PerEvent, Simultaneous::AllAtOnce][..]);
     (select(schedulers), orders, modes, 1..12_usize).prop_map(|(scheduler, order, simultaneous, batch_size)| Settings {
         scheduler,
         nodes: NODES as u32,

@@ -35,7 +35,7 @@ impl<'a> Reference<'a> {
     }
 
     fn instant(&mut self, arrivals: Vec<usize>, ends: Vec<usize>) {
-        if self.settings.simultaneous == Simultaneous::PerInstant || self.settings.scheduler == Scheduler::Greedy {
+        if self.settings.simultaneous == Simultaneous::AllAtOnce || self.settings.scheduler == Scheduler::Greedy {
             if !ends.is_empty() {
                 self.end(&ends);
             }

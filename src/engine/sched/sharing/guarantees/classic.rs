@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::queue::Place;
-use super::state::{Pools, Reason};
+use super::state::{ClusterState, Reason};
 
 /// Averages this close are tied.
 const TIE: f64 = 0.0001;
@@ -25,20 +25,20 @@ impl Default for Pending {
     }
 }
 
-pub fn pass(pools: &mut Pools) {
-    let users = pools.users_with_jobs();
+pub fn pass(cluster: &mut ClusterState) {
+    let users = cluster.users_with_jobs();
     let mut in_line: BTreeSet<usize> =
-        users.iter().copied().filter(|&user| pools.users[user].queue.has_waiting()).collect();
+        users.iter().copied().filter(|&user| cluster.users[user].queue.has_waiting()).collect();
     let mut pending: BTreeMap<usize, Pending> = BTreeMap::new();
     let mut evicting_turns: BTreeMap<usize, u32> = BTreeMap::new();
-    while let Some(user) = next_user(pools, in_line.iter().copied()) {
+    while let Some(user) = next_user(cluster, in_line.iter().copied()) {
         let own = pending.entry(user).or_default();
         // A failure changes nothing, so the user keeps the turn, and a like job would fail too.
-        let mut samples: Vec<Place> = pools.users[user].queue.samples_after(own.tried).collect();
+        let mut samples: Vec<Place> = cluster.users[user].queue.samples_after(own.tried).collect();
         samples.sort_unstable();
         let started = std::iter::from_fn(|| own.victims.pop_first()).chain(samples).find_map(|place| {
             let may_evict = evicting_turns.get(&place.job).is_none_or(|&turns| turns < MOST_EVICTING_TURNS);
-            Some((place, attempt(pools, &users, place.job, may_evict)?))
+            Some((place, attempt(cluster, &users, place.job, may_evict)?))
         });
         let Some((place, victims)) = started else {
             own.tried = Place::AFTER_ALL;
@@ -46,12 +46,12 @@ pub fn pass(pools: &mut Pools) {
             continue;
         };
         own.tried = own.tried.max(place);
-        if own.victims.is_empty() && pools.users[user].queue.samples_after(own.tried).next().is_none() {
+        if own.victims.is_empty() && cluster.users[user].queue.samples_after(own.tried).next().is_none() {
             in_line.remove(&user);
         }
         *evicting_turns.entry(place.job).or_default() += u32::from(!victims.is_empty());
         for victim in victims {
-            let (owner, place) = (pools.jobs[victim].user, pools.place(victim));
+            let (owner, place) = (cluster.jobs[victim].user, cluster.place(victim));
             in_line.insert(owner);
             if let Some(theirs) = pending.get_mut(&owner).filter(|theirs| place <= theirs.tried) {
                 theirs.victims.insert(place);
@@ -61,37 +61,40 @@ pub fn pass(pools: &mut Pools) {
 }
 
 /// The lowest average; among ties, the largest guarantee and then the first name.
-pub(super) fn next_user(pools: &Pools, candidates: impl DoubleEndedIterator<Item = usize> + Clone) -> Option<usize> {
-    let lowest = candidates.clone().map(|user| pools.users[user].average).min_by(f64::total_cmp)?;
+pub(super) fn next_user(
+    cluster: &ClusterState,
+    candidates: impl DoubleEndedIterator<Item = usize> + Clone,
+) -> Option<usize> {
+    let lowest = candidates.clone().map(|user| cluster.users[user].average).min_by(f64::total_cmp)?;
     let guaranteed = |&user: &usize| {
-        let share = pools.users[user].guarantee.against(pools.nodes.total);
+        let share = cluster.users[user].guarantee.against(cluster.nodes.total);
         share.cpu.unwrap_or(0.0) + share.memory.unwrap_or(0.0)
     };
-    let tied = candidates.filter(|&user| pools.users[user].average - lowest < TIE);
+    let tied = candidates.filter(|&user| cluster.users[user].average - lowest < TIE);
     tied.rev().max_by(|a, b| guaranteed(a).total_cmp(&guaranteed(b)))
 }
 
 /// Starts the job and returns its victims, or changes nothing.
-pub(super) fn attempt(pools: &mut Pools, users: &[usize], job: usize, may_evict: bool) -> Option<Vec<usize>> {
+pub(super) fn attempt(cluster: &mut ClusterState, users: &[usize], job: usize, may_evict: bool) -> Option<Vec<usize>> {
     let mut lifted = Vec::new();
     loop {
-        if let Some(placement) = pools.find_room(job) {
-            return Some(pools.commit(job, placement, lifted));
+        if let Some(placement) = cluster.find_room(job) {
+            return Some(cluster.commit(job, placement, lifted));
         }
-        let Some((victim, reason)) = choose_victim(pools, users, job).filter(|_| may_evict) else {
-            pools.put_back(lifted);
+        let Some((victim, reason)) = choose_victim(cluster, users, job).filter(|_| may_evict) else {
+            cluster.put_back(lifted);
             return None;
         };
-        lifted.push(pools.lift(victim, reason));
+        lifted.push(cluster.lift(victim, reason));
     }
 }
 
-fn choose_victim(pools: &Pools, users: &[usize], job: usize) -> Option<(usize, Reason)> {
-    let job = pools.jobs[job];
-    let submitter = &pools.users[job.user];
+fn choose_victim(cluster: &ClusterState, users: &[usize], job: usize) -> Option<(usize, Reason)> {
+    let job = cluster.jobs[job];
+    let submitter = &cluster.users[job.user];
     let needed = job.request().against(submitter.guarantee).average()?;
-    let above = users.iter().map(|&user| &pools.users[user]).filter(|pool| pool.average > 1.0);
-    let with_last_job = above.filter_map(|pool| Some((pool, pool.running.last()?.job)));
+    let above = users.iter().map(|&user| &cluster.users[user]).filter(|tenant| tenant.average > 1.0);
+    let with_last_job = above.filter_map(|tenant| Some((tenant, tenant.running.last()?.job)));
     if let Some((furthest, last)) = with_last_job.rev().max_by(|a, b| a.0.average.total_cmp(&b.0.average)) {
         let (victim, average_with_job) = (furthest.utilization(), submitter.average + needed);
         if submitter.guarantee.contains(submitter.used + job.request()) {

@@ -1,4 +1,4 @@
-//! The two resources that pools know, and their use against a guarantee.
+//! The two resources that guarantees know, and their use against a guarantee.
 
 use std::ops::{Add, Sub};
 

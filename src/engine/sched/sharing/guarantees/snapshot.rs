@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::state::{Eviction, Pools};
+use super::state::{ClusterState, Eviction};
 use super::{Job, Load, Utilization};
 use crate::engine::model::Time;
 use crate::engine::sched::sharing::Setup;
@@ -64,8 +64,8 @@ pub struct Outcome {
 pub fn run(setup: &Setup, users: &[String], mut jobs: Vec<NamedJob>) -> Result<Outcome, Misplaced> {
     jobs.sort_by(|a, b| a.id.cmp(&b.id));
     let guarantees = users.iter().map(|name| setup.user(name).guarantee);
-    let mut pools = Pools::new(setup.loads(), guarantees, jobs.iter().map(|named| named.job).collect());
-    let misfit = |job: Job| setup.misfit_in_pools(job.task, job.tasks);
+    let mut cluster = ClusterState::new(setup.loads(), guarantees, jobs.iter().map(|named| named.job).collect());
+    let misfit = |job: Job| setup.misfit_under_guarantees(job.task, job.tasks);
     let invalid: BTreeMap<usize, String> =
         jobs.iter().enumerate().filter_map(|(index, named)| Some((index, misfit(named.job)?))).collect();
 
@@ -73,46 +73,46 @@ pub fn run(setup: &Setup, users: &[String], mut jobs: Vec<NamedJob>) -> Result<O
     // Known places first, and then the largest tasks, which are the hardest to fit.
     were_running.sort_by_key(|&job| (jobs[job].nodes.is_empty(), Reverse(jobs[job].job.task)));
     for job in were_running {
-        let resumed = invalid.get(&job).cloned().map_or_else(|| resume(&mut pools, job, &jobs[job].nodes), Err);
+        let resumed = invalid.get(&job).cloned().map_or_else(|| resume(&mut cluster, job, &jobs[job].nodes), Err);
         resumed.map_err(|cause| Misplaced { id: jobs[job].id.clone(), cause })?;
     }
-    pending.iter().for_each(|&job| pools.submit(job));
-    let queues = |pools: &Pools, user: usize| {
-        let pool = &pools.users[user];
+    pending.iter().for_each(|&job| cluster.submit(job));
+    let queues = |cluster: &ClusterState, user: usize| {
+        let tenant = &cluster.users[user];
         Queues {
-            running: pool.running.iter().map(|place| place.job).collect(),
-            pending: pool.queue.waiting(),
+            running: tenant.running.iter().map(|place| place.job).collect(),
+            pending: tenant.queue.waiting(),
             attempted: Vec::new(),
             invalid: Vec::new(),
-            used: pool.used,
-            utilization: pool.utilization(),
+            used: tenant.used,
+            utilization: tenant.utilization(),
         }
     };
-    let before: Vec<Queues> = (0..users.len()).map(|user| queues(&pools, user)).collect();
+    let before: Vec<Queues> = (0..users.len()).map(|user| queues(&cluster, user)).collect();
 
-    invalid.keys().for_each(|&job| pools.remove(job));
-    let pass = pools.pass(setup.strategy, Time::ZERO);
+    invalid.keys().for_each(|&job| cluster.remove(job));
+    let pass = cluster.pass(setup.strategy, Time::ZERO);
     let report = |(user, before): (usize, Queues)| {
-        let mut after = queues(&pools, user);
+        let mut after = queues(&cluster, user);
         after.attempted = std::mem::take(&mut after.pending);
         after.invalid = before.pending.iter().copied().filter(|job| invalid.contains_key(job)).collect();
-        UserReport { name: users[user].clone(), guarantee: pools.users[user].guarantee, before, after }
+        UserReport { name: users[user].clone(), guarantee: cluster.users[user].guarantee, before, after }
     };
     let users = before.into_iter().enumerate().map(report).collect();
-    let (running, stopped): (Vec<usize>, Vec<usize>) = (0..jobs.len()).partition(|&job| pools.is_running(job));
+    let (running, stopped): (Vec<usize>, Vec<usize>) = (0..jobs.len()).partition(|&job| cluster.is_running(job));
     let (evicted, waiting) = stopped.into_iter().partition(|&job| jobs[job].running);
     Ok(Outcome { jobs, running, evicted, waiting, invalid, started: pass.started, evictions: pass.evictions, users })
 }
 
-fn resume(pools: &mut Pools, job: usize, nodes: &[usize]) -> Result<(), String> {
+fn resume(cluster: &mut ClusterState, job: usize, nodes: &[usize]) -> Result<(), String> {
     let mut counts: BTreeMap<usize, u32> = BTreeMap::new();
     nodes.iter().for_each(|&node| *counts.entry(node).or_default() += 1);
-    let task = pools.jobs[job].task;
-    if let Some((node, _)) = counts.iter().find(|&(&node, &count)| pools.nodes.room_on(node, task) < count) {
+    let task = cluster.jobs[job].task;
+    if let Some((node, _)) = counts.iter().find(|&(&node, &count)| cluster.nodes.room_on(node, task) < count) {
         return Err(format!("node {} has no room for it beside the other running jobs", node + 1));
     }
-    let placement = if nodes.is_empty() { pools.find_room(job) } else { Some(counts.into_iter().collect()) };
+    let placement = if nodes.is_empty() { cluster.find_room(job) } else { Some(counts.into_iter().collect()) };
     let no_room = "no room was found for it beside the other running jobs; if they do fit, give each its `nodes`";
-    pools.resume(job, placement.ok_or(no_room)?);
+    cluster.resume(job, placement.ok_or(no_room)?);
     Ok(())
 }

@@ -1,24 +1,13 @@
-//! The cluster under user pools, and the steps that every strategy is made of.
+//! The cluster under guarantees, and the steps that every strategy is made of.
 
 use std::collections::BTreeMap;
 
 use super::nodes::{Nodes, Placement};
 use super::queue::{Place, Queue};
-use super::{Load, Strategy, Utilization, classic, scored};
-use crate::engine::model::Time;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Job {
-    pub user: usize,
-    pub priority: i64,
-    /// Uptime counts from here, whether the job runs or waits.
-    pub submitted: Time,
-    pub tasks: u32,
-    pub task: Load,
-}
+use super::{Job, Load, Utilization};
 
 /// One user's guarantee and jobs.
-pub struct Pool {
+pub struct Tenant {
     pub guarantee: Load,
     pub used: Load,
     /// `Utilization::rank` of what is used.
@@ -62,9 +51,9 @@ pub(super) struct Lifted {
 }
 
 /// Jobs are known by their index, which also breaks ties, and so are users. Both should be in order of their names.
-pub struct Pools {
+pub struct ClusterState {
     pub(super) nodes: Nodes,
-    pub(super) users: Vec<Pool>,
+    pub(super) users: Vec<Tenant>,
     pub(super) jobs: Vec<Job>,
     /// Empty for a job that is not running.
     pub(super) placements: Vec<Placement>,
@@ -73,13 +62,7 @@ pub struct Pools {
     evictions: Vec<Eviction>,
 }
 
-impl Job {
-    pub fn request(&self) -> Load {
-        self.task.times(self.tasks)
-    }
-}
-
-impl Pool {
+impl Tenant {
     pub fn utilization(&self) -> Utilization {
         self.used.against(self.guarantee)
     }
@@ -90,12 +73,12 @@ impl Pool {
     }
 }
 
-impl Pools {
+impl ClusterState {
     /// No job is in a queue until it is submitted.
     pub fn new(nodes: Vec<Load>, guarantees: impl Iterator<Item = Load>, jobs: Vec<Job>) -> Self {
-        let pool = |guarantee| {
+        let tenant = |guarantee| {
             let used = Load::default();
-            Pool {
+            Tenant {
                 guarantee,
                 used,
                 average: used.against(guarantee).rank(),
@@ -105,7 +88,7 @@ impl Pools {
         };
         Self {
             nodes: Nodes::new(nodes),
-            users: guarantees.map(pool).collect(),
+            users: guarantees.map(tenant).collect(),
             placements: vec![Placement::new(); jobs.len()],
             jobs,
             moved: BTreeMap::new(),
@@ -144,19 +127,19 @@ impl Pools {
 
     fn stop(&mut self, job: usize) -> Placement {
         let (place, placement) = (self.place(job), std::mem::take(&mut self.placements[job]));
-        let pool = &mut self.users[self.jobs[job].user];
+        let tenant = &mut self.users[self.jobs[job].user];
         self.nodes.vacate(self.jobs[job].task, &placement);
-        pool.set_used(pool.used - self.jobs[job].request());
-        pool.running.remove(pool.running.partition_point(|other| *other < place));
+        tenant.set_used(tenant.used - self.jobs[job].request());
+        tenant.running.remove(tenant.running.partition_point(|other| *other < place));
         placement
     }
 
     fn run_on(&mut self, job: usize, placement: Placement) {
         let place = self.place(job);
-        let pool = &mut self.users[self.jobs[job].user];
+        let tenant = &mut self.users[self.jobs[job].user];
         self.nodes.occupy(self.jobs[job].task, &placement);
-        pool.set_used(pool.used + self.jobs[job].request());
-        pool.running.insert(pool.running.partition_point(|other| *other < place), place);
+        tenant.set_used(tenant.used + self.jobs[job].request());
+        tenant.running.insert(tenant.running.partition_point(|other| *other < place), place);
         self.placements[job] = placement;
     }
 
@@ -192,17 +175,6 @@ impl Pools {
             victim
         };
         lifted.into_iter().map(evict).collect()
-    }
-
-    pub fn pass(&mut self, strategy: Strategy, now: Time) -> Pass {
-        if !self.users.iter().any(|pool| pool.queue.has_waiting()) {
-            return Pass::default();
-        }
-        match strategy {
-            Strategy::Classic => classic::pass(self),
-            Strategy::Score | Strategy::Fifo => scored::pass(self, strategy, now),
-        }
-        self.outcome()
     }
 
     /// Only the outcome reaches the nodes: a job that ends the pass where it began was never disturbed.

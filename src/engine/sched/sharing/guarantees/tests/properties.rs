@@ -7,11 +7,11 @@ use rand_chacha::ChaCha8Rng;
 
 use super::{load, whole_order};
 use crate::engine::model::{Span, Time};
-use crate::engine::sched::sharing::guarantees::{Job, Load, Pools, Strategy, classic, scored};
+use crate::engine::sched::sharing::guarantees::{ClusterState, Job, Load, Strategy, classic, scored};
 
 const JOBS: usize = 24;
 
-fn random_pools(random: &mut ChaCha8Rng) -> (Pools, Vec<Load>) {
+fn random_cluster(random: &mut ChaCha8Rng) -> (ClusterState, Vec<Load>) {
     let mut number = |from: u32, to: u32| random.random_range(from..=to);
     let nodes: Vec<Load> = (0..number(1, 5)).map(|_| load(number(2, 8).into(), number(2, 8).into())).collect();
     let guarantees: Vec<Load> = (0..4).map(|_| load(number(0, 7).into(), number(0, 7).into())).collect();
@@ -22,20 +22,21 @@ fn random_pools(random: &mut ChaCha8Rng) -> (Pools, Vec<Load>) {
         tasks: number(1, 3),
         task: load(number(0, 3).into(), number(1, 3).into()),
     };
-    (Pools::new(nodes.clone(), guarantees.into_iter(), (0..JOBS).map(job).collect()), nodes)
+    (ClusterState::new(nodes.clone(), guarantees.into_iter(), (0..JOBS).map(job).collect()), nodes)
 }
 
-fn assert_conserved(pools: &Pools, nodes: &[Load]) {
+fn assert_conserved(cluster: &ClusterState, nodes: &[Load]) {
     let mut on_nodes = vec![Load::default(); nodes.len()];
-    let mut by_users = vec![Load::default(); pools.users.len()];
-    for (job, placement) in pools.jobs.iter().zip(&pools.placements).filter(|(_, placement)| !placement.is_empty()) {
+    let mut by_users = vec![Load::default(); cluster.users.len()];
+    for (job, placement) in cluster.jobs.iter().zip(&cluster.placements).filter(|(_, placement)| !placement.is_empty())
+    {
         assert_eq!(placement.iter().map(|&(_, tasks)| tasks).sum::<u32>(), job.tasks);
         placement.iter().for_each(|&(node, tasks)| on_nodes[node] = on_nodes[node] + job.task.times(tasks));
         by_users[job.user] = by_users[job.user] + job.request();
     }
     assert!(nodes.iter().zip(&on_nodes).all(|(size, &used)| size.contains(used)));
-    assert_eq!(on_nodes.into_iter().fold(pools.nodes.total_free, |sum, used| sum + used), pools.nodes.total);
-    assert_eq!(Vec::from_iter(pools.users.iter().map(|pool| pool.used)), by_users);
+    assert_eq!(on_nodes.into_iter().fold(cluster.nodes.total_free, |sum, used| sum + used), cluster.nodes.total);
+    assert_eq!(Vec::from_iter(cluster.users.iter().map(|tenant| tenant.used)), by_users);
 }
 
 #[test]
@@ -44,28 +45,32 @@ fn every_pass_ends_conserves_resources_and_reports_what_it_changed() {
         let mut evictions = 0;
         for seed in 0..300 {
             let mut random = ChaCha8Rng::seed_from_u64(seed);
-            let (mut pools, nodes) = random_pools(&mut random);
+            let (mut cluster, nodes) = random_cluster(&mut random);
             let mut present = 0;
             for job in 0..JOBS {
-                pools.submit(job);
+                cluster.submit(job);
                 present += 1;
                 let ending = random.random_range(0..JOBS);
-                if pools.is_running(ending) {
-                    pools.remove(ending);
+                if cluster.is_running(ending) {
+                    cluster.remove(ending);
                     present -= 1;
                 }
-                let before = pools.placements.clone();
-                let pass = pools.pass(strategy, Time::ZERO);
-                assert_conserved(&pools, &nodes);
+                let before = cluster.placements.clone();
+                let pass = cluster.pass(strategy, Time::ZERO);
+                assert_conserved(&cluster, &nodes);
                 assert_eq!(
-                    pools.users.iter().map(|pool| pool.running.len() + pool.queue.waiting().len()).sum::<usize>(),
+                    cluster
+                        .users
+                        .iter()
+                        .map(|tenant| tenant.running.len() + tenant.queue.waiting().len())
+                        .sum::<usize>(),
                     present
                 );
-                let moved = || (0..JOBS).filter(|&job| before[job] != pools.placements[job]);
+                let moved = || (0..JOBS).filter(|&job| before[job] != cluster.placements[job]);
                 let mut victims = Vec::from_iter(pass.evictions.iter().map(|eviction| eviction.victim));
                 victims.sort_unstable();
                 assert_eq!(victims, Vec::from_iter(moved().filter(|&job| !before[job].is_empty())), "seed {seed}");
-                assert_eq!(pass.started, Vec::from_iter(moved().filter(|&job| pools.is_running(job))), "seed {seed}");
+                assert_eq!(pass.started, Vec::from_iter(moved().filter(|&job| cluster.is_running(job))), "seed {seed}");
                 evictions += victims.len();
             }
         }
@@ -74,26 +79,26 @@ fn every_pass_ends_conserves_resources_and_reports_what_it_changed() {
 }
 
 /// The dry run with every user scored and sorted again at every step.
-fn plain_order(pools: &Pools, strategy: Strategy) -> Vec<usize> {
+fn plain_order(cluster: &ClusterState, strategy: Strategy) -> Vec<usize> {
     let mut users: Vec<_> =
-        pools.users.iter().map(|pool| (0.0, pool.queue.waiting(), Load::default(), pool.guarantee)).collect();
-    let (mut left, mut order) = (pools.nodes.total, Vec::new());
+        cluster.users.iter().map(|tenant| (0.0, tenant.queue.waiting(), Load::default(), tenant.guarantee)).collect();
+    let (mut left, mut order) = (cluster.nodes.total, Vec::new());
     loop {
         users.retain(|(_, queue, ..)| !queue.is_empty());
         for (score, queue, taken, guarantee) in &mut users {
-            let wanted = *taken + pools.jobs[queue[0]].request();
+            let wanted = *taken + cluster.jobs[queue[0]].request();
             let cpu = (wanted.cpu.value() - guarantee.cpu.value()) / left.cpu.value();
             let memory = (wanted.memory.value() - guarantee.memory.value()) / left.memory.value();
             *score = if left.cpu.min(left.memory).value() > 0.0 { cpu.max(memory) } else { f64::MAX };
             if strategy == Strategy::Fifo && *score >= 0.0 {
-                queue.sort_by_key(|&job| (Reverse(pools.jobs[job].submitted), job));
-                *score = (Time::ZERO - pools.jobs[queue[0]].submitted).seconds();
+                queue.sort_by_key(|&job| (Reverse(cluster.jobs[job].submitted), job));
+                *score = (Time::ZERO - cluster.jobs[queue[0]].submitted).seconds();
             }
         }
         users.sort_by(|a, b| a.0.total_cmp(&b.0));
         let Some((_, queue, taken, _)) = users.first_mut() else { return order };
         let job = queue.remove(0);
-        (*taken, left) = (*taken + pools.jobs[job].request(), left - pools.jobs[job].request());
+        (*taken, left) = (*taken + cluster.jobs[job].request(), left - cluster.jobs[job].request());
         order.push(job);
     }
 }
@@ -101,29 +106,29 @@ fn plain_order(pools: &Pools, strategy: Strategy) -> Vec<usize> {
 #[test]
 fn the_order_of_all_jobs_is_that_of_a_plain_dry_run() {
     for seed in 0..500 {
-        let (mut pools, _) = random_pools(&mut ChaCha8Rng::seed_from_u64(seed));
-        (0..JOBS).for_each(|job| pools.submit(job));
+        let (mut cluster, _) = random_cluster(&mut ChaCha8Rng::seed_from_u64(seed));
+        (0..JOBS).for_each(|job| cluster.submit(job));
         for strategy in [Strategy::Score, Strategy::Fifo] {
-            let order = whole_order(&pools, strategy).into_iter().map(|(job, _)| job);
-            assert_eq!(Vec::from_iter(order), plain_order(&pools, strategy), "{strategy}, seed {seed}");
+            let order = whole_order(&cluster, strategy).into_iter().map(|(job, _)| job);
+            assert_eq!(Vec::from_iter(order), plain_order(&cluster, strategy), "{strategy}, seed {seed}");
         }
     }
 }
 
 /// The classic pass with every waiting job tried in its turn.
-fn plain_classic_pass(pools: &mut Pools) {
-    let users = pools.users_with_jobs();
-    let mut pending: Vec<Vec<usize>> = pools.users.iter().map(|pool| pool.queue.waiting()).collect();
+fn plain_classic_pass(cluster: &mut ClusterState) {
+    let users = cluster.users_with_jobs();
+    let mut pending: Vec<Vec<usize>> = cluster.users.iter().map(|tenant| tenant.queue.waiting()).collect();
     let mut evicting_turns = [0; JOBS];
-    while let Some(user) = classic::next_user(pools, (0..pending.len()).filter(|&user| !pending[user].is_empty())) {
+    while let Some(user) = classic::next_user(cluster, (0..pending.len()).filter(|&user| !pending[user].is_empty())) {
         let job = pending[user].remove(0);
         let may_evict = evicting_turns[job] < classic::MOST_EVICTING_TURNS;
-        let victims = classic::attempt(pools, &users, job, may_evict).unwrap_or_default();
+        let victims = classic::attempt(cluster, &users, job, may_evict).unwrap_or_default();
         evicting_turns[job] += u32::from(!victims.is_empty());
         for victim in victims {
-            let queue = &mut pending[pools.jobs[victim].user];
+            let queue = &mut pending[cluster.jobs[victim].user];
             queue.push(victim);
-            queue.sort_by_key(|&job| pools.place(job));
+            queue.sort_by_key(|&job| cluster.place(job));
         }
     }
 }
@@ -132,17 +137,17 @@ fn plain_classic_pass(pools: &mut Pools) {
 fn a_pass_that_skips_jobs_ends_as_one_that_tries_them_all() {
     for strategy in [Strategy::Classic, Strategy::Score, Strategy::Fifo] {
         for seed in 0..300 {
-            let [mut pools, mut plain] = [(); 2].map(|()| random_pools(&mut ChaCha8Rng::seed_from_u64(seed)).0);
+            let [mut cluster, mut plain] = [(); 2].map(|()| random_cluster(&mut ChaCha8Rng::seed_from_u64(seed)).0);
             // Few shapes, so that there are like jobs to skip.
-            for job in pools.jobs.iter_mut().chain(&mut plain.jobs).filter(|_| seed % 2 == 0) {
+            for job in cluster.jobs.iter_mut().chain(&mut plain.jobs).filter(|_| seed % 2 == 0) {
                 (job.task, job.priority) = (load(1.0, 2.0), job.priority % 2);
             }
             for first in (0..JOBS).step_by(4) {
-                for pools in [&mut pools, &mut plain] {
-                    (first..first + 4).for_each(|job| pools.submit(job));
-                    pools.remove(first / 2);
+                for cluster in [&mut cluster, &mut plain] {
+                    (first..first + 4).for_each(|job| cluster.submit(job));
+                    cluster.remove(first / 2);
                 }
-                let pass = pools.pass(strategy, Time::ZERO);
+                let pass = cluster.pass(strategy, Time::ZERO);
                 if strategy == Strategy::Classic {
                     plain_classic_pass(&mut plain);
                 } else {
@@ -150,7 +155,7 @@ fn a_pass_that_skips_jobs_ends_as_one_that_tries_them_all() {
                     scored::place_in_order(&mut plain, &order);
                 }
                 assert_eq!(pass.evictions, plain.outcome().evictions, "{strategy}, seed {seed}");
-                assert_eq!(pools.placements, plain.placements, "{strategy}, seed {seed}");
+                assert_eq!(cluster.placements, plain.placements, "{strategy}, seed {seed}");
             }
         }
     }

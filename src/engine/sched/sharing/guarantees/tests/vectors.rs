@@ -3,7 +3,7 @@
 use super::{load, whole_order};
 use crate::engine::model::{Span, Time};
 use crate::engine::sched::sharing::guarantees::Strategy::{Classic, Fifo, Score};
-use crate::engine::sched::sharing::guarantees::{Job, Load, Pools, Reason, Strategy};
+use crate::engine::sched::sharing::guarantees::{ClusterState, Job, Load, Reason, Strategy};
 
 fn units(count: f64) -> Load {
     load(100.0 * count, 1000.0 * count)
@@ -13,11 +13,11 @@ fn job(user: usize, priority: i64, uptime: i64) -> Job {
     Job { user, priority, submitted: Time::ZERO - Span::secs(uptime), tasks: 1, task: units(1.0) }
 }
 
-fn all_waiting(nodes: Vec<Load>, guarantees: &[Load], jobs: Vec<Job>) -> Pools {
+fn all_waiting(nodes: Vec<Load>, guarantees: &[Load], jobs: Vec<Job>) -> ClusterState {
     let count = jobs.len();
-    let mut pools = Pools::new(nodes, guarantees.iter().copied(), jobs);
-    (0..count).for_each(|job| pools.submit(job));
-    pools
+    let mut cluster = ClusterState::new(nodes, guarantees.iter().copied(), jobs);
+    (0..count).for_each(|job| cluster.submit(job));
+    cluster
 }
 
 #[test]
@@ -34,9 +34,9 @@ fn utilization_stays_finite_without_a_guarantee() {
 #[test]
 fn a_queue_is_by_priority_and_then_oldest_first() {
     let jobs = [(20, 2), (30, 8), (30, 16), (20, 16), (30, 24), (0, 2), (0, 8), (15, 16), (8, 16), (9, 24)];
-    let pools = all_waiting(vec![], &[units(1.0)], jobs.map(|(priority, uptime)| job(0, priority, uptime)).into());
+    let cluster = all_waiting(vec![], &[units(1.0)], jobs.map(|(priority, uptime)| job(0, priority, uptime)).into());
     assert_eq!(
-        Vec::from_iter(pools.users[0].queue.waiting().iter().map(|job| job + 1)),
+        Vec::from_iter(cluster.users[0].queue.waiting().iter().map(|job| job + 1)),
         [7, 6, 9, 10, 8, 4, 1, 5, 3, 2]
     );
 }
@@ -44,8 +44,8 @@ fn a_queue_is_by_priority_and_then_oldest_first() {
 #[test]
 fn scores_are_those_of_the_documentation() {
     let jobs = vec![job(0, 1, 0), job(0, 10, 0), job(1, 1, 0), job(1, 10, 0)];
-    let pools = all_waiting(vec![load(300.0, 4000.0)], &[load(100.0, 1000.0), load(200.0, 1500.0)], jobs);
-    assert_eq!(whole_order(&pools, Score), [(2, -0.125), (0, 0.0), (3, 0.25), (1, f64::MAX)]);
+    let cluster = all_waiting(vec![load(300.0, 4000.0)], &[load(100.0, 1000.0), load(200.0, 1500.0)], jobs);
+    assert_eq!(whole_order(&cluster, Score), [(2, -0.125), (0, 0.0), (3, 0.25), (1, f64::MAX)]);
 }
 
 /// Four nodes of one unit are filled by the first four jobs, and the others arrive one by one. `A20` is a job of user A
@@ -58,12 +58,12 @@ fn victims_with(strategy: Strategy, guarantees: [f64; 3], jobs: &str, uptimes: &
     };
     let jobs: Vec<Job> = jobs.split(' ').zip(uptimes).map(parse).collect();
     let count = jobs.len();
-    let mut pools = Pools::new(vec![units(1.0); 4], guarantees.map(units).into_iter(), jobs);
-    (0..4).for_each(|job| pools.submit(job));
-    assert_eq!(pools.pass(strategy, Time::ZERO).started, [0, 1, 2, 3]);
+    let mut cluster = ClusterState::new(vec![units(1.0); 4], guarantees.map(units).into_iter(), jobs);
+    (0..4).for_each(|job| cluster.submit(job));
+    assert_eq!(cluster.pass(strategy, Time::ZERO).started, [0, 1, 2, 3]);
     let arrive = |job| {
-        pools.submit(job);
-        let pass = pools.pass(strategy, Time::ZERO);
+        cluster.submit(job);
+        let pass = cluster.pass(strategy, Time::ZERO);
         assert_eq!(pass.started, Vec::from_iter((!pass.evictions.is_empty()).then_some(job)));
         pass.evictions.iter().map(|eviction| eviction.victim).collect()
     };
@@ -120,29 +120,29 @@ fn evictions_that_do_not_suffice_are_undone() {
 
 #[test]
 fn the_larger_guarantee_wins_a_tie() {
-    let mut pools = all_waiting(vec![units(1.0)], &[units(1.0), units(2.0)], vec![job(0, 1, 9), job(1, 29, 0)]);
-    assert_eq!(pools.pass(Classic, Time::ZERO).started, [1]);
+    let mut cluster = all_waiting(vec![units(1.0)], &[units(1.0), units(2.0)], vec![job(0, 1, 9), job(1, 29, 0)]);
+    assert_eq!(cluster.pass(Classic, Time::ZERO).started, [1]);
 }
 
 #[test]
 fn equal_thirds_do_not_evict_each_other() {
     // 5/3 against 4/3 + 1/3, which floats do not find equal.
     let jobs = (0..10).map(|index| job(index / 5, 29, 0)).collect();
-    let mut pools = Pools::new(vec![units(9.0)], [units(3.0); 2].into_iter(), jobs);
-    (0..9).for_each(|job| pools.submit(job));
-    pools.pass(Classic, Time::ZERO);
-    pools.submit(9);
-    assert_eq!(pools.pass(Classic, Time::ZERO).evictions, []);
+    let mut cluster = ClusterState::new(vec![units(9.0)], [units(3.0); 2].into_iter(), jobs);
+    (0..9).for_each(|job| cluster.submit(job));
+    cluster.pass(Classic, Time::ZERO);
+    cluster.submit(9);
+    assert_eq!(cluster.pass(Classic, Time::ZERO).evictions, []);
 }
 
 /// User B's small jobs fill `nodes` nodes, and the last of them in B's queue are one on each node.
-fn scattered(nodes: usize) -> Pools {
+fn scattered(nodes: usize) -> ClusterState {
     let small = (0..2 * nodes).map(|index| Job { task: units(0.5), ..job(1, index as i64 % 2, 0) });
     let jobs = small.chain([job(0, 1, 0)]).collect();
-    let mut pools = Pools::new(vec![units(1.0); nodes], [units(1.0), units(0.0)].into_iter(), jobs);
-    (0..2 * nodes).for_each(|job| pools.resume(job, vec![(job / 2, 1)]));
-    pools.submit(2 * nodes);
-    pools
+    let mut cluster = ClusterState::new(vec![units(1.0); nodes], [units(1.0), units(0.0)].into_iter(), jobs);
+    (0..2 * nodes).for_each(|job| cluster.resume(job, vec![(job / 2, 1)]));
+    cluster.submit(2 * nodes);
+    cluster
 }
 
 #[test]
@@ -154,18 +154,18 @@ fn score_gives_up_after_five_tries() {
 
 #[test]
 fn a_victim_that_gets_its_own_place_back_was_not_evicted() {
-    let mut pools = scattered(2);
+    let mut cluster = scattered(2);
     // Jobs 3, 1 and 2 make way. Job 2 then takes the room that job 1 had.
     let evicted: Vec<usize> =
-        pools.pass(Classic, Time::ZERO).evictions.iter().map(|eviction| eviction.victim).collect();
-    assert_eq!((evicted, &pools.placements[2]), (vec![3, 1, 2], &vec![(0, 1)]));
+        cluster.pass(Classic, Time::ZERO).evictions.iter().map(|eviction| eviction.victim).collect();
+    assert_eq!((evicted, &cluster.placements[2]), (vec![3, 1, 2], &vec![(0, 1)]));
 
     let jobs = vec![job(0, 1, 0), job(1, 1, 0), Job { task: units(0.5), ..job(1, 2, 0) }];
-    let mut pools = Pools::new(vec![units(1.0), units(0.5)], [units(1.0), units(0.0)].into_iter(), jobs);
-    pools.resume(1, vec![(0, 1)]);
-    pools.resume(2, vec![(1, 1)]);
-    pools.submit(0);
-    let pass = pools.pass(Classic, Time::ZERO);
+    let mut cluster = ClusterState::new(vec![units(1.0), units(0.5)], [units(1.0), units(0.0)].into_iter(), jobs);
+    cluster.resume(1, vec![(0, 1)]);
+    cluster.resume(2, vec![(1, 1)]);
+    cluster.submit(0);
+    let pass = cluster.pass(Classic, Time::ZERO);
     assert_eq!((pass.started, pass.evictions.len(), pass.evictions[0].victim), (vec![0], 1, 1));
     assert!(matches!(pass.evictions[0].reason, Reason::WithinGuarantee { .. }));
 }

@@ -1,49 +1,40 @@
-//! The jobs that `schedule` replays: from a file or a run, and at the load that was asked for.
+//! The jobs of a replay: read as its scheduler needs them, and at the load that was asked for.
 
 use anyhow::Result;
 
-use super::{Arguments, Choice, Requests};
-use crate::cli::inputs::StoredRun;
-use crate::engine::model::cluster::Unit;
+use super::limits::Requests;
+use super::question::{Choice, Question};
 use crate::engine::model::trace::{MOST_JOBS, Trace, TraceJob};
 use crate::engine::model::wording::{counted, percent};
 use crate::engine::sched::backfill::strategy::Strategy;
 use crate::engine::sched::sharing::Sharer;
 use crate::engine::workload::generator::load_factor::LoadFactor;
-use crate::import::trace;
 use crate::import::trace::{Options, Purpose};
 use crate::sys::exit::Exit;
-use crate::sys::{memory, textfile};
+use crate::sys::memory;
 
 /// For less than this part of the work, the check on failed jobs says enough.
 pub const NOTABLE_WORK: f64 = 0.001;
 /// Not worth a pass over the trace to see whether they fit in memory.
 const FEW_JOBS: u64 = 100_000;
 
-impl Arguments {
-    /// The file or the run.
-    pub(super) fn origin(&self) -> String {
-        let file = self.trace.as_ref().map(|path| textfile::name(path.file_name().unwrap_or_default().as_ref()));
-        file.or(self.from_run.as_ref().map(StoredRun::to_string)).unwrap_or_default()
-    }
-
-    pub(super) fn read(&self, purpose: Purpose, nodes: Option<u32>) -> Result<Trace> {
+impl Question {
+    pub(super) fn jobs(&self, nodes: Option<u32>, read: impl FnOnce(&Options) -> Result<Trace>) -> Result<Trace> {
         let options = Options {
-            purpose,
-            format: self.reading.format,
+            purpose: match self.scheduler {
+                Choice::Backfill(_) if self.limits.strategy().is_some() => Purpose::BatchWithNewRequests,
+                Choice::Backfill(_) => Purpose::Batch,
+                Choice::Sharing(_) => Purpose::Tasks,
+            },
             nodes,
-            unit: if self.cpus.is_some() { Unit::Cpus } else { Unit::Nodes },
-            has_cluster: self.cluster.cluster.is_some(),
+            unit: self.unit,
+            has_cluster: self.cluster.is_some(),
             only_stated_requests: self.limits.requests == Some(Requests::Stated),
             narrow: self.narrow && self.takes_whole_nodes(),
-            ..self.reading.dating.options()
+            ..self.reading.clone()
         };
-        let mut trace = match (&self.trace, &self.from_run) {
-            (Some(path), _) => trace::read(path, &options)?,
-            (None, Some(run)) => run.trace(&options)?,
-            (None, None) => unreachable!("the grammar requires one of the two"),
-        };
-        if trace.gpu_jobs > 0 && !(options.has_cluster && self.scheduler == Choice::Shared(Sharer::Drf)) {
+        let mut trace = read(&options)?;
+        if trace.gpu_jobs > 0 && !(options.has_cluster && self.scheduler == Choice::Sharing(Sharer::Drf)) {
             trace.warnings.push(format!(
                 "{} for GPUs, which this replay does not count, so waits may be too short; --scheduler drf does, on a \
                  --cluster that lists them",
@@ -86,7 +77,7 @@ impl Arguments {
         let length = submits().max().unwrap_or_default() - submits().min().unwrap_or_default();
         let work = factor.of(jobs.iter().map(TraceJob::work).sum());
         let waiting = (1.0 - f64::from(size.unwrap_or(1)) * length.seconds() / work.max(1.0)).max(0.0);
-        let scheduling = if matches!(self.scheduler, Choice::Batch(_)) { 130.0 + 250.0 * waiting } else { 460.0 };
+        let scheduling = if matches!(self.scheduler, Choice::Backfill(_)) { 130.0 + 250.0 * waiting } else { 460.0 };
         let copy = if factor == LoadFactor::ONE { 0.0 } else { size_of::<TraceJob>() as f64 };
         let all_get_more =
             self.limits.distribution.is_some() || self.limits.strategy().is_some_and(Strategy::gives_lists);

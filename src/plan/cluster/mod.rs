@@ -1,134 +1,36 @@
 //! Reads the YAML file of nodes, users and jobs that `schedule --cluster` and `pools` take.
 
-use std::collections::BTreeMap;
+mod entries;
+
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::Path;
 
 use anyhow::Result;
-use serde::{Deserialize, Deserializer};
 
-use crate::engine::model::Span;
+use self::entries::{Entries, JobEntry, Name, NodeEntry, TaskEntry, UserEntry};
+use crate::engine::model::Time;
 use crate::engine::model::cluster::NO_USER;
 use crate::engine::model::resources::{CPU, MEMORY, Resources, Scalar, check_role, is_within};
 use crate::engine::model::trace::Trace;
 use crate::engine::model::wording::suggestion;
-use crate::engine::sched::sharing::guarantees::{Load, Strategy};
-use crate::engine::sched::sharing::{Hold, NodeGroup, Setup, User};
+use crate::engine::sched::sharing::guarantees::snapshot::NamedJob;
+use crate::engine::sched::sharing::guarantees::{DEFAULT_PRIORITY, Job, Load};
+use crate::engine::sched::sharing::{NodeGroup, Setup, User};
 use crate::plan::yaml::Document;
 use crate::sys::exit::{Exit, OrExit};
 use crate::sys::textfile;
 
 const LIMIT_MIB: u64 = 16;
 const WEIGHTS: std::ops::RangeInclusive<f64> = 1e-6..=1e6;
+/// What Storm gives an executor that asks for nothing.
+const DEFAULT_TASK: Load = Load { cpu: Scalar::units(10), memory: Scalar::units(128) };
 
 pub struct ClusterFile {
     pub setup: Setup,
-    pub jobs: Vec<JobEntry>,
+    jobs: Vec<JobEntry>,
     admits_anyone: bool,
     document: Document,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a cluster's `nodes` and `users`")]
-struct Entries {
-    /// `Document` has checked it.
-    #[serde(rename = "format")]
-    _format: Option<u32>,
-    #[serde(default)]
-    strategy: Strategy,
-    #[serde(default)]
-    hold: Hold,
-    nodes: Vec<NodeEntry>,
-    #[serde(default)]
-    users: BTreeMap<Name, Option<UserEntry>>,
-    other_users: Option<UserEntry>,
-    #[serde(default)]
-    groups: BTreeMap<Name, GroupEntry>,
-    #[serde(default, deserialize_with = "stated")]
-    task: Option<TaskEntry>,
-    #[serde(default)]
-    jobs: Vec<JobEntry>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "nodes such as {count: 4, cpu: 100, memory: 1000}")]
-struct NodeEntry {
-    #[serde(default, deserialize_with = "stated")]
-    count: Option<u32>,
-    #[serde(default, alias = "cpus")]
-    cpu: f64,
-    #[serde(default, alias = "mem")]
-    memory: f64,
-    #[serde(default)]
-    resources: String,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a request such as {cpu: 100, memory: 1000}")]
-struct TaskEntry {
-    #[serde(default, alias = "cpus")]
-    cpu: f64,
-    #[serde(default, alias = "mem")]
-    memory: f64,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a user's settings, such as {weight: 2, cpu: 200, memory: 2000} or {}")]
-struct UserEntry {
-    #[serde(default, deserialize_with = "stated")]
-    weight: Option<f64>,
-    #[serde(default, deserialize_with = "stated")]
-    group: Option<Name>,
-    #[serde(default, alias = "cpus", deserialize_with = "stated")]
-    cpu: Option<f64>,
-    #[serde(default, alias = "mem", deserialize_with = "stated")]
-    memory: Option<f64>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a group's settings, such as {weight: 2}")]
-struct GroupEntry {
-    #[serde(default, deserialize_with = "stated")]
-    weight: Option<f64>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a job such as {id: a1, user: a, cpu: 100, memory: 1000}")]
-pub struct JobEntry {
-    pub id: Name,
-    pub user: Name,
-    #[serde(default, deserialize_with = "stated")]
-    pub priority: Option<i64>,
-    #[serde(default)]
-    pub uptime: Span,
-    #[serde(default, deserialize_with = "stated")]
-    pub tasks: Option<u32>,
-    #[serde(default, alias = "cpus", deserialize_with = "stated")]
-    pub cpu: Option<f64>,
-    #[serde(default, alias = "mem", deserialize_with = "stated")]
-    pub memory: Option<f64>,
-    #[serde(default)]
-    pub running: bool,
-    #[serde(default)]
-    pub nodes: Vec<usize>,
-}
-
-/// A key without a value is a mistake, and must not mean the default. A user without one just has no settings.
-fn stated<'de, T: Deserialize<'de>, D: Deserializer<'de>>(value: D) -> Result<Option<T>, D::Error> {
-    let empty = || serde::de::Error::custom("the value is empty; give it one, or remove the key");
-    Option::deserialize(value)?.map(Some).ok_or_else(empty)
-}
-
-#[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Name(pub String);
-
-impl TryFrom<String> for Name {
-    type Error = &'static str;
-
-    fn try_from(name: String) -> Result<Self, Self::Error> {
-        if name.trim().is_empty() { Err("the name is empty") } else { Ok(Self(name.trim().to_owned())) }
-    }
 }
 
 impl ClusterFile {
@@ -190,7 +92,7 @@ impl ClusterFile {
         Ok(self.setup)
     }
 
-    pub fn admit(&self, user: &str) -> Result<(), String> {
+    fn admit(&self, user: &str) -> Result<(), String> {
         if self.admits_anyone || self.setup.users.contains_key(user) {
             return Ok(());
         }
@@ -201,7 +103,64 @@ impl ClusterFile {
         Err(format!("unknown user `{user}`: list them under `users`, or add `other_users: {{}}` to admit anyone{fix}"))
     }
 
-    pub fn error(&self, path: &str, cause: impl Display) -> anyhow::Error {
+    /// Those who are listed or have a job, in order of name.
+    pub fn users(&self) -> Vec<String> {
+        let users: BTreeSet<&String> = self.jobs.iter().map(|job| &job.user.0).chain(self.setup.users.keys()).collect();
+        users.into_iter().cloned().collect()
+    }
+
+    /// The running and waiting jobs. Each `user` is an index into `users()`.
+    pub fn jobs(&self) -> Result<Vec<NamedJob>> {
+        let (users, mut ids) = (self.users(), BTreeSet::new());
+        let jobs = self.jobs.iter().enumerate().map(|(index, entry)| {
+            let Name(id) = &entry.id;
+            if !ids.insert(id) {
+                return Err(self.error(&format!("jobs.{index}.id"), format!("`{id}` is the id of an earlier job")));
+            }
+            self.read_job(index, entry, &users)
+        });
+        jobs.collect()
+    }
+
+    fn read_job(&self, index: usize, entry: &JobEntry, users: &[String]) -> Result<NamedJob> {
+        let error = |key: &str, cause: String| self.error(&format!("jobs.{index}.{key}"), cause);
+        self.admit(&entry.user.0).map_err(|cause| error("user", cause))?;
+        let defaults = self.setup.task.as_ref().map_or(DEFAULT_TASK, Load::of);
+        let amount = |key, amount: Option<f64>, default| {
+            amount.map_or(Ok(default), Scalar::new).map_err(|cause| error(key, cause))
+        };
+        let task = Load {
+            cpu: amount("cpu", entry.cpu, defaults.cpu)?,
+            memory: amount("memory", entry.memory, defaults.memory)?,
+        };
+        let (tasks, node_count) = (entry.tasks.unwrap_or(1), self.setup.node_count() as usize);
+        if tasks == 0 {
+            return Err(error("tasks", "a job has at least one task".into()));
+        }
+        if let Some(node) = entry.nodes.iter().find(|node| !(1..=node_count).contains(node)) {
+            return Err(error("nodes", format!("there is no node {node}; they are numbered from 1 to {node_count}")));
+        }
+        if !entry.nodes.is_empty() && (!entry.running || entry.nodes.len() != tasks as usize) {
+            return Err(error("nodes", "only a running job has nodes, and then one for each task".into()));
+        }
+        let job = Job {
+            user: users.partition_point(|user| *user < entry.user.0),
+            priority: entry.priority.unwrap_or(DEFAULT_PRIORITY),
+            submitted: Time::ZERO - entry.uptime,
+            tasks,
+            task,
+        };
+        let nodes = entry.nodes.iter().map(|node| node - 1).collect();
+        Ok(NamedJob { id: entry.id.0.clone(), job, running: entry.running, nodes })
+    }
+
+    /// Points at the entry of one of `jobs()`.
+    pub fn job_error(&self, id: &str, cause: impl Display) -> anyhow::Error {
+        let index = self.jobs.iter().take_while(|entry| entry.id.0 != id).count();
+        self.error(&format!("jobs.{index}"), cause)
+    }
+
+    fn error(&self, path: &str, cause: impl Display) -> anyhow::Error {
         self.document.error(path, cause)
     }
 }
