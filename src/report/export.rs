@@ -6,6 +6,7 @@ use super::csv;
 use crate::engine::analysis::history::JobState;
 use crate::engine::analysis::{History, series};
 use crate::engine::model::event::Outcome;
+use crate::engine::model::run::Source;
 use crate::engine::model::{Span, Time};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -21,9 +22,9 @@ pub enum Export {
 }
 
 impl Export {
-    pub fn write(self, history: &History, out: impl Write) -> io::Result<()> {
+    pub fn write(self, history: &History, source: Source, out: impl Write) -> io::Result<()> {
         match self {
-            Self::Jobs => jobs(history, out),
+            Self::Jobs => jobs(history, source, out),
             Self::Attempts => attempts(history, out),
             Self::Nodes => workers(history, out),
             Self::Series => counts(history, out),
@@ -39,7 +40,7 @@ fn time(at: Option<Time>) -> String {
     cell(at.map(Time::seconds))
 }
 
-fn jobs(history: &History, out: impl Write) -> io::Result<()> {
+fn jobs(history: &History, source: Source, out: impl Write) -> io::Result<()> {
     let header = [
         "job",
         "state",
@@ -55,8 +56,11 @@ fn jobs(history: &History, out: impl Write) -> io::Result<()> {
         "run_s",
         "request_s",
         "held_s",
+        "ncpus",
+        "ngpus",
     ];
     let rows = history.jobs.iter().map(|job| {
+        let demand = history.demand_of(job, source);
         [
             history.label_of(job.id),
             job.state.to_string(),
@@ -69,9 +73,11 @@ fn jobs(history: &History, out: impl Write) -> io::Result<()> {
             job.width.to_string(),
             cell(history.user_of(job)),
             cell(history.cause_of(job)),
-            cell(history.run_time_of(job).map(Span::seconds)),
-            Vec::from_iter(history.requests_of(job).iter().map(|request| request.seconds().to_string())).join(";"),
+            cell(demand.run.map(Span::seconds)),
+            Vec::from_iter(demand.requests.iter().map(|request| request.seconds().to_string())).join(";"),
             cell(history.holds.get(&job.id).map(|held| held.seconds())),
+            cell(demand.cpus),
+            cell(demand.gpus),
         ]
     });
     csv::write(out, &header, rows)

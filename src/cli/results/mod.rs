@@ -71,7 +71,7 @@ impl Command {
             }
             Self::Export { run, table } => {
                 let (_, results) = run.load()?;
-                output::write(|out| table.write(&results.history, out))
+                output::write(|out| table.write(&results.history, results.info.source, out))
             }
             Self::Compare(options) => options.run(),
         }

@@ -2,6 +2,7 @@
 
 pub mod checks;
 pub mod confidence;
+mod demand;
 pub mod elasticity;
 pub mod history;
 mod history_builder;

@@ -159,23 +159,3 @@ pub fn measure(history: &History) -> Option<Efficiency> {
         mean_attempt_wait_from_zero_s: Mean { total: tally.wait.total + tally.submits, ..tally.wait }.seconds(),
     })
 }
-
-/// What a replay needs to know of a job.
-impl History {
-    /// How long it takes: as its workload or trace said, or else as long as the attempt that settled it.
-    pub fn run_time_of(&self, job: &Job) -> Option<Span> {
-        let attempts = self.attempts_of(job);
-        let completed = attempts.iter().find(|attempt| attempt.outcome == Outcome::Completed);
-        let last = attempts.last().filter(|last| job.state == JobState::Failed && last.outcome != Outcome::Unknown);
-        let measured = completed.or(last).map(|run| (run.end - run.start - self.suspension_of(job)).max(Span::ZERO));
-        Some(job.work).filter(|work| *work > Span::ZERO).or(measured)
-    }
-
-    /// The time limits that its attempts were granted, each longer than those before.
-    pub fn requests_of(&self, job: &Job) -> Vec<Span> {
-        let mut requests = Vec::from_iter(self.attempts_of(job).iter().map(|attempt| attempt.request));
-        requests.retain(|request| *request > Span::ZERO);
-        requests.dedup_by(|later, earlier| later <= earlier);
-        requests
-    }
-}

@@ -284,6 +284,9 @@ pub struct JobDetail {
     /// Totals over the job's tasks.
     #[serde(default, skip_serializing_if = "Amounts::is_empty")]
     pub resources: Amounts,
+    /// What a log says that it held, over all its nodes. In `resources` it would take five times the memory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpus: Option<u32>,
 }
 
 /// Pairs an attempt's start with its end.

@@ -1,7 +1,7 @@
 //! Reads a line of Torque's or PBS's `server_priv/accounting/YYYYMMDD`: `time;type;id;key=value …`.
 
 use super::clock::offset_between;
-use super::record::{Change, Facts, Line, Record, Unreadable, deletion_by, wall_time};
+use super::record::{Change, Facts, Line, Record, Unreadable, deletion_by, is_stamped, wall_time};
 use crate::engine::model::{Span, Time};
 
 /// Checkpoints, changes of attributes and size, moves, licences, provisioning and reservations.
@@ -37,6 +37,15 @@ pub fn parse(line: &str) -> Result<Line, Unreadable> {
     Ok(Line { wall, record: Some(Record::new(id, change, facts).ok_or(Unreadable)?) })
 }
 
+/// Whether a line that cannot be read may have told of a job: it is no title, prompt, or record of an unknown type.
+pub fn may_be_of_job(line: &str) -> bool {
+    let is_of_other_kind = match Vec::from_iter(line.splitn(4, ';'))[..] {
+        [_, kind, id, _] => kind.len() == 1 && !"QSREDAzr".contains(kind) || is_reservation(id),
+        _ => false,
+    };
+    line.contains("Exit_status=") || !is_of_other_kind && (is_stamped(line) || line.contains("time="))
+}
+
 /// `R12.server`, or with `S` or `M` for standing and maintenance ones.
 fn is_reservation(id: &str) -> bool {
     id.strip_prefix(['R', 'S', 'M']).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
@@ -59,6 +68,7 @@ fn pairs(text: &str) -> impl Iterator<Item = (&str, &str)> {
 fn read_facts(text: &str) -> (Facts, Option<i32>) {
     let (mut facts, mut status) = (Facts::default(), None);
     let (mut parts, mut chunks, mut distinct_hosts) = (0, None, None);
+    let mut cray = Cray::default();
     // A job that never ran has `start=0`.
     let epoch =
         |value: &str| value.parse::<u32>().ok().filter(|&at| at > 0).map(|at| Time::ZERO + Span::secs(at.into()));
@@ -91,6 +101,10 @@ fn read_facts(text: &str) -> (Facts, Option<i32>) {
                 facts.cpus = facts.cpus.max(in_nodes_request(value, "ppn="));
                 facts.gpus = facts.gpus.max(in_nodes_request(value, "gpus="));
             }
+            "Resource_List.mppwidth" => cray.tasks = count(value),
+            "Resource_List.mppdepth" => cray.cpus_per_task = count(value),
+            "Resource_List.mppnppn" => cray.tasks_per_node = count(value),
+            "Resource_List.mppnodect" => cray.nodes = count(value),
             "Resource_List.walltime" => facts.time_limit = walltime(value).filter(|limit| *limit > Span::ZERO),
             "resources_used.walltime" => facts.time_used = walltime(value),
             _ => {}
@@ -98,7 +112,20 @@ fn read_facts(text: &str) -> (Facts, Option<i32>) {
     }
     // Several of the chunks that `nodect` counts may share a host, so it stands in only where not all hosts are named.
     facts.nodes = distinct_hosts.or(chunks.filter(|chunks| *chunks as usize > parts)).or(facts.nodes);
+    if let Some(tasks) = cray.tasks {
+        facts.cpus = Some(tasks.saturating_mul(cray.cpus_per_task.unwrap_or(1)));
+        facts.nodes = cray.nodes.or(cray.tasks_per_node.map(|each| tasks.div_ceil(each)));
+    }
     (facts, status)
+}
+
+/// A job's size on a Cray, where the usual fields tell only of the login node that runs its script.
+#[derive(Default)]
+struct Cray {
+    tasks: Option<u32>,
+    cpus_per_task: Option<u32>,
+    tasks_per_node: Option<u32>,
+    nodes: Option<u32>,
 }
 
 /// The CPUs in Torque's `0-3,8` or in PBS's `0*8`.

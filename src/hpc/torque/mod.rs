@@ -3,7 +3,6 @@
 pub mod accounting;
 pub mod client;
 pub mod clock;
-pub mod finished;
 mod id;
 pub mod record;
 pub mod server_log;

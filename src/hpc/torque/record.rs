@@ -122,6 +122,12 @@ pub fn judge_exit(status: i32) -> (Outcome, Option<String>) {
     (outcome, Some(format!("{meaning}, exit status {status}")))
 }
 
+/// Whether a line starts with a record's time, or is only the start of one.
+pub(super) fn is_stamped(line: &str) -> bool {
+    let fits = |(byte, model): (u8, u8)| if model == b'0' { byte.is_ascii_digit() } else { byte == model };
+    line.bytes().zip("00/00/0000 00:00:00".bytes()).all(fits)
+}
+
 /// `MM/DD/YYYY HH:MM:SS`, with `.mmm` since Torque 5.
 pub(super) fn wall_time(stamp: &str) -> Result<DateTime, Unreadable> {
     DateTime::strptime("%m/%d/%Y %H:%M:%S%.f", stamp).ok().filter(|wall| wall.year() >= 1970).ok_or(Unreadable)

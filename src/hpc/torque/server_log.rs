@@ -1,7 +1,7 @@
 //! Reads a line of `server_logs/YYYYMMDD`, from Torque 2.5 to 6.1: `time;type;daemon;class;object;text`.
 
 use super::TorqueId;
-use super::record::{Change, Facts, Line, Record, Unreadable, deletion_by, wall_time};
+use super::record::{Change, Facts, Line, Record, Unreadable, deletion_by, is_stamped, wall_time};
 
 const EXIT: &str = "Exit_status=";
 const ENQUEUE: &str = "enqueuing into";
@@ -28,6 +28,11 @@ pub fn parse(line: &str) -> Result<Line, Unreadable> {
         facts.get_or_insert_default().is_pbs = true;
     }
     Ok(Line { wall: wall_time(stamp)?, record })
+}
+
+/// Whether a line that cannot be read may have told of a job. Messages about other things may have several lines.
+pub fn may_be_of_job(line: &str) -> bool {
+    line.contains(";Job;") || line.contains(EXIT) || is_stamped(line) && line.split(';').count() < 5
 }
 
 fn record(object: &str, text: &str) -> Result<Option<Record>, Unreadable> {

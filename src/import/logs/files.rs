@@ -1,6 +1,7 @@
 //! Finds log files, streams their lines, and counts those that cannot be read.
 
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -8,6 +9,7 @@ use anyhow::{Context, Result};
 use super::{MOST_RECORDS, RECORDS_BETWEEN_CHECKS};
 use crate::engine::model::wording::counted;
 use crate::sys::exit::{Exit, OrExit};
+use crate::sys::textfile::Lines;
 use crate::sys::{memory, textfile};
 
 /// What an event will take beyond its own record, as measured.
@@ -18,7 +20,9 @@ pub(super) struct LogReader {
     /// How many events were held when memory was last asked about.
     checked: usize,
     unreadable: u64,
-    first_unreadable: Option<(PathBuf, u64, String)>,
+    first_unreadable: Option<(String, String)>,
+    /// Of the unreadable lines that may have told of a job, where the first is and how many there are.
+    lost: Option<(String, u64)>,
 }
 
 /// The files in a folder and below it, by name, without hidden ones. A file stands for itself.
@@ -41,11 +45,21 @@ pub(super) fn files_in(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
+/// The lines of every file in `paths`. A file is opened when its turn comes.
+pub(super) fn open_all(paths: &[PathBuf]) -> Result<impl Iterator<Item = Result<Lines<impl Read + use<>>>> + use<>> {
+    let files = paths.iter().map(|path| files_in(path)).collect::<Result<Vec<_>>>()?.concat();
+    Ok(files.into_iter().map(|file| textfile::lines(&file)))
+}
+
 impl LogReader {
     /// Gives `visit` each line that is not blank; it returns how many events it now holds, or `None` if it cannot
-    /// read the line.
-    pub fn read(&mut self, path: &Path, mut visit: impl FnMut(&str) -> Option<usize>) -> Result<()> {
-        let mut lines = textfile::lines(path)?;
+    /// read the line. `may_be_of_job` then says whether that matters.
+    pub fn read(
+        &mut self,
+        mut lines: Lines<impl Read>,
+        may_be_of_job: fn(&str) -> bool,
+        mut visit: impl FnMut(&str) -> Option<usize>,
+    ) -> Result<()> {
         while lines.advance()? {
             let line = lines.text().trim();
             match visit(line) {
@@ -65,7 +79,11 @@ impl LogReader {
                 }
                 None => {
                     self.unreadable += 1;
-                    self.first_unreadable.get_or_insert_with(|| (path.to_owned(), lines.number(), line.to_owned()));
+                    let place = || format!("{} line {}", lines.origin(), lines.number());
+                    self.first_unreadable.get_or_insert_with(|| (place(), line.to_owned()));
+                    if may_be_of_job(line) && !lines.is_torn() {
+                        self.lost.get_or_insert_with(|| (place(), 0)).1 += 1;
+                    }
                 }
             }
         }
@@ -73,10 +91,13 @@ impl LogReader {
     }
 
     /// Where the first unreadable line is, and its text.
-    pub fn first_unreadable(&self) -> Option<(String, &str)> {
-        self.first_unreadable
-            .as_ref()
-            .map(|(path, number, text)| (format!("{} line {number}", path.display()), &**text))
+    pub fn first_unreadable(&self) -> Option<&(String, String)> {
+        self.first_unreadable.as_ref()
+    }
+
+    pub fn damage(&self) -> Option<String> {
+        let (place, count) = self.lost.as_ref()?;
+        Some(format!("the logs may lack jobs: {} could not be read, from {place} on", counted(*count, "record")))
     }
 
     pub fn notice(&self) -> Option<String> {
@@ -91,11 +112,12 @@ mod tests {
 
     #[test]
     fn reading_stops_at_the_line_that_passes_the_limit() {
-        let log = tempfile::NamedTempFile::new().unwrap();
-        fs::write(&log, "1\n2\n3\n").unwrap();
+        let log = Lines::new("1\n2\n3\n".as_bytes(), "log");
         let held = |line: &str| Some(MOST_RECORDS - 1 + line.parse::<usize>().ok()?);
-        let refusal =
-            LogReader { checked: MOST_RECORDS, ..LogReader::default() }.read(log.path(), held).unwrap_err().to_string();
+        let refusal = LogReader { checked: MOST_RECORDS, ..LogReader::default() }
+            .read(log, |_| true, held)
+            .unwrap_err()
+            .to_string();
         assert!(refusal.contains(":2: the logs hold more than the limit of 50000000 events"), "{refusal}");
     }
 }

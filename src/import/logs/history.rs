@@ -16,6 +16,7 @@ pub struct JobHistory {
     pub eligible: Option<Time>,
     pub user: Option<Arc<str>>,
     pub nodes: Option<u32>,
+    pub cpus: Option<u32>,
     pub gpus: u32,
     pub work: Span,
     /// Within its attempts.
@@ -45,6 +46,12 @@ impl JobHistory {
 
     pub fn first_trace(&self) -> Option<Time> {
         self.traces().min()
+    }
+
+    /// When it began to wait.
+    pub fn arrival(&self) -> Option<Time> {
+        let first_start = self.attempts.first().and_then(|attempt| attempt.start).unwrap_or(Time::NEVER);
+        Some(self.submitted?).max(self.eligible.map(|eligible| eligible.min(first_start)))
     }
 
     pub fn has_ended(&self) -> bool {
@@ -95,10 +102,10 @@ pub(super) fn replay(mut jobs: Vec<JobHistory>, origin: Time, mut record: impl F
 
 fn replay_job(job: &JobHistory, id: JobId, label: Option<String>, origin: Time, record: &mut impl FnMut(Time, Event)) {
     let resources = (job.gpus > 0).then(|| ("gpus".to_owned(), job.gpus.into())).into_iter().collect();
-    let detail = Some(JobDetail { label, resources }).filter(|detail| *detail != JobDetail::default()).map(Box::new);
-    if let Some(submitted) = job.submitted {
-        let first_start = job.attempts.first().and_then(|attempt| attempt.start).unwrap_or(Time::NEVER);
-        let at = job.eligible.map_or(submitted, |eligible| eligible.min(first_start).max(submitted));
+    let detail = Some(JobDetail { label, resources, cpus: job.cpus })
+        .filter(|detail| *detail != JobDetail::default())
+        .map(Box::new);
+    if let Some((submitted, at)) = job.submitted.zip(job.arrival()) {
         let plain = Submission::new(id, 1, Time::ZERO + (at - origin), job.work);
         let submission = Submission { width: job.nodes.unwrap_or(1), user: job.user.clone(), detail, ..plain };
         record(at, Event::JobsSubmitted(submission));

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 pub use legacy::read as read_legacy;
 pub use sacct::read as read_sacct;
-pub use torque::{read_accounting, read_server_logs};
+pub use torque::{read_accounting, read_accounting_text, read_server_logs};
 
 use crate::engine::analysis::{HistoryBuilder, Summary};
 use crate::engine::model::event::{Event, EventSink};
@@ -33,6 +33,10 @@ pub struct Import {
     pub jobs: Vec<JobHistory>,
     pool_events: Vec<(Time, Event)>,
     notices: Vec<String>,
+    /// Of the lines that could not be read.
+    pub skipped: Option<String>,
+    /// Why jobs may be missing.
+    pub damage: Vec<String>,
 }
 
 impl Import {
@@ -52,12 +56,18 @@ impl Import {
                 history.record(at, event.clone());
                 file.record(at, event);
             };
-            self.notices.into_iter().for_each(|notice| record(origin, Event::Notice(notice)));
+            self.skipped.into_iter().chain(self.notices).for_each(|notice| record(origin, Event::Notice(notice)));
+            self.damage.into_iter().for_each(|cause| record(origin, Event::InputDamaged(cause)));
             self.pool_events.into_iter().for_each(|(at, event)| record(at, event));
             history::replay(self.jobs, origin, record);
             Ok(())
         })?;
         Ok(Summary::of(&info, &history.finish()))
+    }
+
+    fn account_for(&mut self, lines: &files::LogReader) {
+        self.skipped = lines.notice();
+        self.damage.extend(lines.damage());
     }
 
     /// The zone that the user named, or else this machine's with a notice.

@@ -54,6 +54,11 @@ pub fn read(path: &Path, zone: Option<&TimeZone>, order: Option<Order>) -> Resul
     }
     let mut rows = read_rows(&mut reader, path)?;
     import.notices.extend(reader.warnings());
+    import.damage.extend(reader.damage());
+    let is_lost = |row: &&Allocation| row.has_ended() && [row.submit, row.eligible, row.start, row.end] == [None; 4];
+    if let Some(row) = rows.iter().find(is_lost) {
+        import.damage.push(format!("job {} has ended, but has no time that can be read", excerpt(row.id.as_str(), 40)));
+    }
     import.notices.extend(unknown_states(&rows));
     import.notices.extend(cancellations_by_root(&rows));
     let context = Context::of(&rows, reader.is_table());
@@ -127,8 +132,9 @@ fn read_rows(reader: &mut Reader<impl Read>, path: &Path) -> Result<Vec<Allocati
 fn bytes_to_import(row: &Allocation) -> u64 {
     let is_labelled = row.id.base() != row.id.as_str();
     let has_failed = row.has_ended() && row.state != Some(State::Completed);
+    let has_detail = is_labelled || row.cpus > Some(0);
     let parts =
-        [(true, 450), (row.start.is_some(), 250), (is_labelled, 150), (has_failed, 200), (row.gpus > Some(0), 400)];
+        [(true, 450), (row.start.is_some(), 250), (has_detail, 150), (has_failed, 200), (row.gpus > Some(0), 400)];
     parts.into_iter().filter(|(applies, _)| *applies).map(|(_, bytes)| bytes).sum()
 }
 
@@ -196,6 +202,7 @@ impl Context {
             eligible: self.eligible(first),
             user: (!first.user.is_empty()).then(|| first.user.clone()),
             nodes: rows.iter().filter_map(|row| row.nodes).max().filter(|&nodes| nodes > 0),
+            cpus: rows.iter().filter_map(|row| row.cpus).max().filter(|&cpus| cpus > 0),
             gpus: rows.iter().filter_map(|row| row.gpus).max().unwrap_or(0),
             suspended: rows.iter().filter_map(suspension).sum(),
             attempts,

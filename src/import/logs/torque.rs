@@ -1,5 +1,6 @@
 //! Imports the server logs and accounting logs of Torque and PBS.
 
+use std::io::Read;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -7,28 +8,41 @@ use jiff::civil::DateTime;
 use jiff::tz::{Offset, TimeZone};
 
 use super::Import;
-use super::files::{LogReader, files_in};
+use super::files::{LogReader, open_all};
 use super::history::{Attempt, JobHistory};
 use crate::engine::model::event::Outcome;
-use crate::engine::model::{Time, WorkerId};
+use crate::engine::model::{Span, Time, WorkerId};
 use crate::hpc::torque::clock::{Clock, at_offset, offset_between};
 use crate::hpc::torque::record::{Change, Facts, Line, Record, Unreadable};
 use crate::hpc::torque::{accounting, server_log};
 use crate::sys::exit::Exit;
-use crate::sys::textfile::excerpt;
+use crate::sys::textfile::{Lines, excerpt};
 
 /// More records than one job has in one instant.
 const MOST_AT_ONCE: usize = 64;
+/// A job's walltime may be this much short of its start to its end, for a prologue and an epilogue.
+const OVERHEAD: Span = Span::secs(60);
 const DELETED: &str = "deleted";
 
 pub(super) struct Kind {
     name: &'static str,
     flag: &'static str,
     parse: fn(&str) -> Result<Line, Unreadable>,
+    may_be_of_job: fn(&str) -> bool,
 }
 
-pub(super) const SERVER_LOG: Kind = Kind { name: "server log", flag: "--torque-log", parse: server_log::parse };
-const ACCOUNTING: Kind = Kind { name: "accounting log", flag: "--torque-accounting", parse: accounting::parse };
+pub(super) const SERVER_LOG: Kind = Kind {
+    name: "server log",
+    flag: "--torque-log",
+    parse: server_log::parse,
+    may_be_of_job: server_log::may_be_of_job,
+};
+const ACCOUNTING: Kind = Kind {
+    name: "accounting log",
+    flag: "--torque-accounting",
+    parse: accounting::parse,
+    may_be_of_job: accounting::may_be_of_job,
+};
 
 pub(super) struct Stamped {
     pub at: Time,
@@ -44,16 +58,33 @@ pub(super) struct Log {
 
 pub fn read_server_logs(paths: &[PathBuf], zone: Option<&TimeZone>) -> Result<Import> {
     let mut import = Import { setup: "Torque server logs", ..Import::default() };
-    let log = read_whole(&SERVER_LOG, paths, &import.zone(zone), &mut import.notices)?;
+    let log = read_whole(&SERVER_LOG, open_all(paths)?, &listed(paths), &import.zone(zone), &mut import)?;
     import.notices.extend(log.time_notices);
     import.notices.push("Server logs cannot tell which node ran a job, when nodes lived or what they cost".into());
     Ok(Import { jobs: histories(log.records), ..import })
 }
 
-pub fn read_accounting(paths: &[PathBuf], named_zone: Option<&TimeZone>) -> Result<Import> {
+pub fn read_accounting(paths: &[PathBuf], zone: Option<&TimeZone>) -> Result<Import> {
+    of_accounting(open_all(paths)?, &listed(paths), zone)
+}
+
+/// `origin` names the text in messages.
+pub fn read_accounting_text(text: impl Read, origin: &str, zone: Option<&TimeZone>) -> Result<Import> {
+    of_accounting([Ok(Lines::new(text, origin))].into_iter(), origin, zone)
+}
+
+fn listed(paths: &[PathBuf]) -> String {
+    Vec::from_iter(paths.iter().map(|path| path.display().to_string())).join(", ")
+}
+
+fn of_accounting(
+    files: impl Iterator<Item = Result<Lines<impl Read>>>,
+    origin: &str,
+    named_zone: Option<&TimeZone>,
+) -> Result<Import> {
     let mut import = Import { setup: "Torque accounting logs", ..Import::default() };
     let zone = named_zone.cloned().unwrap_or_else(TimeZone::system);
-    let mut log = read_whole(&ACCOUNTING, paths, &zone, &mut import.notices)?;
+    let mut log = read_whole(&ACCOUNTING, files, origin, &zone, &mut import)?;
     if log.records.iter().any(|stamped| stamped.record.facts.as_ref().is_some_and(|facts| facts.is_pbs)) {
         import.setup = "PBS accounting logs";
     }
@@ -71,11 +102,17 @@ pub fn read_accounting(paths: &[PathBuf], named_zone: Option<&TimeZone>) -> Resu
 }
 
 /// Refuses logs that hold no job.
-fn read_whole(kind: &Kind, paths: &[PathBuf], zone: &TimeZone, notices: &mut Vec<String>) -> Result<Log> {
+fn read_whole(
+    kind: &Kind,
+    files: impl Iterator<Item = Result<Lines<impl Read>>>,
+    origin: &str,
+    zone: &TimeZone,
+    import: &mut Import,
+) -> Result<Log> {
     let mut lines = LogReader::default();
-    let log = Log::read(kind, paths, zone, &mut lines)?;
+    let log = Log::read(kind, files, zone, &mut lines)?;
     if !log.records.is_empty() {
-        notices.extend(lines.notice());
+        import.account_for(&lines);
         return Ok(log);
     }
     let hint = lines.first_unreadable().map(|(place, text)| {
@@ -87,17 +124,21 @@ fn read_whole(kind: &Kind, paths: &[PathBuf], zone: &TimeZone, notices: &mut Vec
             }
         }
     });
-    let paths: Vec<String> = paths.iter().map(|path| path.display().to_string()).collect();
-    let found = format!("found no job in {} as a Torque {}", paths.join(", "), kind.name);
+    let found = format!("found no job in {origin} as a Torque {}", kind.name);
     Err(Exit::Input.because(found + &hint.unwrap_or_default()))
 }
 
 impl Log {
-    pub fn read(kind: &Kind, paths: &[PathBuf], zone: &TimeZone, lines: &mut LogReader) -> Result<Self> {
+    pub fn read(
+        kind: &Kind,
+        files: impl Iterator<Item = Result<Lines<impl Read>>>,
+        zone: &TimeZone,
+        lines: &mut LogReader,
+    ) -> Result<Self> {
         let (mut records, mut repeated, mut reversals) = (Vec::new(), 0, 0);
-        for file in paths.iter().map(|path| files_in(path)).collect::<Result<Vec<_>>>()?.concat() {
+        for file in files {
             let mut clock = Clock::new(zone);
-            lines.read(&file, |line| {
+            lines.read(file?, kind.may_be_of_job, |line| {
                 let Line { wall, record } = (kind.parse)(line).ok()?;
                 let at = clock.instant(wall)?;
                 let record = record.filter(|record| !record.id.is_whole_array());
@@ -154,6 +195,7 @@ pub(super) fn histories(mut records: Vec<Stamped>) -> Vec<JobHistory> {
             deleted: false,
             completed: false,
             suspended_since: None,
+            suspended_before: Span::ZERO,
             created: None,
         };
         let mut progress = unseen();
@@ -194,6 +236,8 @@ struct Progress {
     /// Kept beside the attempts, since a job that its nodes keep refusing can have very many.
     completed: bool,
     suspended_since: Option<Time>,
+    /// In the attempts before the latest.
+    suspended_before: Span,
     /// As the records themselves state it, which tells two jobs with one id apart.
     created: Option<Time>,
 }
@@ -211,6 +255,7 @@ impl Progress {
         let job = &mut self.job;
         job.user = job.user.take().or(facts.user.as_deref().map(Into::into));
         job.nodes = nodes.or(job.nodes);
+        job.cpus = facts.cpus.or(job.cpus);
         job.gpus = gpus.unwrap_or(job.gpus);
         job.submitted = created.or(job.submitted);
         if job.attempts.is_empty() {
@@ -231,6 +276,7 @@ impl Progress {
                 stop(job, start, Outcome::Unknown);
                 (job.failure, job.cancelled) = (None, false);
                 job.attempts.push(attempt(Some(start)));
+                self.suspended_before = job.suspended;
             }
             Change::Rerun => {
                 stop(job, at, Outcome::Killed);
@@ -242,6 +288,7 @@ impl Progress {
                 let ran = started.is_some() || (ended.is_none() && !self.deleted);
                 if job.running().is_none() && has_lost_start && ran {
                     job.attempts.push(attempt(started));
+                    self.suspended_before = job.suspended;
                 }
                 self.exit(ended.unwrap_or(at), status, &facts);
             }
@@ -270,6 +317,13 @@ impl Progress {
         };
         if let Some(attempt) = self.job.running() {
             (attempt.end, attempt.exit_code) = (Some((at, outcome)), Some(status));
+            attempt.time_limit = facts.time_limit.or(attempt.time_limit);
+            // Only newer PBS has records of a suspension, but the walltime leaves it out everywhere.
+            let used = facts.time_used.filter(|used| *used > Span::ZERO);
+            let idle = attempt.start.zip(used).map(|(start, used)| at - start - used);
+            if let Some(idle) = idle.filter(|idle| *idle > OVERHEAD && self.job.suspended == self.suspended_before) {
+                self.job.suspended += idle;
+            }
             self.job.failure = None;
             self.completed |= outcome == Outcome::Completed;
         }

@@ -51,17 +51,42 @@ pub fn is_blank(cell: &str) -> bool {
     marks.iter().any(|mark| mark.eq_ignore_ascii_case(cell))
 }
 
-/// In lower case.
+/// In lower case. `runTimeMs` has three.
 pub fn words(heading: &str) -> Vec<String> {
-    heading.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+    let mut spaced = String::with_capacity(heading.len());
+    for letter in heading.chars() {
+        if letter.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+            spaced.push(' ');
+        }
+        spaced.push(letter);
+    }
+    spaced.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+}
+
+/// The seconds in the unit that a heading of times names: at its end, or anywhere if the word can be nothing else.
+pub fn unit_of(heading: &str) -> Option<f64> {
+    let mut words = words(heading);
+    // `last 7 days` is no unit.
+    words.dedup_by(|word, before| before.parse::<u32>().is_ok() && seconds_in(word).is_some());
+    let is_plain = |word: &&String| word.len() > 3 && word.ends_with('s') || ["ms", "msec", "sec"].contains(&&***word);
+    let last = words.last()?;
+    let joined = || ["duration", "latency", "time"].iter().find_map(|name| seconds_in(last.rsplit_once(name)?.1));
+    let anywhere = || words.iter().filter(is_plain).find_map(|word| seconds_in(word));
+    anywhere().or_else(|| seconds_in(last)).or_else(joined)
+}
+
+/// Of the seconds in a unit that `seconds_in` knows.
+pub fn unit_name(seconds: f64) -> &'static str {
+    let names = ["nanoseconds", "microseconds", "milliseconds", "seconds", "minutes", "hours", "days"];
+    names.into_iter().find(|name| seconds_in(name) == Some(seconds)).unwrap_or_default()
 }
 
 /// Of a unit of time, in lower case.
 pub fn seconds_in(unit: &str) -> Option<f64> {
     Some(match unit {
         "ns" | "nanos" | "nanoseconds" => 1e-9,
-        "us" | "µs" | "micros" | "microseconds" => 1e-6,
-        "ms" | "msec" | "millis" | "milliseconds" => 1e-3,
+        "us" | "µs" | "usec" | "micros" | "microseconds" => 1e-6,
+        "ms" | "msec" | "msecs" | "millis" | "milliseconds" => 1e-3,
         "s" | "sec" | "secs" | "second" | "seconds" => 1.0,
         "m" | "min" | "mins" | "minute" | "minutes" => 60.0,
         "h" | "hr" | "hrs" | "hour" | "hours" => 3600.0,

@@ -43,6 +43,8 @@ pub struct Cleaner<'a> {
     pub repeats: u64,
     /// Jobs that did not complete where they first ran.
     pub unsuccessful: u64,
+    /// Jobs that had several attempts there.
+    pub retried: u64,
     sizes: Sizes,
     user_indices: FxHashMap<String, u32>,
     greatest_id: Option<u64>,
@@ -64,6 +66,7 @@ impl<'a> Cleaner<'a> {
             counts_from_1970: false,
             repeats: 0,
             unsuccessful: 0,
+            retried: 0,
             sizes: Sizes::default(),
             user_indices: FxHashMap::default(),
             greatest_id: None,
@@ -93,6 +96,11 @@ impl<'a> Cleaner<'a> {
 
     pub fn reject(&mut self, flaw: Flaw, name: impl FnOnce() -> String) {
         self.dropped.entry(flaw).or_insert_with(|| (name(), 0)).1 += 1;
+    }
+
+    /// Whether a job that ran was dropped for want of a figure.
+    pub fn lacks_figures(&self) -> bool {
+        self.dropped.keys().any(|flaw| *flaw <= Flaw::NoSubmitTime)
     }
 
     /// Gives the job its width and resources.
@@ -218,6 +226,10 @@ impl<'a> Cleaner<'a> {
         if let Some((first, second)) = users.find_map(|name| Some((spellings.insert(name.to_lowercase(), name)?, name)))
         {
             notes.push(format!("`{first}` and `{second}` differ only in letter case, and count as two users"));
+        }
+        if self.retried > 0 {
+            let jobs = counted(self.retried, "job");
+            notes.push(format!("joined the attempts of {jobs} that had several, to run as long as all of them did"));
         }
         if self.cut > 0 {
             notes.push(format!("cut {} to the requested time, which was shorter", counted(self.cut, "run time")));

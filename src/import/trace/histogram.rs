@@ -1,11 +1,11 @@
 //! Reads how long jobs took: the buckets of a Prometheus histogram, or else the run times of a column or a trace.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use csv::StringRecord;
 
-use super::cells::{duration_in, seconds_in, with_decimal_point, words};
+use super::cells::{duration_in, seconds_in, unit_name, unit_of, with_decimal_point, words};
 use super::curve::Source;
 use super::{Options, Purpose, curve, rows};
 use crate::engine::model::Span;
@@ -19,17 +19,32 @@ use crate::sys::textfile::error_at;
 const SLACK: f64 = 0.001;
 
 pub enum Histogram {
-    /// Ascending bounds, each with how many jobs took at most that long; and how many there were in all.
-    Buckets(Vec<(Span, f64)>, f64),
+    Buckets {
+        /// Ascending bounds, each with how many jobs took at most that long.
+        bounded: Vec<(Span, f64)>,
+        total: f64,
+        /// That of the bounds, unless nothing names one and they are taken as seconds.
+        unit: Option<&'static str>,
+    },
     RunTimes(Trace),
 }
 
 /// A bucket of one series.
 struct Bucket {
     series: String,
+    /// The series without its bound.
+    group: String,
+    /// The seconds in the bound's unit, where that is named.
+    unit: Option<f64>,
     /// Absent for `+Inf`.
     bound: Option<Span>,
     count: f64,
+}
+
+/// The file of `FILE@ms`, and the seconds in its unit.
+pub fn split_unit(text: &str) -> (&str, Option<f64>) {
+    let split = text.rsplit_once('@').and_then(|(file, unit)| Some((file, Some(seconds_in(unit)?))));
+    split.unwrap_or((text, None))
 }
 
 pub fn read(source: &Source, options: &Options) -> Result<Histogram> {
@@ -45,7 +60,7 @@ fn parse(text: &str, origin: &str, wanted: Option<&str>, options: &Options) -> R
     let mut buckets = if is_answer {
         of_curves(text, origin, options)?
     } else if text.lines().any(is_exposed) {
-        exposed(text, origin)?
+        exposed(text, origin, options.time_unit)?
     } else if let Some(buckets) = tabled(text, origin, options)? {
         buckets
     } else {
@@ -73,21 +88,35 @@ fn bound(text: &str, unit: Option<f64>) -> Result<Option<Span>, String> {
 }
 
 /// Of a series that has the label `le`, or whose whole name is a bound.
-fn bucket(series: &str, count: f64) -> Option<Bucket> {
-    let labelled =
-        ["{le=\"", ",le=\"", " le=\""].iter().find_map(|start| series.split_once(start)?.1.split('"').next());
-    let unit = words(metric(series).trim_end_matches("_bucket")).last().and_then(|unit| seconds_in(unit));
-    Some(Bucket { series: series.to_owned(), bound: bound(labelled.unwrap_or(series), unit).ok()?, count })
+fn bucket(series: &str, count: f64, named_unit: Option<f64>) -> Option<Bucket> {
+    let around = |start: &&str| {
+        let (before, rest) = series.split_once(start)?;
+        rest.split_once('"').map(|(bound, after)| (bound, format!("{before}{after}")))
+    };
+    let (text, group) = ["{le=\"", ",le=\"", " le=\""].iter().find_map(around).unwrap_or((series, String::new()));
+    let unit = named_unit.or(unit_of(metric(series).trim_end_matches("_bucket")));
+    Some(Bucket {
+        series: series.to_owned(),
+        group,
+        unit: unit.or(own_unit(text)),
+        bound: bound(text, unit).ok()?,
+        count,
+    })
+}
+
+/// Of a bound that is written with one, as `250ms` is.
+fn own_unit(bound: &str) -> Option<f64> {
+    seconds_in(bound.trim_start_matches(|c: char| !c.is_alphabetic()))
 }
 
 /// The text that an application serves at `/metrics`.
-fn exposed(text: &str, origin: &str) -> Result<Vec<Bucket>> {
+fn exposed(text: &str, origin: &str, unit: Option<f64>) -> Result<Vec<Bucket>> {
     let mut buckets = Vec::new();
     for (line, number) in text.lines().zip(1..).filter(|(line, _)| metric(line).ends_with("_bucket")) {
         // An exemplar follows a `#`.
         let sample = line.split(" # ").next().and_then(|line| line.rsplit_once('}'));
-        let read =
-            sample.and_then(|(series, rest)| bucket(series.trim(), rest.split_whitespace().next()?.parse().ok()?));
+        let read = sample
+            .and_then(|(series, rest)| bucket(series.trim(), rest.split_whitespace().next()?.parse().ok()?, unit));
         match read {
             _ if line.trim_start().starts_with('#') => {}
             Some(bucket) => buckets.push(bucket),
@@ -108,7 +137,7 @@ fn of_curves(text: &str, origin: &str, options: &Options) -> Result<Vec<Bucket>>
         if metric(&curve.name).is_empty() { values.sum() } else { values.next_back().unwrap_or(0.0) }
     };
     let curves = curve::parse(text, origin, options.dates())?;
-    Ok(curves.iter().filter_map(|curve| bucket(&curve.name, count(curve))).collect())
+    Ok(curves.iter().filter_map(|curve| bucket(&curve.name, count(curve), options.time_unit)).collect())
 }
 
 /// Rows of `le,count`, or a dashboard's column for each bucket. Absent if the text is neither.
@@ -129,11 +158,11 @@ fn tabled(text: &str, origin: &str, options: &Options) -> Result<Option<Vec<Buck
                 return of_curves(text, origin, options).map(Some);
             } else if let Some(place) = row.iter().position(is_of_bounds) {
                 let last = row.iter().enumerate().filter(|(at, cell)| *at != place && !cell.is_empty()).last();
-                let unit = words(&row[place]).last().and_then(|unit| seconds_in(unit));
+                let unit = options.time_unit.or(unit_of(&row[place]));
                 layout = last.map(|(counts, _)| (place, counts, unit));
                 continue;
             } else if is_headless && row[0].starts_with(|c: char| c.is_ascii_digit()) {
-                layout = Some((0, 1, None));
+                layout = Some((0, 1, options.time_unit));
             }
         }
         let Some((bounds, counts, unit)) = layout.filter(|_| cells > 0 && !row[0].starts_with('#')) else { continue };
@@ -142,7 +171,13 @@ fn tabled(text: &str, origin: &str, options: &Options) -> Result<Option<Vec<Buck
         let count = cell(counts).and_then(|cell| cell.parse().map_err(|_| format!("`{cell}` is not a count")));
         let labels = row.iter().enumerate().filter(|(at, _)| ![bounds, counts].contains(at)).map(|(_, cell)| cell);
         let series = Vec::from_iter(labels).join(" ").replace('{', " ");
-        buckets.push(Bucket { series, bound, count: count.map_err(|cause| rows.error(cause))? });
+        buckets.push(Bucket {
+            group: series.clone(),
+            series,
+            unit: unit.or(own_unit(row.get(bounds).unwrap_or_default())),
+            bound,
+            count: count.map_err(|cause| rows.error(cause))?,
+        });
     }
     Ok(layout.map(|_| buckets))
 }
@@ -157,13 +192,15 @@ fn add_up(buckets: &[Bucket]) -> Result<Histogram> {
     }
     ensure!(!metrics[0].contains("bytes"), "`{}` counts bytes, not time", metrics[0]);
     const ENDLESS: Span = Span(i64::MAX);
-    let mut sums: BTreeMap<Span, (f64, u32)> = BTreeMap::new();
-    for Bucket { bound, count, .. } in buckets {
+    let mut sums: BTreeMap<Span, (f64, BTreeSet<&str>)> = BTreeMap::new();
+    for Bucket { group, bound, count, .. } in buckets {
         ensure!(count.is_finite() && *count >= 0.0, "{count} is not a bucket's count");
         let (sum, series) = sums.entry(bound.unwrap_or(ENDLESS)).or_default();
-        (*sum, *series) = (*sum + count, *series + 1);
+        *sum += count;
+        // Prometheus 3 writes `1.0` where older ones wrote `1`, so one series may have a bound in both spellings.
+        series.insert(group);
     }
-    let series = Vec::from_iter(sums.values().map(|(_, series)| *series));
+    let series = Vec::from_iter(sums.values().map(|(_, series)| series.len()));
     ensure!(
         series.iter().all(|count| *count == series[0]),
         "its series have different buckets; choose with FILE#LABEL"
@@ -180,5 +217,5 @@ fn add_up(buckets: &[Bucket]) -> Result<Histogram> {
         bounded.extend((bound != ENDLESS).then_some((bound, below)));
     }
     ensure!(bounded.last().is_some_and(|(_, count)| *count > 0.0), "every job took longer than its highest bound");
-    Ok(Histogram::Buckets(bounded, total))
+    Ok(Histogram::Buckets { bounded, total, unit: buckets.iter().find_map(|bucket| bucket.unit).map(unit_name) })
 }

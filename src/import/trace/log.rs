@@ -5,7 +5,7 @@ use anyhow::{Result, anyhow};
 use super::Purpose;
 use super::cleaner::{Cleaner, Flaw, UNNUMBERED};
 use super::size::Size;
-use crate::engine::model::trace::TraceJob;
+use crate::engine::model::trace::{TraceJob, as_one_run};
 use crate::engine::model::wording::counted;
 use crate::engine::model::{JobId, Span, Time};
 
@@ -59,6 +59,20 @@ impl Logged<'_> {
         cleaner.cut_to_request(&mut job);
         cleaner.keep(job)
     }
+}
+
+/// The run time and the limit of a job with these attempts. How long it needs is told by its last attempt alone.
+pub fn join(
+    attempts: impl Iterator<Item = (Span, Option<Span>)>,
+    cleaner: &mut Cleaner,
+) -> Option<(Span, Option<Span>)> {
+    if cleaner.options.purpose == Purpose::RunTimes {
+        return attempts.last();
+    }
+    let mut count = 0;
+    let whole = as_one_run(attempts.inspect(|_| count += 1));
+    cleaner.retried += u64::from(count > 1);
+    whole
 }
 
 /// `system` is the one whose accounting it was.

@@ -20,7 +20,7 @@ mod tests;
 use std::io::{Cursor, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::ValueEnum;
 use jiff::tz::TimeZone;
 
@@ -29,7 +29,7 @@ use crate::engine::analysis::History;
 use crate::engine::model::cluster::Unit;
 use crate::engine::model::run::Source;
 use crate::engine::model::trace::Trace;
-use crate::hpc::{slurm, torque};
+use crate::hpc::slurm;
 use crate::sys::exit::Exit;
 use crate::sys::textfile;
 use crate::sys::textfile::Lines;
@@ -87,6 +87,8 @@ pub struct Options {
     pub zone: Option<TimeZone>,
     /// Told from the dates if absent.
     pub dates: Option<Order>,
+    /// The seconds in the unit of a column's or a histogram's plain numbers, in place of what the file names.
+    pub time_unit: Option<f64>,
 }
 
 impl Options {
@@ -128,6 +130,10 @@ fn parse(mut text: impl Read, origin: &str, options: &Options) -> Result<Trace> 
             recognize(&String::from_utf8_lossy(&opening), options.purpose).map_err(|kind| anyhow!("{origin} {kind}"))?
         }
     };
+    ensure!(
+        options.time_unit.is_none() || format == Format::Column,
+        "{origin} is a trace, whose format or headings give its units; only buckets and a lone column take `@UNIT`"
+    );
     let text = Cursor::new(opening).chain(text);
     let mut cleaner = Cleaner::new(options);
     match format {
@@ -154,7 +160,7 @@ fn recognize(opening: &str, purpose: Purpose) -> Result<Format, &'static str> {
         );
     } else if is_swf && above_records.all(|line| line.starts_with("; ") || table::fits_swf(line)) {
         Format::Swf
-    } else if first_lines().any(torque::finished::is_record) {
+    } else if first_lines().any(pbs::is_record) {
         Format::Pbs
     } else if first_lines().any(sacct::is_header) {
         Format::Sacct

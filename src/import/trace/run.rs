@@ -8,11 +8,10 @@ use super::log::Logged;
 use super::size::Size;
 use crate::engine::analysis::History;
 use crate::engine::analysis::history::{Job, JobState};
+use crate::engine::model::Span;
 use crate::engine::model::cluster::Unit;
-use crate::engine::model::resources::CPU;
 use crate::engine::model::run::Source;
-use crate::engine::model::trace::{GPUS, Trace};
-use crate::engine::model::wording::counted;
+use crate::engine::model::trace::Trace;
 
 pub fn read(history: &History, source: Source, origin: &str, options: &Options) -> Result<Trace> {
     ensure!(
@@ -28,14 +27,13 @@ pub fn read(history: &History, source: Source, origin: &str, options: &Options) 
     let mut cleaner = Cleaner::new(&options);
     // A machine whose tasks shared nodes is more than its size.
     cleaner.trace.nodes = machine.filter(|machine| machine.capacity.is_empty()).map(|machine| machine.nodes);
-    let mut retried = 0;
     for job in &history.jobs {
         let resources = history.details.get(&job.id).map(|detail| &detail.resources);
-        let total = |name: &str| resources?.get(name).copied();
+        let demand = history.demand_of(job, source);
         let size = if counts_cpus {
-            Size { cpus_each: Some(job.width.into()), ..Size::default() }
+            Size::default()
         } else {
-            Size { width: Some(job.width), counts_nodes: source == Source::Imported, ..Size::default() }
+            Size { width: Some(job.width), counts_nodes: true, ..Size::default() }
         };
         let arrival = job.submit_known.then_some(job.submitted);
         let logged = Logged {
@@ -43,9 +41,9 @@ pub fn read(history: &History, source: Source, origin: &str, options: &Options) 
             user: history.user_of(job).unwrap_or_default(),
             submit: arrival.map(|at| at - history.holds.get(&job.id).copied().unwrap_or_default()),
             arrival,
-            run: history.run_time_of(job).ok_or_else(|| flaw_of(job)),
+            run: demand.run.ok_or_else(|| flaw_of(job)),
             limit: None,
-            size: size.with_totals(total(CPU), total(GPUS)),
+            size: size.with_totals(demand.cpus, demand.gpus),
             has_failed: job.state == JobState::Failed,
         };
         let Some(mut replayed) = logged.job(origin, &mut cleaner)? else { continue };
@@ -53,18 +51,14 @@ pub fn read(history: &History, source: Source, origin: &str, options: &Options) 
             let each = total / f64::from(job.width.max(1));
             replayed.extra.get_or_insert_default().resources.entry(name.clone()).or_insert(each);
         }
-        let requests = history.requests_of(job);
+        if !demand.requests.is_empty() {
+            replayed.set_requests(&demand.requests);
+        }
         if source == Source::Imported {
-            replayed.request = requests.last().copied().unwrap_or_default();
             cleaner.cut_to_request(&mut replayed);
-            retried += u64::from(job.attempts.len() > 1);
-        } else if !requests.is_empty() {
-            replayed.set_requests(&requests);
+            cleaner.retried += u64::from(job.attempts.len() > 1 && job.work == Span::ZERO);
         }
         cleaner.keep(replayed)?;
-    }
-    if retried > 0 {
-        cleaner.trace.notes.push(format!("took only the last attempt of {} that had several", counted(retried, "job")));
     }
     cleaner.finish(origin)
 }

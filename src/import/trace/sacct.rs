@@ -1,4 +1,4 @@
-//! Slurm's accounting as a trace. Each allocation is a job, so a job that was requeued arrives again.
+//! Slurm's accounting as a trace. It has the jobs that `import` finds.
 
 use std::io::Read;
 
@@ -36,6 +36,7 @@ pub fn read(text: impl Read, origin: &str, cleaner: &mut Cleaner) -> Result<()> 
         rows.push(Allocation::of(&attempt?));
     }
     cleaner.trace.notes.extend(reader.warnings());
+    cleaner.trace.damage.extend(reader.damage());
     let has_clusters = rows.iter().any(|row| row.cluster != rows[0].cluster);
     if has_clusters && cleaner.options.purpose != Purpose::RunTimes {
         cleaner.trace.warnings.push("the jobs of several clusters share one machine here; `sacct -M` picks one".into());
@@ -55,33 +56,41 @@ pub fn read(text: impl Read, origin: &str, cleaner: &mut Cleaner) -> Result<()> 
         for ((id, job), nth_use) in same_id.iter().zip(1..) {
             let mut name = if has_clusters { format!("{}:{id}", job[0].cluster) } else { (*id).to_owned() };
             name.extend((nth_use > 1).then(|| format!("#{nth_use}")));
-            for (row, nth) in job.iter().zip(1..) {
-                let id = if nth > 1 { &format!("{name}/{nth}") } else { &name };
-                logged(id, row, cleaner.options.unit).take(origin, cleaner)?;
-            }
+            logged(&name, job, cleaner).take(origin, cleaner)?;
         }
+    }
+    if reader.has_unreadable_cells() && cleaner.lacks_figures() {
+        cleaner.trace.damage.push(format!("{origin} has jobs whose times or size cannot be read"));
     }
     log::explain("Slurm", cleaner);
     Ok(())
 }
 
-fn logged<'a>(id: &'a str, row: &'a Allocation, unit: Unit) -> Logged<'a> {
-    let has_no_start = row.start.is_none() && row.elapsed.is_none_or(|elapsed| elapsed.0 == 0);
-    let run = match &row.state {
-        Some(state) if !state.has_ended() => Err(Flaw::NotEnded),
-        Some(State::Cancelled | State::Deadline) if has_no_start => Err(Flaw::NeverStarted),
-        _ => row.elapsed.ok_or(Flaw::NoRunTime),
+fn logged<'a>(id: &'a str, rows: &'a [Allocation], cleaner: &mut Cleaner) -> Logged<'a> {
+    let (first, last) = (&rows[0], &rows[rows.len() - 1]);
+    let never_started = |row: &Allocation| {
+        matches!(row.state, Some(State::Cancelled | State::Deadline | State::Pending))
+            && row.start.is_none()
+            && row.elapsed.is_none_or(|elapsed| elapsed.0 == 0)
     };
+    let ran = || rows.iter().filter(|row| !never_started(row));
+    let whole = match &last.state {
+        Some(state) if !state.has_ended() || matches!(state, State::Requeued | State::Resizing) => Err(Flaw::NotEnded),
+        _ if ran().next().is_none() => Err(Flaw::NeverStarted),
+        _ => log::join(ran().filter_map(|row| Some((row.elapsed?, row.time_limit))), cleaner).ok_or(Flaw::NoRunTime),
+    };
+    let most = |of: fn(&Allocation) -> Option<u32>| rows.iter().filter_map(of).max();
+    let (nodes, cpus) = (most(|row| row.nodes), most(|row| row.cpus));
     // A row whose size cannot be read has none.
-    let has_size = if unit == Unit::Nodes { row.nodes.is_some() } else { row.cpus > Some(0) };
+    let has_size = if cleaner.options.unit == Unit::Nodes { nodes.is_some() } else { cpus > Some(0) };
     Logged {
         id,
-        user: &row.user,
-        submit: row.submit,
-        arrival: row.arrival(),
-        run,
-        limit: row.time_limit,
-        size: Size::of_allocation(if has_size { row.nodes } else { Some(0) }, row.cpus, row.gpus),
-        has_failed: row.state.as_ref().is_some_and(|state| *state != State::Completed),
+        user: &first.user,
+        submit: first.submit,
+        arrival: first.arrival(),
+        run: whole.map(|(run, _)| run),
+        limit: whole.ok().and_then(|(_, limit)| limit),
+        size: Size::of_allocation(if has_size { nodes } else { Some(0) }, cpus, most(|row| row.gpus)),
+        has_failed: last.state.as_ref().is_some_and(|state| *state != State::Completed),
     }
 }

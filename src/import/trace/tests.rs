@@ -117,6 +117,45 @@ fn a_run_time_that_disagrees_with_its_start_and_end_gets_a_warning() {
 }
 
 #[test]
+fn counts_of_days_are_told_from_seconds() {
+    let read = |headings: &str, cells: &str| {
+        rows(&load(&format!("nodes,submit,start,end{headings}\n1,45717.5,45717.5,{cells}\n"), Purpose::Batch).unwrap())
+    };
+    assert_eq!([read("", "45717.75"), read(",duration", "45717.75,21600")], [["1 0 1 21600 21600"]; 2]);
+    assert_eq!(read("", "45817.5"), ["1 45717.5 1 100 100"]);
+    assert_eq!(read(",duration", "45717.75,0.25"), ["1 45717.5 1 0.25 0.25"]);
+    assert!(refusal("submit,nodes,walltime\n45717.5,1,100\n45717.75,1,100\n").contains("`submit_days`"));
+}
+
+#[test]
+fn only_a_missing_column_is_suggested_and_a_list_of_processors_is_no_size() {
+    let text = "jobID,submission_time,requested_number_of_processors,execution_time,note,cause,usr,allocated_processors\n\
+                1,0,4,9,,,,0-3\n2,0,1,9,,,,17\n";
+    let trace = load(text, Purpose::BatchWithNewRequests).unwrap();
+    assert_eq!(rows(&trace), ["1 0 4 9 0", "2 0 1 9 0"]);
+    let notes = [
+        "ignored the column `usr`; did you mean `user`?",
+        "ignored the columns `note`, `cause`, `allocated_processors`",
+    ];
+    assert_eq!((trace.notes, trace.warnings), (notes.map(String::from).to_vec(), vec![]));
+}
+
+#[test]
+fn a_heading_names_the_unit_of_its_times_however_it_is_spelt() {
+    for heading in
+        ["durationMs", "latencyMs", "DURATIONMS", "latency (ms), last 7 days", "task_ms_p95", "name,durationMs"]
+    {
+        let text =
+            format!("{}\n{}1500\n", heading.replace(", ", " "), if heading.starts_with("name") { "a," } else { "" });
+        let trace = load(&text, Purpose::RunTimes).unwrap();
+        assert_eq!(trace.jobs[0].walltime, Span::millis(1500), "{heading}");
+        assert!(trace.notes.iter().any(|note| note.ends_with("as milliseconds")), "{:?}", trace.notes);
+    }
+    let unnamed = load("latency over 7 days\n15\n", Purpose::RunTimes).unwrap();
+    assert_eq!((unnamed.jobs[0].walltime, &*unnamed.notes[0]), (Span::secs(15), "read the run times as seconds"));
+}
+
+#[test]
 fn a_size_is_used_or_named() {
     let read = |headings: &str, cells: &str, unit| {
         let text = format!("submit,walltime,{headings}\n0,9,{cells}\n");
@@ -141,6 +180,12 @@ fn a_size_is_used_or_named() {
     assert!(
         read("nodes,gres", "1,gpu:8", Unit::Nodes).unwrap().warnings[0].contains("`gres`, which looks like a size")
     );
+    for size in
+        "threads np ranks PEs hosts machines instances replicas workers num_threads mpiRanks nworkers".split(' ')
+    {
+        let warnings = read(&format!("nodes,{size}"), "1,64", Unit::Cpus).unwrap().warnings;
+        assert!(warnings[0].contains("looks like a size"), "{size}");
+    }
     assert!(read("nodes,ntasks", "1,8", Unit::Cpus).unwrap().warnings[0].contains("and not `ntasks`"));
     assert_eq!(read("nodes,cpu_time,TotalCPU,nodelist,requests", "1,5,5,n1,9", Unit::Nodes).unwrap().warnings, [""; 0]);
 }
@@ -230,7 +275,7 @@ fn bad_input_names_the_line_and_the_cause() {
 }
 
 #[test]
-fn sacct_makes_a_job_of_each_allocation_that_ran() {
+fn sacct_makes_one_job_of_the_attempts_that_ran() {
     let text = "JobID|User|State|Submit|Elapsed|Timelimit|NNodes|NCPUS\n\
         5|bio|REQUEUED|2024-03-01T08:00:10|00:10:00|01:00:00|2|8\n\
         5.batch||CANCELLED|2024-03-01T08:00:10|00:10:00||1|4\n\
@@ -240,7 +285,7 @@ fn sacct_makes_a_job_of_each_allocation_that_ran() {
         8|bio|CANCELLED by 0|2024-03-01T08:00:00|00:00:00|01:00:00|1|1\n\
         9|bio|FAILED|2024-03-01T08:00:00|00:00:00|01:00:00|1|1\n";
     let trace = load(text, Purpose::Batch).unwrap();
-    assert_eq!(rows(&trace), ["5 10 2 600 3600", "5/2 1800 2 3600 3600", "6_1 0 1 30 30", "9 0 1 0 3600"]);
+    assert_eq!(rows(&trace), ["5 10 2 4200 4200", "6_1 0 1 30 30", "9 0 1 0 3600"]);
     let notes = trace.notes.join("\n");
     for said in ["2024-03-01 08:00:00", "running (job 7)", "never started (job 8)", "cut 1 run", "1 job without one"] {
         assert!(notes.contains(said), "{notes}");

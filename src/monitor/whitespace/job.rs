@@ -47,9 +47,8 @@ pub fn should_have_usage(attempt: &Attempt) -> bool {
 }
 
 pub fn cpu_used(attempt: &Attempt) -> Option<Span> {
-    attempt
-        .cpu_used
-        .filter(|_| should_have_usage(attempt) && !attempt.is_unmeasured() && !attempt.has_impossible_usage())
+    let is_unknown = attempt.is_unmeasured() || attempt.steps.lacks_cpu_time || attempt.has_impossible_usage();
+    attempt.cpu_used.filter(|_| should_have_usage(attempt) && !is_unknown)
 }
 
 fn cpu_efficiency(attempt: &Attempt) -> Option<f64> {

@@ -69,7 +69,7 @@ pub fn rank(mut input: Reader<impl Read>, mut selection: Selection) -> Result<Re
         }
     }
     let (mut jobs, mut gpus) = (Leaders::new(selection.top), GpuRanking::new(selection.top));
-    let (mut impossible, mut unmeasured) = (LeftOut::default(), LeftOut::default());
+    let [mut impossible, mut unmeasured, mut incomplete]: [LeftOut; 3] = Default::default();
     let (mut users, mut accounts) = (Groups::default(), Groups::default());
     for attempt in &mut input {
         let attempt = attempt?;
@@ -88,6 +88,8 @@ pub fn rank(mut input: Reader<impl Read>, mut selection: Selection) -> Result<Re
             impossible.add(&attempt);
         } else if attempt.is_unmeasured() && job::should_have_usage(&attempt) {
             unmeasured.add(&attempt);
+        } else if attempt.steps.lacks_cpu_time && job::should_have_usage(&attempt) {
+            incomplete.add(&attempt);
         }
         report.totals.add(&usage);
         report.ends.add(&attempt);
@@ -105,6 +107,8 @@ pub fn rank(mut input: Reader<impl Read>, mut selection: Selection) -> Result<Re
     report
         .warnings
         .extend(impossible.warning("with impossible figures, such as more CPU time than the cores can give"));
+    let cause = "whose srun steps have memory but no CPU time, as Slurm 25.05 and 25.11 may print them";
+    report.warnings.extend(incomplete.warning(cause).map(|warning| warning + "; save the column TRESUsageInTot too"));
     let idle = gpus.finish(&mut report.warnings);
     report.full_lengths = Lengths {
         jobs: jobs.offered,

@@ -25,7 +25,8 @@ impl Totals {
         self.jobs += usage.jobs;
         if let Some(wasted) = usage.wasted() {
             let sums = [&mut self.allocated_cpu_s, &mut self.used_cpu_s, &mut self.wasted_cpu_s];
-            for (sum, span) in sums.into_iter().zip([usage.allocated, usage.used, Some(wasted)]) {
+            // What one job used beyond its allocation does not make up for what another wasted.
+            for (sum, span) in sums.into_iter().zip([usage.allocated, usage.used.min(usage.allocated), Some(wasted)]) {
                 *sum.get_or_insert(0.0) += span.unwrap_or_default().seconds();
             }
             self.cpu_efficiency = ratio(self.used_cpu_s, self.allocated_cpu_s);

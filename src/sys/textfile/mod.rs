@@ -275,6 +275,11 @@ impl<R: Read> Lines<R> {
         str::from_utf8(self.bytes()).unwrap_or("\u{fffd}")
     }
 
+    /// Whether the text stops within this line, as a log does that is still being written.
+    pub fn is_torn(&self) -> bool {
+        self.next == self.line.end
+    }
+
     pub fn number(&self) -> u64 {
         self.number
     }

@@ -118,3 +118,19 @@ fn dates_in_doubt_stop_only_a_report_that_selects_by_them() {
     };
     assert_eq!([jobs("month-first"), jobs("day-first")], [1, 0]);
 }
+
+#[test]
+fn an_srun_step_that_filled_memory_in_no_time_has_unknown_use() {
+    let sacct = |memory: &str| {
+        format!("JobID|NCPUS|Elapsed|TotalCPU|MaxRSS\n1|32|10:00:00|00:00.400|\n1.0|32|10:00:00|00:00:00|{memory}\n")
+    };
+    let ran = whitespace(sacct("9G"), "--json").exits(0).warns("(job 1); save the column TRESUsageInTot");
+    assert_eq!(json!([ran.json()["jobs"][0]["cause"], ran.json()["totals"]["wasted_cpu_s"]]), json!([null, null]));
+    assert_eq!(report(&sacct("900K"))["totals"]["wasted_cpu_s"], 1_151_999.6);
+}
+
+#[test]
+fn one_job_s_extra_threads_do_not_make_up_for_another_s_waste() {
+    let totals = &report("JobID|NCPUS|Elapsed|TotalCPU\n1|1|01:00:00|01:54:00\n2|1|01:00:00|00:30:00\n")["totals"];
+    assert_eq!([&totals["used_cpu_s"], &totals["wasted_cpu_s"], &totals["cpu_efficiency"]], [5400.0, 1800.0, 0.75]);
+}

@@ -3,6 +3,7 @@
 mod experiment;
 mod known_schedules;
 mod limits;
+mod logs;
 mod public_traces;
 mod requests;
 mod schedule;

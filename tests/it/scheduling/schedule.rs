@@ -193,8 +193,8 @@ fn recorded_sacct_output_replays_under_its_own_ids() {
     sandbox.run(&line).exits(2).says("give --nodes");
     sandbox.ok(&format!("{line} --nodes 3 -n site")).says("cut 1 run time");
     let jobs = attempts(&sandbox, "site");
-    let lengths = ["1", "6_2", "10", "15", "15/2"].map(|job| jobs[job][0][1] - jobs[job][0][0]);
-    assert_eq!(lengths, [8.0, 4.0, 60.0, 29.0, 3.0]);
+    let lengths = ["1", "6_2", "10", "15"].map(|job| jobs[job][0][1] - jobs[job][0][0]);
+    assert_eq!(lengths, [8.0, 4.0, 60.0, 29.0 + 3.0]);
 }
 
 #[test]

@@ -161,7 +161,6 @@ fn an_import_replays_as_its_file_does() {
         assert_eq!(figures(&fcfs(&sandbox, &format!("{source} --nodes 2"))), [3.0, 2340.0, 5400.0], "{source}");
     }
     sandbox.run("schedule --from-run real --scheduler fcfs").exits(2).warns("run real does not say how large");
-    sandbox.run("schedule --from-run real --scheduler fcfs --cpus 16").exits(1).warns("its CPUs are not known");
 }
 
 #[test]

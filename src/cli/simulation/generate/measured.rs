@@ -26,7 +26,8 @@ pub enum ArrivalsFlag {
 #[derive(Clone)]
 pub enum JobTimeFlag {
     Stated(JobTime),
-    Histogram(Source),
+    /// With the seconds in the unit of `FILE@ms`.
+    Histogram(Source, Option<f64>),
 }
 
 /// The file of `family:FILE`.
@@ -65,7 +66,13 @@ impl ArrivalsFlag {
         let load =
             RecordedLoad::of(&curve, meaning, step).map_err(|cause| Exit::Input.because(format!("{file}: {cause}")))?;
         let jobs: f64 = load.stretches.iter().map(|stretch| stretch.jobs).sum();
-        output::note(format_args!("note: {file} has {jobs:.0} jobs in {}, in steps of {}", load.length, load.step));
+        let unit = match (meaning, curve.period) {
+            (Meaning::Counts, _) => String::new(),
+            (Meaning::Rates, Some(period)) => format!("; its unit is jobs per {period}"),
+            (Meaning::Rates, None) => "; it names no unit, so its values are taken as jobs per second".to_owned(),
+        };
+        let RecordedLoad { length, step, .. } = load;
+        output::note(format_args!("note: {file} has {jobs:.0} jobs in {length}, in steps of {step}{unit}"));
         if let Some(gaps) = load.gaps() {
             output::note(format_args!("warning: {file}: {gaps}"));
         }
@@ -77,8 +84,8 @@ impl FromStr for JobTimeFlag {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match file_after("histogram", text) {
-            Some(file) => Ok(Self::Histogram(Source::named(file))),
+        match file_after("histogram", text).map(histogram::split_unit) {
+            Some((file, unit)) => Ok(Self::Histogram(Source::named(file), unit)),
             None if text.contains('=') => JobTime::of_percentiles(text).map(Self::Stated),
             None if text.starts_with("hist") => Err("write histogram:FILE".into()),
             None => text.parse().map(|distribution| Self::Stated(JobTime::Named(distribution))),
@@ -88,8 +95,8 @@ impl FromStr for JobTimeFlag {
 
 impl JobTimeFlag {
     pub fn job_time(self, options: &Options) -> Result<JobTime> {
-        let source = match self {
-            Self::Histogram(source) => source,
+        let (source, time_unit) = match self {
+            Self::Histogram(source, unit) => (source, unit),
             Self::Stated(stated) => {
                 if let Some([mean, longest]) = stated.implied().map(|times| <[Span; 2]>::from(times).map(whole_millis))
                 {
@@ -100,16 +107,26 @@ impl JobTimeFlag {
                 return Ok(stated);
             }
         };
-        Ok(match histogram::read(&source, options)? {
+        Ok(match histogram::read(&source, &Options { time_unit, ..options.clone() })? {
             Histogram::RunTimes(trace) => {
                 report(&trace);
                 JobTime::Recorded(trace.jobs.iter().map(|job| job.walltime).collect())
             }
-            Histogram::Buckets(buckets, total) => {
+            Histogram::Buckets { bounded: buckets, total, unit } => {
+                let (file, mean) = (textfile::name(&source.path), whole_millis(mean_of(&buckets, total)));
+                output::note(format_args!(
+                    "{}",
+                    match unit {
+                        Some(unit) => format!("note: read the bounds of {file} as {unit}; jobs take {mean} on average"),
+                        None => format!(
+                            "note: {file} names no unit, so its bounds are taken as seconds, and jobs take {mean} on \
+                         average; for another unit write histogram:{file}@ms"
+                        ),
+                    }
+                ));
                 if let Some((bound, count)) = buckets.last().filter(|(_, count)| *count < total) {
                     output::note(format_args!(
-                        "warning: {}: {} of the jobs are in the +Inf bucket, beyond {bound}; here they take up to twice that",
-                        textfile::name(&source.path),
+                        "warning: {file}: {} of the jobs are in the +Inf bucket, beyond {bound}; here they take up to twice that",
                         percent(1.0 - count / total)
                     ));
                 }
@@ -119,7 +136,19 @@ impl JobTimeFlag {
     }
 }
 
+/// Jobs are even within a bucket, and the last reaches to twice its bound.
+fn mean_of(buckets: &[(Span, f64)], total: f64) -> Span {
+    let beyond = buckets.last().map(|(bound, _)| (bound.times(2.0), total));
+    let upper = buckets.iter().copied().chain(beyond);
+    let lower = [(Span::ZERO, 0.0)].into_iter().chain(upper.clone());
+    lower.zip(upper).map(|((low, before), (high, count))| (low + high).times((count - before) / total / 2.0)).sum()
+}
+
 pub fn report(trace: &Trace) {
     trace.notes.iter().for_each(|note| output::note(format_args!("note: {}", printable(note))));
-    trace.warnings.iter().for_each(|note| output::note(format_args!("warning: {}", printable(note))));
+    trace
+        .warnings
+        .iter()
+        .chain(&trace.damage)
+        .for_each(|note| output::note(format_args!("warning: {}", printable(note))));
 }

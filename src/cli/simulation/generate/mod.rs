@@ -174,7 +174,7 @@ impl Flags {
     fn check(&self) -> Result<(), &'static str> {
         let has_curve = self.arrivals.iter().any(ArrivalsFlag::is_curve);
         let has_record = has_curve || self.trace.is_some() || self.from_run.is_some();
-        let has_file = has_record || matches!(self.job_time, Some(JobTimeFlag::Histogram(_)));
+        let has_file = has_record || matches!(self.job_time, Some(JobTimeFlag::Histogram(..)));
         let is_random = !self.arrivals.is_empty() || !self.faults().is_empty();
         let has_jobs = has_record || !self.arrivals.is_empty() || !self.submit_counts.is_empty();
         let Options { zone, dates, .. } = self.dating.options();

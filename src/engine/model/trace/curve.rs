@@ -1,12 +1,12 @@
 //! A metric over time, as a monitoring system recorded it.
 
-use crate::engine::model::Time;
+use crate::engine::model::{Span, Time};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Curve {
     pub name: String,
-    /// The file named a unit such as `req/min`, and the values have been converted to a second.
-    pub is_rate: bool,
+    /// The time in a unit that the file named, such as `req/min`. The values have been converted to a second.
+    pub period: Option<Span>,
     /// In time order, no two at one time.
     pub samples: Vec<Sample>,
 }

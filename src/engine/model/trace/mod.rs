@@ -29,6 +29,8 @@ pub struct Trace {
     pub notes: Vec<String>,
     /// Notes that may make a result misleading.
     pub warnings: Vec<String>,
+    /// Why jobs may be missing, which leaves a replay without a verdict.
+    pub damage: Vec<String>,
     /// The part of all work that is in jobs wider than the machine.
     pub dropped_work: f64,
 }
@@ -112,6 +114,14 @@ impl TraceJob {
             self.extra.get_or_insert_default().later_requests = requests[1..].to_vec();
         }
     }
+}
+
+/// One run time and one limit for all the attempts of a log's job, each given with its own. A replay then has the
+/// log's jobs and the log's work.
+pub fn as_one_run(attempts: impl Iterator<Item = (Span, Option<Span>)>) -> Option<(Span, Option<Span>)> {
+    attempts.reduce(|(before, _), (run, limit)| {
+        (before + run, limit.filter(|limit| *limit > Span::ZERO).map(|limit| before + limit))
+    })
 }
 
 /// Time limits, separated by `;`.

@@ -99,6 +99,7 @@ impl Admission<'_> {
         let detail = JobDetail {
             label: job.extra.as_ref().and_then(|extra| extra.label.clone()),
             resources: scalars.map(|(name, amount)| (name.to_owned(), amount.times(job.nodes).value())).collect(),
+            ..JobDetail::default()
         };
         let detail = (detail != JobDetail::default()).then(|| Box::new(detail));
         let submission = Submission::new(job.id, 1, job.submit, job.walltime);

@@ -36,7 +36,7 @@ pub struct RecordedLoad {
 impl RecordedLoad {
     /// Without `step`, it is told from the samples' times.
     pub fn of(curve: &Curve, meaning: Meaning, step: Option<Span>) -> Result<Self, String> {
-        if curve.is_rate && meaning == Meaning::Counts {
+        if curve.period.is_some() && meaning == Meaning::Counts {
             return Err("its unit is that of a rate; read it with rates:FILE".into());
         }
         refuse_counter(curve)?;

@@ -109,6 +109,8 @@ pub struct Steps {
     pub(super) cpu_time: Option<Span>,
     /// Whether any step has figures of usage. Unknown without steps, or without the columns for them.
     pub(super) measured: Option<bool>,
+    /// A step of `srun` filled memory in no CPU time at all, and no other column tells what it used.
+    pub lacks_cpu_time: bool,
     /// Some step's memory could not be read, so the peak of the others may be too low.
     pub(super) memory_in_doubt: bool,
 }
@@ -120,6 +122,7 @@ impl Steps {
     }
 
     pub(super) fn add(&mut self, step: Self) {
+        self.lacks_cpu_time |= step.lacks_cpu_time;
         self.memory_in_doubt |= step.memory_in_doubt;
         self.peak_memory = self.peak_memory.max(step.peak_memory).filter(|_| !self.memory_in_doubt);
         self.most_tasks = self.most_tasks.max(step.most_tasks);

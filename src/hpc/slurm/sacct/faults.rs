@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::engine::model::wording::counted;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
     Line,
@@ -28,15 +30,28 @@ impl Fault {
 }
 
 #[derive(Debug, Default)]
-pub struct Faults(BTreeMap<Fault, (u64, String)>);
+pub struct Faults {
+    kinds: BTreeMap<Fault, (u64, String)>,
+    /// The first line and the number of the skipped rows that may have been jobs'.
+    lost: Option<(u64, u64)>,
+}
 
 impl Faults {
     pub fn add(&mut self, fault: Fault, line: u64, cause: impl FnOnce() -> String) {
-        self.0.entry(fault).or_insert_with(|| (0, format!("line {line}: {}", cause()))).0 += 1;
+        self.kinds.entry(fault).or_insert_with(|| (0, format!("line {line}: {}", cause()))).0 += 1;
+    }
+
+    pub fn lose_job(&mut self, line: u64) {
+        self.lost.get_or_insert((line, 0)).1 += 1;
+    }
+
+    pub fn damage(&self, origin: &str) -> Option<String> {
+        let (line, count) = self.lost?;
+        Some(format!("{origin} may lack jobs: {} could not be read, from line {line} on", counted(count, "row")))
     }
 
     pub fn has(&self, fault: Fault) -> bool {
-        self.0.contains_key(&fault)
+        self.kinds.contains_key(&fault)
     }
 
     pub fn sentences(&self, origin: &str) -> Vec<String> {
@@ -44,6 +59,6 @@ impl Faults {
             (1, (noun, outcome)) => format!("{origin}: 1 {noun} {outcome} ({first})"),
             (_, (noun, outcome)) => format!("{origin}: {count} {noun}s {outcome} (the first at {first})"),
         };
-        self.0.iter().map(describe).collect()
+        self.kinds.iter().map(describe).collect()
     }
 }

@@ -113,6 +113,15 @@ impl<R: Read> Reader<R> {
         self.faults.has(Fault::Line) || self.faults.has(Fault::Record)
     }
 
+    pub fn has_unreadable_cells(&self) -> bool {
+        self.faults.has(Fault::Cell)
+    }
+
+    /// Says so if a row that may be a job's was skipped.
+    pub fn damage(&self) -> Option<String> {
+        self.faults.damage(&self.origin)
+    }
+
     /// Whether finished jobs ran, yet none has any CPU time or memory, as after `sacct -X`.
     pub fn usage_is_empty(&self) -> bool {
         self.saw_zero_usage && !self.saw_usage

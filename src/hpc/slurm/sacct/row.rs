@@ -11,6 +11,9 @@ use crate::hpc::slurm::values::MIB;
 use crate::hpc::slurm::{JobRef, State, values};
 use crate::sys::textfile::dates::{Dates, Order, Precision, Reading, Stamp};
 
+/// No task fills more in less than the millisecond that TotalCPU would show.
+const MOST_IDLE_MEMORY: u64 = 8 << 20;
+
 pub struct Row<'a> {
     header: &'a Header,
     line: &'a str,
@@ -181,6 +184,11 @@ impl<'a> Row<'a> {
                 per_task.filter(|_| !step.memory_in_doubt).map(|bytes| bytes.saturating_mul(times_tasks));
         }
         step.cpu_time = step.cpu_time.or_else(|| Some(duration(self.text(Column::AveCpu))?.times(times_tasks as f64)));
+        step.lacks_cpu_time = step.cpu_time.is_none()
+            && per_task > Some(MOST_IDLE_MEMORY)
+            && Steps::is_of_srun(name)
+            && duration(self.text(if self.has(Column::TotalCpu) { Column::TotalCpu } else { Column::UserCpu }))
+                == Some(Span::ZERO);
         let average_use = || values::count(values::resource(self.text(Column::TresUsageInAve), "gres/gpuutil")?);
         step.gpu_percent = step.gpu_percent.or_else(average_use);
         let has_gauges = self.has(Column::MaxRss) || self.has(Column::TresUsageInTot);

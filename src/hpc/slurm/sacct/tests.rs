@@ -276,3 +276,12 @@ proptest! {
         prop_assert!(rows.into_iter().flatten().all(|rows| rows < text.lines().count()));
     }
 }
+
+#[test]
+fn a_name_in_the_last_column_may_have_line_breaks() {
+    for end in ["", "|"] {
+        let text =
+            format!("JobID|State|JobName{end}\n1|FAILED|a\nb|c\nd{end}\n1.0|FAILED|e\nf{end}\n2|FAILED|g\nh{end}\n");
+        assert_eq!(Vec::from_iter(read(&text).into_iter().map(|it| it.name)), ["a\nb|c\nd", "g\nh"]);
+    }
+}

@@ -12,7 +12,7 @@ use anyhow::Result;
 use jiff::tz::{Offset, TimeZone};
 
 use self::cloudyvent::{Cloudyvent, machine_offset};
-use super::files::{LogReader, files_in};
+use super::files::{LogReader, files_in, open_all};
 use super::torque::{Log, SERVER_LOG};
 use super::{Import, torque};
 use crate::engine::model::event::Event;
@@ -67,7 +67,6 @@ pub fn read(dir: &Path, run: &str, zone: Option<&TimeZone>) -> Result<Import> {
     }
 
     let notices = [
-        lines.notice(),
         (unfetched > 0).then(|| {
             format!("The logs of {} were never fetched, so their attempts are missing", counted(unfetched, "worker"))
         }),
@@ -76,7 +75,12 @@ pub fn read(dir: &Path, run: &str, zone: Option<&TimeZone>) -> Result<Import> {
         Some("The original's logs cannot tell cost, lag or leaks; waits count from when a job was sent".into()),
     ];
     import.notices.extend(notices.into_iter().flatten());
+    import.account_for(&lines);
     Ok(import)
+}
+
+fn names_a_job(event: &str) -> bool {
+    event.contains("job")
 }
 
 fn locate(dir: &Path, run: &str) -> Result<PathBuf> {
@@ -102,12 +106,16 @@ impl Found {
             let top = file.strip_prefix(&folder)?.iter().next().unwrap_or_default().to_string_lossy();
             match &*top {
                 "torque-server_logs" => found.torque_logs.push(file),
-                "epucontrollerkill_logs" => {
-                    lines.read(&file, |line| found.pool.add_controller_line(line).map(|()| found.events()))?
-                }
+                "epucontrollerkill_logs" => lines.read(
+                    textfile::lines(&file)?,
+                    |_| false,
+                    |line| found.pool.add_controller_line(line).map(|()| found.events()),
+                )?,
                 machine if name(&file).starts_with("ioncontainer.log") => {
                     let machine = WorkerId::new(machine);
-                    lines.read(&file, |line| found.add_line(line, Some(&machine)).map(|()| found.events()))?;
+                    lines.read(textfile::lines(&file)?, names_a_job, |line| {
+                        found.add_line(line, Some(&machine)).map(|()| found.events())
+                    })?;
                     found.machines.insert(machine);
                 }
                 _ => {}
@@ -117,7 +125,9 @@ impl Found {
         let killers = ["fetchkill", "execute-workload-test"].map(|action| format!("--{run}-{action}-"));
         let own_logs = Some(dir.join("logs")).filter(|logs| logs.is_dir()).map(|logs| files_in(&logs)).transpose()?;
         for file in own_logs.iter().flatten().filter(|file| killers.iter().any(|killer| name(file).contains(killer))) {
-            lines.read(file, |line| found.add_line(line, None).map(|()| found.events()))?;
+            lines.read(textfile::lines(file)?, names_a_job, |line| {
+                found.add_line(line, None).map(|()| found.events())
+            })?;
         }
         Ok(found)
     }
@@ -149,7 +159,7 @@ impl Found {
 }
 
 fn read_torque(found: &Found, zone: Option<&TimeZone>, lines: &mut LogReader, import: &mut Import) -> Result<()> {
-    let mut log = Log::read(&SERVER_LOG, &found.torque_logs, zone.unwrap_or(&TimeZone::UTC), lines)?;
+    let mut log = Log::read(&SERVER_LOG, open_all(&found.torque_logs)?, zone.unwrap_or(&TimeZone::UTC), lines)?;
     let times = || import.pool_events.iter().map(|(at, _)| *at);
     let window = times().min().zip(times().max()).map(|(first, last)| first..=last);
     let first_job = log.records.iter().min_by_key(|stamped| stamped.at).map(|stamped| (stamped.wall, stamped.at));

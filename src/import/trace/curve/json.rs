@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::value;
-use crate::engine::model::Time;
 use crate::engine::model::trace::curve::{Curve, Sample};
+use crate::engine::model::{Span, Time};
 use crate::sys::textfile::dates::Dates;
 use crate::sys::textfile::excerpt;
 
@@ -93,7 +93,12 @@ pub fn read(text: &str, dates: Dates) -> Result<Vec<Curve>> {
         }?;
     }
     ensure!(!has_more, "it is only a page of CloudWatch's answer, as it has a NextToken; ask again without paging");
-    Ok(found.curves.into_iter().map(|(name, samples)| Curve { name, is_rate: false, samples }).collect())
+    let curve = |(name, mut samples): (String, Vec<Sample>)| {
+        let per = value::period_of_heading(&name);
+        samples.iter_mut().flat_map(|sample| &mut sample.value).for_each(|value| *value /= per.unwrap_or(1.0));
+        Curve { name, period: per.map(Span::from_seconds), samples }
+    };
+    Ok(found.curves.into_iter().map(curve).collect())
 }
 
 struct Found {

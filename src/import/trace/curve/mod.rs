@@ -123,8 +123,11 @@ pub(super) fn listed<'a>(mut names: impl Iterator<Item = &'a str>) -> String {
 
 /// A sample is missing only where every series lacks it, since a series begins and ends with the pod that it counts.
 fn sum(curves: Vec<Curve>, origin: &str) -> Result<Curve> {
-    let is_rate = curves[0].is_rate;
-    ensure!(curves.iter().all(|curve| curve.is_rate == is_rate), "only some series of {origin} are rates");
+    let period = curves[0].period;
+    ensure!(
+        curves.iter().all(|curve| curve.period.is_some() == period.is_some()),
+        "only some series of {origin} are rates"
+    );
     let name = curves[0].name.clone();
     let mut all: Vec<Sample> = curves.into_iter().flat_map(|curve| curve.samples).collect();
     all.sort_by_key(|sample| sample.at);
@@ -132,5 +135,5 @@ fn sum(curves: Vec<Curve>, origin: &str) -> Result<Curve> {
         at: same[0].at,
         value: same.iter().filter_map(|sample| sample.value).reduce(|a, b| a + b),
     };
-    Ok(Curve { name, is_rate, samples: all.chunk_by(|a, b| a.at == b.at).map(add).collect() })
+    Ok(Curve { name, period, samples: all.chunk_by(|a, b| a.at == b.at).map(add).collect() })
 }

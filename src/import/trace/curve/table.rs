@@ -155,7 +155,7 @@ impl Table {
                 self.curves.len() - 1
             });
             let per = value.as_ref().and_then(|value| value.per).or(per_heading);
-            self.curves[place].is_rate |= per.is_some();
+            self.curves[place].period = per.map(Span::from_seconds).or(self.curves[place].period);
             self.curves[place].samples.push(Sample { at, value: value.map(|value| value.number / per.unwrap_or(1.0)) });
             self.samples += 1;
         }

@@ -104,3 +104,29 @@ fn what_cannot_be_read_names_its_cause() {
         assert!(refusal.contains(cause), "{refusal}");
     }
 }
+
+#[test]
+fn a_heading_names_a_unit_anywhere_but_in_a_path() {
+    let cases: [(&[&str], &str); 3] = [
+        (
+            &[
+                "Requests per minute (prod)",
+                "RequestsPerMinute",
+                "jobs/min (prod)",
+                "jobs / min",
+                "RPM (eu)",
+                "jobsperminute",
+            ],
+            "0 10",
+        ),
+        (&["jobs per 5 minutes", "jobs/5m"], "0 2"),
+        (&["GET /stats/hour", "GET /m", "api/v1/h", "rpm-builds", "per pod", "rate(a[5m])", "a{path=x/m}"], "0 600"),
+    ];
+    for (headings, expected) in cases {
+        for heading in headings {
+            assert_eq!(samples(&format!("Time,{heading}\n0,600\n"), None), expected, "{heading}");
+        }
+    }
+    let answer = r#"{"data":{"result":[{"metric":{"__name__":"jobs_per_minute"},"values":[[0,"600"]]}]}}"#;
+    assert_eq!(samples(answer, None), "0 10");
+}

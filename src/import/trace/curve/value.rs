@@ -40,19 +40,41 @@ pub fn read(cell: &str, delimiter: char) -> Result<Option<Value>, String> {
     Ok(Some(Value { number: number * factor, per }))
 }
 
-/// The seconds that a unit or a heading such as `req/s`, `rpm` or `jobs_per_minute` counts over.
-pub fn period(text: &str) -> Option<f64> {
-    // A label's value may be a path that ends in `/h`.
-    let text = text.split('{').next()?.replace('/', " per ");
-    match &words(&text)[..] {
-        [.., per, unit] if per == "per" => seconds_in(unit),
-        [.., unit] if PER_MINUTE.contains(&unit.as_str()) => Some(60.0),
-        [unit] if PER_SECOND.contains(&unit.as_str()) => Some(1.0),
-        _ => None,
-    }
+/// The seconds that a cell's unit, such as `req/s` or `rpm`, counts over.
+fn period(unit: &str) -> Option<f64> {
+    let words = words(&unit.replace('/', " per "));
+    after_per(&words).or_else(|| abbreviated(&words.concat())).or_else(|| abbreviated(words.last()?))
 }
 
-/// The same of a heading, where `ops` may well be a count.
+fn abbreviated(word: &str) -> Option<f64> {
+    PER_MINUTE.contains(&word).then_some(60.0).or(PER_SECOND.contains(&word).then_some(1.0))
+}
+
+/// The first `per minute`, `per 5 minutes`, `per 5m` or `jobsperminute` in these words.
+fn after_per(words: &[String]) -> Option<f64> {
+    let stated = |rest: &[String]| {
+        let (first, next) = (rest.first()?, rest.get(1).map_or("", String::as_str));
+        let (count, unit) = first.split_at(first.find(|c: char| !c.is_ascii_digit()).unwrap_or(first.len()));
+        let count = if count.is_empty() { 1 } else { count.parse::<u16>().ok().filter(|count| *count > 0)? };
+        Some(f64::from(count) * seconds_in(if unit.is_empty() { next } else { unit })?)
+    };
+    words.iter().enumerate().find_map(|(at, word)| match word.rsplit_once("per")? {
+        ("", "") => stated(&words[at + 1..]),
+        (_, unit) => seconds_in(unit).filter(|_| unit.len() > 2),
+    })
+}
+
+/// The same of a heading, such as `jobs/min (prod)` or `RequestsPerMinute`. Paths and labels name no unit.
 pub fn period_of_heading(heading: &str) -> Option<f64> {
-    period(heading).filter(|_| !heading.trim().eq_ignore_ascii_case("ops"))
+    let heading = heading.split('{').next()?.replace(" / ", "/");
+    let is_path = |part: &&str| part.trim_start_matches(['"', '\'']).starts_with('/') || part.matches('/').count() > 1;
+    let parts = Vec::from_iter(heading.split([' ', '(', ')', '[', ']', '=']).filter(|part| !is_path(part)));
+    // `ops` may well be a count, and `rpm-builds` is one.
+    let short = |part: &&str| {
+        let words = words(part);
+        abbreviated(&words.concat())
+            .or_else(|| abbreviated(words.last()?))
+            .filter(|_| words.last().is_some_and(|word| word != "ops"))
+    };
+    after_per(&words(&parts.join(" ").replace('/', " per "))).or_else(|| parts.iter().rev().find_map(short))
 }

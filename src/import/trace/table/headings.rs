@@ -4,7 +4,6 @@ use csv::StringRecord;
 
 use crate::engine::model::resources::{CPU, MEMORY};
 use crate::engine::model::trace::{GPUS, Trace};
-use crate::engine::model::wording::suggestion;
 use crate::import::trace::cells::{seconds_in, words};
 use crate::sys::textfile::excerpt;
 
@@ -90,6 +89,11 @@ const COUNT_WORDS: [&str; 12] =
 /// These make a heading look like a size, unless it has one of the next.
 const SIZE_WORDS: [&str; 11] =
     ["node", "cpu", "core", "proc", "gpu", "gres", "tasks", "size", "width", "slots", "tres"];
+/// As whole words, perhaps with an `n` or `num` before them.
+const COUNTED_THINGS: &str = "threads np pes ranks hosts machines instances replicas workers executors \
+    pods vms containers sockets chunks parallelism concurrency";
+/// The columns of `export --table jobs` that a replay has no use for.
+const RESULTS: [&str; 4] = ["wait_s", "attempts", "completions", "cause"];
 const OTHER_WORDS: [&str; 16] = [
     "time", "hour", "sec", "util", "used", "usage", "eff", "list", "name", "type", "model", "mem", "score", "file",
     "byte", "stres",
@@ -139,7 +143,13 @@ impl Heading {
             let (unit, (rank, column)) = (seconds_in(unit)?, named(&name.concat())?);
             column.is_time().then(|| heading((rank.max(1), column), Some(unit)))
         };
-        with_unit().or_else(|| Some(heading(named(&words.concat())?, None)))
+        let joined = || {
+            let letters = words.concat();
+            let split = |unit: &str| Some((named(letters.strip_suffix(unit)?)?, seconds_in(unit)));
+            let ((rank, column), unit) = ["ms", "millis", "sec", "secs", "seconds"].into_iter().find_map(split)?;
+            column.is_time().then(|| heading((rank.max(1), column), unit))
+        };
+        with_unit().or_else(|| Some(heading(named(&words.concat())?, None))).or_else(joined)
     }
 
     pub fn is_own(&self) -> bool {
@@ -172,9 +182,16 @@ fn size(letters: &str) -> Option<(usize, Column)> {
 }
 
 fn looks_like_a_size(heading: &str) -> bool {
-    let letters = words(heading).concat();
-    let has = |words: &[&str]| words.iter().any(|word| letters.contains(word));
-    has(&SIZE_WORDS) && !has(&OTHER_WORDS) && !["node", "totalcpu"].contains(&letters.as_str())
+    let words = words(heading);
+    let letters = words.concat();
+    let has = |parts: &[&str]| parts.iter().any(|part| letters.contains(part));
+    let counts = |word: &String| {
+        let mut things = COUNTED_THINGS.split(' ');
+        things.any(|thing| word.strip_suffix(thing).is_some_and(|before| ["", "n", "num"].contains(&before)))
+    };
+    (has(&SIZE_WORDS) || words.iter().any(counts))
+        && !has(&OTHER_WORDS)
+        && !["node", "totalcpu"].contains(&letters.as_str())
 }
 
 /// For each cell of a row, the column that it counts as.
@@ -186,13 +203,23 @@ impl Headings {
         if row.len() > MOST_COLUMNS {
             return Err(format!("the header has more than the limit of {MOST_COLUMNS} columns"));
         }
-        let known: Vec<Option<Heading>> = row.iter().map(Heading::of).collect();
+        let has = |name: &str| row.iter().any(|text| text.trim() == name);
+        let is_exported = has("run_s") && has("completions");
+        // Batsim lists there which processors a job got, and not how many.
+        let is_list = |text: &str| text == "allocated_processors" && has("requested_number_of_processors");
+        let read = |text: &str| match text.trim() {
+            "width" if is_exported => Heading::of(text).map(|heading| Heading { column: Column::Nodes, ..heading }),
+            text if is_list(text) => None,
+            text => Heading::of(text),
+        };
+        let known: Vec<Option<Heading>> = row.iter().map(read).collect();
         let (mut headings, mut unknown, mut unread_sizes) = (Self(Vec::new()), Vec::new(), Vec::new());
         for (index, (text, heading)) in row.iter().map(str::trim).zip(&known).enumerate() {
             let Some(heading) = heading else {
                 headings.0.push(None);
                 match excerpt(text, 100) {
-                    text if needs_jobs && looks_like_a_size(&text) => unread_sizes.push(text),
+                    text if is_exported && RESULTS.contains(&text.as_str()) => {}
+                    text if needs_jobs && !is_list(&text) && looks_like_a_size(&text) => unread_sizes.push(text),
                     text if !text.is_empty() => unknown.push(text),
                     _ => {}
                 }
@@ -210,7 +237,7 @@ impl Headings {
             let said = if is_weighty { &mut trace.warnings } else { &mut trace.notes };
             said.push(format!("read the column `{}`, and not `{}`, which may mean the same", best.text, heading.text));
         }
-        let ignored = ignored(&unknown);
+        let ignored = headings.ignored(&unknown);
         if let Some(missing) = headings.missing(needs_jobs, unread_sizes.is_empty()) {
             let sizes = unread_sizes.iter().map(|name| format!("if `{name}` is the size, call it `nodes` or `cpus`"));
             let problem = format!("there is no column `{}`; {EXPECTED}", missing.name());
@@ -240,20 +267,20 @@ impl Headings {
         ];
         needs.into_iter().find(|&(column, is_needed)| is_needed && !self.has(column)).map(|(column, _)| column)
     }
-}
 
-/// One note for each heading that may be misspelt, and one for the rest.
-fn ignored(headings: &[String]) -> Vec<String> {
-    let (mut notes, mut rest) = (Vec::new(), Vec::new());
-    for heading in headings {
-        // A longer heading that begins alike, such as `submit_line`, is another column.
-        let alike = OWN_NAMES.iter().map(|(name, _)| *name).filter(|name| name.len().abs_diff(heading.len()) < 3);
-        match suggestion(heading, alike) {
-            hint if hint.is_empty() => rest.push(format!("`{heading}`")),
-            hint => notes.push(format!("ignored the column `{heading}`{hint}")),
+    /// One note for each heading that may be a missing one misspelt, and one for the rest.
+    fn ignored(&self, headings: &[String]) -> Vec<String> {
+        let (mut notes, mut rest) = (Vec::new(), Vec::new());
+        for heading in headings {
+            let is_slip_for =
+                |name: &str| strsim::osa_distance(&heading.to_lowercase(), name) <= name.len().div_ceil(6);
+            match OWN_NAMES.iter().find(|(name, column)| !self.has(column.role()) && is_slip_for(name)) {
+                Some((name, _)) => notes.push(format!("ignored the column `{heading}`; did you mean `{name}`?")),
+                None => rest.push(format!("`{heading}`")),
+            }
         }
+        let plural = if rest.len() == 1 { "" } else { "s" };
+        notes.extend((!rest.is_empty()).then(|| format!("ignored the column{plural} {}", rest.join(", "))));
+        notes
     }
-    let plural = if rest.len() == 1 { "" } else { "s" };
-    notes.extend((!rest.is_empty()).then(|| format!("ignored the column{plural} {}", rest.join(", "))));
-    notes
 }

@@ -1,5 +1,6 @@
 //! CSV traces. Columns go by name, and a spreadsheet's title lines, empty rows, tabs and semicolons are fine.
 
+mod days;
 mod headings;
 mod row;
 
@@ -12,7 +13,7 @@ use rustc_hash::FxHashSet;
 use self::headings::{Column, EXPECTED, Heading, Headings};
 use self::row::{Cells, Row};
 use super::Purpose;
-use super::cells::{Moment, SPREADSHEET_DAYS, words};
+use super::cells::{Moment, unit_name, words};
 use super::cleaner::{Cleaner, Flaw, UNNUMBERED, check_room};
 use super::rows::{MOST_TITLE_LINES, Rows};
 use crate::engine::model::resources::MEMORY;
@@ -97,8 +98,8 @@ pub fn read(mut lines: Lines<impl Read>, cleaner: &mut Cleaner) -> Result<()> {
             continue;
         }
         let row = table.cells.read(&cells, rows.line(), cleaner).map_err(|cause| rows.error(cause))?;
-        let moments = [row.submit, row.eligible, row.start, row.end];
-        if dated.is_empty() && moments.into_iter().flatten().all(|moment| moment.plain().is_some()) {
+        let may_be_days = cleaner.trace.jobs.is_empty() && days::may_count(&row, &table.cells.headings);
+        if dated.is_empty() && !may_be_days && row.moments().all(|moment| moment.plain().is_some()) {
             table.take(row, Order::DayFirst, cleaner)?;
         } else {
             check_room(&mut dated)?;
@@ -125,10 +126,12 @@ fn find_header(lines: &mut Lines<impl Read>) -> Result<char> {
 }
 
 impl Table {
-    fn take_dated(&mut self, rows: Vec<Row>, cleaner: &mut Cleaner) -> Result<()> {
+    fn take_dated(&mut self, mut rows: Vec<Row>, cleaner: &mut Cleaner) -> Result<()> {
         if rows.is_empty() {
             return Ok(());
         }
+        let note = days::settle(&mut rows, &mut self.cells).map_err(|cause| anyhow!("{}: {cause}", self.origin))?;
+        cleaner.trace.notes.extend(note);
         let is_plain = |row: &&Row| row.submit.is_some_and(|submit| submit.plain().is_some());
         let first_date = rows.iter().find(|row| row.submit.is_some() && !is_plain(row));
         if let Some(row) =
@@ -136,7 +139,8 @@ impl Table {
         {
             return Err(error_at(&self.origin, row.line, "some submits are dates, and others plain seconds"));
         }
-        (cleaner.has_dates, cleaner.counts_from_1970) = (true, first_date.is_some());
+        cleaner.has_dates = rows.iter().flat_map(Row::moments).any(|moment| moment.plain().is_none());
+        cleaner.counts_from_1970 = first_date.is_some();
         let order = self.cells.dates.order().map_err(|cause| anyhow!("{}: {cause}", self.origin))?;
         rows.into_iter().try_for_each(|row| self.take(row, order, cleaner))
     }
@@ -144,7 +148,10 @@ impl Table {
     fn take(&mut self, mut row: Row, order: Order, cleaner: &mut Cleaner) -> Result<()> {
         let line = row.line;
         let verdict = self.settle_times(&mut row, order, cleaner.options.purpose);
-        let Row { mut job, size, .. } = row;
+        let lasted =
+            row.end.and_then(Moment::plain).zip(row.start.and_then(Moment::plain)).map(|(end, start)| end - start);
+        let has_run_it_all = self.is_exported() && lasted >= row.run;
+        let Row { mut job, size, is_short, .. } = row;
         let (headings, refuse) = (&self.cells.headings, |cause: String| error_at(&self.origin, line, cause));
         let label = job.extra.as_ref().and_then(|extra| extra.label.clone());
         let is_repeat = label.map_or_else(|| cleaner.has_id(job.id), |label| !self.labels.insert(label));
@@ -156,6 +163,9 @@ impl Table {
             Err(flaw) => Some(flaw),
         };
         if let Some(flaw) = flaw {
+            if is_short && row.state.is_none() && cleaner.trace.damage.is_empty() {
+                cleaner.trace.damage.push(format!("{} may lack jobs: line {line} is cut short", self.origin));
+            }
             cleaner.reject(flaw, || if headings.has(Column::Id) { job.name() } else { format!("on line {line}") });
             return Ok(());
         }
@@ -169,8 +179,15 @@ impl Table {
             self.overruns +=
                 usize::from(job.request > Span::ZERO && job.walltime > job.request + job.request.max(ROUNDING));
             cleaner.cut_to_request(&mut job);
+        } else if has_run_it_all && job.extra.as_ref().is_none_or(|extra| extra.later_requests.is_empty()) {
+            // A scheduler of ours would have killed it, so its one request is a log's limit.
+            cleaner.cut_to_request(&mut job);
         }
         cleaner.keep(job)
+    }
+
+    fn is_exported(&self) -> bool {
+        self.cells.headings.get(Column::Walltime).is_some_and(|heading| heading.text == "run_s")
     }
 
     /// Gives the job its arrival and its run time.
@@ -186,7 +203,7 @@ impl Table {
         let between = start.zip(end).map(|(start, end)| end - start);
         let stated = self.cells.headings.get(Column::Walltime);
         // `export` knows how long a job would have run, and so may the author of a `walltime`.
-        let is_exported = stated.is_some_and(|heading| heading.text == "run_s");
+        let is_exported = self.is_exported();
         let is_trusted = is_exported || stated.is_some_and(Heading::is_own);
         let never_started = !row.has_started && self.cells.headings.has(Column::Start);
         row.job.walltime = match row.run.or(between) {
@@ -226,18 +243,13 @@ impl Table {
                  heading, as in `{limit}_min`"
             );
         }
-        let days = || jobs.iter().map(|job| job.submit.seconds());
-        let has_no_unit = headings.get(Column::Submit).is_some_and(|heading| heading.unit.is_none());
-        if has_no_unit
-            && days().all(|day| SPREADSHEET_DAYS.contains(&day))
-            && days().any(|day| (day * 1000.0 - (day * 1000.0).round()).abs() > 1e-4)
-        {
-            bail!(
-                "{origin}: the submits look like a spreadsheet's counts of days; call their column `submit_days`, or \
-                 `submit_s` if they are seconds"
-            );
-        }
         let run = name(Column::Walltime);
+        if let Some(heading) = headings.get(Column::Walltime).filter(|_| cleaner.options.purpose == Purpose::RunTimes) {
+            cleaner
+                .trace
+                .notes
+                .push(format!("read the numbers under `{run}` as {}", unit_name(heading.unit.unwrap_or(1.0))));
+        }
         if self.with_waits > 0 {
             let jobs = counted(self.with_waits, "job");
             cleaner

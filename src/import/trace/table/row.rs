@@ -25,6 +25,8 @@ pub struct Row {
     pub run: Option<Span>,
     /// Whether it gives a start, readable or not.
     pub has_started: bool,
+    /// It has fewer cells than there are headings.
+    pub is_short: bool,
     /// What its state says against it.
     pub state: Option<Flaw>,
 }
@@ -35,6 +37,12 @@ pub struct Cells {
     pub dates: Dates,
     /// It tells what became of its jobs, so some may never have run.
     pub is_log: bool,
+}
+
+impl Row {
+    pub fn moments(&self) -> impl Iterator<Item = Moment> + use<> {
+        [self.submit, self.eligible, self.start, self.end].into_iter().flatten()
+    }
 }
 
 impl Cells {
@@ -49,6 +57,7 @@ impl Cells {
             end: None,
             run: None,
             has_started: false,
+            is_short: cells.len() < self.headings.0.len(),
             state: None,
         };
         let mut totals = [None; 2];

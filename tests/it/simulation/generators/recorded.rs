@@ -160,3 +160,21 @@ fn a_stored_run_gives_its_jobs_back() {
     assert_eq!(doubled["jobs"]["completed"], 10);
     sandbox.run("generate-workload-definition --from-run past:2").exits(1).warns("has no replay 2");
 }
+
+#[test]
+fn buckets_say_which_unit_they_were_read_in_and_a_bound_may_have_two_spellings() {
+    let series = [("+Inf", 100), ("250", 20), ("250.0", 30), ("1000", 40), ("1000.0", 60)]
+        .map(|(bound, count)| format!(r#"{{"metric":{{"le":"{bound}"}},"value":[1,"{count}"]}}"#));
+    let file = format!(r#"{{"data":{{"resultType":"vector","result":[{}]}}}}"#, series.join(","));
+    let run = |unit: &str| with_file(&file, &format!("--arrivals burst:1:1 --duration 9 --job-time histogram:f{unit}"));
+    run("").exits(0).warns("taken as seconds, and jobs take 6m15s on average").warns("histogram:f@ms");
+    run("@ms").exits(0).warns("as milliseconds; jobs take 0.375s on average");
+    assert_eq!(quantiles("1500\n", "histogram:f@ms", [0.5]), [1.5]);
+}
+
+#[test]
+fn the_note_on_rates_says_which_unit_was_used() {
+    let run = |heading: &str| with_file(&format!("Time,{heading}\n0,2\n60,4\n"), "--arrivals rates:f --job-time 1");
+    run("jobs/min (prod)").exits(0).warns("has 6 jobs").warns("its unit is jobs per 1m");
+    run("GET /m").exits(0).warns("has 360 jobs").warns("taken as jobs per second");
+}

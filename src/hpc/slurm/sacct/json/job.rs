@@ -130,7 +130,7 @@ impl Step {
             gpu_percent: amount(total, "gres", "gpuutil").and_then(|percent| percent.try_into().ok()),
             cpu_time,
             measured: Some(peak_memory.is_some() || cpu_time.is_some()),
-            memory_in_doubt: false,
+            ..Steps::default()
         }
     }
 }

@@ -105,7 +105,10 @@ impl<R: Read> Document<R> {
             let line = self.outline.job_line;
             match job::read(&self.job, &mut self.names) {
                 Ok(attempt) => return Ok(Some((attempt, line))),
-                Err(cause) => faults.add(Fault::Record, line, || excerpt(&cause, 200)),
+                Err(cause) => {
+                    faults.add(Fault::Record, line, || excerpt(&cause, 200));
+                    faults.lose_job(line);
+                }
             }
         }
         let cause = match self.outline {

@@ -21,6 +21,8 @@ use crate::sys::textfile::{Lines, excerpt};
 const WINDOW: usize = 256;
 /// More than a spreadsheet's million rows, all of which are held while a date that settles their order is looked for.
 const LONGEST_LOOK_AHEAD: usize = 384 << 20;
+/// Lines that would make a job's name longer are no part of it.
+const LONGEST_NAME: usize = 1024;
 
 pub struct Table<R> {
     rows: Rows<R>,
@@ -33,7 +35,16 @@ pub struct Table<R> {
     recent: VecDeque<(Attempt, u64)>,
     /// Steps that came before their allocation, with their line numbers.
     early: VecDeque<(JobRef, Steps, u64)>,
+    above: Above,
     ended: bool,
+}
+
+/// What the line before the current one was part of.
+#[derive(Clone, Copy, PartialEq)]
+enum Above {
+    Job,
+    Step,
+    NoRow,
 }
 
 impl<R: Read> Table<R> {
@@ -46,6 +57,7 @@ impl<R: Read> Table<R> {
             names: Names::default(),
             recent: VecDeque::new(),
             early: VecDeque::new(),
+            above: Above::NoRow,
             ended: false,
         }
     }
@@ -79,7 +91,7 @@ impl<R: Read> Table<R> {
     fn take_row(&mut self, faults: &mut Faults) -> Result<()> {
         let number = self.rows.number;
         let Some((mut row, job, step)) = self.rows.row() else {
-            self.rows.report_unreadable(faults);
+            self.take_other_text(faults);
             return Ok(());
         };
         let cluster = row.text(Column::Cluster);
@@ -88,6 +100,7 @@ impl<R: Read> Table<R> {
         let is_step_zero =
             || self.recent.back().is_some_and(|(last, _)| is_its_job(last) && row.could_be_step_of(last));
         if let Some(name) = step.or_else(|| is_step_zero().then_some("0")) {
+            self.above = Above::Step;
             let step = row.step(name);
             match self.recent.iter_mut().rev().find(|(attempt, _)| is_its_job(attempt)) {
                 Some((attempt, _)) => attempt.steps.add(step),
@@ -113,9 +126,24 @@ impl<R: Read> Table<R> {
                 *job != attempt.id
             });
             self.recent.push_back((attempt, number));
+            self.above = Above::Job;
         }
         report_cells(&row, step.is_some(), number, faults);
         Ok(())
+    }
+
+    /// A row whose last column has a line break looks whole, so the rest of it is known only by being no row.
+    fn take_other_text(&mut self, faults: &mut Faults) {
+        let Some(more) = self.rows.more_of_name().filter(|_| self.above != Above::NoRow) else {
+            self.above = Above::NoRow;
+            return self.rows.report_unreadable(faults);
+        };
+        if let Some((job, _)) = self.recent.back_mut().filter(|_| self.above == Above::Job) {
+            job.name.extend(["\n", more]);
+            if job.name.len() > LONGEST_NAME {
+                self.above = Above::NoRow;
+            }
+        }
     }
 
     /// Reads on until a date tells the order of day and month, and then returns to the current row.

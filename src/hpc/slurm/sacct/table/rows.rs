@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use anyhow::Result;
 
-use crate::hpc::slurm::JobRef;
 use crate::hpc::slurm::sacct::faults::{Fault, Faults};
 use crate::hpc::slurm::sacct::header::{Column, Header, Search};
 use crate::hpc::slurm::sacct::row::Row;
+use crate::hpc::slurm::{JobRef, State};
 use crate::sys::textfile::{Lines, excerpt};
 
 /// Slurm's usual limit on a submission's command line.
@@ -40,6 +40,11 @@ fn split_id(id: &str) -> Option<(&str, Option<&str>)> {
         _ => (id, None),
     };
     JobRef::is_valid(job).then_some((job, step))
+}
+
+/// A prompt, or the command that printed the table.
+fn is_of_shell(line: &str) -> bool {
+    line.contains("sacct ") || line.contains("sacct:") || line.trim_end().ends_with(['$', '#'])
 }
 
 impl<R: Read> Rows<R> {
@@ -153,12 +158,50 @@ impl<R: Read> Rows<R> {
         (0..count).for_each(|_| faults.add(Fault::Line, first, || "it has too few cells".to_owned()));
     }
 
+    /// Whether text that is no row may be what is left of a job's, and not a step's, a title or a shell's prompt.
+    fn may_be_of_job(&self) -> bool {
+        let cells = || self.cells.iter().filter_map(|cell| self.text.get(cell.clone())).map(str::trim);
+        let id = cells().nth(self.header.place(Column::JobId).unwrap_or_default()).unwrap_or_default();
+        match split_id(id) {
+            // The end of a step's row may have been lost with the start of the next.
+            Some((_, step)) => step.is_none() || self.cells.len() > self.header.width || self.line_count > 1,
+            None if id.starts_with(|c: char| c.is_ascii_digit()) && (id.ends_with('+') || id.contains("E+")) => {
+                !id.contains('.') || id.contains("E+")
+            }
+            None => {
+                let mut words = self.text.split(|c: char| !c.is_ascii_alphabetic() && c != '_');
+                let is_clock = |text: &[u8]| text[0].is_ascii_digit() && text[1] == b':' && text[2].is_ascii_digit();
+                let signs = [
+                    words.any(|word| State::names().any(|name| name == word)),
+                    self.text.as_bytes().windows(3).any(is_clock),
+                    self.header.layout.delimiter().is_some() && cells().filter(|cell| !cell.is_empty()).count() > 2,
+                ];
+                signs.into_iter().filter(|sign| *sign).count() > 1 && !is_of_shell(&self.text)
+            }
+        }
+    }
+
+    /// Text that is no row, if it can be the next line of a JobName in the last column.
+    pub fn more_of_name(&self) -> Option<&str> {
+        let Header { layout, width, trailing_delimiter, .. } = &self.header;
+        let delimiter = layout.delimiter()?;
+        let is_last = self.header.place(Column::JobName)? + 1 + usize::from(*trailing_delimiter) == *width;
+        let is_other = || {
+            let has_id = self.text.split(delimiter).next().and_then(split_id).is_some();
+            has_id || self.may_be_of_job() || is_of_shell(&self.text) || Search::default().notices(&self.text)
+        };
+        (is_last && !is_other()).then(|| self.text.strip_suffix(delimiter).unwrap_or(&self.text))
+    }
+
     /// For text that is no row. It may be a new header.
     pub fn report_unreadable(&mut self, faults: &mut Faults) {
         let line = if self.joined.is_empty() { self.lines.text() } else { &self.joined };
         if let Some(header) = self.search.offer(line) {
             self.header = header;
         } else if !self.search.awaits_ruler() && self.text.contains(char::is_alphanumeric) {
+            if self.may_be_of_job() {
+                faults.lose_job(self.number);
+            }
             let id = Row::new(&self.header, &self.text, &self.cells).map(|row| excerpt(row.text(Column::JobId), 40));
             for _ in 0..self.line_count {
                 faults.add(Fault::Line, self.number, || match &id {
