@@ -1,10 +1,12 @@
 //! The controller process: it looks at the queue and the pool, asks the pure controller, and does as it says.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter::repeat;
 use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use backon::Retryable;
 use futures_util::future::join_all;
 use tokio::task::{JoinHandle, spawn_local};
 use tokio::time::MissedTickBehavior;
@@ -14,8 +16,7 @@ use super::{OpenRun, orders};
 use crate::engine::control::controller::{Controller, Observation, Order, Sighting};
 use crate::engine::model::WorkerId;
 use crate::engine::model::event::{EndCause, Event};
-use crate::plan::pool::PoolPlan;
-use crate::pool::{Grant, Machine, WorkerSignal};
+use crate::pool::{Grant, Launcher, Machine, WorkerSignal};
 use crate::queue::QueueState;
 use crate::store::RunFolder;
 use crate::sys::clock;
@@ -30,6 +31,7 @@ pub async fn run(folder: RunFolder) -> Result<()> {
     let open = OpenRun::open(folder, "controller").await?;
     let run = open.run.clone();
     let policy = crate::scaler::start(&run.plan.controller.policy).context("this run is scaled by someone else")?;
+    let launcher = open.pool.clone().launcher().context("this run's pool cannot start workers")?;
     run.recorder.record(introduction("controller", run.recorder.log.source()))?;
     run.recorder.record(Event::ControllerStarted)?;
 
@@ -38,6 +40,7 @@ pub async fn run(folder: RunFolder) -> Result<()> {
     ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
     let mut control = ControlLoop {
         open: Rc::new(open),
+        launcher,
         controller: Controller::new(run.plan.rules(run.speed()), policy),
         clock: WorkloadClock { origin: run.launched(), speed: run.speed() },
         known: BTreeSet::new(),
@@ -56,7 +59,7 @@ pub async fn run(folder: RunFolder) -> Result<()> {
     }
     if clock::now() >= run.expires() {
         // A host's folder is about to be removed. An instance is powering off, and waiting for it costs money.
-        if matches!(run.plan.pool, PoolPlan::Hosts(_)) {
+        if !run.plan.pool.capabilities().rents_machines {
             _ = control.open.pool.fetch_logs().await;
         }
         control.open.pool.release_all().await?;
@@ -67,6 +70,7 @@ pub async fn run(folder: RunFolder) -> Result<()> {
 
 struct ControlLoop {
     open: Rc<OpenRun>,
+    launcher: Rc<dyn Launcher>,
     controller: Controller,
     clock: WorkloadClock,
     /// Machines whose start this process has recorded, and whose end it has not.
@@ -132,12 +136,14 @@ impl ControlLoop {
     fn provision<'a>(&mut self, silent: impl Iterator<Item = &'a Machine>) {
         for machine in silent {
             self.provisioning.entry(machine.id.clone()).or_insert_with(|| {
-                let (open, machine) = (self.open.clone(), machine.clone());
+                let (launcher, recorder, machine) =
+                    (self.launcher.clone(), self.open.run.recorder.clone(), machine.clone());
                 spawn_local(async move {
-                    while let Err(error) = open.pool.provision(&machine).await {
-                        _ = open.run.recorder.notice(&format!("worker {} could not be set up: {error:#}", machine.id));
-                        tokio::time::sleep(PROVISION_RETRY).await;
-                    }
+                    let provision = || launcher.provision(&machine);
+                    let tell = |error: &anyhow::Error, _| {
+                        _ = recorder.notice(&format!("worker {} could not be set up: {error:#}", machine.id));
+                    };
+                    _ = provision.retry(repeat(PROVISION_RETRY)).notify(tell).await;
                 })
             });
         }
@@ -180,7 +186,7 @@ impl ControlLoop {
         let granted = if orders::capacity_is_withheld(&self.open.run.folder)? {
             Ok(Grant { machines: Vec::new(), shortage: Some("the workload withholds capacity".to_owned()) })
         } else {
-            self.open.pool.launch(count).await
+            self.launcher.launch(count).await
         };
         let (machines, refusal) = match granted {
             Ok(Grant { machines, shortage }) => (machines, shortage.map(|cause| (cause, true))),

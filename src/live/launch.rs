@@ -3,17 +3,15 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use backon::Retryable;
 
 use super::log_tail::{Facts, LogTail};
 use super::run::{LaunchEnv, introduction};
 use super::worker::{SETTINGS_FILE, Settings};
 use super::{OpenRun, orders};
-use crate::engine::model::event::Event;
 use crate::engine::model::run::Source;
 use crate::engine::model::{RunName, Span, Speed, Time};
 use crate::plan::PlanFile;
-use crate::plan::pool::{ExternalPlan, PoolPlan};
-use crate::pool::plan_commands;
 use crate::queue::{QueueState, retry_delay};
 use crate::store::{Home, RunFolder, document};
 use crate::sys::clock;
@@ -42,40 +40,19 @@ pub async fn bring_up(open: &OpenRun) -> Result<()> {
     let (run, plan) = (&open.run, &open.run.plan);
     run.recorder.record(introduction("driver", run.recorder.log.source()))?;
     open.queue.prepare().await?;
-    if let PoolPlan::External(pool) = &plan.pool {
-        return greet_outside_pool(open, pool).await;
+    open.pool.prepare().await?;
+    if open.owns_pool() {
+        let settings = Settings {
+            run: Some(run.folder.manifest.id.clone()),
+            source: open.queue.work_source()?,
+            slots: plan.pool.shared().slots,
+            command: plan.job.command.clone(),
+            heartbeat: plan.controller.heartbeat,
+            expires: run.expires(),
+        };
+        document::write(&run.folder.file(SETTINGS_FILE), &settings)?;
     }
-    let settings = Settings {
-        run: Some(run.folder.manifest.id.clone()),
-        source: open.queue.work_source()?,
-        slots: plan.pool.shared().slots,
-        command: plan.job.command.clone(),
-        heartbeat: plan.controller.heartbeat,
-        expires: run.expires(),
-    };
-    document::write(&run.folder.file(SETTINGS_FILE), &settings)?;
-    open.controller.start().await
-}
-
-async fn greet_outside_pool(open: &OpenRun, pool: &ExternalPlan) -> Result<()> {
-    let (run, controller) = (&open.run, &open.run.plan.controller);
-    let commands =
-        [("pool.kill", &pool.kill), ("controller.kill", &controller.kill), ("controller.restart", &controller.restart)];
-    for (key, command) in commands.into_iter().filter_map(|(key, command)| Some((key, command.as_ref()?))) {
-        plan_commands::check(run, key, command).await?;
-    }
-    if let Some(command) = &pool.list {
-        let advice =
-            |error| Exit::Usage.because(format!("{error:#}\nit must exit with 0, even if it finds no workers"));
-        plan_commands::run(run, "pool.list", command, &[]).await.map_err(advice)?;
-    }
-    if open.controller.is_alive().await? == Some(false) {
-        open.controller.start().await
-    } else if run.folder.replays()?.is_empty() && controller.kill.is_some() {
-        run.recorder.record(Event::ControllerStarted)
-    } else {
-        Ok(())
-    }
+    open.controller.take_up().await
 }
 
 /// Returns the number of ready workers, once that is the policy's initial size or all that the pool can give.
@@ -128,23 +105,20 @@ pub async fn wait_until_ready(open: &OpenRun) -> Result<usize> {
 }
 
 async fn ask_queue(open: &OpenRun) -> Result<QueueState> {
-    let (limit, mut failures) = (clock::now() + QUEUE_PATIENCE, 0);
-    loop {
-        let asked = async {
-            open.queue.collect_events(false).await?;
-            open.queue.observe().await
-        };
-        match asked.await {
-            Err(error) if clock::now() < limit && !open.run.has_ended() => {
-                if failures == 0 {
-                    tracing::warn!("{error:#}; trying again for {QUEUE_PATIENCE}");
-                }
-                tokio::time::sleep(retry_delay(failures).duration()).await;
-                failures += 1;
-            }
-            answer => return answer,
+    let (limit, mut has_warned) = (clock::now() + QUEUE_PATIENCE, false);
+    let ask = || async {
+        open.queue.collect_events(false).await?;
+        open.queue.observe().await
+    };
+    let warn = |error: &anyhow::Error, _| {
+        if !std::mem::replace(&mut has_warned, true) {
+            tracing::warn!("{error:#}; trying again for {QUEUE_PATIENCE}");
         }
-    }
+    };
+    ask.retry((0..).map(|failures| retry_delay(failures).duration()))
+        .when(|_| clock::now() < limit && !open.run.has_ended())
+        .notify(warn)
+        .await
 }
 
 fn stillborn(facts: &Facts, since: Time) -> usize {

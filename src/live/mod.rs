@@ -1,14 +1,19 @@
 //! Runs a scenario with real processes and machines.
 
+pub mod by_name;
 mod completion;
 pub mod controller;
 mod death_watch;
 pub mod driver;
+pub mod dry_run;
 pub mod inspect;
-pub mod launch;
+mod launch;
+pub mod life;
 mod log_tail;
+pub mod naming;
 mod open_run;
 pub mod orders;
+mod pools;
 pub mod preflight;
 pub mod run;
 pub mod services;
@@ -16,5 +21,6 @@ mod step_executor;
 mod supervisor;
 pub mod teardown;
 pub mod worker;
+pub mod zombies;
 
 pub use open_run::{DriverLock, OpenRun};

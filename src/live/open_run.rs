@@ -8,15 +8,15 @@ use futures_util::future::join_all;
 
 use super::run::LiveRun;
 use super::supervisor::Supervisor;
-use super::{services, supervisor};
+use super::{pools, services, supervisor};
 use crate::engine::model::WorkerId;
 use crate::engine::model::event::{EndCause, Event};
 use crate::pool::Pool;
+use crate::queue;
 use crate::queue::Queue;
 use crate::store::RunFolder;
 use crate::sys::clock;
 use crate::sys::exit::Exit;
-use crate::{pool, queue};
 
 pub struct OpenRun {
     pub run: Rc<LiveRun>,
@@ -31,7 +31,7 @@ impl OpenRun {
     pub async fn open(folder: RunFolder, role: &str) -> Result<Self> {
         let run = Rc::new(LiveRun::open(folder, role)?);
         let queue = queue::open(&run)?;
-        let (pool, controller) = (pool::open(&run, &queue).await?, supervisor::open(&run)?);
+        let (pool, controller) = (pools::open(&run, &queue).await?, supervisor::open(&run)?);
         Ok(Self { pool, controller, queue, run, is_driver: role == "driver" })
     }
 

@@ -4,10 +4,7 @@ use anyhow::Result;
 
 use crate::engine::model::{Span, Speed, Time};
 use crate::engine::workload::Workload;
-use crate::engine::workload::fault::Effect;
 use crate::plan::Plan;
-use crate::plan::pool::PoolPlan;
-use crate::plan::queue::QueueKind;
 use crate::sys::exit::Exit;
 
 /// `time_left` is what remains of the pool's `max_lifetime`.
@@ -22,28 +19,5 @@ pub fn check(plan: &Plan, workload: &Workload, speed: Speed, time_left: Span) ->
             whole(time_left)
         )));
     }
-    let PoolPlan::External(pool) = &plan.pool else { return Ok(()) };
-    let starter = match plan.queue.kind() {
-        QueueKind::Slurm => "slurm-kill",
-        QueueKind::Torque => "torque-kill",
-        QueueKind::Embedded | QueueKind::Amqp | QueueKind::Http => "external",
-    };
-    let can_kill_controller = plan.controller.kill.is_some() && plan.controller.restart.is_some();
-    let unmet = |effect: Effect| match effect {
-        Effect::EndWorkers(_) => pool.kill.is_none().then_some(Some("a `pool.kill` command")),
-        Effect::StopController | Effect::StartController => {
-            (!can_kill_controller).then_some(Some("`controller.kill` and `controller.restart` commands"))
-        }
-        Effect::WarnWorkers | Effect::FreezeWorkers | Effect::ThawWorkers | Effect::WithholdMachines => Some(None),
-    };
-    match workload.faults().find_map(|fault| Some((fault.kind, fault.definition().effects().find_map(unmet)?))) {
-        Some((kind, Some(missing))) => Err(Exit::Usage.because(format!(
-            "the workload has {kind} lines, and on an external pool those need {missing} in the plan; \
-             `epumgmt starter-plan {starter}` prints a plan that can kill"
-        ))),
-        Some((kind, None)) => {
-            Err(Exit::Usage.because(format!("the workload has {kind} lines, which need a pool that epumgmt owns")))
-        }
-        None => Ok(()),
-    }
+    plan.workload_flaw(workload).map_or(Ok(()), |cause| Err(Exit::Usage.because(cause)))
 }

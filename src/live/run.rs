@@ -10,11 +10,11 @@ use crate::engine::model::event::{Event, Process};
 use crate::engine::model::run::Source;
 use crate::engine::model::{Span, Speed, Time};
 use crate::plan::controller::ControllerPlan;
-use crate::plan::pool::PoolPlan;
 use crate::plan::references::Values;
 use crate::plan::{Plan, PlanFile};
+use crate::pool::access::Access;
+use crate::pool::plan_commands::PlanCommands;
 use crate::store::{Recorder, RunFolder, document};
-use crate::sys::clock;
 use crate::sys::detached::mark::Mark;
 use crate::sys::exit::Exit;
 use crate::sys::identity::{host_name, owner};
@@ -23,7 +23,6 @@ use crate::sys::secret::SecretUrl;
 pub const LAUNCH_ENV_FILE: &str = "launch.json";
 /// Written once every service is up.
 const VALUES: &str = "values.json";
-const ENDED: &str = "ended.json";
 
 /// What the launching command's environment contributed, kept so that later commands need not have the same.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -48,11 +47,6 @@ impl LaunchEnv {
     pub fn store(&self, folder: &RunFolder) -> Result<()> {
         document::write(&folder.file(LAUNCH_ENV_FILE), self)
     }
-}
-
-#[derive(Serialize, Deserialize)]
-struct Ended {
-    at: Time,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -99,7 +93,7 @@ impl LiveRun {
     }
 
     pub fn has_outside_workers(&self) -> bool {
-        matches!(self.plan.pool, PoolPlan::External(_))
+        !self.plan.pool.capabilities().owns_workers
     }
 
     /// Real time between a worker's heartbeats. Outside workers do not read the plan.
@@ -122,6 +116,22 @@ impl LiveRun {
         self.launch_env.working_dir.join(path)
     }
 
+    /// How this process reaches other machines.
+    pub fn access(&self) -> Access {
+        let LaunchEnv { working_dir, owner, is_copy, .. } = self.launch_env.clone();
+        Access {
+            recorder: self.recorder.clone(),
+            working_dir,
+            owner,
+            is_copy,
+            binary: self.plan.pool.kind().access().1,
+        }
+    }
+
+    pub fn commands(&self) -> PlanCommands {
+        PlanCommands { working_dir: self.launch_env.working_dir.clone(), run: self.folder.launch_name().clone() }
+    }
+
     /// Fills the plan's references for whoever opens the run from now on.
     pub fn store_values(&self, values: Values) -> Result<()> {
         PlanFile::read_stored(&self.folder.file("plan.yaml"))?.filled(&values)?;
@@ -132,19 +142,10 @@ impl LiveRun {
         self.recorder.folder.file(VALUES).exists()
     }
 
-    /// From now on nothing is started for this run.
-    pub fn mark_ended(&self) -> Result<()> {
-        document::write(&self.folder.file(ENDED), &Ended { at: clock::now() })
-    }
-
+    /// Whether teardown has begun.
     pub fn has_ended(&self) -> bool {
-        has_ended(&self.folder)
+        self.folder.has_ended()
     }
-}
-
-/// Whether teardown has begun.
-pub fn has_ended(folder: &RunFolder) -> bool {
-    folder.file(ENDED).exists()
 }
 
 /// The event that tells `find-versions` which build this process is.

@@ -9,9 +9,9 @@ use serde_json::json;
 use super::log_tail::LogTail;
 use super::run::LiveRun;
 use super::{DriverLock, OpenRun, services};
-use crate::engine::model::Time;
 use crate::engine::model::event::{EndCause, Event};
-use crate::pool::{Machine, access, launched};
+use crate::engine::model::{RunName, Time};
+use crate::pool::{Machine, launched};
 use crate::store::{RunFolder, document};
 use crate::sys::clock;
 use crate::sys::exit::Exit;
@@ -51,9 +51,9 @@ impl Teardown {
 /// An error means that the pool could not be asked, so nothing is proven.
 pub async fn tear_down(open: &OpenRun, fetch: bool) -> Result<Teardown> {
     let (run, mut report) = (&open.run, Teardown::default());
-    report.tolerate(run.mark_ended());
+    report.tolerate(run.folder.mark_ended());
     let mut controller = Ok(());
-    if open.owns_pool() {
+    if !run.plan.has_outside_scaler() {
         // First, or it would replace the workers.
         controller = open.controller.kill().await;
     } else if matches!(open.controller.is_alive().await, Ok(Some(false))) {
@@ -81,11 +81,11 @@ pub async fn tear_down(open: &OpenRun, fetch: bool) -> Result<Teardown> {
     report.survives("the run's driver", driver);
     let services_left = services::tear_down(run, &mut report.warnings).await;
     let left = if open.owns_pool() && released.is_ok() { open.pool.list().await } else { Ok(Vec::new()) };
-    access::hang_up(run).await;
+    run.access().hang_up().await;
     let processes_left = run.mark().sweep().await;
 
     let mut unasked = None;
-    for answer in [released.map(Option::unwrap_or_default), services_left] {
+    for answer in [released, services_left] {
         match answer {
             Ok(named) => {
                 // Both may name one instance.
@@ -117,6 +117,23 @@ pub async fn tear_down(open: &OpenRun, fetch: bool) -> Result<Teardown> {
     record_outcome(open, &mut report);
     report.tolerate(run.folder.seal_logs());
     Ok(report)
+}
+
+/// Fails unless the teardown proved that nothing is left.
+pub fn require_nothing_left(name: &RunName, teardown: Result<Teardown>, warn: impl Fn(&str)) -> Result<Teardown> {
+    let again = format!(
+        "Run `epumgmt killrun -n {name}` again. If they are out of reach for good, `epumgmt remove -n {name} \
+         --abandon` deletes the run all the same."
+    );
+    let teardown =
+        teardown.map_err(|error| Exit::of(&error).because(format!("teardown is not proven: {error:#}\n{again}")))?;
+    teardown.warnings.iter().for_each(|warning| warn(&mask_url_passwords(warning)));
+    if teardown.survivors.is_empty() {
+        return Ok(teardown);
+    }
+    let survivors = teardown.survivors.join("\n  ");
+    Err(Exit::Execution
+        .because(format!("run `{name}` is not down; these are, or may be, left:\n  {survivors}\n{again}")))
 }
 
 /// Until it has stopped, it may submit more jobs.

@@ -2,6 +2,7 @@
 
 pub mod cluster;
 pub mod controller;
+mod fit;
 pub mod hpc;
 pub mod machines;
 pub mod masking;
@@ -24,7 +25,6 @@ use self::queue::{QueueKind, QueuePlan};
 use self::references::Values;
 use self::simulation::SimulationPlan;
 use crate::engine::control::controller::{Rules, ScaleIn};
-use crate::engine::control::policy::PolicyPlan;
 use crate::engine::model::limits::Limits;
 use crate::engine::model::run::{RunInfo, Source};
 use crate::engine::model::{RunName, Span, Speed, Time};
@@ -167,52 +167,6 @@ impl Plan {
         .or_else(|| controller.policy.flaw().map(|(key, cause)| (format!("controller.policy.{key}"), cause)))
         .or_else(|| self.queue.flaw(controller))
         .or_else(|| self.pool.flaw())
-    }
-
-    fn live_flaw(&self) -> Option<Flaw> {
-        let external_pool = matches!(self.pool, PoolPlan::External(_));
-        let external_policy = matches!(self.controller.policy, PolicyPlan::External(_));
-        let has_commands = self.controller.kill.is_some() || self.controller.restart.is_some();
-        first_flaw([
-            (
-                self.queue.kind() == QueueKind::Embedded && !matches!(self.pool, PoolPlan::Local(_)),
-                "pool.type",
-                "the embedded queue serves only the local pool; set queue.type to amqp, http, slurm or torque",
-            ),
-            (
-                external_pool && !external_policy,
-                "controller.policy",
-                "an external pool needs `policy: {type: external}`",
-            ),
-            (external_policy && !external_pool, "pool.type", "the external policy needs `pool: {type: external}`"),
-            (
-                external_pool
-                    && self.job.command.is_some()
-                    && matches!(self.queue, QueuePlan::Amqp(_) | QueuePlan::Http(_)),
-                "job.command",
-                "outside workers do not read the plan; give it to them as `epumgmt worker --command`",
-            ),
-            (has_commands && !external_policy, "controller", "`kill` and `restart` are for the external policy"),
-            (
-                self.controller.service.is_some() && matches!(self.pool, PoolPlan::Local(_) | PoolPlan::External(_)),
-                "controller.service",
-                "only the controller of a hosts or ec2 pool can run on a service's machine",
-            ),
-            (
-                self.controller.ssh.is_some() && self.controller.service.is_none(),
-                "controller.ssh",
-                "this is for a controller on a service's machine; write pool.ssh",
-            ),
-            (
-                !external_pool && self.pool.is_out_of_reach() && self.controller.scale_in == ScaleIn::Drain,
-                "pool.start_by",
-                "without SSH a worker cannot be told to drain; add `scale_in: kill` to the controller section",
-            ),
-        ])
-        .or_else(|| match &self.pool {
-            PoolPlan::Ec2(pool) => pool.live_flaw("pool"),
-            _ => None,
-        })
     }
 
     pub fn run_info(&self, name: Option<RunName>, source: Source, speed: Speed, seed: u64) -> RunInfo {

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_yaml::Value;
 
-use super::machines::{InstancePlan, SshPlan, Text};
-use super::pool::PoolPlan;
+use super::machines::{SshPlan, Text};
+use super::pool::ec2::InstancePlan;
+use super::pool::{PoolKind, PoolPlan};
 use super::references::is_name;
 use super::{Flaw, Plan, first_flaw, references};
 use crate::engine::model::Span;

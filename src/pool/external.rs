@@ -9,42 +9,77 @@ use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use futures_util::future::join_all;
 
-use super::{Grant, Machine, Pool, WorkerSignal, plan_commands};
+use super::plan_commands::PlanCommands;
+use super::{Launcher, Machine, Pool, WorkerSignal};
 use crate::engine::model::{Span, Time, WorkerId};
-use crate::live::run::LiveRun;
-use crate::plan::pool::ExternalPlan;
-use crate::queue::{Heartbeat, Queue, WorkerState};
+use crate::plan::pool::external::ExternalPlan;
+use crate::store::Recorder;
 use crate::sys::clock;
+use crate::sys::exit::Exit;
 
 const DYING_TIME: Span = Span::secs(10);
 /// A kill that takes longer than this is worth a note.
 const PROMPT_KILL: Span = Span::secs(1);
 
-pub struct ExternalPool {
-    run: Rc<LiveRun>,
+/// A worker's latest heartbeat.
+#[derive(Clone)]
+pub struct Report {
+    pub machine: Machine,
+    /// What the plan's commands call it.
+    pub name: String,
+    /// A batch system's node has none, and no heartbeat that could fall silent.
+    pub pid: Option<u32>,
+    pub draining: bool,
+    /// On the worker's clock.
+    pub sent: Time,
+    /// When it arrived, or the last moment since at which none could have.
+    pub heard: Time,
+}
+
+#[async_trait(?Send)]
+pub trait Heartbeats {
+    /// Of each worker that is taken to be alive.
+    async fn latest(&self) -> Result<Vec<Report>>;
+
+    fn period(&self) -> Span;
+
+    /// How long a living worker is never silent.
+    fn silence_of_the_dead(&self) -> Span;
+}
+
+pub(super) struct ExternalPool {
     plan: ExternalPlan,
-    queue: Rc<dyn Queue>,
+    recorder: Rc<Recorder>,
+    commands: PlanCommands,
+    heartbeats: Box<dyn Heartbeats>,
     /// Every worker that has been heard.
-    known: RefCell<BTreeMap<WorkerId, Heartbeat>>,
+    known: RefCell<BTreeMap<WorkerId, Report>>,
     killed: RefCell<BTreeMap<WorkerId, Time>>,
 }
 
-fn machine(worker: &Heartbeat) -> Machine {
-    Machine { id: worker.worker.clone(), host: worker.host.clone(), started: worker.started }
-}
-
 impl ExternalPool {
-    pub fn new(run: Rc<LiveRun>, plan: ExternalPlan, queue: Rc<dyn Queue>) -> Self {
-        Self { run, plan, queue, known: RefCell::default(), killed: RefCell::default() }
+    pub fn new(
+        plan: &ExternalPlan,
+        recorder: Rc<Recorder>,
+        commands: PlanCommands,
+        heartbeats: Box<dyn Heartbeats>,
+    ) -> Self {
+        Self {
+            plan: plan.clone(),
+            recorder,
+            commands,
+            heartbeats,
+            known: RefCell::default(),
+            killed: RefCell::default(),
+        }
     }
 
     /// Oldest first.
-    async fn workers(&self) -> Result<Vec<Heartbeat>> {
-        let mut workers: Vec<Heartbeat> =
-            self.queue.observe().await?.workers.into_iter().map(|worker| worker.beat).collect();
-        workers.retain(|worker| !self.killed.borrow().contains_key(&worker.worker));
-        workers.sort_by_key(|worker| worker.started);
-        self.known.borrow_mut().extend(workers.iter().map(|worker| (worker.worker.clone(), worker.clone())));
+    async fn workers(&self) -> Result<Vec<Report>> {
+        let mut workers = self.heartbeats.latest().await?;
+        workers.retain(|worker| !self.killed.borrow().contains_key(&worker.machine.id));
+        workers.sort_by_key(|worker| worker.machine.started);
+        self.known.borrow_mut().extend(workers.iter().map(|worker| (worker.machine.id.clone(), worker.clone())));
         Ok(workers)
     }
 
@@ -53,21 +88,21 @@ impl ExternalPool {
         let (worker, began) = (self.known.borrow().get(id).cloned(), clock::now());
         let values = [
             ("EPUMGMT_WORKER", worker.as_ref().map_or_else(|| id.to_string(), |worker| worker.name.clone())),
-            ("EPUMGMT_WORKER_HOST", worker.as_ref().and_then(|worker| worker.host.clone()).unwrap_or_default()),
+            ("EPUMGMT_WORKER_HOST", worker.as_ref().and_then(|worker| worker.machine.host.clone()).unwrap_or_default()),
             (
                 "EPUMGMT_WORKER_PID",
                 worker.as_ref().and_then(|worker| Some(worker.pid?.to_string())).unwrap_or_default(),
             ),
         ];
-        plan_commands::run(&self.run, "pool.kill", command, &values).await?;
-        if worker.is_some_and(|worker| worker.is_from_a_process()) {
+        self.commands.run("pool.kill", command, &values).await?;
+        if worker.is_some_and(|worker| worker.pid.is_some()) {
             let (returned, heard) = (clock::now(), self.await_silence(id).await?);
             // The command may return before the worker dies, or long after.
-            let died = heard.map_or(began, |heard| returned.clamp(heard, heard + self.run.heartbeat()).max(began));
+            let died = heard.map_or(began, |heard| returned.clamp(heard, heard + self.heartbeats.period()).max(began));
             self.killed.borrow_mut().insert(id.clone(), died);
             if died - began > PROMPT_KILL {
                 let seconds = (died - began).seconds();
-                self.run.recorder.notice(&format!("pool.kill took about {seconds:.0} s to end a worker"))?;
+                self.recorder.notice(&format!("pool.kill took about {seconds:.0} s to end a worker"))?;
             }
         }
         Ok(())
@@ -75,19 +110,19 @@ impl ExternalPool {
 
     /// A kill command can exit with 0 and have killed nothing. Returns when the worker was last heard.
     async fn await_silence(&self, id: &WorkerId) -> Result<Option<Time>> {
-        let (limit, mut last) = (clock::now() + DYING_TIME, None::<WorkerState>);
+        let (limit, mut last) = (clock::now() + DYING_TIME, None::<Report>);
         loop {
-            let workers = self.queue.observe().await?.workers;
-            let Some(worker) = workers.into_iter().find(|worker| worker.beat.worker == *id) else {
+            let workers = self.heartbeats.latest().await?;
+            let Some(worker) = workers.into_iter().find(|worker| worker.machine.id == *id) else {
                 return Ok(last.map(|last| last.heard));
             };
             // `heard` also moves on while the broker lets no heartbeat through.
-            last.take_if(|last| last.beat != worker.beat);
+            last.take_if(|last| last.sent != worker.sent);
             let heard = last.get_or_insert(worker).heard;
             if heard > limit {
                 bail!("worker {id} still sends heartbeats {DYING_TIME} after pool.kill");
             }
-            if clock::now() - heard > self.run.silence_of_the_dead() {
+            if clock::now() - heard > self.heartbeats.silence_of_the_dead() {
                 return Ok(Some(heard));
             }
             tokio::time::sleep(self.poll_period()).await;
@@ -101,35 +136,43 @@ impl Pool for ExternalPool {
         Duration::from_millis(200)
     }
 
+    async fn prepare(&self) -> Result<()> {
+        if let Some(command) = &self.plan.kill {
+            self.commands.check("pool.kill", command).await?;
+        }
+        if let Some(command) = &self.plan.list {
+            let advice =
+                |error| Exit::Usage.because(format!("{error:#}\nit must exit with 0, even if it finds no workers"));
+            self.commands.run("pool.list", command, &[]).await.map_err(advice)?;
+        }
+        Ok(())
+    }
+
     async fn list(&self) -> Result<Vec<Machine>> {
-        Ok(self.workers().await?.iter().map(machine).collect())
+        Ok(self.workers().await?.into_iter().map(|worker| worker.machine).collect())
     }
 
     async fn targets(&self) -> Result<Vec<Machine>> {
         let Some(command) = &self.plan.list else { return self.list().await };
         let workers = self.workers().await?;
-        let listing = plan_commands::run(&self.run, "pool.list", command, &[]).await?;
+        let listing = self.commands.run("pool.list", command, &[]).await?;
         let listing = listing.text();
         let names: Vec<&str> = listing.lines().map(str::trim).filter(|name| !name.is_empty()).collect();
-        let is_listed = |worker: &Heartbeat| names.contains(&worker.name.as_str());
+        let is_listed = |worker: &Report| names.contains(&worker.name.as_str());
         if let Some(worker) = workers.iter().rfind(|worker| !worker.draining).filter(|_| !workers.iter().any(is_listed))
         {
-            self.run.recorder.notice(&format!(
+            self.recorder.notice(&format!(
                 "pool.list names none of the workers that report, such as `{}`; give each `epumgmt worker` the \
                  --name that it is listed by",
                 worker.name
             ))?;
         }
         let listed = |name: &str| match workers.iter().rfind(|worker| worker.name == name) {
-            Some(worker) => machine(worker),
+            Some(worker) => worker.machine.clone(),
             // It has not reported yet.
             None => Machine { id: WorkerId::new(name), host: None, started: clock::now() },
         };
         Ok(names.iter().copied().map(listed).collect())
-    }
-
-    async fn launch(&self, _count: u32) -> Result<Grant> {
-        bail!("an external pool is scaled by someone else")
     }
 
     async fn signal(&self, _worker: &WorkerId, _signal: WorkerSignal) -> Result<()> {
@@ -144,7 +187,11 @@ impl Pool for ExternalPool {
         self.killed.borrow().get(worker).copied()
     }
 
-    async fn release_all(&self) -> Result<Option<Vec<String>>> {
-        Ok(None)
+    async fn release_all(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    fn launcher(self: Rc<Self>) -> Option<Rc<dyn Launcher>> {
+        None
     }
 }

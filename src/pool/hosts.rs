@@ -14,11 +14,11 @@ use futures_util::future::{LocalBoxFuture, Shared, join_all};
 use tokio::sync::Semaphore;
 use tokio::task::spawn_local;
 
-use super::access::{NewWorker, in_parallel, plain_name};
-use super::{Grant, Machine, Pool, WorkerSignal};
+use super::access::{in_parallel, plain_name};
+use super::remote_workers::{NewWorker, RemoteWorkers};
+use super::{Grant, Launcher, Machine, Pool, WorkerSignal};
 use crate::engine::model::{Span, Time, WorkerId};
-use crate::live::run::LiveRun;
-use crate::plan::machines::HostsPlan;
+use crate::plan::pool::hosts::HostsPlan;
 use crate::store::document;
 use crate::sys::clock;
 use crate::sys::exit::Exit;
@@ -99,17 +99,18 @@ impl Host {
 }
 
 pub struct HostsPool {
-    run: Rc<LiveRun>,
+    remote: RemoteWorkers,
+    is_launched_elsewhere: bool,
     hosts: Vec<Rc<Host>>,
 }
 
 impl HostsPool {
-    pub fn new(run: Rc<LiveRun>, plan: &HostsPlan) -> Result<Self> {
-        let (markers, ssh) = (run.folder.dir(MARKERS_DIR)?, run.pool_ssh());
+    pub(super) fn new(plan: &HostsPlan, remote: RemoteWorkers, is_launched_elsewhere: bool) -> Result<Self> {
+        let markers = remote.access.recorder.folder.dir(MARKERS_DIR)?;
         let host = |(name, seats): (&str, u32)| Host {
             name: name.to_owned(),
             seats,
-            agent: run.reach_host(&ssh, name, &plain_name(name)),
+            agent: remote.access.reach_host(&remote.ssh, name, &plain_name(name)),
             marker: markers.join(plain_name(name)),
             workers: RefCell::default(),
             condemned: RefCell::default(),
@@ -119,12 +120,12 @@ impl HostsPool {
             ahead: Cell::new(None),
             refused: Cell::new(false),
         };
-        Ok(Self { hosts: plan.seats().into_iter().map(host).map(Rc::new).collect(), run })
+        Ok(Self { hosts: plan.seats().into_iter().map(host).map(Rc::new).collect(), remote, is_launched_elsewhere })
     }
 
     /// A controller on another machine keeps its markers there, and our copies may be late.
     fn may_be_used(&self, host: &Host) -> bool {
-        host.marker.exists() || self.run.plan.controller.service.is_some()
+        host.marker.exists() || self.is_launched_elsewhere
     }
 
     async fn start_worker(&self, host: &Host) -> Result<Machine> {
@@ -134,14 +135,13 @@ impl HostsPool {
                 // A host that was never reached must not keep a teardown from being proven.
                 host.agent.living().await?;
                 document::write_bytes(&host.marker, host.name.as_bytes())?;
-                self.run.binary()?.install(&host.agent).await?;
-                self.run.measure_clock(&host.agent).await?
+                self.remote.access.binary()?.install(&host.agent).await?;
+                self.remote.access.measure_clock(&host.agent).await?
             }
         };
         let (id, started) = (WorkerId::new(unique(&plain_name(&host.name))), clock::now());
         host.ahead.set(None);
-        let outcome =
-            self.run.start_worker(&host.agent, &NewWorker { id: &id, started, ahead, seats: host.seats }).await?;
+        let outcome = self.remote.start(&host.agent, &NewWorker { id: &id, started, ahead, seats: host.seats }).await?;
         host.ahead.set(Some(ahead));
         if outcome == Started::Full {
             bail!("{} is leased by another run", host.name);
@@ -179,7 +179,7 @@ impl Pool for HostsPool {
                 return Err(Exit::Usage.because(cause));
             }
         }
-        self.run.binary()?.check().await
+        self.remote.access.binary()?.check().await
     }
 
     async fn list(&self) -> Result<Vec<Machine>> {
@@ -193,6 +193,41 @@ impl Pool for HostsPool {
         Ok(machines)
     }
 
+    async fn signal(&self, worker: &WorkerId, signal: WorkerSignal) -> Result<()> {
+        let host = self.hosts.iter().find(|host| host.owns(worker)).ok_or_else(|| anyhow!("no host has {worker}"))?;
+        host.agent.signal(worker.as_str(), signal.into()).await
+    }
+
+    async fn kill(&self, workers: &[WorkerId]) -> Result<()> {
+        in_parallel(self.hosts.iter().map(|host| self.kill_on(host, workers))).await.into_iter().collect()
+    }
+
+    async fn fetch_logs(&self) -> Result<Vec<String>> {
+        let in_use = self.hosts.iter().filter(|host| self.may_be_used(host));
+        let fetched = in_parallel(in_use.map(|host| self.remote.fetch_logs(&host.agent))).await;
+        Ok(fetched.into_iter().filter_map(|fetched| Some(format!("{:#}", fetched.err()?))).collect())
+    }
+
+    async fn release_all(&self) -> Result<Vec<String>> {
+        let release = async |host: &Rc<Host>| match host.agent.release().await {
+            Ok(()) => {
+                host.change(BTreeMap::clear);
+                _ = fs::remove_file(&host.marker);
+                None
+            }
+            Err(error) => host.marker.exists().then(|| format!("any workers on {} ({error:#})", host.name)),
+        };
+        let in_use = self.hosts.iter().filter(|host| self.may_be_used(host));
+        Ok(in_parallel(in_use.map(release)).await.into_iter().flatten().collect())
+    }
+
+    fn launcher(self: Rc<Self>) -> Option<Rc<dyn Launcher>> {
+        Some(self)
+    }
+}
+
+#[async_trait(?Send)]
+impl Launcher for HostsPool {
     /// Each round gives one worker to each of the emptiest hosts.
     async fn launch(&self, count: u32) -> Result<Grant> {
         let mut failures: BTreeMap<&str, String> =
@@ -222,33 +257,5 @@ impl Pool for HostsPool {
             }
         }
         Ok(Grant { machines, shortage: None })
-    }
-
-    async fn signal(&self, worker: &WorkerId, signal: WorkerSignal) -> Result<()> {
-        let host = self.hosts.iter().find(|host| host.owns(worker)).ok_or_else(|| anyhow!("no host has {worker}"))?;
-        host.agent.signal(worker.as_str(), signal.name()).await
-    }
-
-    async fn kill(&self, workers: &[WorkerId]) -> Result<()> {
-        in_parallel(self.hosts.iter().map(|host| self.kill_on(host, workers))).await.into_iter().collect()
-    }
-
-    async fn fetch_logs(&self) -> Result<Vec<String>> {
-        let in_use = self.hosts.iter().filter(|host| self.may_be_used(host));
-        let fetched = in_parallel(in_use.map(|host| self.run.fetch_worker_logs(&host.agent))).await;
-        Ok(fetched.into_iter().filter_map(|fetched| Some(format!("{:#}", fetched.err()?))).collect())
-    }
-
-    async fn release_all(&self) -> Result<Option<Vec<String>>> {
-        let release = async |host: &Rc<Host>| match host.agent.release().await {
-            Ok(()) => {
-                host.change(BTreeMap::clear);
-                _ = fs::remove_file(&host.marker);
-                None
-            }
-            Err(error) => host.marker.exists().then(|| format!("any workers on {} ({error:#})", host.name)),
-        };
-        let in_use = self.hosts.iter().filter(|host| self.may_be_used(host));
-        Ok(Some(in_parallel(in_use.map(release)).await.into_iter().flatten().collect()))
     }
 }

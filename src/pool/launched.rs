@@ -8,9 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::strays::Place;
-use crate::live::run::LiveRun;
-use crate::store::{Home, document};
+use crate::store::{Home, RunFolder, document};
 
 /// Has a file for each run, named by its id, that holds its name.
 fn folder(home: &Home) -> PathBuf {
@@ -18,13 +16,10 @@ fn folder(home: &Home) -> PathBuf {
 }
 
 /// Before anything is started that would outlive the run's folder.
-pub fn remember(run: &LiveRun) -> Result<()> {
-    if run.plan.services.is_empty() && Place::all_of(&run.plan, &run.launch_env.working_dir).is_empty() {
-        return Ok(());
-    }
+pub fn remember(run: &RunFolder) -> Result<()> {
     let folder = folder(&Home::locate()?);
     fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
-    document::write_bytes(&folder.join(&run.folder.manifest.id), run.folder.name().as_str().as_bytes())
+    document::write_bytes(&folder.join(&run.manifest.id), run.launch_name().as_str().as_bytes())
 }
 
 pub fn forget(run_id: &str) {

@@ -12,16 +12,20 @@ use futures_util::future::join_all;
 use rustc_hash::FxHashSet;
 use rustix::process::Signal;
 
-use super::{Grant, Machine, Pool, WorkerSignal};
+use super::{Grant, Launcher, Machine, Pool, WorkerSignal};
 use crate::engine::model::WorkerId;
+use crate::engine::model::distribution::Distribution;
 use crate::engine::model::random::Draw;
-use crate::live::run::LiveRun;
-use crate::live::worker::SETTINGS_FILE;
+use crate::plan::pool::local::LocalPlan;
+use crate::store::Recorder;
 use crate::sys::detached::{Detached, own_command};
 use crate::sys::identity::host_name;
 
 pub struct LocalPool {
-    run: Rc<LiveRun>,
+    recorder: Rc<Recorder>,
+    boot: Distribution,
+    working_dir: PathBuf,
+    settings_file: &'static str,
     locks: PathBuf,
     /// Workers are numbered from 1, and a number is never used again.
     last_number: Cell<u32>,
@@ -33,8 +37,21 @@ fn worker_id(number: u32) -> WorkerId {
 }
 
 impl LocalPool {
-    pub fn new(run: Rc<LiveRun>) -> Result<Self> {
-        Ok(Self { locks: run.folder.dir("nodes")?, run, last_number: Cell::new(0), dead: RefCell::default() })
+    pub fn new(
+        plan: &LocalPlan,
+        recorder: Rc<Recorder>,
+        working_dir: PathBuf,
+        settings_file: &'static str,
+    ) -> Result<Self> {
+        Ok(Self {
+            locks: recorder.folder.dir("nodes")?,
+            recorder,
+            boot: plan.shared().boot,
+            working_dir,
+            settings_file,
+            last_number: Cell::new(0),
+            dead: RefCell::default(),
+        })
     }
 
     fn process(&self, worker: &WorkerId) -> Detached {
@@ -44,13 +61,12 @@ impl LocalPool {
     fn start_worker(&self) -> Result<Machine> {
         let number = self.last_number.get() + 1;
         self.last_number.set(number);
-        let (id, folder) = (worker_id(number), &self.run.folder);
-        let boot =
-            self.run.plan.pool.shared().boot.drawn(Draw::new(folder.manifest.info.seed, "boot").of(number.into()));
+        let (id, folder) = (worker_id(number), &self.recorder.folder);
+        let boot = self.boot.drawn(Draw::new(folder.manifest.info.seed, "boot").of(number.into()));
         let mut command = own_command()?;
-        command.arg("keep-worker").arg(folder.file(SETTINGS_FILE)).arg(folder.path());
-        command.args([id.as_str(), "--boot", &self.run.speed().to_real(boot).to_string()]);
-        command.current_dir(&self.run.launch_env.working_dir);
+        command.arg("keep-worker").arg(folder.file(self.settings_file)).arg(folder.path());
+        command.args([id.as_str(), "--boot", &folder.manifest.info.speed.to_real(boot).to_string()]);
+        command.current_dir(&self.working_dir);
         let started = self.process(&id).start_keeper(command, &folder.dir("logs")?.join(format!("{id}.log")))?;
         Ok(Machine { id, host: Some(host_name()), started })
     }
@@ -80,18 +96,6 @@ impl Pool for LocalPool {
         Ok(machines)
     }
 
-    async fn launch(&self, count: u32) -> Result<Grant> {
-        let mut grant = Grant::default();
-        for _ in 0..count {
-            match self.start_worker() {
-                Ok(machine) => grant.machines.push(machine),
-                Err(error) if grant.machines.is_empty() => return Err(error),
-                Err(error) => return Ok(Grant { shortage: Some(format!("{error:#}")), ..grant }),
-            }
-        }
-        Ok(grant)
-    }
-
     async fn signal(&self, worker: &WorkerId, signal: WorkerSignal) -> Result<()> {
         let signal = match signal {
             WorkerSignal::Drain => Signal::TERM,
@@ -106,8 +110,27 @@ impl Pool for LocalPool {
         join_all(processes.iter().map(Detached::kill)).await.into_iter().collect()
     }
 
-    async fn release_all(&self) -> Result<Option<Vec<String>>> {
+    async fn release_all(&self) -> Result<Vec<String>> {
         let end = async |Machine { id, .. }| Some(format!("worker {id}: {:#}", self.process(&id).kill().await.err()?));
-        Ok(Some(join_all(self.list().await?.into_iter().map(end)).await.into_iter().flatten().collect()))
+        Ok(join_all(self.list().await?.into_iter().map(end)).await.into_iter().flatten().collect())
+    }
+
+    fn launcher(self: Rc<Self>) -> Option<Rc<dyn Launcher>> {
+        Some(self)
+    }
+}
+
+#[async_trait(?Send)]
+impl Launcher for LocalPool {
+    async fn launch(&self, count: u32) -> Result<Grant> {
+        let mut grant = Grant::default();
+        for _ in 0..count {
+            match self.start_worker() {
+                Ok(machine) => grant.machines.push(machine),
+                Err(error) if grant.machines.is_empty() => return Err(error),
+                Err(error) => return Ok(Grant { shortage: Some(format!("{error:#}")), ..grant }),
+            }
+        }
+        Ok(grant)
     }
 }

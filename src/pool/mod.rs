@@ -1,12 +1,14 @@
-//! Pools acquire, list and release machines. Any process of a run may open the pool, and all see the same machines.
+//! Pools see, signal and release workers, and most can launch them. Any process of a run may open the pool, and all
+//! see the same workers.
 
 pub mod access;
 pub mod ec2;
-mod external;
+pub mod external;
 mod hosts;
 pub mod launched;
 mod local;
 pub mod plan_commands;
+pub mod remote_workers;
 pub mod strays;
 
 use std::rc::Rc;
@@ -15,11 +17,28 @@ use std::time::Duration;
 use anyhow::Result;
 use async_trait::async_trait;
 
+use self::access::Access;
+use self::external::{ExternalPool, Heartbeats};
 pub use self::hosts::MARKERS_DIR;
+use self::plan_commands::PlanCommands;
+use self::remote_workers::{RemoteWorkers, WorkerSettings};
 use crate::engine::model::{Time, WorkerId};
-use crate::live::run::LiveRun;
+use crate::plan::machines::SshPlan;
 use crate::plan::pool::PoolPlan;
-use crate::queue::Queue;
+
+/// What pools are told, beside their sections of the plan. Each takes the parts that it needs.
+pub struct Settings {
+    pub access: Access,
+    /// How this process logs in to the workers' machines.
+    pub ssh: SshPlan,
+    pub workers: WorkerSettings,
+    /// When every machine ends itself.
+    pub expires: Time,
+    /// Whether workers are launched from another machine, whose records reach us late.
+    pub is_launched_elsewhere: bool,
+    pub commands: PlanCommands,
+    pub heartbeats: Box<dyn Heartbeats>,
+}
 
 #[derive(Clone, Debug)]
 pub struct Machine {
@@ -36,11 +55,15 @@ pub struct Grant {
     pub shortage: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Its text is the name of the Unix signal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 pub enum WorkerSignal {
     /// Finish the jobs in hand, take no more, and end.
+    #[strum(serialize = "TERM")]
     Drain,
+    #[strum(serialize = "STOP")]
     Pause,
+    #[strum(serialize = "CONT")]
     Wake,
 }
 
@@ -54,21 +77,17 @@ pub trait Pool {
         Ok(())
     }
 
-    /// The living machines, oldest first, including every one that `launch` has returned.
+    /// Called at each bring-up, once the queue is there.
+    async fn prepare(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// The living machines, oldest first, including every one that its launcher has returned.
     async fn list(&self) -> Result<Vec<Machine>>;
 
     /// The machines that a fault may strike, oldest first.
     async fn targets(&self) -> Result<Vec<Machine>> {
         self.list().await
-    }
-
-    /// Whatever it starts must be found by `list`, even if this process dies halfway.
-    async fn launch(&self, count: u32) -> Result<Grant>;
-
-    /// Gets a worker running on a machine that has not reported yet. The controller calls it beside its other work,
-    /// and again after a failure or its own restart, so it must be safe to repeat.
-    async fn provision(&self, _machine: &Machine) -> Result<()> {
-        Ok(())
     }
 
     /// Does nothing to a worker that is gone.
@@ -87,15 +106,34 @@ pub trait Pool {
         Ok(Vec::new())
     }
 
-    /// Releases everything that the run holds, then asks what is left and names it. `None` for someone else's pool.
-    async fn release_all(&self) -> Result<Option<Vec<String>>>;
+    /// Releases everything that the run holds, then asks what is left and names it. Others' workers are left alone.
+    async fn release_all(&self) -> Result<Vec<String>>;
+
+    /// Present if the pool's capabilities say that it `launches`.
+    fn launcher(self: Rc<Self>) -> Option<Rc<dyn Launcher>>;
 }
 
-pub async fn open(run: &Rc<LiveRun>, queue: &Rc<dyn Queue>) -> Result<Rc<dyn Pool>> {
-    Ok(match &run.plan.pool {
-        PoolPlan::Local(_) => Rc::new(local::LocalPool::new(run.clone())?),
-        PoolPlan::Hosts(plan) => Rc::new(hosts::HostsPool::new(run.clone(), plan)?),
-        PoolPlan::Ec2(plan) => Rc::new(ec2::Ec2Pool::open(run.clone(), plan).await?),
-        PoolPlan::External(plan) => Rc::new(external::ExternalPool::new(run.clone(), plan.clone(), queue.clone())),
+#[async_trait(?Send)]
+pub trait Launcher {
+    /// Whatever it starts must be found by `Pool::list`, even if this process dies halfway.
+    async fn launch(&self, count: u32) -> Result<Grant>;
+
+    /// Gets a worker running on a machine that has not reported yet. The controller calls it beside its other work,
+    /// and again after a failure or its own restart, so it must be safe to repeat.
+    async fn provision(&self, _machine: &Machine) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub async fn open(plan: &PoolPlan, settings: Settings) -> Result<Rc<dyn Pool>> {
+    let Settings { access, ssh, workers, expires, is_launched_elsewhere, commands, heartbeats } = settings;
+    let remote = |access, settings| RemoteWorkers { access, ssh, settings };
+    Ok(match plan {
+        PoolPlan::Local(plan) => {
+            Rc::new(local::LocalPool::new(plan, access.recorder, access.working_dir, workers.file)?)
+        }
+        PoolPlan::Hosts(plan) => Rc::new(hosts::HostsPool::new(plan, remote(access, workers), is_launched_elsewhere)?),
+        PoolPlan::Ec2(plan) => Rc::new(ec2::Ec2Pool::open(plan, remote(access, workers), expires).await?),
+        PoolPlan::External(plan) => Rc::new(ExternalPool::new(plan, access.recorder, commands, heartbeats)),
     })
 }

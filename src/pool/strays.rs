@@ -40,7 +40,7 @@ pub enum Place {
 impl Place {
     /// Where runs of this plan keep things. The services' hosts come first, as a controller may be there.
     pub fn all_of(plan: &Plan, working_dir: &Path) -> Vec<Self> {
-        let (ssh, mut places) = (plan.pool.access().0, Vec::new());
+        let (ssh, mut places) = (plan.pool.kind().access().0, Vec::new());
         for (name, service) in plan.services.iter().flatten() {
             let visit = |host| visitor(service.ssh.as_ref().unwrap_or(&ssh), working_dir, host, &service_key(name));
             places.extend(service.host.as_deref().map(visit).map(Self::Host));

@@ -1,6 +1,7 @@
 //! Runs on disk: their folders, event logs and documents.
 
 pub mod document;
+mod ending;
 pub mod event_log;
 mod folder;
 mod home;

@@ -4,6 +4,7 @@ pub mod clock;
 pub mod detached;
 pub mod exit;
 pub mod identity;
+pub mod interrupt;
 pub mod memory;
 pub mod remote;
 pub mod secret;

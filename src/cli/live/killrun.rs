@@ -6,16 +6,17 @@ use anyhow::Result;
 use clap::Args;
 
 use super::Interrupts;
-use super::by_name::Search;
+use super::by_name;
+use super::setup::announce;
 use crate::cli::output;
 use crate::engine::model::RunName;
 use crate::engine::model::wording::counted;
 use crate::live::OpenRun;
-use crate::live::run::LiveRun;
-use crate::live::teardown::{Teardown, is_proven_down, tear_down};
-use crate::store::{Home, RunFolder};
+use crate::live::by_name::is_stored;
+use crate::live::life::Milestone;
+use crate::live::teardown::{require_nothing_left, tear_down};
+use crate::store::Home;
 use crate::sys::exit::Exit;
-use crate::sys::secret::mask_url_passwords;
 
 /// Tear a run down, and prove that nothing is left; its results are kept
 #[derive(Args)]
@@ -39,44 +40,21 @@ pub struct Options {
 }
 
 impl Options {
-    pub async fn run(mut self) -> Result<()> {
+    pub async fn run(self) -> Result<()> {
         let (home, mut interrupts) = (Home::locate()?, Interrupts::watch()?);
-        if let Some(plan) = &self.plan {
-            let is_usable =
-                |folder: &RunFolder| !is_proven_down(folder) && LiveRun::open(folder.clone(), "killrun").is_ok();
-            let stored = home.find(&self.name).ok().flatten();
-            // While a folder has the name, the name means that run, and not that of a colleague with our login name.
-            self.run_id = self.run_id.take().or(stored.as_ref().map(|folder| folder.manifest.id.clone()));
-            if stored.filter(is_usable).is_none_or(|folder| self.run_id.as_ref() != Some(&folder.manifest.id)) {
-                let search = Search { name: &self.name, run_id: self.run_id.as_deref(), is_confirmed: self.yes };
-                return interrupts.allow(search.end(&home, plan)).await;
-            }
+        if let Some(plan) = self.plan.filter(|_| !is_stored(&home, &self.name, self.run_id.as_deref())) {
+            return interrupts.allow(by_name::end(&home, &self.name, self.run_id, &plan, self.yes)).await;
         }
         let lost = "if its folder is gone, add `-p PLAN --yes` to find its machines by name";
         let folder = home.open(&self.name).map_err(|error| Exit::of(&error).because(format!("{error:#}; {lost}")))?;
         let open = OpenRun::open(folder, "killrun").await?;
-        let teardown = require_nothing_left(&self.name, interrupts.allow(tear_down(&open, !self.no_fetch)).await)?;
+        let teardown = interrupts.allow(tear_down(&open, !self.no_fetch)).await;
+        let teardown =
+            require_nothing_left(&self.name, teardown, |warning| announce(Milestone::TeardownWarning(warning)))?;
         let ended = counted(teardown.workers_ended as u64, "worker");
         output::line(match open.owns_pool() {
             true => format!("Run `{}` is down: {ended} ended, and nothing is left.", self.name),
             false => format!("Run `{}` is down. Its pool is someone else's, and was left alone.", self.name),
         })
     }
-}
-
-/// Prints the teardown's warnings, and fails unless it proved that nothing is left.
-pub fn require_nothing_left(name: &RunName, teardown: Result<Teardown>) -> Result<Teardown> {
-    let again = format!(
-        "Run `epumgmt killrun -n {name}` again. If they are out of reach for good, `epumgmt remove -n {name} \
-         --abandon` deletes the run all the same."
-    );
-    let teardown =
-        teardown.map_err(|error| Exit::of(&error).because(format!("teardown is not proven: {error:#}\n{again}")))?;
-    teardown.warnings.iter().for_each(|warning| output::note(mask_url_passwords(&format!("warning: {warning}"))));
-    if teardown.survivors.is_empty() {
-        return Ok(teardown);
-    }
-    let survivors = teardown.survivors.join("\n  ");
-    Err(Exit::Execution
-        .because(format!("run `{name}` is not down; these are, or may be, left:\n  {survivors}\n{again}")))
 }

@@ -1,6 +1,5 @@
 //! `list` and `remove`.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -15,11 +14,10 @@ use crate::cli::output;
 use crate::engine::model::RunName;
 use crate::engine::model::run::Source;
 use crate::live::OpenRun;
-use crate::live::run::LiveRun;
 use crate::live::teardown::{is_proven_down, remains, tear_down};
+use crate::live::zombies::{self, Census};
 use crate::plan::PlanFile;
 use crate::pool::strays::{Place, Stray};
-use crate::pool::{launched, strays};
 use crate::report::table::Table;
 use crate::store::{Home, RunFolder};
 use crate::sys::exit::Exit;
@@ -120,32 +118,16 @@ impl List {
     }
 
     async fn zombies(&self, home: &Home) -> Result<()> {
-        let (mut places, mut active, lost) = (Vec::new(), BTreeSet::new(), launched::lost(home)?);
-        let stored = home.list()?;
-        let known: BTreeSet<String> = stored.iter().map(|run| &run.manifest.id).chain(lost.keys()).cloned().collect();
+        let mut places = Vec::new();
         for path in &self.plan {
             let file = PlanFile::read(path)?;
             file.check_live()?;
             places.extend(Place::all_of(&file.plan, &std::env::current_dir()?));
         }
-        for run in stored.into_iter().filter_map(|folder| LiveRun::open(folder, "list").ok()) {
-            // A host that was seen to be clean stays so, and may be long gone.
-            let is_worth_asking = |place: &Place| !(matches!(place, Place::Host(_)) && is_proven_down(&run.folder));
-            places.extend(Place::all_of(&run.plan, &run.launch_env.working_dir).into_iter().filter(is_worth_asking));
-            if !run.has_ended() && crate::sys::clock::now() < run.expires() {
-                active.insert(run.folder.manifest.id);
-            }
-        }
         let inherited = ["AWS_REGION", "AWS_DEFAULT_REGION"].into_iter().find_map(|name| std::env::var(name).ok());
         let inherited = inherited.filter(|name| cfg!(feature = "ec2") && self.region.is_empty() && !name.is_empty());
         places.extend(self.region.iter().cloned().chain(inherited).map(|name| Place::Region { name, profile: None }));
-        let mut seen = BTreeSet::new();
-        places.retain(|place| seen.insert(place.identity()));
-
-        let (mut zombies, unasked) = strays::find(&places).await;
-        zombies.retain(|stray| !active.contains(&stray.run_id));
-        zombies.extend(strays::on_this_machine(&lost));
-        let searched: BTreeSet<String> = seen.into_iter().map(|(name, _)| name).collect();
+        let Census { zombies, known, searched, unasked } = zombies::find(home, places).await?;
         if self.json {
             let zombie = |stray| Zombie { stray, may_be_living: !known.contains(&stray.run_id) };
             let zombies: Vec<Zombie<'_>> = zombies.iter().map(zombie).collect();

@@ -16,7 +16,7 @@ use crate::engine::model::event::{Event, Process};
 use crate::engine::model::run::Source;
 use crate::engine::model::wording::counted;
 use crate::live::OpenRun;
-use crate::live::run::{LiveRun, has_ended};
+use crate::live::run::LiveRun;
 use crate::plan::hpc::parse_zone;
 use crate::plan::queue::QueuePlan;
 use crate::queue;
@@ -35,7 +35,7 @@ pub fn require_fetched(failures: &[String]) -> Result<()> {
 
 /// What could not be fetched. A run without machines has all its logs already.
 async fn fetch(folder: &RunFolder) -> Result<Vec<String>> {
-    if folder.manifest.info.source != Source::Live || has_ended(folder) {
+    if folder.manifest.info.source != Source::Live || folder.has_ended() {
         return Ok(Vec::new());
     }
     Ok(OpenRun::open(folder.clone(), "logfetch").await?.fetch_logs().await)
@@ -128,7 +128,7 @@ impl UpdateEvents {
     pub async fn run(self) -> Result<()> {
         let folder = self.run.open()?;
         let collect = async {
-            if folder.manifest.info.source == Source::Live && !has_ended(&folder) {
+            if folder.manifest.info.source == Source::Live && !folder.has_ended() {
                 OpenRun::open(folder.clone(), "update").await?.queue.collect_events(true).await?;
             }
             Ok(Vec::new())

@@ -2,7 +2,6 @@
 
 mod by_name;
 mod execute;
-mod interrupt;
 mod keepers;
 mod killrun;
 mod launch;
@@ -21,11 +20,11 @@ use anyhow::Result;
 use clap::Subcommand;
 use tokio::signal::unix::{SignalKind, signal};
 
-pub use self::interrupt::Interrupts;
 use super::block_on;
 use crate::engine::analysis::Summary;
 use crate::engine::analysis::verdict::Verdict;
 use crate::sys::exit::Exit;
+use crate::sys::interrupt::Interrupts;
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -1,24 +1,21 @@
 //! `run`: the whole main job in one command.
 
-use std::fs::{DirBuilder, File};
-use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 
-use super::execute::{play, prepare};
-use super::killrun::require_nothing_left;
+use super::execute::play;
+use super::require_pass;
 use super::setup::Setup;
-use super::{Interrupts, require_pass};
 use crate::cli::inputs::WorkloadFile;
 use crate::cli::output;
 use crate::cli::results::{print_summary, write_graphs, write_report};
 use crate::cli::simulation::generate::RandomWorkload;
 use crate::engine::model::RunName;
 use crate::engine::model::event::Ending;
-use crate::live::{preflight, teardown};
+use crate::live::naming::unused_name;
+use crate::live::preflight;
 use crate::plan::PlanFile;
 use crate::report::chart::Format;
 use crate::store::{Home, Results, RunFolder};
@@ -54,19 +51,19 @@ impl Options {
     pub async fn run(mut self) -> Result<()> {
         let (plan, file) = self.read_inputs()?;
         preflight::check(&plan.plan, &file.workload, self.setup.speed(), plan.plan.pool.shared().max_lifetime)?;
-        let (home, mut interrupts) = (Home::locate()?, Interrupts::watch()?);
+        let home = Home::locate()?;
         let name = self.name.clone().map_or_else(|| unused_name(&home), Ok)?;
-        let (open, _lock) = self.setup.create(&home, &name, &plan).await?;
+        let mut life = self.setup.create(&home, &name, &plan).await?;
 
-        let ending = match prepare(&open, &file, true, &mut interrupts).await {
-            Ok(replay) => play(&open, replay, &file.workload, &mut interrupts).await,
-            Err(error) if open.run.has_ended() || !open.run.folder.path().exists() => return Err(error),
+        let ending = match life.begin(&file.text, &file.workload).await {
+            Ok(replay) => play(&mut life, replay, &file.workload).await,
+            Err(error) if life.is_over() => return Err(error),
             Err(error) => Err(error),
         };
         output::note("Tearing down.");
-        let nothing_left = require_nothing_left(&name, teardown::tear_down(&open, true).await);
+        let nothing_left = life.end(true).await;
 
-        let passed = self.report(&open.run.folder);
+        let passed = self.report(&life.open.run.folder);
         match (ending, nothing_left) {
             (Err(error), Err(left)) => Err(Exit::of(&left).because(format!("{error:#}\n{left:#}"))),
             (Err(error), _) | (_, Err(error)) => Err(error),
@@ -104,29 +101,5 @@ impl Options {
             output::line(path)?
         }
         require_pass(&summary)
-    }
-}
-
-/// A name is not taken until its folder appears, so the last one that was given out is kept, under a lock.
-fn unused_name(home: &Home) -> Result<RunName> {
-    let path = home.path().join("last-name");
-    let take_turn = || -> io::Result<(File, String)> {
-        DirBuilder::new().recursive(true).mode(0o700).create(home.path())?;
-        let file = File::options().read(true).append(true).create(true).open(&path)?;
-        file.lock()?;
-        io::read_to_string(&file).map(|last| (file, last))
-    };
-    let (mut file, last) = take_turn().with_context(|| format!("cannot write {}", path.display()))?;
-    let stem = jiff::ZonedDateTime::now().strftime("run-%Y%m%d-%H%M%S").to_string();
-    let mut number = last.strip_prefix(&stem).map_or(0, |rest| rest.trim_start_matches('-').parse().unwrap_or(1));
-    loop {
-        number += 1;
-        let name = if number == 1 { stem.clone() } else { format!("{stem}-{number}") };
-        let name: RunName = name.parse().map_err(anyhow::Error::msg)?;
-        if home.refuse_taken(&name).is_ok() {
-            file.set_len(0)?;
-            file.write_all(name.as_str().as_bytes())?;
-            return Ok(name);
-        }
     }
 }

@@ -1,23 +1,21 @@
-//! What `run`, `launch` and `execute-workload-test` share: the flags that set a run up, and bringing it up.
+//! What `run`, `launch` and `execute-workload-test` share: the flags that set a run up, and what is said as it comes up.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
 
-use super::Interrupts;
 use crate::cli::inputs::PlanChanges;
 use crate::cli::output;
 use crate::engine::model::wording::counted;
 use crate::engine::model::{RunName, Speed};
-use crate::live::run::has_ended;
-use crate::live::{DriverLock, OpenRun, launch, services, teardown};
+use crate::live::life::{Life, Milestone};
+use crate::live::run::LiveRun;
 use crate::plan::PlanFile;
 use crate::plan::queue::QueueKind;
 use crate::queue::WorkSource;
 use crate::queue::amqp::Broker;
 use crate::store::{Home, RunFolder};
-use crate::sys::clock;
 use crate::sys::exit::Exit;
 
 #[derive(Args)]
@@ -78,36 +76,17 @@ impl Setup {
         self.seed.unwrap_or(0)
     }
 
-    pub async fn create(&self, home: &Home, name: &RunName, plan: &PlanFile) -> Result<(OpenRun, DriverLock)> {
-        let folder = launch::create(home, name, plan, self.speed(), self.seed())?;
-        let lock = DriverLock::take(&folder)?;
-        let checked = async {
-            let open = OpenRun::open(folder.clone(), "driver").await?;
-            services::check(&open.run)?;
-            let checked = open.pool.check().await;
-            if checked.is_err() {
-                crate::pool::access::hang_up(&open.run).await;
-            }
-            checked.map(|()| open)
-        };
-        let checked = Interrupts::watch()?.allow(checked).await;
-        let open = checked.inspect_err(|_| _ = std::fs::remove_dir_all(folder.path()))?;
-        match start_services(&open).await {
-            Ok(open) => Ok((open, lock)),
-            Err(error) => Err(roll_back_after(&open, error).await),
-        }
+    pub async fn create(&self, home: &Home, name: &RunName, plan: &PlanFile) -> Result<Life> {
+        Life::create(home, name, plan, self.speed(), self.seed(), announce).await
     }
 
-    /// Takes over a run that exists, provided that the flags ask for nothing else than it was launched with.
-    pub async fn reopen(&self, folder: RunFolder) -> Result<(OpenRun, DriverLock)> {
-        let name = folder.name().clone();
-        if has_ended(&folder) {
-            let fix = format!("choose another name, or delete it with `epumgmt remove -n {name}`");
-            return Err(Exit::Input.because(format!("run `{name}` has been torn down; {fix}")));
-        }
-        let lock = DriverLock::take(&folder)?;
-        let open = OpenRun::open(folder, "driver").await?;
-        let (run, info) = (&open.run, &open.run.folder.manifest.info);
+    pub async fn reopen(&self, folder: RunFolder) -> Result<Life> {
+        Life::reopen(folder, |run| self.refuse_changes(run), announce).await
+    }
+
+    /// The flags may ask for nothing else than the run was launched with.
+    fn refuse_changes(&self, run: &LiveRun) -> Result<()> {
+        let (name, info) = (run.folder.name(), &run.folder.manifest.info);
         let fixed = |what: String, flags: &str| {
             Exit::Usage.because(format!(
                 "run `{name}` was launched with {what}, which holds for the whole run; leave out {flags}, or start \
@@ -126,68 +105,28 @@ impl Setup {
         if asked.document.root() != stored.document.root() {
             return Err(fixed("another plan".to_owned(), "-p and --set"));
         }
-        if clock::now() >= run.expires() {
-            return Err(
-                Exit::Input.because(format!("run `{name}` has outlived pool.max_lifetime; end it with killrun"))
-            );
+        Ok(())
+    }
+}
+
+pub fn announce(milestone: Milestone<'_>) {
+    match milestone {
+        Milestone::StartingServices(number, level) => {
+            let names: Vec<&str> = level.keys().map(String::as_str).collect();
+            output::note(format_args!("Starting level {number} of the services: {}.", names.join(", ")));
         }
-        Ok((if run.has_values() { open } else { start_services(&open).await? }, lock))
-    }
-}
-
-/// Returns the run opened anew, with the services' values in its plan.
-async fn start_services(open: &OpenRun) -> Result<OpenRun> {
-    let announce = |number: usize, level: &crate::plan::services::Level| {
-        let names: Vec<&str> = level.keys().map(String::as_str).collect();
-        output::note(format_args!("Starting level {number} of the services: {}.", names.join(", ")));
-    };
-    Interrupts::watch()?.allow(services::bring_up(&open.run, &announce)).await?;
-    OpenRun::open(open.run.folder.clone(), "driver").await
-}
-
-/// Returns once the pool is ready. A new run that fails to come up is torn down again.
-pub async fn bring_up(open: &OpenRun, is_new: bool, interrupts: &mut Interrupts) -> Result<()> {
-    let (name, info) = (open.run.folder.name(), &open.run.folder.manifest.info);
-    if is_new {
-        output::note(format_args!("Launching run `{name}`: {}, speed {}.", info.setup, info.speed));
-    }
-    let ready = interrupts.allow(async {
-        launch::bring_up(open).await?;
-        if let (false, Ok(WorkSource::AmqpRun { broker: Broker { queue, url, .. }, .. })) =
-            (open.owns_pool(), open.queue.work_source())
-        {
-            output::note(format_args!("Its workers are those that run `epumgmt worker --queue {queue}` on {url}."));
+        Milestone::Launching(folder) => {
+            let (name, info) = (folder.name(), &folder.manifest.info);
+            output::note(format_args!("Launching run `{name}`: {}, speed {}.", info.setup, info.speed));
         }
-        let ready = launch::wait_until_ready(open).await?;
-        // The first listing opens the connections and finds the dead hosts, which a KILL should not wait for.
-        _ = open.pool.targets().await;
-        Ok(ready)
-    });
-    match ready.await {
-        Ok(ready) => {
-            output::note(format_args!("{} ready.", counted(ready as u64, "worker")));
-            Ok(())
+        Milestone::AwaitingWorkers(open) => {
+            if let (false, Ok(WorkSource::AmqpRun { broker: Broker { queue, url, .. }, .. })) =
+                (open.owns_pool(), open.queue.work_source())
+            {
+                output::note(format_args!("Its workers are those that run `epumgmt worker --queue {queue}` on {url}."));
+            }
         }
-        Err(error) if is_new => Err(roll_back_after(open, error).await),
-        Err(error) => Err(error),
+        Milestone::Ready { workers } => output::note(format_args!("{} ready.", counted(workers as u64, "worker"))),
+        Milestone::TeardownWarning(warning) => output::note(format_args!("warning: {warning}")),
     }
-}
-
-async fn roll_back_after(open: &OpenRun, error: anyhow::Error) -> anyhow::Error {
-    match roll_back(open).await {
-        Ok(()) => error,
-        Err(left) => Exit::of(&error).because(format!("{error:#}\n{left:#}")),
-    }
-}
-
-async fn roll_back(open: &OpenRun) -> Result<()> {
-    let folder = &open.run.folder;
-    let teardown = teardown::tear_down(open, launch::has_had_machines(folder).unwrap_or(true)).await;
-    let was_clean = teardown.as_ref().is_ok_and(|teardown| teardown.queue_removed) && open.run.plan.services.is_empty();
-    super::killrun::require_nothing_left(folder.name(), teardown)?;
-    // With nothing to look back on, and no one else's messages, the name is free for the next try.
-    if was_clean && !folder.file("rejected").exists() && !launch::has_had_machines(folder)? {
-        std::fs::remove_dir_all(folder.path())?;
-    }
-    Ok(())
 }

@@ -21,6 +21,7 @@ use crate::plan::queue::QueuePlan;
 use crate::plan::services::{Level, outside_references};
 use crate::pool::ec2::{Fleet, Scope};
 use crate::pool::launched;
+use crate::pool::strays::Place;
 use crate::sys::clock;
 use crate::sys::exit::Exit;
 use crate::sys::remote::Agent;
@@ -38,7 +39,7 @@ pub fn check(run: &LiveRun) -> Result<()> {
         let Some((source, name)) = reference.split_once('.') else { continue };
         let value = match (source, name) {
             _ if state.value(source, name).is_some() => continue,
-            ("run", "name") => run.folder.name().to_string(),
+            ("run", "name") => run.folder.launch_name().to_string(),
             ("run", "id") => run.folder.manifest.id.clone(),
             ("run", _) => uuid::Uuid::new_v4().simple().to_string(),
             ("env", _) => std::env::var(name)
@@ -50,10 +51,18 @@ pub fn check(run: &LiveRun) -> Result<()> {
     Ok(())
 }
 
+/// Refuses the services' SSH files if they could not be used, before machines are paid for.
+pub fn check_logins(run: &LiveRun) -> Result<()> {
+    let mut logins = run.plan.services.iter().flatten().filter_map(|(_, service)| service.ssh.as_ref());
+    logins.try_for_each(|ssh| run.access().check_ssh_files(ssh))
+}
+
 /// Starts what is not up yet, and fills in the plan for whoever opens the run afterwards.
 pub async fn bring_up(run: &Rc<LiveRun>, announce: &dyn Fn(usize, &Level)) -> Result<()> {
     check(run)?;
-    launched::remember(run)?;
+    if !run.plan.services.is_empty() || !Place::all_of(&run.plan, &run.launch_env.working_dir).is_empty() {
+        launched::remember(&run.folder)?;
+    }
     let state = State::read(&run.folder)?;
     for (index, level) in run.plan.services.iter().enumerate() {
         announce(index + 1, level);
@@ -89,7 +98,8 @@ pub async fn tear_down(run: &Rc<LiveRun>, warnings: &mut Vec<String>) -> Result<
         && run.plan.service_instances().next().is_some()
     {
         let ended = clock::now().min(run.expires());
-        let left = Fleet::open(run.clone(), (**pool).clone(), None).await?.sweep(Scope::Everything).await?;
+        let left =
+            Fleet::open((**pool).clone(), &run.access(), run.expires(), None).await?.sweep(Scope::Everything).await?;
         if left.is_empty()
             && let Err(error) = record_ends(run, ended)
         {

@@ -1,10 +1,12 @@
 //! One service: its machine, and its boot, ready and terminate commands.
 
 use std::cell::RefCell;
+use std::iter::repeat;
 use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use backon::Retryable;
 
 use super::state::{Phase, State};
 use crate::engine::model::event::Event;
@@ -36,15 +38,15 @@ impl Service<'_> {
 
     pub fn agent(&self) -> Result<Agent> {
         let ((name, plan), run) = (self.landlord(), self.run);
-        let (ssh, key) = (plan.ssh.clone().unwrap_or_else(|| run.plan.pool.access().0), service_key(name));
+        let (ssh, key) = (plan.ssh.clone().unwrap_or_else(|| run.plan.pool.kind().access().0), service_key(name));
         Ok(match (&plan.host, &plan.ec2) {
-            (Some(host), _) => run.reach_host(&ssh, host, &key),
+            (Some(host), _) => run.access().reach_host(&ssh, host, &key),
             (_, Some(_)) => {
                 let known = self.state.value(name, "hostname").zip(self.state.value(name, "instance_id"));
                 let (address, id) = known.with_context(|| format!("service `{name}` has no instance yet"))?;
-                run.reach_instance(&ssh, &address, &id, &key)
+                run.access().reach_instance(&ssh, &address, &id, &key)
             }
-            _ => run.agent(Shell::Local, run.folder.file("services").join(name).display().to_string()),
+            _ => run.access().agent(Shell::Local, run.folder.file("services").join(name).display().to_string()),
         })
     }
 
@@ -79,10 +81,8 @@ impl Service<'_> {
         obstacle.replace("its ready command was still running".to_owned());
         // A missing value would be missing at every try.
         fill_script(self.plan.ready.as_deref().unwrap_or_default(), self.name, &self.state.values())?;
-        while let Err(error) = self.command("ready", &self.plan.ready).await {
-            obstacle.replace(format!("{error:#}"));
-            tokio::time::sleep(RETRY).await;
-        }
+        let ask = || self.command("ready", &self.plan.ready);
+        ask.retry(repeat(RETRY)).notify(|error, _| _ = obstacle.replace(format!("{error:#}"))).await?;
         self.state.enter(self.name, Phase::Up)
     }
 
@@ -95,10 +95,12 @@ impl Service<'_> {
             return self.state.set(self.name, [("hostname", self.agent()?.shell.host_name().await?)]);
         };
         obstacle.replace("EC2 had not started its instance".to_owned());
-        let fleet = Fleet::open(self.run.clone(), pool.for_service(own), Some(self.name.to_owned())).await?;
+        let fleet =
+            Fleet::open(pool.for_service(own), &self.run.access(), self.run.expires(), Some(self.name.to_owned()))
+                .await?;
         fleet.refresh().await?;
         if fleet.living().is_empty()
-            && let (_, Some(shortage)) = fleet.launch(1).await?
+            && let (_, Some(shortage)) = fleet.launch(1, None).await?
         {
             bail!(shortage);
         }

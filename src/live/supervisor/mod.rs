@@ -9,9 +9,7 @@ use async_trait::async_trait;
 use serde_json::json;
 
 use super::run::LiveRun;
-use crate::engine::control::policy::PolicyPlan;
 use crate::engine::model::event::Event;
-use crate::pool::plan_commands;
 use crate::store::document;
 use crate::sys::clock;
 use crate::sys::detached::{Detached, own_command};
@@ -27,6 +25,11 @@ pub trait Supervisor {
     /// Does nothing if it is known to be running.
     async fn start(&self) -> Result<()>;
 
+    /// Called at each bring-up.
+    async fn take_up(&self) -> Result<()> {
+        self.start().await
+    }
+
     /// Returns once it is dead.
     async fn kill(&self) -> Result<()>;
 
@@ -41,8 +44,8 @@ pub trait Supervisor {
 }
 
 pub fn open(run: &Rc<LiveRun>) -> Result<Box<dyn Supervisor>> {
-    Ok(match (&run.plan.controller.policy, &run.plan.controller.service) {
-        (PolicyPlan::External(_), _) => Box::new(OutsideScaler(run.clone())),
+    Ok(match (run.plan.has_outside_scaler(), &run.plan.controller.service) {
+        (true, _) => Box::new(OutsideScaler(run.clone())),
         (_, Some(service)) => Box::new(on_service::OnService::new(run.clone(), service.clone())),
         _ => Box::new(BesideDriver { process: Detached::at(run.folder.file("controller.lock")), run: run.clone() }),
     })
@@ -82,9 +85,26 @@ impl Supervisor for OutsideScaler {
         Ok(self.0.folder.file(SCALER_OFF).exists().then_some(false))
     }
 
+    /// It is taken to be running, unless an earlier driver left it switched off.
+    async fn take_up(&self) -> Result<()> {
+        let (run, controller) = (&self.0, &self.0.plan.controller);
+        for (key, command) in [("controller.kill", &controller.kill), ("controller.restart", &controller.restart)] {
+            if let Some(command) = command {
+                run.commands().check(key, command).await?;
+            }
+        }
+        if self.is_alive().await? == Some(false) {
+            self.start().await
+        } else if run.folder.replays()?.is_empty() && controller.kill.is_some() {
+            run.recorder.record(Event::ControllerStarted)
+        } else {
+            Ok(())
+        }
+    }
+
     async fn start(&self) -> Result<()> {
         let command = self.0.plan.controller.restart.as_ref().context("the plan has no controller.restart command")?;
-        plan_commands::run(&self.0, "controller.restart", command, &[]).await?;
+        self.0.commands().run("controller.restart", command, &[]).await?;
         _ = std::fs::remove_file(self.0.folder.file(SCALER_OFF));
         self.0.recorder.record(Event::ControllerStarted)
     }
@@ -92,6 +112,6 @@ impl Supervisor for OutsideScaler {
     async fn kill(&self) -> Result<()> {
         let command = self.0.plan.controller.kill.as_ref().context("the plan has no controller.kill command")?;
         document::write(&self.0.folder.file(SCALER_OFF), &json!({"at": clock::now()}))?;
-        plan_commands::run(&self.0, "controller.kill", command, &[]).await.map(drop)
+        self.0.commands().run("controller.kill", command, &[]).await.map(drop)
     }
 }

@@ -19,7 +19,6 @@ use crate::live::orders::{CAPACITY_FILE, TARGET_FILE};
 use crate::live::run::{LAUNCH_ENV_FILE, LaunchEnv, LiveRun};
 use crate::live::services;
 use crate::pool::MARKERS_DIR;
-use crate::pool::access::control_dir;
 use crate::pool::ec2::INTENTS_DIR;
 use crate::sys::clock;
 use crate::sys::remote::{Agent, Script, Word};
@@ -56,9 +55,9 @@ impl OnService {
         services::machine(&self.run, &self.service)
     }
 
-    /// A run is named by its folder.
+    /// It keeps its name if the folder here is renamed.
     fn copy(&self) -> String {
-        format!("runs/{}", self.run.folder.name())
+        format!("runs/{}", self.run.folder.launch_name())
     }
 
     /// Adds copying the run's documents that `wanted` picks.
@@ -74,7 +73,8 @@ impl OnService {
     }
 
     async fn store_clock_offsets(&self, agent: &Agent) -> Result<()> {
-        let ahead = *self.ahead.get_or_try_init(|| self.run.measure_clock(agent)).await?;
+        let access = self.run.access();
+        let ahead = *self.ahead.get_or_try_init(|| access.measure_clock(agent)).await?;
         let read = Script::default().call("show", [&format!("{}/{CLOCKS_FILE}", self.copy())])?;
         let theirs: Clocks = serde_json::from_slice(&agent.run(&read).await?.stdout).unwrap_or_default();
         let workers = theirs.ahead_us.into_iter().map(|(source, further)| (source, ahead + Span(further)));
@@ -110,7 +110,7 @@ impl Supervisor for OnService {
         if self.run.has_ended() || self.is_alive().await? == Some(true) {
             return Ok(());
         }
-        let (agent, binary, copy) = (self.agent()?, self.run.binary()?, self.copy());
+        let (agent, binary, copy) = (self.agent()?, self.run.access().binary()?, self.copy());
         binary.install(&agent).await?;
         let there = LaunchEnv { working_dir: PathBuf::from("."), is_copy: true, ..self.run.launch_env.clone() };
         let script = (self.send(Script::default(), |name| ![CLOCKS_FILE, LAUNCH_ENV_FILE].contains(&name))?)
@@ -135,7 +135,7 @@ impl Supervisor for OnService {
         if !self.run.has_ended() {
             return Ok(());
         }
-        _ = agent.run(&Script::default().call("rm -rf", [&control_dir(&self.run, true).display()])?).await;
+        _ = agent.run(&Script::default().call("rm -rf", [&self.run.access().control_dir(true).display()])?).await;
         // Teardown must know of a launch that it had under way, even when no logs are wanted.
         agent.fetch(&self.copy(), &[INTENTS_DIR, MARKERS_DIR], self.run.folder.path()).await
     }

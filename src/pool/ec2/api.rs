@@ -15,12 +15,14 @@ use aws_sdk_ec2::types::{
     Filter, IamInstanceProfileSpecification, Instance, InstanceMarketOptionsRequest, MarketType, ResourceType,
     ShutdownBehavior, SpotInstanceType, SpotMarketOptions, Tag, TagSpecification, Volume,
 };
+use backon::Retryable;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::failure::{Failure, NO_CREDENTIALS, Retries};
+use super::failure::{BACKOFF, Failure, NO_CREDENTIALS, worth_retrying};
 use super::launch_intents::Intent;
 use super::model::{Resource, Tags};
-use crate::plan::machines::{Ec2Plan, Market};
+use crate::plan::pool::Market;
+use crate::plan::pool::ec2::Ec2Plan;
 
 const PAGE: i32 = 500;
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -50,13 +52,8 @@ async fn persist<T, E: ProvideErrorMetadata + Error + 'static, F: Future<Output 
     action: &'static str,
     call: impl Fn() -> F,
 ) -> Result<T, Failure> {
-    let mut retries = Retries::default();
-    loop {
-        match Box::pin(call()).await.map_err(|error| failure(action, &error)) {
-            Err(failure) if retries.allow(&failure) => retries.pause().await,
-            outcome => return outcome,
-        }
-    }
+    let attempt = || async { Box::pin(call()).await.map_err(|error| failure(action, &error)) };
+    attempt.retry(BACKOFF).when(worth_retrying()).await
 }
 
 fn tags(tags: &[Tag]) -> Tags {

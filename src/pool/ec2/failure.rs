@@ -2,9 +2,16 @@
 
 use std::time::Duration;
 
+use backon::ExponentialBuilder;
+
 use crate::sys::exit::Exit;
 
-const THROTTLED_TRIES: u32 = 24;
+/// Jittered, so that the run's processes do not all come back at once.
+pub const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(50))
+    .with_max_delay(Duration::from_millis(3200))
+    .with_max_times(23)
+    .with_jitter();
 const UNANSWERED_TRIES: u32 = 3;
 /// Beside the many codes that start with `Insufficient`.
 const SHORTAGES: [&str; 7] = [
@@ -84,27 +91,12 @@ impl From<Failure> for anyhow::Error {
     }
 }
 
-/// Counts the failed tries of one call.
-#[derive(Default)]
-pub struct Retries {
-    failed: u32,
-    unanswered: u32,
-}
-
-impl Retries {
-    /// Whether the call should be tried again after this failure.
-    pub fn allow(&mut self, failure: &Failure) -> bool {
-        self.failed += 1;
-        self.unanswered += u32::from(failure.in_doubt);
-        (failure.in_doubt || failure.is_throttling())
-            && self.failed < THROTTLED_TRIES
-            && self.unanswered < UNANSWERED_TRIES
-    }
-
-    /// Jittered, so that the run's processes do not all come back at once.
-    pub async fn pause(&self) {
-        let jitter = 0.5 + f64::from(uuid::Uuid::new_v4().as_bytes()[0]) / 512.0;
-        tokio::time::sleep(Duration::from_millis(50 << self.failed.min(7)).mul_f64(jitter)).await;
+/// Says, after each failure of one call, whether to try it again.
+pub fn worth_retrying() -> impl FnMut(&Failure) -> bool {
+    let mut unanswered = 0;
+    move |failure| {
+        unanswered += u32::from(failure.in_doubt);
+        (failure.in_doubt || failure.is_throttling()) && unanswered < UNANSWERED_TRIES
     }
 }
 

@@ -6,18 +6,19 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use backon::Retryable;
 use serde::{Deserialize, Serialize};
 
 use super::api::Api;
-use super::failure::{Failure, Retries};
+use super::failure::{BACKOFF, Failure, worth_retrying};
 use super::launch_intents::{CONSISTENCY, Entry, INTENTS_DIR, Intent, LaunchIntents};
 use super::model::{LAUNCH_TAG, OWNER_TAG, REQUESTED_TAG, RUN_ID_TAG, RUN_TAG, Resource, SERVICE_TAG, Tags};
 use super::sweep::Scope;
 use super::{sweep, user_data};
-use crate::engine::model::Span;
-use crate::live::run::LiveRun;
-use crate::plan::machines::Ec2Plan;
-use crate::store::document;
+use crate::engine::model::{Span, Time};
+use crate::plan::pool::ec2::Ec2Plan;
+use crate::pool::access::Access;
+use crate::store::{Recorder, document};
 use crate::sys::clock;
 use crate::sys::exit::Exit;
 
@@ -31,7 +32,9 @@ struct Account {
 }
 
 pub struct Fleet {
-    run: Rc<LiveRun>,
+    recorder: Rc<Recorder>,
+    owner: String,
+    expires: Time,
     pub plan: Ec2Plan,
     service: Option<String>,
     api: Api,
@@ -41,12 +44,14 @@ pub struct Fleet {
 }
 
 impl Fleet {
-    pub async fn open(run: Rc<LiveRun>, plan: Ec2Plan, service: Option<String>) -> Result<Self> {
+    pub async fn open(plan: Ec2Plan, access: &Access, expires: Time, service: Option<String>) -> Result<Self> {
         // A controller on a service's machine has that machine's credentials, and none of the user's profiles.
-        let api = Api::connect(&plan.region, plan.profile.as_deref().filter(|_| !run.launch_env.is_copy)).await?;
+        let api = Api::connect(&plan.region, plan.profile.as_deref().filter(|_| !access.is_copy)).await?;
         Ok(Self {
-            intents: LaunchIntents::at(run.folder.dir(INTENTS_DIR)?),
-            run,
+            intents: LaunchIntents::at(access.recorder.folder.dir(INTENTS_DIR)?),
+            recorder: access.recorder.clone(),
+            owner: access.owner.clone(),
+            expires,
             plan,
             service,
             api,
@@ -65,9 +70,9 @@ impl Fleet {
             Err(failure) if failure.is_general() => return Err(failure.into()),
             other => other.unwrap_or_default(),
         };
-        let path = self.run.folder.file(ACCOUNT_FILE);
+        let path = self.recorder.folder.file(ACCOUNT_FILE);
         match (document::read::<Account>(&path).ok().flatten(), ids.first()) {
-            (None, Some(_)) if !self.run.has_ended() => _ = document::write(&path, &Account { ids }),
+            (None, Some(_)) if !self.recorder.folder.has_ended() => _ = document::write(&path, &Account { ids }),
             (Some(ours), Some(theirs)) if !ours.ids.iter().any(|id| ids.contains(id)) => {
                 let ours = ours.ids.first().cloned().unwrap_or_default();
                 let cause = format!("the run is in AWS account {ours}, but these credentials are for {theirs}");
@@ -80,7 +85,7 @@ impl Fleet {
     }
 
     pub async fn refresh(&self) -> Result<(), Failure> {
-        let run_id = Some(self.run.folder.manifest.id.as_str());
+        let run_id = Some(self.recorder.folder.manifest.id.as_str());
         let mut found = self.api.instances(RUN_ID_TAG, run_id).await?;
         found.retain(|one| one.tag(RUN_ID_TAG) == run_id && one.tag(SERVICE_TAG) == self.service.as_deref());
         self.report_mishaps(&found);
@@ -100,7 +105,7 @@ impl Fleet {
         for (id, reason) in found.iter().filter_map(|instance| Some((&instance.id, instance.mishap()?))) {
             if !self.intents.read().terminated.contains(id) {
                 _ = self.intents.add(Entry::Terminated { instances: vec![id.clone()] });
-                _ = self.run.recorder.notice(&format!("EC2 ended an instance: {reason}"));
+                _ = self.recorder.notice(&format!("EC2 ended an instance: {reason}"));
             }
         }
     }
@@ -124,13 +129,13 @@ impl Fleet {
     }
 
     fn tags(&self, intent: &Intent) -> Tags {
-        let (folder, role) = (&self.run.folder, self.service.as_deref().unwrap_or("worker"));
-        let mut tags = Tags::from([("Name".to_owned(), format!("{}-{role}", folder.name()))]);
+        let (folder, role) = (&self.recorder.folder, self.service.as_deref().unwrap_or("worker"));
+        let mut tags = Tags::from([("Name".to_owned(), format!("{}-{role}", folder.launch_name()))]);
         tags.extend(self.plan.tags.iter().map(|(key, value)| (key.clone(), value.0.clone())));
         let own = [
-            (RUN_TAG, Some(folder.name().to_string())),
+            (RUN_TAG, Some(folder.launch_name().to_string())),
             (RUN_ID_TAG, Some(folder.manifest.id.clone())),
-            (OWNER_TAG, Some(self.run.launch_env.owner.clone())),
+            (OWNER_TAG, Some(self.owner.clone())),
             (SERVICE_TAG, self.service.clone()),
             (LAUNCH_TAG, Some(intent.token.clone())),
             (REQUESTED_TAG, Some(intent.requested.0.to_string())),
@@ -140,9 +145,9 @@ impl Fleet {
     }
 
     /// Returns the instances that `living` did not have before, and why they are fewer than `count`.
-    pub async fn launch(&self, count: u32) -> Result<(Vec<Resource>, Option<String>)> {
+    pub async fn launch(&self, count: u32, worker_script: Option<String>) -> Result<(Vec<Resource>, Option<String>)> {
         let before: BTreeSet<String> = self.living().into_iter().map(|instance| instance.id).collect();
-        let outcome = self.grow_to(before.len() + count as usize).await;
+        let outcome = self.grow_to(before.len() + count as usize, worker_script).await;
         let new: Vec<Resource> = self.living().into_iter().filter(|instance| !before.contains(&instance.id)).collect();
         match outcome {
             Ok(shortage) => Ok((new, shortage)),
@@ -151,8 +156,8 @@ impl Fleet {
         }
     }
 
-    async fn grow_to(&self, size: usize) -> Result<Option<String>> {
-        let user_data = user_data::compose(&self.run, &self.plan)?;
+    async fn grow_to(&self, size: usize, worker_script: Option<String>) -> Result<Option<String>> {
+        let user_data = user_data::compose(&self.plan, self.expires, worker_script)?;
         // Nothing new is asked for while an earlier request may have launched something.
         let unanswered: Vec<Intent> =
             self.intents.read().unanswered().filter(|intent| intent.service == self.service).cloned().collect();
@@ -186,40 +191,54 @@ impl Fleet {
     /// The inner result is EC2's last word: how many it granted, or why none. After an outer error the request
     /// stays open, and is sent again with the same token, which EC2 never honours twice. A request that is not
     /// `in_doubt` gets its token and times here.
-    async fn send(&self, mut intent: Intent, user_data: &str, mut in_doubt: bool) -> Result<Result<usize, Failure>> {
-        let mut retries = Retries::default();
-        loop {
-            let listed = if in_doubt { self.launched_by(&intent).await? } else { Vec::new() };
-            if in_doubt && (listed.len() >= intent.count as usize || clock::now() - intent.sent > CONSISTENCY) {
-                return self.close(&intent, listed).map(Ok);
-            }
-            intent.sent = clock::now();
-            if !in_doubt {
-                (intent.token, intent.requested) = (uuid::Uuid::new_v4().to_string(), intent.sent);
-            }
-            self.intents.add(Entry::Asked(intent.clone()))?;
-            // Only after the entry is written: a teardown then either finds the entry, or is seen here.
-            if self.run.has_ended() || intent.sent >= self.run.expires() {
-                if !in_doubt {
-                    self.close(&intent, Vec::new())?;
-                }
-                bail!("the run has ended");
-            }
-            let failure = match self.api.run_instances(&self.plan, &intent, &self.tags(&intent), user_data).await {
-                Ok(granted) => return self.close(&intent, granted).map(Ok),
-                Err(failure) => failure,
-            };
-            let may_be_unlisted = failure.may_hide_a_launch() && intent.sent - intent.requested < CONSISTENCY;
-            in_doubt = failure.in_doubt || (in_doubt && (failure.is_general() || may_be_unlisted));
-            if !in_doubt {
-                // Also when it was only throttled, so that a teardown in the pause has nothing to watch for.
-                self.close(&intent, listed)?;
-            }
-            if !retries.allow(&failure) {
-                return if in_doubt { Err(failure.into()) } else { Ok(Err(failure)) };
-            }
-            retries.pause().await;
+    async fn send(&self, intent: Intent, user_data: &str, in_doubt: bool) -> Result<Result<usize, Failure>> {
+        let request = RefCell::new((intent, in_doubt));
+        let attempt = || async {
+            let (mut intent, mut in_doubt) = request.borrow().clone();
+            let outcome = self.send_once(&mut intent, user_data, &mut in_doubt).await;
+            request.replace((intent, in_doubt));
+            outcome.map_or_else(|error| Ok(Err(error)), |answer| answer.map(Ok))
+        };
+        match attempt.retry(BACKOFF).when(worth_retrying()).await {
+            Ok(granted) => granted.map(Ok),
+            Err(failure) if request.borrow().1 => Err(failure.into()),
+            Err(refusal) => Ok(Err(refusal)),
         }
+    }
+
+    async fn send_once(
+        &self,
+        intent: &mut Intent,
+        user_data: &str,
+        in_doubt: &mut bool,
+    ) -> Result<Result<usize, Failure>> {
+        let listed = if *in_doubt { self.launched_by(intent).await? } else { Vec::new() };
+        if *in_doubt && (listed.len() >= intent.count as usize || clock::now() - intent.sent > CONSISTENCY) {
+            return self.close(intent, listed).map(Ok);
+        }
+        intent.sent = clock::now();
+        if !*in_doubt {
+            (intent.token, intent.requested) = (uuid::Uuid::new_v4().to_string(), intent.sent);
+        }
+        self.intents.add(Entry::Asked(intent.clone()))?;
+        // Only after the entry is written: a teardown then either finds the entry, or is seen here.
+        if self.recorder.folder.has_ended() || intent.sent >= self.expires {
+            if !*in_doubt {
+                self.close(intent, Vec::new())?;
+            }
+            bail!("the run has ended");
+        }
+        let failure = match self.api.run_instances(&self.plan, intent, &self.tags(intent), user_data).await {
+            Ok(granted) => return self.close(intent, granted).map(Ok),
+            Err(failure) => failure,
+        };
+        let may_be_unlisted = failure.may_hide_a_launch() && intent.sent - intent.requested < CONSISTENCY;
+        *in_doubt = failure.in_doubt || (*in_doubt && (failure.is_general() || may_be_unlisted));
+        if !*in_doubt {
+            // Also when it was only throttled, so that a teardown in the pause has nothing to watch for.
+            self.close(intent, listed)?;
+        }
+        Ok(Err(failure))
     }
 
     async fn launched_by(&self, intent: &Intent) -> Result<Vec<String>, Failure> {
@@ -256,7 +275,7 @@ impl Fleet {
 
     /// Returns what is left.
     pub async fn sweep(&self, scope: Scope) -> Result<Vec<String>> {
-        let (is_our_account, run_id) = (self.check_account().await?, &self.run.folder.manifest.id);
+        let (is_our_account, run_id) = (self.check_account().await?, &self.recorder.folder.manifest.id);
         let left = sweep::sweep(&self.api, &self.intents, run_id, scope).await?;
         let is_open = !is_our_account && left.is_empty() && self.intents.read().has_unterminated();
         if is_open && self.api.instances(RUN_ID_TAG, Some(run_id)).await?.is_empty() {

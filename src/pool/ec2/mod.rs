@@ -12,12 +12,14 @@ mod user_data;
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fs;
+use std::iter::repeat;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use async_trait::async_trait;
+use backon::Retryable;
 use tokio::sync::Semaphore;
 
 pub use self::api::Api;
@@ -25,13 +27,13 @@ pub use self::fleet::Fleet;
 pub use self::launch_intents::{INTENTS_DIR, LaunchIntents};
 use self::model::Resource;
 pub use self::sweep::{Scope, sweep};
-use super::access::{NewWorker, in_parallel};
-use super::{Grant, Machine, Pool, WorkerSignal};
-use crate::engine::model::WorkerId;
+use super::access::in_parallel;
+use super::remote_workers::{NewWorker, RemoteWorkers};
+use super::{Grant, Launcher, Machine, Pool, WorkerSignal};
 use crate::engine::model::event::Event;
-use crate::live::run::LiveRun;
-use crate::plan::machines::{Address, Ec2Plan, StartBy};
-use crate::store::document;
+use crate::engine::model::{Time, WorkerId};
+use crate::plan::pool::ec2::{Address, Ec2Plan, StartBy};
+use crate::store::{Recorder, document};
 use crate::sys::remote::{Agent, Script, Started, Unfit};
 
 /// How long a new instance may be out of reach before that is worth a notice.
@@ -67,8 +69,9 @@ pub fn explain_login(error: &anyhow::Error) -> String {
 }
 
 #[derive(Clone)]
-pub struct Ec2Pool {
-    run: Rc<LiveRun>,
+pub(super) struct Ec2Pool {
+    recorder: Rc<Recorder>,
+    remote: RemoteWorkers,
     fleet: Rc<Fleet>,
     /// Has a file for each worker that was told to drain, so that a later controller knows too.
     draining: PathBuf,
@@ -76,13 +79,14 @@ pub struct Ec2Pool {
 }
 
 impl Ec2Pool {
-    pub async fn open(run: Rc<LiveRun>, plan: &Ec2Plan) -> Result<Self> {
-        let fleet = Rc::new(Fleet::open(run.clone(), plan.clone(), None).await?);
-        Ok(Self { draining: run.folder.dir("draining")?, run, fleet, watched: Rc::default() })
+    pub async fn open(plan: &Ec2Plan, remote: RemoteWorkers, expires: Time) -> Result<Self> {
+        let fleet = Rc::new(Fleet::open(plan.clone(), &remote.access, expires, None).await?);
+        let recorder = remote.access.recorder.clone();
+        Ok(Self { draining: recorder.folder.dir("draining")?, recorder, remote, fleet, watched: Rc::default() })
     }
 
     fn address(&self) -> Address {
-        if self.run.launch_env.is_copy { Address::Private } else { self.fleet.plan.address }
+        if self.remote.access.is_copy { Address::Private } else { self.fleet.plan.address }
     }
 
     fn machine(&self, instance: &Resource) -> Machine {
@@ -93,32 +97,34 @@ impl Ec2Pool {
     fn agent(&self, id: &str) -> Result<Agent> {
         let instance = self.fleet.described(id).with_context(|| format!("EC2 does not list {id} yet"))?;
         let address = instance.address(self.address()).with_context(|| format!("{id} is {}", instance.state))?;
-        Ok(self.run.reach_instance(&self.run.pool_ssh(), address, id, "worker"))
+        Ok(self.remote.access.reach_instance(&self.remote.ssh, address, id, "worker"))
     }
 
     async fn await_ssh(&self, id: &str) -> Result<Agent> {
         let mut limit = Instant::now() + QUIET_BOOT.min(self.fleet.plan.shared().ready_timeout.duration() / 2);
-        loop {
-            let reach = async {
-                let (agent, _turn) = (self.agent(id)?, LOGINS.acquire().await?);
-                agent.living().await.map(|_| agent)
-            };
-            match reach.await {
-                Ok(agent) => return Ok(agent),
-                Err(error) if Instant::now() >= limit => bail!(explain_login(&error)),
-                Err(error) if is_denial(&error) => limit = limit.min(Instant::now() + QUIET_DENIAL),
-                Err(_) => {}
+        let reach = || async {
+            let (agent, _turn) = (self.agent(id)?, LOGINS.acquire().await?);
+            agent.living().await.map(|_| agent)
+        };
+        let is_early = |error: &anyhow::Error| {
+            if is_denial(error) {
+                limit = limit.min(Instant::now() + QUIET_DENIAL);
             }
-            tokio::time::sleep(self.fleet.poll_period()).await;
-        }
+            Instant::now() < limit
+        };
+        reach
+            .retry(repeat(self.fleet.poll_period()))
+            .when(is_early)
+            .await
+            .map_err(|error| anyhow!(explain_login(&error)))
     }
 
     async fn start_worker(&self, agent: &Agent, machine: &Machine) -> Result<Started> {
         let _turn = LOGINS.acquire().await?;
         await_user_data(&self.fleet.plan, agent).await?;
-        self.run.binary()?.install(agent).await?;
-        let ahead = self.run.measure_clock(agent).await?;
-        self.run.start_worker(agent, &NewWorker { id: &machine.id, started: machine.started, ahead, seats: 0 }).await
+        self.remote.access.binary()?.install(agent).await?;
+        let ahead = self.remote.access.measure_clock(agent).await?;
+        self.remote.start(agent, &NewWorker { id: &machine.id, started: machine.started, ahead, seats: 0 }).await
     }
 
     /// Terminates the instance if its worker has ended, and says whether it had.
@@ -127,8 +133,8 @@ impl Ec2Pool {
         if agent.is_alive(id).await? {
             return Ok(false);
         }
-        if let Err(error) = self.run.fetch_worker_logs(&agent).await {
-            self.run.recorder.notice(&format!("the last logs of {id} could not be fetched: {error:#}"))?;
+        if let Err(error) = self.remote.fetch_logs(&agent).await {
+            self.recorder.notice(&format!("the last logs of {id} could not be fetched: {error:#}"))?;
         }
         self.fleet.terminate(&[id]).await.map(|()| true)
     }
@@ -141,7 +147,7 @@ impl Ec2Pool {
                 let pool = self.clone();
                 tokio::task::spawn_local(async move {
                     // Again, as the first signal may not have arrived, and the controller sends no second.
-                    _ = async { pool.agent(&id)?.signal(&id, WorkerSignal::Drain.name()).await }.await;
+                    _ = async { pool.agent(&id)?.signal(&id, WorkerSignal::Drain.into()).await }.await;
                     if let Ok(true) = pool.retire_if_idle(&id).await {
                         _ = fs::remove_file(file.path());
                     }
@@ -159,50 +165,19 @@ impl Pool for Ec2Pool {
     }
 
     async fn check(&self) -> Result<()> {
-        let run = &self.run;
-        run.binary()?.check().await?;
-        let of_services = run.plan.services.iter().flatten().filter_map(|(_, service)| service.ssh.as_ref());
-        of_services.chain([&self.fleet.plan.ssh]).try_for_each(|ssh| run.check_ssh_files(ssh))?;
+        self.remote.access.binary()?.check().await?;
+        self.remote.access.check_ssh_files(&self.fleet.plan.ssh)?;
         self.fleet.check_account().await?;
-        self.fleet.refresh().await?;
-        run.plan.password_warning().map_or(Ok(()), |warning| run.recorder.notice(warning))
+        Ok(self.fleet.refresh().await?)
     }
 
     async fn list(&self) -> Result<Vec<Machine>> {
         self.fleet.refresh().await?;
         let living = self.fleet.living();
-        if !self.run.has_ended() {
+        if !self.recorder.folder.has_ended() {
             self.watch_draining(&living);
         }
         Ok(living.iter().map(|instance| self.machine(instance)).collect())
-    }
-
-    async fn launch(&self, count: u32) -> Result<Grant> {
-        let (instances, shortage) = self.fleet.launch(count).await?;
-        Ok(Grant { machines: instances.iter().map(|instance| self.machine(instance)).collect(), shortage })
-    }
-
-    async fn provision(&self, machine: &Machine) -> Result<()> {
-        if self.fleet.plan.start_by == StartBy::UserData {
-            return Ok(());
-        }
-        let id = machine.id.as_str();
-        match self.start_worker(&self.await_ssh(id).await?, machine).await {
-            Err(error) if error.is::<Unfit>() => {
-                self.run.recorder.record(Event::LaunchRefused { cause: format!("{error:#}"), shortage: false })?;
-                return self.fleet.terminate(&[id]).await;
-            }
-            Ok(Started::Running) => tokio::time::sleep(FIRST_LOOK).await,
-            other => _ = other?,
-        }
-        // Its instance may well have been killed meanwhile.
-        if let Ok(true) = self.retire_if_idle(id).await {
-            let log = fs::read_to_string(self.run.folder.file(&format!("logs/{id}.log"))).unwrap_or_default();
-            if let Some(last_words) = log.lines().last() {
-                self.run.recorder.notice(&format!("worker {id} ended at once: {last_words}"))?;
-            }
-        }
-        Ok(())
     }
 
     async fn signal(&self, worker: &WorkerId, signal: WorkerSignal) -> Result<()> {
@@ -213,7 +188,7 @@ impl Pool for Ec2Pool {
         if self.fleet.described(id).is_none() {
             self.fleet.refresh().await?;
         }
-        let sent = async { self.agent(id)?.signal(id, signal.name()).await }.await;
+        let sent = async { self.agent(id)?.signal(id, signal.into()).await }.await;
         if sent.is_err() && self.list().await?.iter().all(|machine| machine.id != *worker) {
             return Ok(());
         }
@@ -233,16 +208,52 @@ impl Pool for Ec2Pool {
         }
         self.fleet.refresh().await?;
         // An instance whose clock nobody has read never had a worker.
-        let (living, measured) = (self.fleet.living(), self.run.folder.clock_offsets()?);
+        let (living, measured) = (self.fleet.living(), self.recorder.folder.clock_offsets()?);
         let fetch = async |instance: &Resource| {
-            let fetched = async { self.run.fetch_worker_logs(&self.agent(&instance.id)?).await }.await;
+            let fetched = async { self.remote.fetch_logs(&self.agent(&instance.id)?).await }.await;
             Some(format!("{}: {:#}", instance.id, fetched.err()?))
         };
         let started = living.iter().filter(|instance| measured.contains_key(&instance.id));
         Ok(in_parallel(started.map(fetch)).await.into_iter().flatten().collect())
     }
 
-    async fn release_all(&self) -> Result<Option<Vec<String>>> {
-        self.fleet.sweep(Scope::Workers).await.map(Some)
+    async fn release_all(&self) -> Result<Vec<String>> {
+        self.fleet.sweep(Scope::Workers).await
+    }
+
+    fn launcher(self: Rc<Self>) -> Option<Rc<dyn Launcher>> {
+        Some(self)
+    }
+}
+
+#[async_trait(?Send)]
+impl Launcher for Ec2Pool {
+    async fn launch(&self, count: u32) -> Result<Grant> {
+        let script = (self.fleet.plan.start_by == StartBy::UserData).then(|| user_data::worker_script(&self.remote));
+        let (instances, shortage) = self.fleet.launch(count, script.transpose()?).await?;
+        Ok(Grant { machines: instances.iter().map(|instance| self.machine(instance)).collect(), shortage })
+    }
+
+    async fn provision(&self, machine: &Machine) -> Result<()> {
+        if self.fleet.plan.start_by == StartBy::UserData {
+            return Ok(());
+        }
+        let id = machine.id.as_str();
+        match self.start_worker(&self.await_ssh(id).await?, machine).await {
+            Err(error) if error.is::<Unfit>() => {
+                self.recorder.record(Event::LaunchRefused { cause: format!("{error:#}"), shortage: false })?;
+                return self.fleet.terminate(&[id]).await;
+            }
+            Ok(Started::Running) => tokio::time::sleep(FIRST_LOOK).await,
+            other => _ = other?,
+        }
+        // Its instance may well have been killed meanwhile.
+        if let Ok(true) = self.retire_if_idle(id).await {
+            let log = fs::read_to_string(self.recorder.folder.file(&format!("logs/{id}.log"))).unwrap_or_default();
+            if let Some(last_words) = log.lines().last() {
+                self.recorder.notice(&format!("worker {id} ended at once: {last_words}"))?;
+            }
+        }
+        Ok(())
     }
 }

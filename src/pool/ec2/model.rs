@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::engine::model::Time;
-use crate::plan::machines::Address;
+use crate::plan::pool::ec2::Address;
 
 pub const RUN_TAG: &str = "epumgmt:run";
 pub const RUN_ID_TAG: &str = "epumgmt:run-id";

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::failure::Failure;
 use super::launch_intents::Intent;
 use super::model::{Resource, Tags};
-use crate::plan::machines::Ec2Plan;
+use crate::plan::pool::ec2::Ec2Plan;
 use crate::sys::exit::Exit;
 
 pub enum Api {}

@@ -4,8 +4,8 @@ use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::engine::model::{Span, Time};
-use crate::live::run::LiveRun;
-use crate::plan::machines::{Ec2Plan, StartBy};
+use crate::plan::pool::ec2::Ec2Plan;
+use crate::pool::remote_workers::RemoteWorkers;
 use crate::sys::exit::Exit;
 use crate::sys::remote::{Script, Shell};
 
@@ -24,20 +24,20 @@ fn lifetime_hook(expires: Time) -> String {
 
 /// The instance ends with its worker, however that ends. It waits in the background for cloud-init to finish, which
 /// runs the `runcmd` of a `#cloud-config` after the scripts.
-fn worker_script(run: &LiveRun) -> Result<String> {
+pub(super) fn worker_script(remote: &RemoteWorkers) -> Result<String> {
     let script = Script::default().line(AWAIT_CLOUD_INIT).line("node=$(cloud-init query v1.instance_id) || exit");
-    let (script, command) = run.worker_command(run.binary()?.install_script(script)?, Span::ZERO)?;
+    let (script, command) = remote.command(remote.access.binary()?.install_script(script)?, Span::ZERO)?;
     let script = script.call("set --", command)?.line(r#"kept=yes; start "$node" 0 0 "$@" "$node" && await "$node""#);
-    let program = run.agent(Shell::Local, ".epumgmt".to_owned()).boot_program(&script)?;
+    let program = remote.access.agent(Shell::Local, ".epumgmt".to_owned()).boot_program(&script)?;
     Ok(format!("#!/bin/sh\ncd \"${{HOME:-/root}}\" || exit\n{{ (\n{program}); {POWER_OFF}; }} >epumgmt.log 2>&1 &\n"))
 }
 
-pub fn compose(run: &LiveRun, plan: &Ec2Plan) -> Result<String> {
+pub fn compose(plan: &Ec2Plan, expires: Time, worker_script: Option<String>) -> Result<String> {
     // cloud-init finds the type of plain text from its first line.
     let parts = [
-        ("cloud-boothook", "1-lifetime", Some(lifetime_hook(run.expires()))),
+        ("cloud-boothook", "1-lifetime", Some(lifetime_hook(expires))),
         ("plain", "2-plan", plan.user_data.clone()),
-        ("x-shellscript", "3-worker", (plan.start_by == StartBy::UserData).then(|| worker_script(run)).transpose()?),
+        ("x-shellscript", "3-worker", worker_script),
     ];
     let mut text = format!("Content-Type: multipart/mixed; boundary=\"{BOUNDARY}\"\nMIME-Version: 1.0\n\n");
     for (kind, name, content) in parts {

@@ -301,7 +301,7 @@ impl Queue for AmqpQueue {
             return Ok(());
         }
         self.note_alarm()?;
-        if self.run.plan.pool.is_out_of_reach() {
+        if !self.run.plan.pool.capabilities().can_log_in {
             self.store_clock_offsets()?;
         }
         collector.collect(&self.run, thorough).await

@@ -20,7 +20,7 @@ const SITE: &str = "batch-site.json";
 
 /// Where the batch system's commands run.
 pub fn head_node(run: &LiveRun, plan: &BatchPlan) -> Shell {
-    let reach = |host: &String| run.reach_host(&plan.ssh.clone().unwrap_or_default(), host, "head").shell;
+    let reach = |host: &String| run.access().reach_host(&plan.ssh.clone().unwrap_or_default(), host, "head").shell;
     plan.host.as_ref().map_or(Shell::Local, reach)
 }
 

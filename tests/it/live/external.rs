@@ -10,7 +10,7 @@ const OBSERVER: &str =
     "queue: {type: amqp, name: QUEUE}\npool: {type: external}\ncontroller: {policy: {type: external}}\n";
 
 /// Ends the scaler and its workers, which are not the run's to end.
-struct OutsideScaler<'a>(&'a Sandbox);
+pub struct OutsideScaler<'a>(pub &'a Sandbox);
 
 impl Drop for OutsideScaler<'_> {
     fn drop(&mut self) {

@@ -3,7 +3,7 @@ mod amqp;
 mod broker_faults;
 pub mod descendants;
 mod examples;
-mod external;
+pub mod external;
 mod faults;
 mod main_job;
 mod recovery;

@@ -225,3 +225,20 @@ fn faults_and_teardown_reach_every_descendant_on_a_host() {
     assert!(sandbox.ok("killrun -n again").stdout.contains("nothing is left"));
     assert_no_escapee(&sandbox);
 }
+
+#[test]
+#[ignore = "needs sshd and RabbitMQ; run scripts/test"]
+fn a_controller_on_a_services_host_still_obeys_a_run_whose_folder_was_renamed() {
+    let (bench, sandbox) = (Bench::start(None), Sandbox::new());
+    bench.add_host(A, json!({}));
+    let mut plan = plan(&bench, &[A], 2, 1);
+    plan["services"] = json!([{"head": {"host": A}}]);
+    plan["controller"]["service"] = json!("head");
+    sandbox.write("plan.yaml", plan.to_string());
+    sandbox.ok("launch -n t -p plan.yaml");
+    fs::rename(sandbox.run_dir("t"), sandbox.run_dir("renamed")).unwrap();
+    sandbox.ok("reconfigure-n -n renamed --newn 2");
+    wait_until("the second worker", || workers(&sandbox, "renamed").len() == 2);
+    sandbox.ok("killrun -n renamed").prints("2 workers ended");
+    assert_eq!(runs_on(&bench, A), 0);
+}

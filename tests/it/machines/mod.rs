@@ -3,6 +3,7 @@
 mod bench;
 #[cfg(feature = "ec2")]
 mod cloud;
+mod contract;
 #[cfg(feature = "ec2")]
 mod ec2;
 #[cfg(feature = "ec2")]

@@ -52,3 +52,18 @@ fn a_build_without_ec2_says_so() {
     sandbox.run(&format!("launch -n t -p '{}'", shipped("plans/ec2.yaml"))).exits(3).says("built without EC2");
     assert!(!sandbox.run_dir("t").exists());
 }
+
+#[test]
+fn faults_that_need_ssh_are_refused_before_instances_without_it_are_paid_for() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "plan.yaml",
+        "queue: {type: amqp}\ncontroller: {scale_in: kill}\npool: {type: ec2, region: us-east-1, image: ami-1, \
+         instance_type: t3.small, start_by: user-data, binary: {installed: epumgmt}}\n",
+    );
+    for fault in ["PAUSE", "RECLAIM"] {
+        sandbox.write("workload.def", format!("{fault} 1 1 1\n"));
+        let refusal = format!("{fault} lines, which need SSH, and pool.start_by is user-data");
+        sandbox.run("run -n t -p plan.yaml -f workload.def").exits(2).warns(&refusal);
+    }
+}

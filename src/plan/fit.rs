@@ -1,0 +1,89 @@
+//! Holds a plan and a workload against what the plan's pool and queue can do.
+
+use super::pool::Lack;
+use super::queue::QueueKind;
+use super::{Flaw, Plan, first_flaw};
+use crate::engine::control::controller::ScaleIn;
+use crate::engine::control::policy::PolicyPlan;
+use crate::engine::workload::Workload;
+
+impl Plan {
+    /// Whether someone else scales the pool.
+    pub fn has_outside_scaler(&self) -> bool {
+        matches!(self.controller.policy, PolicyPlan::External(_))
+    }
+
+    fn has_broker(&self) -> bool {
+        matches!(self.queue.kind(), QueueKind::Amqp | QueueKind::Http)
+    }
+
+    /// What a simulation could do, but real workers cannot.
+    pub(super) fn live_flaw(&self) -> Option<Flaw> {
+        let (pool, controller, outside_scaler) =
+            (self.pool.capabilities(), &self.controller, self.has_outside_scaler());
+        let has_commands = controller.kill.is_some() || controller.restart.is_some();
+        first_flaw([
+            (
+                self.queue.kind() == QueueKind::Embedded && !pool.is_on_this_machine,
+                "pool.type",
+                "the embedded queue serves only the local pool; set queue.type to amqp, http, slurm or torque",
+            ),
+            (
+                !pool.launches && !outside_scaler,
+                "controller.policy",
+                "an external pool needs `policy: {type: external}`",
+            ),
+            (outside_scaler && pool.owns_workers, "pool.type", "the external policy needs `pool: {type: external}`"),
+            (
+                !pool.owns_workers && self.job.command.is_some() && self.has_broker(),
+                "job.command",
+                "outside workers do not read the plan; give it to them as `epumgmt worker --command`",
+            ),
+            (has_commands && !outside_scaler, "controller", "`kill` and `restart` are for the external policy"),
+            (
+                controller.service.is_some() && (pool.is_on_this_machine || !pool.launches),
+                "controller.service",
+                "only the controller of a hosts or ec2 pool can run on a service's machine",
+            ),
+            (
+                controller.ssh.is_some() && controller.service.is_none(),
+                "controller.ssh",
+                "this is for a controller on a service's machine; write pool.ssh",
+            ),
+            (
+                !outside_scaler && pool.signal.is_err() && controller.scale_in == ScaleIn::Drain,
+                "pool.start_by",
+                "without SSH a worker cannot be told to drain; add `scale_in: kill` to the controller section",
+            ),
+        ])
+        .or_else(|| self.pool.kind().live_flaw("pool"))
+    }
+
+    /// Why one of the workload's faults could not be injected.
+    pub fn workload_flaw(&self, workload: &Workload) -> Option<String> {
+        let (pool, controller) = (self.pool.capabilities(), &self.controller);
+        let outage = (!self.has_outside_scaler() || (controller.kill.is_some() && controller.restart.is_some()))
+            .then_some(())
+            .ok_or(Lack::Commands("`controller.kill` and `controller.restart` commands"));
+        let (kind, lack) = workload.faults().find_map(|fault| {
+            Some((fault.kind, fault.definition().effects().find_map(|effect| pool.carry_out(effect, outage).err())?))
+        })?;
+        let starter = match self.queue.kind() {
+            QueueKind::Slurm => "slurm-kill",
+            QueueKind::Torque => "torque-kill",
+            QueueKind::Embedded | QueueKind::Amqp | QueueKind::Http => "external",
+        };
+        Some(match lack {
+            Lack::Commands(missing) => format!(
+                "the workload has {kind} lines, and on an external pool those need {missing} in the plan; \
+                 `epumgmt starter-plan {starter}` prints a plan that can kill"
+            ),
+            Lack::Pool(needed) => format!("the workload has {kind} lines, which need {needed}"),
+        })
+    }
+
+    /// What the user must know before a launch that shows the broker's password to others.
+    pub fn password_warning(&self) -> Option<&'static str> {
+        self.pool.capabilities().password_warning.filter(|_| self.has_broker())
+    }
+}

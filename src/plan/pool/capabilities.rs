@@ -1,0 +1,48 @@
+//! What a pool can do, as a value. Code outside a pool goes by this, and not by the pool's type.
+
+use crate::engine::workload::fault::Effect;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Capabilities {
+    /// Whether the workers are the run's: they follow its plan, and teardown ends them and counts what is left.
+    pub owns_workers: bool,
+    /// Whether it has a `Launcher`, without which none of our policies can scale it.
+    pub launches: bool,
+    pub kill: Result<(), Lack>,
+    /// Draining, pausing and waking.
+    pub signal: Result<(), Lack>,
+    pub is_on_this_machine: bool,
+    /// Whether the workers' machines can be logged in to, to read their clocks and logs.
+    pub can_log_in: bool,
+    /// Whether a machine may have several workers.
+    pub shares_machines: bool,
+    /// Whether a machine costs money from its launch until it is released.
+    pub rents_machines: bool,
+    /// How others get to see the broker's password, if they do.
+    pub password_warning: Option<&'static str>,
+}
+
+/// Why something cannot be done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lack {
+    /// The plan could add these commands.
+    Commands(&'static str),
+    /// It takes a pool like this.
+    Pool(&'static str),
+}
+
+impl Lack {
+    pub const OWNERSHIP: Self = Self::Pool("a pool that epumgmt owns");
+}
+
+impl Capabilities {
+    /// `outage` says whether the pool's controller can be stopped and started.
+    pub fn carry_out(&self, effect: Effect, outage: Result<(), Lack>) -> Result<(), Lack> {
+        match effect {
+            Effect::EndWorkers(_) => self.kill,
+            Effect::WarnWorkers | Effect::FreezeWorkers | Effect::ThawWorkers => self.signal,
+            Effect::WithholdMachines => self.launches.then_some(()).ok_or(Lack::OWNERSHIP),
+            Effect::StopController | Effect::StartController => outage,
+        }
+    }
+}
