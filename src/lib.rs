@@ -3,6 +3,7 @@
 
 mod cli;
 mod engine;
+mod evidence;
 mod hpc;
 mod import;
 mod live;

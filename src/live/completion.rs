@@ -8,7 +8,8 @@ use super::log_tail::Facts;
 use crate::engine::model::event::Event;
 use crate::engine::model::{JobId, Span, Time};
 use crate::engine::workload::{Action, Workload};
-use crate::queue::{QueueState, Unknowable};
+use crate::evidence::Ends;
+use crate::queue::QueueState;
 use crate::store::log_reader::LogReader;
 use crate::sys::clock;
 use crate::sys::exit::Exit;
@@ -24,8 +25,9 @@ pub enum Completion {
     JobsMissing,
 }
 
-#[derive(Default)]
 pub struct CompletionWatch {
+    /// For how long the queue's depth may be wrong.
+    depth_lag: Span,
     /// The time since which this number of events and this emptiness of the queue have held.
     unchanged: Option<(Time, (u64, bool))>,
     /// How often the queue could not prove that it is empty, and when it may be asked again.
@@ -34,6 +36,10 @@ pub struct CompletionWatch {
 }
 
 impl CompletionWatch {
+    pub fn new(depth_lag: Span) -> Self {
+        Self { depth_lag, unchanged: None, doubts: 0, next_proof: Time::ZERO }
+    }
+
     /// `queue` is absent if it could not be asked.
     pub fn judge(&mut self, now: Time, workload: &Workload, facts: &Facts, queue: Option<&QueueState>) -> Completion {
         let empty = queue.is_some_and(|queue| queue.complete && queue.waiting == 0 && queue.running == 0);
@@ -46,17 +52,23 @@ impl CompletionWatch {
             // A queue that is not empty may be about to repeat a job, or may hold someone else's.
             (true, 0) if empty || quiet => Completion::Done,
             (true, _) if empty && quiet => Completion::Done,
-            (false, 0) if empty && quiet && now >= self.next_proof => Completion::JobsMissing,
+            (false, 0) if empty && quiet && now >= self.next_proof.max(since + self.depth_lag) => {
+                Completion::JobsMissing
+            }
             _ => Completion::Waiting,
         }
     }
 
     /// After `JobsMissing`: whether the queue proves that it does not have them.
     pub async fn is_proven(&mut self, open: &OpenRun) -> Result<bool> {
-        let Err(doubt) = open.queue.prove_empty().await else { return Ok(true) };
-        if doubt.is::<Unknowable>() {
-            return Err(Exit::Environment.because(doubt.to_string()));
-        }
+        let Err(doubt) = open.queue.prove_empty().await else {
+            return match open.queue.proves()?.ends {
+                Ends::All => Ok(true),
+                Ends::WhileListed { system } => Err(Exit::Environment.because(format!(
+                    "jobs left {system}'s queue unseen, and it has no history to tell how they ended"
+                ))),
+            };
+        };
         if self.doubts == 0 {
             open.run
                 .recorder

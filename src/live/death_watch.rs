@@ -7,7 +7,8 @@ use anyhow::Result;
 use super::OpenRun;
 use crate::engine::model::event::{EndCause, Event};
 use crate::engine::model::{Time, WorkerId};
-use crate::queue::{QueueState, WorkerState};
+use crate::evidence::WorkerState;
+use crate::queue::QueueState;
 use crate::sys::clock;
 
 pub struct DeathWatch<'a> {
@@ -44,7 +45,7 @@ impl<'a> DeathWatch<'a> {
         if !self.listen().await? {
             return Ok(());
         }
-        let (now, silence) = (clock::now(), self.open.run.silence_of_the_dead());
+        let (now, Some(silence)) = (clock::now(), self.open.queue.proves()?.death_after) else { return Ok(()) };
         for worker in expected {
             if self.beats.get(&worker).is_some_and(|last| now - last.heard > silence) {
                 self.record_end(worker, now)?;
@@ -55,12 +56,12 @@ impl<'a> DeathWatch<'a> {
 
     /// Returns whether every outside worker that is alive has been heard.
     async fn listen(&mut self) -> Result<bool> {
-        if self.open.owns_pool() {
+        if self.open.owns_pool() || self.open.queue.proves()?.death_after.is_none() {
             return Ok(false);
         }
         let Ok(QueueState { workers, complete, .. }) = self.open.queue.observe().await else { return Ok(false) };
         let slots = self.open.run.plan.pool.shared().slots;
-        for worker in workers.into_iter().filter(|worker| worker.beat.is_from_a_process()) {
+        for worker in workers {
             if worker.beat.busy > slots && !std::mem::replace(&mut self.has_noted_slots, true) {
                 self.open.run.recorder.notice(&format!(
                     "a worker runs more jobs at once than pool.slots, which is {slots}; set that to the workers' \

@@ -156,7 +156,8 @@ impl Driver<'_> {
     }
 
     async fn watch(&self, mut tail: LogTail, show: &dyn Fn(&Progress)) -> Result<Ending> {
-        let (mut completion, jobs, mut was_cut_off) = (CompletionWatch::default(), self.workload.job_count(), false);
+        let mut completion = CompletionWatch::new(self.open.run.plan.queue.capabilities().depth_lag);
+        let (jobs, mut was_cut_off) = (self.workload.job_count(), false);
         while !self.open.run.has_ended() {
             // The queue is asked before the logs are read: a job leaves it only after its end was logged.
             let cues_done = self.cues_done.get();

@@ -12,7 +12,7 @@ use super::{OpenRun, orders};
 use crate::engine::model::run::Source;
 use crate::engine::model::{RunName, Span, Speed, Time};
 use crate::plan::PlanFile;
-use crate::queue::{QueueState, retry_delay};
+use crate::queue::{BACKOFF, QueueState};
 use crate::store::{Home, RunFolder, document};
 use crate::sys::clock;
 use crate::sys::exit::Exit;
@@ -44,7 +44,7 @@ pub async fn bring_up(open: &OpenRun) -> Result<()> {
     if open.owns_pool() {
         let settings = Settings {
             run: Some(run.folder.manifest.id.clone()),
-            source: open.queue.work_source()?,
+            source: open.queue.work_source().clone(),
             slots: plan.pool.shared().slots,
             command: plan.job.command.clone(),
             heartbeat: plan.controller.heartbeat,
@@ -115,10 +115,7 @@ async fn ask_queue(open: &OpenRun) -> Result<QueueState> {
             tracing::warn!("{error:#}; trying again for {QUEUE_PATIENCE}");
         }
     };
-    ask.retry((0..).map(|failures| retry_delay(failures).duration()))
-        .when(|_| clock::now() < limit && !open.run.has_ended())
-        .notify(warn)
-        .await
+    ask.retry(BACKOFF).when(|_| clock::now() < limit && !open.run.has_ended()).notify(warn).await
 }
 
 fn stillborn(facts: &Facts, since: Time) -> usize {

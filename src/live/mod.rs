@@ -15,6 +15,7 @@ mod open_run;
 pub mod orders;
 mod pools;
 pub mod preflight;
+pub mod queues;
 pub mod run;
 pub mod services;
 mod step_executor;

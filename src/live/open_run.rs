@@ -8,11 +8,10 @@ use futures_util::future::join_all;
 
 use super::run::LiveRun;
 use super::supervisor::Supervisor;
-use super::{pools, services, supervisor};
+use super::{pools, queues, services, supervisor};
 use crate::engine::model::WorkerId;
 use crate::engine::model::event::{EndCause, Event};
 use crate::pool::Pool;
-use crate::queue;
 use crate::queue::Queue;
 use crate::store::RunFolder;
 use crate::sys::clock;
@@ -20,7 +19,7 @@ use crate::sys::exit::Exit;
 
 pub struct OpenRun {
     pub run: Rc<LiveRun>,
-    pub queue: Rc<dyn Queue>,
+    pub queue: Rc<Queue>,
     pub pool: Rc<dyn Pool>,
     pub controller: Box<dyn Supervisor>,
     /// Whether it is this process that holds the `DriverLock`.
@@ -30,7 +29,7 @@ pub struct OpenRun {
 impl OpenRun {
     pub async fn open(folder: RunFolder, role: &str) -> Result<Self> {
         let run = Rc::new(LiveRun::open(folder, role)?);
-        let queue = queue::open(&run)?;
+        let queue = Rc::new(queues::open(&run)?);
         let (pool, controller) = (pools::open(&run, &queue).await?, supervisor::open(&run)?);
         Ok(Self { pool, controller, queue, run, is_driver: role == "driver" })
     }

@@ -9,13 +9,14 @@ use super::run::LiveRun;
 use super::worker::{self, SETTINGS_FILE};
 use crate::engine::model::Span;
 use crate::engine::model::format::Format;
+use crate::evidence::WorkerState;
 use crate::pool::external::{Heartbeats, Report};
 use crate::pool::remote_workers::WorkerSettings;
 use crate::pool::{self, Machine, Pool, Settings};
-use crate::queue::{Queue, WorkerState};
+use crate::queue::Queue;
 use crate::store::document;
 
-pub async fn open(run: &LiveRun, queue: &Rc<dyn Queue>) -> Result<Rc<dyn Pool>> {
+pub async fn open(run: &LiveRun, queue: &Rc<Queue>) -> Result<Rc<dyn Pool>> {
     let controller = &run.plan.controller;
     let controllers_ssh = controller.ssh.clone().filter(|_| run.launch_env.is_copy);
     let heartbeats =
@@ -44,7 +45,7 @@ fn worker_settings(run: &LiveRun) -> WorkerSettings {
 }
 
 struct QueueHeartbeats {
-    queue: Rc<dyn Queue>,
+    queue: Rc<Queue>,
     period: Span,
     silence: Span,
 }

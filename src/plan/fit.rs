@@ -1,7 +1,6 @@
 //! Holds a plan and a workload against what the plan's pool and queue can do.
 
 use super::pool::Lack;
-use super::queue::QueueKind;
 use super::{Flaw, Plan, first_flaw};
 use crate::engine::control::controller::ScaleIn;
 use crate::engine::control::policy::PolicyPlan;
@@ -13,10 +12,6 @@ impl Plan {
         matches!(self.controller.policy, PolicyPlan::External(_))
     }
 
-    fn has_broker(&self) -> bool {
-        matches!(self.queue.kind(), QueueKind::Amqp | QueueKind::Http)
-    }
-
     /// What a simulation could do, but real workers cannot.
     pub(super) fn live_flaw(&self) -> Option<Flaw> {
         let (pool, controller, outside_scaler) =
@@ -24,7 +19,7 @@ impl Plan {
         let has_commands = controller.kill.is_some() || controller.restart.is_some();
         first_flaw([
             (
-                self.queue.kind() == QueueKind::Embedded && !pool.is_on_this_machine,
+                !self.queue.capabilities().reaches_other_machines && !pool.is_on_this_machine,
                 "pool.type",
                 "the embedded queue serves only the local pool; set queue.type to amqp, http, slurm or torque",
             ),
@@ -35,7 +30,7 @@ impl Plan {
             ),
             (outside_scaler && pool.owns_workers, "pool.type", "the external policy needs `pool: {type: external}`"),
             (
-                !pool.owns_workers && self.job.command.is_some() && self.has_broker(),
+                !pool.owns_workers && self.job.command.is_some() && self.queue.capabilities().is_broker,
                 "job.command",
                 "outside workers do not read the plan; give it to them as `epumgmt worker --command`",
             ),
@@ -68,11 +63,7 @@ impl Plan {
         let (kind, lack) = workload.faults().find_map(|fault| {
             Some((fault.kind, fault.definition().effects().find_map(|effect| pool.carry_out(effect, outage).err())?))
         })?;
-        let starter = match self.queue.kind() {
-            QueueKind::Slurm => "slurm-kill",
-            QueueKind::Torque => "torque-kill",
-            QueueKind::Embedded | QueueKind::Amqp | QueueKind::Http => "external",
-        };
+        let starter = self.queue.capabilities().starter_plan;
         Some(match lack {
             Lack::Commands(missing) => format!(
                 "the workload has {kind} lines, and on an external pool those need {missing} in the plan; \
@@ -84,6 +75,6 @@ impl Plan {
 
     /// What the user must know before a launch that shows the broker's password to others.
     pub fn password_warning(&self) -> Option<&'static str> {
-        self.pool.capabilities().password_warning.filter(|_| self.has_broker())
+        self.pool.capabilities().password_warning.filter(|_| self.queue.capabilities().is_broker)
     }
 }

@@ -10,6 +10,8 @@ use super::{Flaw, first_flaw};
 use crate::engine::model::Span;
 use crate::hpc::slurm::hostlist;
 
+pub const DEFAULT_POLL: Span = Span::secs(5);
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct BatchPlan {

@@ -99,7 +99,7 @@ impl PlanFile {
                 "pool: {type: local}\ncontroller:\n  policy: {type: preserve-n, n: 4}\n"
             }
         };
-        Self::parse(format!("queue: {{type: {}}}\n{rest}", queue.name()), "the default plan")
+        Self::parse(format!("queue: {{type: {queue}}}\n{rest}"), "the default plan")
     }
 
     /// The plan with its references replaced.
@@ -170,12 +170,8 @@ impl Plan {
     }
 
     pub fn run_info(&self, name: Option<RunName>, source: Source, speed: Speed, seed: u64) -> RunInfo {
-        let setup = format!(
-            "{} queue, {} pool, {} policy",
-            self.queue.kind().name(),
-            self.pool.name(),
-            self.controller.policy.name()
-        );
+        let setup =
+            format!("{} queue, {} pool, {} policy", self.queue.kind(), self.pool.name(), self.controller.policy.name());
         let (slots, price, mut limits) = (self.pool.shared().slots, self.pool.price(), self.checks.clone());
         if self.controller.scale_in != ScaleIn::Kill {
             limits.max_killed_without_fault.get_or_insert(0);

@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::controller::ControllerPlan;
-use super::hpc::BatchPlan;
+use super::hpc::{BatchPlan, DEFAULT_POLL};
 use super::{Flaw, first_flaw};
 use crate::engine::model::Span;
 use crate::engine::model::delivery::Delivery;
@@ -16,8 +16,31 @@ use crate::sys::secret::SecretUrl;
 const MAX_QUEUE_NAME: usize = 200;
 /// What RabbitMQ 4 gives a quorum queue that states no limit.
 const DEFAULT_DELIVERY_LIMIT: u32 = 20;
+/// What a broker needs to act on a channel that has closed.
+pub const BROKER_SETTLING: Span = Span::secs(2);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+/// What a queue's broker does, as far as the plan tells. Others go by this, and not by the queue's type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Capabilities {
+    pub delivery: Delivery,
+    /// For how long its depth may be wrong, in real time.
+    pub depth_lag: Span,
+    pub reaches_other_machines: bool,
+    /// Whether workers log in to a server and take their jobs from it, which then exist nowhere else.
+    pub is_broker: bool,
+    /// The starter plan that can kill someone else's workers of this queue.
+    pub starter_plan: &'static str,
+}
+
+impl Capabilities {
+    fn of_cluster(queue: &BatchPlan, starter_plan: &'static str) -> Self {
+        let (delivery, depth_lag) = (Delivery::default(), queue.poll.unwrap_or(DEFAULT_POLL));
+        Self { delivery, depth_lag, reaches_other_machines: true, is_broker: false, starter_plan }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 pub enum QueueKind {
     Embedded,
     Amqp,
@@ -61,8 +84,9 @@ pub struct BrokerPlan {
     pub delivery_limit: Option<u32>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum BrokerQueueKind {
     Classic,
     Quorum,
@@ -95,27 +119,6 @@ impl Default for BrokerPlan {
     }
 }
 
-impl BrokerQueueKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Classic => "classic",
-            Self::Quorum => "quorum",
-        }
-    }
-}
-
-impl QueueKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Embedded => "embedded",
-            Self::Amqp => "amqp",
-            Self::Http => "http",
-            Self::Torque => "torque",
-            Self::Slurm => "slurm",
-        }
-    }
-}
-
 impl QueuePlan {
     pub fn kind(&self) -> QueueKind {
         match self {
@@ -127,29 +130,29 @@ impl QueuePlan {
         }
     }
 
-    /// With a limit of `n`, a job is delivered at most `n + 1` times: when its delivery number `n + 1` comes back
-    /// unacknowledged, as when its worker dies, the queue drops it. That last delivery may still complete.
-    pub fn delivery_limit(&self) -> Option<u32> {
+    pub fn capabilities(&self) -> Capabilities {
         match self {
-            Self::Amqp(queue) | Self::Http(queue) if queue.kind == BrokerQueueKind::Quorum => {
-                Some(queue.delivery_limit.unwrap_or(DEFAULT_DELIVERY_LIMIT))
-            }
-            _ => None,
+            Self::Embedded(queue) => Capabilities {
+                delivery: Delivery { lease: Some(queue.lease), ..Delivery::default() },
+                depth_lag: Span::ZERO,
+                reaches_other_machines: false,
+                is_broker: false,
+                starter_plan: "external",
+            },
+            Self::Amqp(queue) | Self::Http(queue) => Capabilities {
+                delivery: queue.delivery(),
+                depth_lag: BROKER_SETTLING,
+                reaches_other_machines: true,
+                is_broker: true,
+                starter_plan: "external",
+            },
+            Self::Torque(queue) => Capabilities::of_cluster(queue, "torque-kill"),
+            Self::Slurm(queue) => Capabilities::of_cluster(queue, "slurm-kill"),
         }
     }
 
     pub fn delivery(&self) -> Delivery {
-        let stated = |span: Span| (span > Span::ZERO).then_some(span);
-        match self {
-            Self::Embedded(queue) => Delivery { lease: Some(queue.lease), ..Delivery::default() },
-            Self::Amqp(queue) | Self::Http(queue) => Delivery {
-                // A broker closes a connection that misses two heartbeats.
-                lease: stated(queue.heartbeat + queue.heartbeat),
-                timeout: stated(queue.consumer_timeout),
-                limit: self.delivery_limit(),
-            },
-            Self::Torque(_) | Self::Slurm(_) => Delivery::default(),
-        }
+        self.capabilities().delivery
     }
 
     pub(super) fn flaw(&self, controller: &ControllerPlan) -> Option<Flaw> {
@@ -181,6 +184,19 @@ fn has_scheme(url: &Option<SecretUrl>, scheme: &str) -> bool {
 }
 
 impl BrokerPlan {
+    /// With a limit of `n`, a job is delivered at most `n + 1` times: when its delivery number `n + 1` comes back
+    /// unacknowledged, as when its worker dies, the queue drops it. That last delivery may still complete.
+    pub fn delivery(&self) -> Delivery {
+        let stated = |span: Span| (span > Span::ZERO).then_some(span);
+        Delivery {
+            // A broker closes a connection that misses two heartbeats.
+            lease: stated(self.heartbeat + self.heartbeat),
+            timeout: stated(self.consumer_timeout),
+            limit: (self.kind == BrokerQueueKind::Quorum)
+                .then(|| self.delivery_limit.unwrap_or(DEFAULT_DELIVERY_LIMIT)),
+        }
+    }
+
     fn flaw(&self) -> Option<Flaw> {
         let bad_name = self.name.as_deref().and_then(queue_name_flaw);
         let whole_seconds = self.heartbeat.0 % Span::secs(1).0 == 0 && self.heartbeat <= Span::secs(u16::MAX.into());

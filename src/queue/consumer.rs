@@ -1,34 +1,11 @@
 //! A worker's side of a queue.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
 
-use super::amqp::{AmqpConsumer, Broker};
-use super::embedded::EmbeddedConsumer;
-use super::hpc::NodeAgent;
-use super::{Heartbeat, JobMessage};
+use super::message::JobMessage;
 use crate::engine::model::event::Outcome;
-use crate::engine::model::{Span, WorkerId};
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum WorkSource {
-    Embedded {
-        dir: PathBuf,
-        lease: Span,
-    },
-    /// For an outside worker, which serves one run after another.
-    Amqp(Broker),
-    AmqpRun {
-        broker: Broker,
-        run: String,
-    },
-    /// The batch system runs the jobs, and the worker only makes its machine a node.
-    Batch(NodeAgent),
-}
+use crate::evidence::Heartbeat;
 
 /// A `ticket` names one delivery of a job to this worker.
 #[derive(Debug)]
@@ -76,23 +53,4 @@ pub trait Consumer {
 
     /// Sends what is still unsent, and gives back jobs that were not finished.
     async fn leave(&self) -> Result<()>;
-}
-
-impl WorkSource {
-    /// Returns once the worker can be given jobs. `dir` is the worker's own folder, if it has one.
-    pub async fn open(
-        &self,
-        worker: &WorkerId,
-        slots: u32,
-        dir: Option<&std::path::Path>,
-    ) -> Result<Box<dyn Consumer>> {
-        Ok(match self {
-            Self::Embedded { dir, lease } => Box::new(EmbeddedConsumer::open(dir, *lease, worker, slots)?),
-            Self::Amqp(broker) => Box::new(AmqpConsumer::open(broker.clone(), None, worker, slots).await?),
-            Self::AmqpRun { broker, run } => {
-                Box::new(AmqpConsumer::open(broker.clone(), Some(run.clone()), worker, slots).await?)
-            }
-            Self::Batch(agent) => agent.join(worker, slots, dir).await?,
-        })
-    }
 }

@@ -1,11 +1,11 @@
-//! What travels through a queue. Both kinds are sent with a `format` number.
+//! How a job, or anything else that our processes tell each other, becomes a message, and is read back.
 
 use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::model::format::Format;
-use crate::engine::model::{JobId, Span, Time, WorkerId};
+use crate::engine::model::format::{Format, TooNew};
+use crate::engine::model::{JobId, Span};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct JobMessage {
@@ -19,25 +19,25 @@ pub struct JobMessage {
     pub work: Span,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Heartbeat {
-    #[serde(rename = "node")]
-    pub worker: WorkerId,
-    /// What an external pool's commands call the worker. Unlike `worker`, it may be used again.
-    pub name: String,
-    pub host: Option<String>,
-    pub pid: Option<u32>,
-    /// On the worker's clock.
-    pub started: Time,
-    pub sent: Time,
-    pub busy: u32,
-    pub draining: bool,
+/// The form that jobs take on a broker. A broker carries the bytes, and asks this which of them are jobs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MessageFormat {
+    /// What `epumgmt worker` reads.
+    Epumgmt,
 }
 
-impl Heartbeat {
-    /// A batch system's node has no process of ours, and so no heartbeat that could fall silent.
-    pub fn is_from_a_process(&self) -> bool {
-        self.pid.is_some()
+impl MessageFormat {
+    pub fn write(self, job: &JobMessage) -> Result<Vec<u8>> {
+        match self {
+            Self::Epumgmt => encode(job),
+        }
+    }
+
+    /// `None` for a message that is no job.
+    pub fn read(self, body: &[u8]) -> Result<Option<JobMessage>, TooNew> {
+        match self {
+            Self::Epumgmt => decode(body, "a job's message"),
+        }
     }
 }
 
@@ -45,7 +45,10 @@ pub fn encode(message: &impl Serialize) -> Result<Vec<u8>> {
     Ok(serde_json::to_vec(&Format::Message.stamp(message))?)
 }
 
-/// `None` for anything that is not such a message in a format that this release knows.
-pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Option<T> {
-    Format::Message.read(body)
+/// `None` for anything that is not such a message. `what` names it in the error.
+pub fn decode<T: DeserializeOwned>(body: &[u8], what: &str) -> Result<Option<T>, TooNew> {
+    match Format::Message.read(body) {
+        None => Format::Message.check_json(body, what).map(|()| None),
+        message => Ok(message),
+    }
 }

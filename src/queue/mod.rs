@@ -1,49 +1,32 @@
-//! Queues take jobs and report on them. `Queue` is the side of the driver and controller, and `Consumer` the worker's.
+//! A queue is a `Broker` that holds jobs in some `MessageFormat`, and `Evidence` of what becomes of them. `Queue` is
+//! the side of the driver and controller, and `Consumer` the worker's.
 
 pub mod amqp;
+mod broker;
 mod consumer;
-mod embedded;
+pub mod embedded;
 pub mod hpc;
 pub mod http;
 mod message;
+mod retry;
+mod work_source;
 
 use std::any::Any;
-use std::rc::Rc;
+use std::time::Duration;
 
-use anyhow::Result;
-use async_trait::async_trait;
-use rustc_hash::FxHashSet;
+use anyhow::{Result, ensure};
 
-pub use self::consumer::{Arrival, Consumer, WorkSource};
-pub use self::message::{Heartbeat, JobMessage};
-use crate::engine::model::{JobId, Span, Time, WorkerId};
+pub use self::broker::Batch;
+use self::broker::{Broker, Taken};
+pub use self::consumer::{Arrival, Consumer};
+pub use self::message::{JobMessage, MessageFormat};
+pub use self::retry::BACKOFF;
+pub use self::work_source::WorkSource;
+use crate::engine::model::WorkerId;
 use crate::engine::workload::Workload;
-use crate::live::run::LiveRun;
-use crate::plan::queue::QueuePlan;
+use crate::evidence::{Ends, Evidence, Proves, Roll, WorkerState};
 
-/// The jobs of one SUBMIT step.
-#[derive(Clone, Debug)]
-pub struct Batch {
-    pub step: u32,
-    /// The others differ from it only in their ids, which follow on.
-    pub first: JobMessage,
-    pub count: u32,
-    /// Present if an earlier driver began this step and died. It holds the jobs that have been seen to start.
-    pub resumed: Option<Rc<FxHashSet<JobId>>>,
-}
-
-impl Batch {
-    pub fn ids(&self) -> impl Iterator<Item = JobId> + use<> {
-        (self.first.job.0..).take(self.count as usize).map(JobId)
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct WorkerState {
-    pub beat: Heartbeat,
-    /// When the heartbeat arrived, on this process's real clock, or the last moment since at which none could have.
-    pub heard: Time,
-}
+const ROLL_POLL: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Debug, Default)]
 pub struct QueueState {
@@ -54,71 +37,92 @@ pub struct QueueState {
     pub complete: bool,
 }
 
-/// What became of some jobs can never be learned, so they are not known to be lost either.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Unknowable(String);
+pub struct Queue {
+    broker: Box<dyn Broker>,
+    evidence: Box<dyn Evidence>,
+    source: WorkSource,
+}
 
-#[async_trait(?Send)]
-pub trait Queue {
-    /// Checks that the queue can be used, and makes what the run needs there. Safe to repeat.
-    async fn prepare(&self) -> Result<()>;
+/// The traits give each method's contract.
+impl Queue {
+    pub fn new(broker: impl Broker + 'static, evidence: impl Evidence + 'static, source: WorkSource) -> Self {
+        Self { broker: Box::new(broker), evidence: Box::new(evidence), source }
+    }
 
     /// How this run's workers get their jobs.
-    fn work_source(&self) -> Result<WorkSource>;
-
-    /// What the user should know before this workload is replayed here.
-    fn warnings(&self, _workload: &Workload) -> Vec<String> {
-        Vec::new()
+    pub fn work_source(&self) -> &WorkSource {
+        &self.source
     }
 
-    /// Returns once the queue has accepted every job. Batches are accepted in the order of the calls.
-    async fn submit(&self, batch: &Batch) -> Result<()>;
+    pub fn proves(&self) -> Result<Proves> {
+        self.evidence.proves()
+    }
 
-    /// Called as often as every few milliseconds; a queue that is slow to ask answers from its last poll.
-    async fn observe(&self) -> Result<QueueState>;
+    pub async fn prepare(&self) -> Result<()> {
+        self.broker.prepare().await?;
+        self.evidence.prepare().await
+    }
 
-    /// Called, rarely, before jobs are declared lost. Fails unless it is certain that the queue holds no job, and no
-    /// news of one that `collect_events` would miss.
-    async fn prove_empty(&self) -> Result<()> {
+    pub fn warnings(&self, workload: &Workload) -> Vec<String> {
+        let mut warnings = self.broker.warnings(workload);
+        if let Ok(Proves { ends: Ends::WhileListed { system }, .. }) = self.proves() {
+            warnings.push(format!(
+                "{system}'s history cannot be read, so a job that leaves its queue between two polls leaves the \
+                 verdict unknown"
+            ));
+        }
+        warnings
+    }
+
+    pub async fn submit(&self, batch: &Batch) -> Result<()> {
+        self.broker.submit(batch).await
+    }
+
+    pub async fn observe(&self) -> Result<QueueState> {
+        loop {
+            let depth = self.broker.depth().await?;
+            let (taken, consumers) = match depth.taken {
+                Taken::Jobs(jobs) => (Some(jobs), 0),
+                Taken::ByConsumers(consumers) => (None, consumers),
+            };
+            let Roll { workers, running, complete, is_early } = self.evidence.roll(consumers).await?;
+            if !is_early {
+                let (running, complete) = (taken.unwrap_or(running), complete && depth.is_current);
+                return Ok(QueueState { waiting: depth.waiting, running, workers, complete });
+            }
+            tokio::time::sleep(ROLL_POLL).await;
+        }
+    }
+
+    /// Fails unless it is certain that the queue holds no job, and no news of one that `collect_events` would miss.
+    pub async fn prove_empty(&self) -> Result<()> {
+        self.broker.prove_empty().await?;
+        self.evidence.prove_collected().await?;
+        // Now that the broker answers, it also counts the consumers, which may hold jobs.
+        let state = self.observe().await?;
+        ensure!(state.complete && state.waiting + state.running == 0, "the queue is not idle");
         Ok(())
     }
 
-    /// Why a job that was started this many times is no longer in the queue, if that can be told.
-    fn loss_cause(&self, _attempts: u32) -> Option<String> {
-        None
+    pub fn loss_cause(&self, attempts: u32) -> Option<String> {
+        self.broker.loss_cause(attempts)
     }
 
-    /// Brings what the queue knows of jobs and workers into the run's event logs. The driver calls it all the time,
-    /// without `thorough`; with it, nothing that has happened so far may be left out.
-    async fn collect_events(&self, _thorough: bool) -> Result<()> {
-        Ok(())
+    pub async fn collect_events(&self, thorough: bool) -> Result<()> {
+        self.evidence.collect(thorough).await
     }
 
-    /// The worker is known to be dead, so its jobs can go to others at once. Safe to repeat.
-    async fn worker_gone(&self, worker: &WorkerId) -> Result<()>;
-
-    /// While the result is held, no worker is in the middle of something that others would wait for.
-    async fn hold_still(&self) -> Result<Box<dyn Any>> {
-        Ok(Box::new(()))
+    pub async fn worker_gone(&self, worker: &WorkerId) -> Result<()> {
+        self.evidence.forget(worker);
+        self.broker.worker_gone(worker).await
     }
 
-    /// Removes what the run made or left in the queue, and nothing else. Returns what of the run's is still there,
-    /// each in words for the user. An error means that nothing is proven, and names what may remain.
-    async fn remove(&self) -> Result<Vec<String>>;
-}
+    pub async fn hold_still(&self) -> Result<Box<dyn Any>> {
+        self.broker.hold_still().await
+    }
 
-/// Connects to nothing yet, so that a run whose queue is unreachable can still be torn down.
-pub fn open(run: &Rc<LiveRun>) -> Result<Rc<dyn Queue>> {
-    Ok(match &run.plan.queue {
-        QueuePlan::Embedded(plan) => Rc::new(embedded::EmbeddedQueue::new(run.folder.file("queue"), plan.lease)),
-        QueuePlan::Amqp(plan) => Rc::new(amqp::AmqpQueue::new(run.clone(), plan)?),
-        QueuePlan::Http(plan) => Rc::new(http::HttpQueue::new(run.clone(), plan)?),
-        QueuePlan::Slurm(_) | QueuePlan::Torque(_) => hpc::open(run)?,
-    })
-}
-
-/// How long to wait before try number `failures + 1` of something that a server may be too busy for.
-pub fn retry_delay(failures: u32) -> Span {
-    Span::millis(100 << failures.min(4))
+    pub async fn remove(&self) -> Result<Vec<String>> {
+        self.evidence.close().await;
+        self.broker.remove().await
+    }
 }

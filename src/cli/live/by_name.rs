@@ -64,7 +64,7 @@ fn doubt(name: &RunName, runs: usize) -> String {
 fn unseen_queue(plan: &Plan) -> String {
     match plan.queue.kind() {
         QueueKind::Embedded => String::new(),
-        kind => format!(" Its {} queue was not looked at, and may still hold its jobs.", kind.name()),
+        kind => format!(" Its {kind} queue was not looked at, and may still hold its jobs."),
     }
 }
 

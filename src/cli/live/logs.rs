@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
-use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -15,12 +14,11 @@ use crate::cli::selection::RunChoice;
 use crate::engine::model::event::{Event, Process};
 use crate::engine::model::run::Source;
 use crate::engine::model::wording::counted;
-use crate::live::OpenRun;
 use crate::live::run::LiveRun;
+use crate::live::{OpenRun, queues};
 use crate::plan::hpc::parse_zone;
 use crate::plan::queue::QueuePlan;
-use crate::queue;
-use crate::queue::hpc::{LogCopy, fetch_torque_logs};
+use crate::queue::hpc::{Kind, LogCopy, fetch_torque_logs};
 use crate::report::table::Table;
 use crate::store::RunFolder;
 use crate::store::log_reader::LogReader;
@@ -91,12 +89,13 @@ impl TorqueLogfetch {
     pub async fn run(self) -> Result<()> {
         let mut run = LiveRun::open(self.run.open()?, "logfetch")?;
         let QueuePlan::Torque(plan) = &mut run.plan.queue else {
-            let queue = run.plan.queue.kind().name();
+            let queue = run.plan.queue.kind();
             return Err(Exit::Input.because(format!("this run's queue is {queue}, not torque; use logfetch")));
         };
         plan.zone = self.zone.or(plan.zone.take());
-        let (plan, run) = (plan.clone(), Rc::new(run));
-        let logs = fetch_torque_logs(&run, &plan, self.all).await?;
+        let plan = plan.clone();
+        let logs =
+            fetch_torque_logs(queues::cluster_settings(&run, Kind::Torque, &plan), &run.folder, self.all).await?;
         for LogCopy { from, to, files } in &logs.copies {
             match files {
                 0 => output::note(format_args!("warning: {from} has no logs of the run that this user may read")),
@@ -112,7 +111,7 @@ impl TorqueLogfetch {
         if run.has_ended() {
             return Ok(());
         }
-        count_events(&run.folder, async { queue::open(&run)?.collect_events(true).await.map(|()| Vec::new()) }).await
+        count_events(&run.folder, async { queues::open(&run)?.collect_events(true).await.map(|()| Vec::new()) }).await
     }
 }
 

@@ -15,7 +15,7 @@ use crate::live::worker::{Identity, Settings};
 use crate::plan::controller::ControllerPlan;
 use crate::plan::queue::{BrokerPlan, queue_name_flaw};
 use crate::queue::WorkSource;
-use crate::queue::amqp::{Broker, DEFAULT_URL, read_authorities};
+use crate::queue::amqp::{DEFAULT_URL, Endpoint, read_authorities};
 use crate::queue::http::producer;
 use crate::store::{RunFolder, document};
 use crate::sys::clock;
@@ -35,14 +35,14 @@ struct BrokerOptions {
 }
 
 impl BrokerOptions {
-    fn broker(&self, queue: String) -> Result<Broker> {
+    fn broker(&self, queue: String) -> Result<Endpoint> {
         let given = self.url.clone().map(SecretUrl::from);
         if let Some(url) = given.as_ref().filter(|url| url.has_password()) {
             return Err(restart_with_url_in_environment(url));
         }
         let inherited =
             || std::env::var("AMQP_URL").ok().filter(|url| !url.is_empty()).unwrap_or_else(|| DEFAULT_URL.to_owned());
-        Ok(Broker {
+        Ok(Endpoint {
             url: given.unwrap_or_else(|| inherited().into()),
             authorities: self.ca_file.as_deref().map(read_authorities).transpose()?,
             heartbeat: BrokerPlan::default().heartbeat,

@@ -13,8 +13,6 @@ use crate::live::life::{Life, Milestone};
 use crate::live::run::LiveRun;
 use crate::plan::PlanFile;
 use crate::plan::queue::QueueKind;
-use crate::queue::WorkSource;
-use crate::queue::amqp::Broker;
 use crate::store::{Home, RunFolder};
 use crate::sys::exit::Exit;
 
@@ -59,11 +57,9 @@ impl Setup {
 
     fn refuse_other_queue(&self, planned: QueueKind) -> Result<()> {
         match self.workloadtype.filter(|&asked| asked != planned) {
-            Some(asked) => Err(Exit::Usage.because(format!(
-                "-w {} contradicts the plan, whose queue is {}",
-                asked.name(),
-                planned.name()
-            ))),
+            Some(asked) => {
+                Err(Exit::Usage.because(format!("-w {asked} contradicts the plan, whose queue is {planned}")))
+            }
             None => Ok(()),
         }
     }
@@ -120,10 +116,8 @@ pub fn announce(milestone: Milestone<'_>) {
             output::note(format_args!("Launching run `{name}`: {}, speed {}.", info.setup, info.speed));
         }
         Milestone::AwaitingWorkers(open) => {
-            if let (false, Ok(WorkSource::AmqpRun { broker: Broker { queue, url, .. }, .. })) =
-                (open.owns_pool(), open.queue.work_source())
-            {
-                output::note(format_args!("Its workers are those that run `epumgmt worker --queue {queue}` on {url}."));
+            if let Some(workers) = open.queue.work_source().outside_workers().filter(|_| !open.owns_pool()) {
+                output::note(format_args!("Its workers are {workers}."));
             }
         }
         Milestone::Ready { workers } => output::note(format_args!("{} ready.", counted(workers as u64, "worker"))),

@@ -5,6 +5,7 @@ use jiff::tz::TimeZone;
 
 use super::{JobRef, Slurm, State, hostlist, listing, values};
 use crate::engine::model::Time;
+use crate::sys::remote::Invocation;
 
 /// Only this style of format has the exit code. The name comes last, since it may hold anything.
 const TASK_FORMAT: &str = "--Format=JobArrayID:|,State:|,exit_code:|,StartTime:|,EndTime:|,NodeList:|,Reason:|,Name:";
@@ -128,6 +129,12 @@ impl Slurm {
         let text = self.scontrol(&["--all", "--oneliner", "show", "partition"]).await?;
         let names = text.lines().filter_map(|line| line.strip_prefix("PartitionName=")?.split(' ').next());
         Ok(names.map(str::to_owned).collect())
+    }
+
+    /// What `SBATCH_PARTITION` holds where the commands run, which a login profile may have set.
+    pub async fn default_partitions(&self) -> Result<Option<String>> {
+        let answer = self.run(Invocation::script(r#"printf '\n%s\n' "${SBATCH_PARTITION-}""#)).await?.success()?;
+        Ok(answer.text().lines().next_back().filter(|names| !names.is_empty()).map(str::to_owned))
     }
 
     /// The user's jobs that the controller remembers, ended ones included.

@@ -17,7 +17,6 @@ use crate::engine::model::Time;
 use crate::engine::model::event::Event;
 use crate::plan::PlanFile;
 use crate::plan::pool::PoolPlan;
-use crate::plan::queue::QueuePlan;
 use crate::plan::services::{Level, outside_references};
 use crate::pool::ec2::{Fleet, Scope};
 use crate::pool::launched;
@@ -144,7 +143,7 @@ pub fn have_taken_the_queue(run: &LiveRun) -> bool {
         return false;
     };
     // A batch system on a host was there before the service, and keeps its jobs.
-    let is_broker = matches!(run.plan.queue, QueuePlan::Amqp(_) | QueuePlan::Http(_));
+    let is_broker = run.plan.queue.capabilities().is_broker;
     let has_taken = |name: &str| {
         let is_on_instance = run.plan.landlord(name).is_some_and(|(_, service)| service.ec2.is_some());
         (is_broker || is_on_instance) && state.phase(name) == Some(Phase::Terminated)

@@ -6,9 +6,10 @@ use lapin::types::FieldTable;
 use lapin::{BasicProperties, Channel, Consumer as Deliveries};
 use serde::{Deserialize, Serialize};
 
-use super::broker::{BROADCAST_EXCHANGE, Broker, of_type};
+use super::endpoint::{BROADCAST_EXCHANGE, Endpoint, of_type};
 use crate::engine::model::{JobId, WorkerId};
-use crate::queue::{Heartbeat, message};
+use crate::evidence::Heartbeat;
+use crate::queue::message;
 
 #[derive(Clone, Copy)]
 pub enum Audience {
@@ -37,7 +38,7 @@ pub enum Broadcast {
     },
 }
 
-fn routing_key(broker: &Broker, audience: Audience) -> String {
+fn routing_key(broker: &Endpoint, audience: Audience) -> String {
     match audience {
         Audience::Watchers => format!("{}.watchers", broker.queue),
         Audience::Workers => format!("{}.workers", broker.queue),
@@ -45,7 +46,7 @@ fn routing_key(broker: &Broker, audience: Audience) -> String {
 }
 
 impl Broadcast {
-    pub async fn send(&self, channel: &Channel, broker: &Broker) -> Result<()> {
+    pub async fn send(&self, channel: &Channel, broker: &Endpoint) -> Result<()> {
         let audience = match self {
             Self::Beat(_) | Self::Left { .. } => Audience::Watchers,
             Self::RollCall {} | Self::Unreadable {} | Self::TimedOut { .. } => Audience::Workers,
@@ -60,7 +61,7 @@ impl Broadcast {
     }
 }
 
-pub async fn listen(channel: &Channel, broker: &Broker, audience: Audience) -> Result<Deliveries> {
+pub async fn listen(channel: &Channel, broker: &Endpoint, audience: Audience) -> Result<Deliveries> {
     let queue =
         channel.queue_declare("".into(), QueueDeclareOptions::exclusive().auto_delete(), of_type("classic")).await?;
     let (name, key) = (queue.name().clone(), routing_key(broker, audience));

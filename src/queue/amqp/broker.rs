@@ -1,254 +1,166 @@
-//! Where a broker is, how to reach it, and the names that a run uses on it.
+//! The queue of jobs on an AMQP broker.
 
-use std::io;
+use std::cell::Cell;
+use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use lapin::options::{
-    BasicGetOptions, BasicNackOptions, BasicPublishOptions, ConfirmSelectOptions, QueueDeclareOptions,
-    QueueDeleteOptions,
-};
-use lapin::protocol::{AMQPErrorKind, AMQPHardError, AMQPSoftError};
-use lapin::tcp::OwnedTLSConfig;
-use lapin::types::{AMQPValue, FieldTable};
-use lapin::uri::AMQPUri;
-use lapin::{BasicProperties, Channel, Connection, DefaultConnectionBuilder, ErrorKind};
-use serde::{Deserialize, Serialize};
-use tokio::sync::Mutex;
+use anyhow::{Result, bail};
+use async_trait::async_trait;
 
-use crate::engine::model::Span;
-use crate::sys::exit::Exit;
-use crate::sys::secret::SecretUrl;
+use super::endpoint::Link;
+use super::publisher::{NoSuchQueue, Tally};
+use super::tenant::Tenant;
+use super::{clearing, topology};
+use crate::engine::model::wording::counted;
+use crate::engine::model::{JobId, Span, Time, WorkerId};
+use crate::engine::workload::Workload;
+use crate::plan::queue::BrokerQueueKind;
+use crate::queue::broker::{Batch, Broker, Depth, Taken};
+use crate::queue::message::JobMessage;
+use crate::sys::clock;
 
-pub const DEFAULT_URL: &str = "amqp://guest:guest@127.0.0.1:5672/%2f";
-/// Every broker has it, so no exchange has to be made or removed.
-pub const BROADCAST_EXCHANGE: &str = "amq.direct";
-/// A routing key that no queue has, as names that start with `amq.` are the broker's own.
-const NOBODY: &str = "amq.epumgmt-probe";
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
-/// How long the broker has to answer anything but a publish, which it may hold back on purpose.
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
-const HANG_UPS: [io::ErrorKind; 4] = [
-    io::ErrorKind::ConnectionReset,
-    io::ErrorKind::ConnectionAborted,
-    io::ErrorKind::BrokenPipe,
-    io::ErrorKind::UnexpectedEof,
-];
+/// A consumer that is not at the gate for this long is not one of our workers.
+const STRANGER: Span = Span::secs(3);
+/// How often the queues beside that of the jobs are looked for.
+const UPKEEP: Span = Span::secs(2);
+/// A queue that went missing stays so for this long, by which workers tell its deletion from a consumer's timeout.
+const MOURNING: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Broker {
-    pub url: SecretUrl,
-    /// Certificate authorities to trust beside the system's, as PEM.
-    pub authorities: Option<String>,
-    pub heartbeat: Span,
-    /// The queue of jobs. The run's other names on the broker start with it.
-    pub queue: String,
+pub struct AmqpBroker {
+    run: Rc<Tenant>,
+    /// Since when there have been more consumers than workers; `Time::NEVER` once that has been noted.
+    outnumbered_since: Cell<Option<Time>>,
+    last_upkeep: Cell<Time>,
 }
 
-impl Broker {
-    pub fn events_queue(&self) -> String {
-        format!("{}.events", self.queue)
+impl AmqpBroker {
+    pub fn new(run: Rc<Tenant>) -> Self {
+        Self { run, outnumbered_since: Cell::new(None), last_upkeep: Cell::default() }
     }
 
-    pub fn rejects_queue(&self) -> String {
-        format!("{}.rejected", self.queue)
+    pub fn name(&self) -> &str {
+        &self.run.settings.endpoint.queue
     }
 
-    /// Those that may be someone else's, or get someone else's messages.
-    pub fn message_queues(&self) -> [String; 3] {
-        [self.events_queue(), self.rejects_queue(), self.queue.clone()]
+    async fn make_missing(&self) -> Result<()> {
+        topology::make_missing(&self.run, &*self.run.desk.lock().await, self.run.settings.kind).await
     }
 
-    pub fn claim_queue(&self) -> String {
-        format!("{}.epumgmt-claim", self.queue)
+    async fn restore_jobs_queue(&self) -> Result<()> {
+        tokio::time::sleep(MOURNING).await;
+        self.make_missing().await
     }
 
-    /// Workers take jobs only while it exists. It stays empty: they consume from it to be told of its end.
-    pub fn gate_queue(&self) -> String {
-        format!("{}.epumgmt-gate", self.queue)
-    }
-
-    /// For requests that a healthy broker answers at once.
-    pub async fn promptly<T, E: Into<anyhow::Error>>(&self, request: impl Future<Output = Result<T, E>>) -> Result<T> {
-        let Ok(answer) = tokio::time::timeout(ANSWER_TIMEOUT, request).await else {
-            return Err(Exit::Environment.because(format!("the broker at {} gave no answer", self.url)));
-        };
-        answer.map_err(|error| self.blame(error.into()))
-    }
-
-    /// The client library's errors name neither the broker nor what they mean.
-    pub fn blame(&self, error: anyhow::Error) -> anyhow::Error {
-        let Some(cause) = error.downcast_ref::<lapin::Error>() else { return error };
-        let url = &self.url;
-        Exit::Environment.because(match cause.kind() {
-            ErrorKind::ProtocolError(refusal) if is_soft(cause, AMQPSoftError::ACCESSREFUSED) => {
-                format!("the user lacks a permission on the broker at {url}: {}", refusal.get_message())
-            }
-            ErrorKind::ProtocolError(refusal) if cause.is_amqp_soft_error() => {
-                format!("the broker at {url} refused a request: {}", refusal.get_message())
-            }
-            ErrorKind::ParsingError(_) => format!(
-                "a message on the broker at {url} cannot be read, as when its correlation id is not text; take it out \
-                 of its queue with another client"
-            ),
-            _ => format!("the connection to the broker at {url} was lost ({cause})"),
-        })
-    }
-
-    async fn connect(&self) -> Result<Connection> {
-        let mut uri: AMQPUri = self.url.expose().parse().map_err(|_| {
-            // The parser's own message may quote the password.
-            Exit::Usage.because(format!("{} is not an AMQP URL; percent-encode the password's punctuation", self.url))
-        })?;
-        uri.query.heartbeat.get_or_insert(self.heartbeat.seconds() as u16);
-        if uri.vhost.is_empty() {
-            uri.vhost = "/".to_owned();
+    /// Makes again what the workers cannot do without, and looks for consumers that are not workers.
+    async fn keep_up(&self, consumers: u32) -> Result<()> {
+        if clock::now() - self.last_upkeep.get() < UPKEEP {
+            return Ok(());
         }
-        let tls = OwnedTLSConfig { identity: None, cert_chain: self.authorities.clone() };
-        let builder = DefaultConnectionBuilder::new()?.with_uri(uri).with_tls_config(tls);
-        let cause = match tokio::time::timeout(CONNECT_TIMEOUT, builder.connect()).await {
-            Ok(Ok(connection)) => return Ok(connection),
-            Ok(Err(error)) => explain(&error),
-            Err(_) => format!("it gave no answer in {} s", CONNECT_TIMEOUT.as_secs()),
-        };
-        Err(Exit::Environment.because(format!("cannot connect to the broker at {}: {cause}", self.url)))
-    }
-}
-
-fn explain(error: &lapin::Error) -> String {
-    match error.kind() {
-        _ if is_soft(error, AMQPSoftError::ACCESSREFUSED) => "it refused the user name or password".to_owned(),
-        ErrorKind::ProtocolError(refusal) if *refusal.kind() == AMQPErrorKind::Hard(AMQPHardError::NOTALLOWED) => {
-            format!("it refused the virtual host ({})", refusal.get_message())
+        self.last_upkeep.set(clock::now());
+        let (broker, mut workers) = (&self.run.settings.endpoint, 0);
+        for name in [broker.events_queue(), broker.rejects_queue(), broker.gate_queue()] {
+            let Some(queue) = self.run.desk.lock().await.look_up(&name).await? else {
+                return self.make_missing().await;
+            };
+            workers = queue.consumer_count();
         }
-        ErrorKind::IOError(cause) if cause.kind() == io::ErrorKind::ConnectionRefused => {
-            "connection refused; is a broker running there?".to_owned()
+        self.note_strangers(consumers > workers)
+    }
+
+    fn note_strangers(&self, is_outnumbered: bool) -> Result<()> {
+        let (now, since) = (clock::now(), self.outnumbered_since.get());
+        if since == Some(Time::NEVER) {
+            return Ok(());
         }
-        _ if error.to_string().contains("UnknownIssuer") => {
-            "its certificate is from an unknown authority; give that authority's PEM file as ca_file".to_owned()
-        }
-        ErrorKind::IOError(cause) if HANG_UPS.contains(&cause.kind()) => format!(
-            "it closed the connection ({cause}); it may be starting or stopping, or the port may not be one for this \
-             URL's scheme"
-        ),
-        ErrorKind::IOError(cause) => cause.to_string(),
-        _ => error.to_string(),
-    }
-}
-
-/// The arguments for a queue of this type.
-pub fn of_type(name: &str) -> FieldTable {
-    let mut arguments = FieldTable::default();
-    arguments.insert("x-queue-type".into(), AMQPValue::LongString(name.into()));
-    arguments
-}
-
-pub fn is_soft(error: &lapin::Error, kind: AMQPSoftError) -> bool {
-    matches!(error.kind(), ErrorKind::ProtocolError(refusal) if *refusal.kind() == AMQPErrorKind::Soft(kind))
-}
-
-/// A channel with publisher confirms, on a connection of its own, which is opened again whenever it is found closed.
-/// A broker that is short of memory stops reading from connections that publish, so publishing and asking never
-/// share a link.
-pub struct Link {
-    pub broker: Broker,
-    open: Mutex<Option<(Connection, Channel)>>,
-}
-
-impl Link {
-    pub fn new(broker: &Broker) -> Self {
-        Self { broker: broker.clone(), open: Mutex::default() }
-    }
-
-    pub async fn channel(&self) -> Result<Channel> {
-        let mut open = self.open.lock().await;
-        let connection = match open.take().filter(|(connection, _)| connection.status().connected()) {
-            Some(link) if link.1.status().connected() => return Ok(open.insert(link).1.clone()),
-            Some((connection, _)) => connection,
-            None => self.broker.connect().await?,
-        };
-        let opened = self.broker.promptly(async {
-            let channel = connection.create_channel().await?;
-            channel.confirm_select(ConfirmSelectOptions::default()).await.map(|()| channel)
-        });
-        let channel = opened.await?;
-        Ok(open.insert((connection, channel)).1.clone())
-    }
-
-    /// Whether the broker has stopped reading from it, for want of memory or disk. It tells only those who publish.
-    pub fn is_blocked(&self) -> bool {
-        let open = self.open.try_lock();
-        let status = open.as_deref().ok().and_then(Option::as_ref).map(|(connection, _)| connection.status());
-        status.is_some_and(|status| status.connected() && status.blocked())
-    }
-
-    /// Another channel on the same connection, which a refusal on the first leaves open.
-    pub async fn side_channel(&self) -> Result<Channel> {
-        self.channel().await?;
-        let open = self.open.lock().await;
-        self.broker.promptly(open.as_ref().context("the connection was lost")?.0.create_channel()).await
-    }
-
-    /// Sends a message to nobody through each exchange, so that a missing permission shows now.
-    pub async fn try_publishing(&self) -> Result<()> {
-        for exchange in ["", BROADCAST_EXCHANGE] {
-            self.publish_unless_blocked(exchange, NOBODY, b"", BasicProperties::default()).await?;
+        self.outnumbered_since.set(is_outnumbered.then(|| since.unwrap_or(now)));
+        if self.outnumbered_since.get().is_some_and(|since| now - since > STRANGER) {
+            self.outnumbered_since.set(Some(Time::NEVER));
+            self.run.recorder.notice(&format!(
+                "a consumer of queue `{}` sends no heartbeats; only `epumgmt worker` reports the jobs that it takes",
+                self.name()
+            ))?;
         }
         Ok(())
     }
+}
 
-    /// Waits for the confirm, unless the broker blocks publishers.
-    pub async fn publish_unless_blocked(
-        &self,
-        exchange: &str,
-        key: &str,
-        body: &[u8],
-        properties: BasicProperties,
-    ) -> Result<()> {
-        let channel = self.channel().await?;
-        let publish = async {
-            let options = BasicPublishOptions::default();
-            channel.basic_publish(exchange.into(), key.into(), options, body, properties).await?.await.map(drop)
+#[async_trait(?Send)]
+impl Broker for AmqpBroker {
+    async fn prepare(&self) -> Result<()> {
+        // Now, so that the first jobs do not wait for it, and a missing permission ends the launch.
+        self.run.publisher.link.try_publishing().await?;
+        topology::admit(&self.run, &*self.run.desk.lock().await, &self.run.publisher.link, self.run.settings.kind)
+            .await?;
+        self.make_missing().await
+    }
+
+    fn warnings(&self, workload: &Workload) -> Vec<String> {
+        let Some(limit) = self.run.settings.delivery.timeout else { return Vec::new() };
+        let longest = self.run.settings.speed.to_real(workload.longest_job());
+        let which = if self.run.settings.kind == BrokerQueueKind::Classic { "RabbitMQ before 4.3" } else { "RabbitMQ" };
+        let warning = format!(
+            "the longest job takes {longest}, but {which} takes back any that runs longer than its consumer_timeout, \
+             taken to be {limit}; raise it on the broker and say so in queue.consumer_timeout, or such jobs will fail"
+        );
+        (longest > limit).then_some(warning).into_iter().collect()
+    }
+
+    async fn submit(&self, batch: &Batch) -> Result<()> {
+        let jobs: Vec<JobId> =
+            batch.ids().filter(|job| !batch.resumed.as_ref().is_some_and(|seen| seen.contains(job))).collect();
+        let mut tally = Tally { confirmed: 0, repeated: if batch.resumed.is_some() { jobs.len() } else { 0 } };
+        let body =
+            |index: usize| self.run.settings.format.write(&JobMessage { job: jobs[index], ..batch.first.clone() });
+        let mut published = self.run.publisher.publish(self.name(), jobs.len(), body, &mut tally).await;
+        if published.as_ref().is_err_and(|error| error.is::<NoSuchQueue>()) {
+            self.restore_jobs_queue().await?;
+            published = self.run.publisher.publish(self.name(), jobs.len(), body, &mut tally).await;
+        }
+        if tally.repeated > 0 {
+            self.run
+                .recorder
+                .notice(&format!("{} jobs were in doubt and were sent again, so they may run twice", tally.repeated))?;
+        }
+        published
+    }
+
+    async fn depth(&self) -> Result<Depth> {
+        let found = self.run.desk.lock().await.look_up(self.name()).await?;
+        let Some(queue) = found else {
+            self.restore_jobs_queue().await?;
+            bail!("queue `{}` was missing from the broker", self.name());
         };
-        let blocked = async {
-            while !self.is_blocked() {
-                tokio::time::sleep(Duration::from_millis(20)).await;
+        self.keep_up(queue.consumer_count()).await?;
+        let taken = Taken::ByConsumers(queue.consumer_count());
+        Ok(Depth { waiting: queue.message_count().into(), taken, is_current: true })
+    }
+
+    async fn prove_empty(&self) -> Result<()> {
+        Link::prove_empty(&self.run.settings.endpoint, self.name()).await
+    }
+
+    fn loss_cause(&self, attempts: u32) -> Option<String> {
+        match self.run.settings.delivery.limit {
+            Some(limit) if attempts > limit => Some(format!(
+                "the quorum queue dropped it after {attempts} deliveries; queue.delivery_limit is {limit}"
+            )),
+            _ if self.outnumbered_since.get() == Some(Time::NEVER) => {
+                Some("a program that is no epumgmt worker consumed from the queue".to_owned())
             }
-        };
-        tokio::select! {
-            published = self.broker.promptly(publish) => published,
-            () = blocked => Ok(()),
+            _ if attempts > 0 => Some(format!(
+                "it left the queue after {}, as under a quorum queue's delivery limit, a message TTL or a purge",
+                counted(attempts.into(), "attempt")
+            )),
+            _ => None,
         }
     }
 
-    /// `None` if there is no such queue, in which case the broker closes the channel. Counts of 0 prove nothing: a
-    /// quorum queue gives them whenever its leader is missing or slow.
-    pub async fn look_up(&self, name: &str) -> Result<Option<lapin::Queue>> {
-        let request = async {
-            let options = QueueDeclareOptions::default().passive();
-            match self.channel().await?.queue_declare(name.into(), options, FieldTable::default()).await {
-                Err(error) if is_soft(&error, AMQPSoftError::NOTFOUND) => Ok(None),
-                other => anyhow::Ok(Some(other?)),
-            }
-        };
-        self.broker.promptly(request).await
+    /// The broker has seen the connection close, or will at its next heartbeat.
+    async fn worker_gone(&self, _worker: &WorkerId) -> Result<()> {
+        Ok(())
     }
 
-    /// Asks the queue itself whether a message waits. One that does is delivered and put back, so ask rarely.
-    pub async fn is_empty(&self, name: &str) -> Result<bool> {
-        let channel = self.side_channel().await?;
-        let request = async {
-            let Some(message) = channel.basic_get(name.into(), BasicGetOptions::default()).await? else {
-                return Ok(true);
-            };
-            message.nack(BasicNackOptions { requeue: true, multiple: false }).await.map(|_| false)
-        };
-        self.broker.promptly(request).await.with_context(|| format!("queue `{name}` does not answer"))
-    }
-
-    /// With whatever is in it.
-    pub async fn delete(&self, name: &str) -> Result<()> {
-        let channel = self.channel().await?;
-        self.broker.promptly(channel.queue_delete(name.into(), QueueDeleteOptions::default())).await.map(drop)
+    async fn remove(&self) -> Result<Vec<String>> {
+        clearing::clear(&self.run, &*self.run.desk.lock().await).await
     }
 }

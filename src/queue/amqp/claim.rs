@@ -6,11 +6,11 @@ use lapin::protocol::AMQPSoftError;
 use lapin::types::AMQPValue;
 use serde::{Deserialize, Serialize};
 
-use super::broker::{Link, is_soft, of_type};
+use super::endpoint::{Link, is_soft, of_type};
 use super::publisher::persistent;
+use super::tenant::Tenant;
 use crate::engine::model::Time;
 use crate::engine::model::wording::printable;
-use crate::live::run::LiveRun;
 use crate::queue::message;
 use crate::sys::clock;
 use crate::sys::identity::host_name;
@@ -26,12 +26,12 @@ struct Holder {
 }
 
 /// Returns whether the claim is now this run's. Safe to repeat.
-pub async fn take(run: &LiveRun, link: &Link) -> Result<bool> {
+pub async fn take(run: &Tenant, link: &Link) -> Result<bool> {
     // A broker refuses to declare a queue again with other arguments, which makes this atomic. These two can hold any
     // text, and do nothing in a queue whose messages never die.
     let mut arguments = of_type("classic");
     arguments.insert("x-dead-letter-exchange".into(), AMQPValue::LongString("".into()));
-    arguments.insert("x-dead-letter-routing-key".into(), AMQPValue::LongString(run.folder.manifest.id.as_str().into()));
+    arguments.insert("x-dead-letter-routing-key".into(), AMQPValue::LongString(run.id().into()));
     let (channel, name) = (link.channel().await?, link.broker.claim_queue());
     let declare = async {
         match channel.queue_declare(name.into(), QueueDeclareOptions::durable(), arguments).await {
@@ -43,13 +43,13 @@ pub async fn take(run: &LiveRun, link: &Link) -> Result<bool> {
 }
 
 /// Says in the claim whose it is, for those whom it refuses.
-pub async fn sign(run: &LiveRun, publishing: &Link) -> Result<()> {
+pub async fn sign(run: &Tenant, publishing: &Link) -> Result<()> {
     let holder = Holder {
-        name: run.folder.name().to_string(),
-        id: run.folder.manifest.id.clone(),
-        owner: run.launch_env.owner.clone(),
+        name: run.recorder.folder.name().to_string(),
+        id: run.id().to_owned(),
+        owner: run.settings.owner.clone(),
         host: host_name(),
-        expires: run.expires(),
+        expires: run.settings.expires,
     };
     publishing
         .publish_unless_blocked("", &publishing.broker.claim_queue(), &message::encode(&holder)?, persistent())
@@ -65,7 +65,8 @@ pub async fn holder_unless_expired(link: &Link) -> Result<Option<String>> {
     // While it is in hand, no other launch can find the claim expired.
     let signature =
         broker.promptly(link.channel().await?.basic_get(name.as_str().into(), BasicGetOptions::default())).await?;
-    let holder = signature.as_ref().and_then(|signature| message::decode::<Holder>(&signature.data));
+    let holder =
+        signature.as_ref().and_then(|signature| message::decode::<Holder>(&signature.data, "the claim").ok()?);
     if holder.as_ref().is_some_and(|holder| holder.expires < clock::now()) {
         return link.delete(&name).await.map(|()| None);
     }

@@ -14,27 +14,25 @@ use lapin::protocol::constants::REPLY_SUCCESS;
 use lapin::types::FieldTable;
 use lapin::{Acker, Channel, Consumer as Deliveries};
 
-use super::broker::{Broker, Link, is_soft};
+use super::endpoint::{Endpoint, Link, is_soft};
 use super::foreign::Saved;
+use super::tenant::Tenant;
 use super::topology::{Stage, Tenancy};
-use super::{claim, collector, foreign};
-use crate::engine::model::Span;
+use super::{claim, foreign};
+use crate::engine::model::format::TooNew;
 use crate::engine::model::wording::counted;
-use crate::live::run::LiveRun;
-use crate::plan::queue::BrokerQueueKind;
-use crate::queue::{JobMessage, message};
+use crate::evidence::read_event;
+use crate::plan::queue::{BROKER_SETTLING, BrokerQueueKind};
 use crate::sys::clock;
 
 const PREFETCH: u16 = 2000;
 const IN_ORDER: u64 = 16;
 const POLL: Duration = Duration::from_millis(25);
-/// What a broker needs to act on a channel that has closed.
-const SETTLING: Span = Span::secs(2);
 /// So many more messages than a queue held at first mean that it will never be found empty.
 const FLOOD: u64 = 10_000;
 
 /// Returns what remains of the run's.
-pub async fn clear(run: &LiveRun, link: &Link) -> Result<Vec<String>> {
+pub async fn clear(run: &Tenant, link: &Link) -> Result<Vec<String>> {
     let (broker, mut tenancy) = (&link.broker, Tenancy::read(run)?);
     let cleared = vacate(run, link, &mut tenancy).await;
     cleared.with_context(|| {
@@ -48,7 +46,7 @@ pub async fn clear(run: &LiveRun, link: &Link) -> Result<Vec<String>> {
     })
 }
 
-async fn vacate(run: &LiveRun, link: &Link, tenancy: &mut Tenancy) -> Result<Vec<String>> {
+async fn vacate(run: &Tenant, link: &Link, tenancy: &mut Tenancy) -> Result<Vec<String>> {
     let (broker, mut remains) = (&link.broker, Vec::new());
     let is_claimed = match tenancy.stage {
         Stage::Outside => return Ok(remains),
@@ -101,15 +99,15 @@ async fn send_workers_away(link: &Link) -> Result<u32> {
     let (strangers, closed, mut has_told) = (all.saturating_sub(workers), clock::now(), false);
     if workers > all {
         // One that drains holds jobs without being a consumer.
-        tokio::time::sleep(SETTLING.duration()).await;
+        tokio::time::sleep(BROKER_SETTLING.duration()).await;
     }
     loop {
         let (left, waited) = (consumers(&broker.queue).await?, clock::now() - closed);
         // A machine that vanished holds its jobs until the broker misses its heartbeats.
-        if left == 0 || waited > if left > strangers { broker.heartbeat.times(3.0) } else { SETTLING } {
+        if left == 0 || waited > if left > strangers { broker.heartbeat.times(3.0) } else { BROKER_SETTLING } {
             return Ok(strangers);
         }
-        if waited > SETTLING && !std::mem::replace(&mut has_told, true) {
+        if waited > BROKER_SETTLING && !std::mem::replace(&mut has_told, true) {
             tracing::info!("waiting for the broker to notice that workers are gone from queue `{}`", broker.queue);
         }
         tokio::time::sleep(POLL).await;
@@ -118,7 +116,7 @@ async fn send_workers_away(link: &Link) -> Result<u32> {
 
 /// One pass through a queue. What stays there is held until the end, and then given back.
 struct Sweep<'a> {
-    run: &'a LiveRun,
+    run: &'a Tenant,
     link: &'a Link,
     name: &'a str,
     /// Whether the queue is deleted afterwards.
@@ -133,12 +131,14 @@ struct Sweep<'a> {
     /// Of those that stay. A quorum queue counts this pass as a delivery, and may drop one for it.
     copies: Saved,
     staying: Vec<Acker>,
+    /// Why some message could not be told to be the run's.
+    later: Option<TooNew>,
     /// The latest of the deliveries that are dealt with and not yet acknowledged.
     done: Option<Acker>,
 }
 
 impl<'a> Sweep<'a> {
-    async fn open(run: &'a LiveRun, link: &'a Link, name: &'a str, deletes: bool) -> Result<Self> {
+    async fn open(run: &'a Tenant, link: &'a Link, name: &'a str, deletes: bool) -> Result<Self> {
         let waiting = link.look_up(name).await?.map_or(0, |queue| queue.message_count());
         let channel = link.side_channel().await?;
         let subscribe = async {
@@ -158,6 +158,7 @@ impl<'a> Sweep<'a> {
             taken: Saved::new(run),
             copies: Saved::new(run),
             staying: Vec::new(),
+            later: None,
             done: None,
         })
     }
@@ -174,10 +175,14 @@ impl<'a> Sweep<'a> {
         // The broker answers a close only after the acks that came before it.
         let closed = self.broker().promptly(self.channel.close(REPLY_SUCCESS, "swept".into())).await;
         let (run, name) = (self.run, self.name);
+        let (whose, cause) = match &self.later {
+            Some(later) => ("", format!("; {later}")),
+            None => (", not the run's,", String::new()),
+        };
         let tell = |saved: &Saved, what: &str| match saved.count {
             0 => Ok(()),
             count => run.recorder.notice(&format!(
-                "{} from queue `{name}`, not the run's, {what} in {}",
+                "{} from queue `{name}`{whose} {what} in {}{cause}",
                 counted(count, "message"),
                 saved.folder.display()
             )),
@@ -192,7 +197,7 @@ impl<'a> Sweep<'a> {
         swept
     }
 
-    fn broker(&self) -> &'a Broker {
+    fn broker(&self) -> &'a Endpoint {
         &self.link.broker
     }
 
@@ -219,7 +224,7 @@ impl<'a> Sweep<'a> {
         if self.expected == 0 || self.staying.len() >= PREFETCH.into() {
             return self.consumer.next().now_or_never();
         }
-        let next = tokio::time::timeout(SETTLING.duration(), self.consumer.next()).await.ok();
+        let next = tokio::time::timeout(BROKER_SETTLING.duration(), self.consumer.next()).await.ok();
         // Another consumer may have taken the rest.
         self.expected = if next.is_some() { self.expected - 1 } else { 0 };
         next
@@ -246,10 +251,11 @@ impl<'a> Sweep<'a> {
         self.patience =
             self.patience.checked_sub(1).with_context(|| format!("someone keeps filling queue `{name}`"))?;
         let is_ours = match name == broker.queue {
-            true => message::decode::<JobMessage>(&delivery.data).is_some_and(|job| job.run == run.folder.manifest.id),
-            false => name == broker.events_queue() && collector::record_in(&delivery).is_some(),
+            true => run.settings.format.read(&delivery.data).map(|job| job.is_some_and(|job| job.run == run.id())),
+            false if name == broker.events_queue() => read_event(&delivery.data).map(|event| event.is_some()),
+            false => run.settings.format.read(&delivery.data).map(|_| false),
         };
-        if !is_ours {
+        if !is_ours.map_err(|later| self.later = Some(later)).unwrap_or(false) {
             let is_taken = self.deletes || (name == broker.rejects_queue() && foreign::was_set_aside(&delivery));
             if !is_taken {
                 self.acknowledge().await?;
@@ -282,7 +288,8 @@ impl<'a> Sweep<'a> {
             }
         };
         let Some(dropped) = broker.promptly(request).await? else { return Ok(false) };
-        while let Ok(Some(Ok(delivery))) = tokio::time::timeout(SETTLING.duration(), self.consumer.next()).await {
+        while let Ok(Some(Ok(delivery))) = tokio::time::timeout(BROKER_SETTLING.duration(), self.consumer.next()).await
+        {
             self.handle(delivery).await?;
         }
         ensure!(dropped == 0, "{} reached queue `{name}` as it was deleted", counted(dropped.into(), "message"));
@@ -290,7 +297,7 @@ impl<'a> Sweep<'a> {
     }
 
     async fn comes_to_hold(&self, is_enough: impl Fn(u64) -> bool) -> bool {
-        let limit = clock::now() + SETTLING;
+        let limit = clock::now() + BROKER_SETTLING;
         loop {
             match self.link.look_up(self.name).await {
                 Ok(Some(queue)) if is_enough(queue.message_count().into()) => return true,

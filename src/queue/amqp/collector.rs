@@ -10,12 +10,10 @@ use lapin::protocol::constants::REPLY_SUCCESS;
 use lapin::types::FieldTable;
 use lapin::{Channel, Consumer as Deliveries};
 
-use super::broker::{Broker, Link};
+use super::endpoint::{Endpoint, Link};
 use super::foreign::Saved;
-use crate::engine::model::format::Format;
-use crate::live::run::LiveRun;
-use crate::store::event_log::{EventLog, Record};
-use crate::sys::identity::unique;
+use super::tenant::Tenant;
+use crate::evidence::{Relay, Relayed};
 
 const PREFETCH: u16 = 5000;
 /// Handled between two chances for the workload's steps to fire.
@@ -29,15 +27,14 @@ struct Subscription {
 }
 
 pub struct Collector {
-    broker: Broker,
+    broker: Endpoint,
     subscription: Option<Subscription>,
-    copies: EventLog,
+    relay: Relay,
 }
 
 impl Collector {
-    pub fn new(run: &LiveRun, broker: &Broker) -> Self {
-        let copies = EventLog::new(&run.folder.events_dir(), unique("broker"));
-        Self { broker: broker.clone(), subscription: None, copies }
+    pub fn new(run: &Tenant) -> Self {
+        Self { broker: run.settings.endpoint.clone(), subscription: None, relay: Relay::new(run.recorder.clone()) }
     }
 
     pub fn is_subscribed(&self) -> bool {
@@ -53,19 +50,19 @@ impl Collector {
     }
 
     /// Loses nothing if it is cancelled.
-    pub async fn collect(&mut self, run: &LiveRun, thorough: bool) -> Result<()> {
+    pub async fn collect(&mut self, run: &Tenant, thorough: bool) -> Result<()> {
         self.subscription.take_if(|subscription| !subscription.channel.status().connected());
         let subscription = match &mut self.subscription {
             Some(subscription) => subscription,
             none => none.insert(self.broker.promptly(Subscription::open(&self.broker)).await?),
         };
-        let collected = subscription.copy(run, &self.broker, &self.copies, thorough).await;
+        let collected = subscription.copy(run, &self.broker, &self.relay, thorough).await;
         collected.inspect_err(|_| self.subscription = None).map_err(|error| self.broker.blame(error))
     }
 }
 
 impl Subscription {
-    async fn open(broker: &Broker) -> Result<Self> {
+    async fn open(broker: &Endpoint) -> Result<Self> {
         let (link, options) = (Link::new(broker), BasicConsumeOptions::default());
         let channel = link.channel().await?;
         channel.basic_qos(PREFETCH, BasicQosOptions::default()).await?;
@@ -74,7 +71,7 @@ impl Subscription {
         Ok(Self { link, channel, events })
     }
 
-    async fn copy(&mut self, run: &LiveRun, broker: &Broker, copies: &EventLog, thorough: bool) -> Result<()> {
+    async fn copy(&mut self, run: &Tenant, broker: &Endpoint, relay: &Relay, thorough: bool) -> Result<()> {
         loop {
             // Whatever the broker delivered before this answer is in the consumer by the time it comes.
             let undelivered = if thorough { self.link.look_up(&broker.events_queue()).await? } else { None };
@@ -83,7 +80,11 @@ impl Subscription {
                 let arrived = arrived.map(|next| Ok(next.context("the queue of events is gone")??));
                 let arrived: Vec<Delivery> = arrived.collect::<Result<_>>()?;
                 let Some(last) = arrived.last() else { break };
-                copies.append_lines(&lines_of_run(run, &arrived)?)?;
+                let mut saved = None;
+                relay.copy(arrived.iter().map(relayed), |place| {
+                    let saved = saved.get_or_insert_with(|| Saved::new(run));
+                    saved.add(run, &arrived[place]).map(|()| saved.folder.display().to_string())
+                })?;
                 last.ack(BasicAckOptions { multiple: true }).await?;
             }
             if undelivered.is_none_or(|queue| queue.message_count() == 0) {
@@ -94,35 +95,6 @@ impl Subscription {
     }
 }
 
-/// `None` for a message that is no event of a format that this release knows.
-pub fn record_in(delivery: &Delivery) -> Option<Record<'_>> {
-    serde_json::from_slice::<Record<'_>>(&delivery.data).ok().filter(|record| record.format <= Format::Event.newest())
-}
-
-/// Saves the messages that are no events.
-fn lines_of_run(run: &LiveRun, deliveries: &[Delivery]) -> Result<Vec<u8>> {
-    let (mut lines, mut left_out, mut saved) = (Vec::new(), false, None);
-    for delivery in deliveries {
-        let job_run = delivery.properties.correlation_id().as_ref();
-        let is_ours = job_run.is_none_or(|id| id.as_str() == run.folder.manifest.id);
-        match record_in(delivery) {
-            Some(record) if is_ours => lines.extend(record.to_line()?),
-            // Replays count from 1. Dropping the line would leave a gap in its worker's log.
-            Some(record) => {
-                lines.extend(Record { replay: Some(0), ..record }.to_line()?);
-                left_out = true;
-            }
-            None => saved.get_or_insert_with(|| Saved::new(run)).add(run, delivery)?,
-        }
-    }
-    if left_out {
-        run.recorder.notice("workers sent events of another run's jobs, and those were left out")?;
-    }
-    if let Some(Saved { folder, .. }) = saved {
-        run.recorder.notice(&format!(
-            "messages among the workers' events were unreadable, and are saved in {}",
-            folder.display()
-        ))?;
-    }
-    Ok(lines)
+fn relayed(delivery: &Delivery) -> Relayed<'_> {
+    Relayed { body: &delivery.data, run: delivery.properties.correlation_id().as_ref().map(|run| run.as_str()) }
 }

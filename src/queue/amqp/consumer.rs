@@ -18,13 +18,16 @@ use tokio::sync::{Mutex, mpsc};
 use tokio::task::spawn_local;
 
 use super::broadcast::{Audience, Broadcast, listen};
-use super::broker::{Broker, Link, is_soft};
+use super::endpoint::{Endpoint, Link, is_soft};
 use super::foreign;
 use super::outbox::{Outbox, Outgoing};
 use super::reporter::Reporter;
 use crate::engine::model::event::Outcome;
 use crate::engine::model::{JobId, WorkerId};
-use crate::queue::{Arrival, Consumer, Heartbeat, JobMessage, message, retry_delay};
+use crate::evidence::Heartbeat;
+use crate::queue::consumer::{Arrival, Consumer};
+use crate::queue::message::{self, JobMessage, MessageFormat};
+use crate::queue::retry::persist;
 
 /// A job that the broker took back this often for running too long is failed.
 const MOST_TIMEOUTS: u32 = 2;
@@ -55,7 +58,7 @@ impl Loss {
 }
 
 struct Shared {
-    broker: Broker,
+    broker: Endpoint,
     /// The run whose own worker this is. An outside worker takes the jobs of any.
     run: Option<String>,
     worker: WorkerId,
@@ -81,7 +84,7 @@ pub struct AmqpConsumer {
 
 impl AmqpConsumer {
     /// Fails if the broker cannot be reached now. Once it has been, the worker never gives up on it.
-    pub async fn open(broker: Broker, run: Option<String>, worker: &WorkerId, slots: u32) -> Result<Self> {
+    pub async fn open(broker: Endpoint, run: Option<String>, worker: &WorkerId, slots: u32) -> Result<Self> {
         let ((sender, arrivals), (strays, to_set_aside)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         spawn_local(foreign::set_aside(Link::new(&broker), to_set_aside));
         let shared = Rc::new(Shared {
@@ -139,23 +142,14 @@ impl Shared {
     }
 
     async fn subscribe(&self) -> Subscription {
-        let mut failures = 0;
         loop {
-            match self.broker.promptly(self.try_subscribe()).await {
-                Ok(Some(subscription)) => {
-                    self.reporter.borrow_mut().resume().into_iter().for_each(|event| self.outbox.send(event));
-                    self.beat.borrow().iter().for_each(|beat| self.outbox.beat(beat.clone()));
-                    return subscription;
-                }
-                Ok(None) => tokio::time::sleep(QUEUE_POLL).await,
-                Err(error) => {
-                    if failures == 0 {
-                        tracing::warn!("{error:#}; trying again");
-                    }
-                    tokio::time::sleep(retry_delay(failures).duration()).await;
-                    failures += 1;
-                }
+            let attempt = || self.broker.promptly(self.try_subscribe());
+            if let Some(subscription) = persist(attempt, |error| tracing::warn!("{error:#}; trying again")).await {
+                self.reporter.borrow_mut().resume().into_iter().for_each(|event| self.outbox.send(event));
+                self.beat.borrow().iter().for_each(|beat| self.outbox.beat(beat.clone()));
+                return subscription;
             }
+            tokio::time::sleep(QUEUE_POLL).await;
         }
     }
 
@@ -203,7 +197,7 @@ impl Shared {
             tokio::select! {
                 biased;
                 broadcast = subscription.broadcasts.next() => match broadcast {
-                    Some(Ok(delivery)) => match message::decode(&delivery.data) {
+                    Some(Ok(delivery)) => match message::decode(&delivery.data, "a broadcast").ok().flatten() {
                         Some(Broadcast::Unreadable {}) => return Loss::Halted,
                         other => self.hear(other),
                     },
@@ -241,14 +235,18 @@ impl Shared {
     fn take(&self, delivery: Delivery) {
         // A job that was sent by the work producer's original route names no run.
         let is_for_us = |job: &JobMessage| job.run.is_empty() || self.run.as_ref().is_none_or(|run| *run == job.run);
-        let Some(message) = message::decode(&delivery.data).filter(is_for_us) else {
-            let queue = self.broker.rejects_queue();
-            self.arrive(Arrival::Notice(format!(
-                "a message that is not a job of the run was set aside in queue `{queue}`"
-            )));
-            // The receiver lives as long as the sender.
-            _ = self.strays.send(delivery);
-            return;
+        let message = match MessageFormat::Epumgmt.read(&delivery.data).map(|job| job.filter(is_for_us)) {
+            Ok(Some(message)) => message,
+            unusable => {
+                let queue = self.broker.rejects_queue();
+                self.arrive(Arrival::Notice(match unusable {
+                    Err(later) => format!("{later} on the workers. The job was set aside in queue `{queue}`"),
+                    Ok(_) => format!("a message that is not a job of the run was set aside in queue `{queue}`"),
+                }));
+                // The receiver lives as long as the sender.
+                _ = self.strays.send(delivery);
+                return;
+            }
         };
         self.tickets.update(|issued| issued + 1);
         let ticket = self.tickets.get();

@@ -1,7 +1,6 @@
 //! Messages that are not the run's. They are kept whole: set aside on the broker, and in the end saved as files.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use base64::Engine;
@@ -15,16 +14,16 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use super::broker::Link;
+use super::endpoint::Link;
 use super::publisher::persistent;
-use crate::live::run::LiveRun;
+use super::tenant::Tenant;
+use crate::queue::retry::persist;
 use crate::store::document;
 use crate::sys::identity::unique;
 
 /// The header of a message that was set aside, with how it first arrived.
 const ORIGINAL: &str = "x-epumgmt-original";
 const FOLDER: &str = "rejected";
-const RETRY: Duration = Duration::from_secs(1);
 
 /// All of a message but its body.
 struct Envelope {
@@ -86,16 +85,12 @@ pub fn was_set_aside(delivery: &Delivery) -> bool {
 /// Moves each message to the queue of rejects. One leaves its own queue only once the broker has its copy.
 pub async fn set_aside(link: Link, mut messages: mpsc::UnboundedReceiver<Delivery>) {
     while let Some(message) = messages.recv().await {
-        let mut is_first_try = true;
         // Once its channel has closed, the message is back in its queue.
-        while message.acker.usable()
-            && let Err(error) = move_to_rejects(&link, &message).await
-        {
-            if std::mem::take(&mut is_first_try) {
-                tracing::warn!("a message cannot be set aside, and is held: {:#}", link.broker.blame(error));
-            }
-            tokio::time::sleep(RETRY).await;
-        }
+        let attempt = async || match message.acker.usable() {
+            true => move_to_rejects(&link, &message).await.map_err(|error| link.broker.blame(error)),
+            false => Ok(()),
+        };
+        persist(attempt, |error| tracing::warn!("a message cannot be set aside, and is held: {error:#}")).await;
     }
 }
 
@@ -131,13 +126,13 @@ pub struct Saved {
 }
 
 impl Saved {
-    pub fn new(run: &LiveRun) -> Self {
-        Self { folder: run.folder.file(FOLDER), prefix: unique("message"), count: 0 }
+    pub fn new(run: &Tenant) -> Self {
+        Self { folder: run.recorder.folder.file(FOLDER), prefix: unique("message"), count: 0 }
     }
 
     /// Returns once the message is on the disk.
-    pub fn add(&mut self, run: &LiveRun, message: &Delivery) -> Result<()> {
-        let (folder, envelope) = (run.folder.dir(FOLDER)?, Envelope::of(message));
+    pub fn add(&mut self, run: &Tenant, message: &Delivery) -> Result<()> {
+        let (folder, envelope) = (run.recorder.folder.dir(FOLDER)?, Envelope::of(message));
         let mut properties = serde_json::to_value(&envelope.properties)?;
         properties["headers"] = envelope.properties.headers().as_ref().map_or(Value::Null, table_to_json);
         if let Some(fields) = properties.as_object_mut() {

@@ -11,8 +11,9 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::spawn_local;
 
 use super::broadcast::Broadcast;
-use super::broker::{Broker, Link};
-use crate::queue::{Heartbeat, retry_delay};
+use super::endpoint::{Endpoint, Link};
+use crate::evidence::Heartbeat;
+use crate::queue::retry::persist;
 use crate::sys::clock;
 
 const MOST_AT_ONCE: usize = 500;
@@ -38,7 +39,7 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    pub async fn open(broker: &Broker) -> Result<Self> {
+    pub async fn open(broker: &Endpoint) -> Result<Self> {
         let ((outgoing, queued), (beat, beats)) = (mpsc::unbounded_channel(), watch::channel(None));
         let link = Rc::new(Link::new(broker));
         link.try_publishing().await?;
@@ -72,17 +73,11 @@ impl Outbox {
     }
 }
 
-async fn send_in_order(broker: Broker, link: Rc<Link>, mut queued: mpsc::UnboundedReceiver<Outgoing>) {
+async fn send_in_order(broker: Endpoint, link: Rc<Link>, mut queued: mpsc::UnboundedReceiver<Outgoing>) {
     let mut batch = Vec::new();
     while queued.recv_many(&mut batch, MOST_AT_ONCE).await > 0 {
-        let mut failures = 0;
-        while let Err(error) = publish(&broker, &link, &batch).await {
-            if failures == 0 {
-                tracing::warn!("events cannot be sent, and are kept: {:#}", broker.blame(error));
-            }
-            tokio::time::sleep(retry_delay(failures).duration()).await;
-            failures += 1;
-        }
+        let attempt = async || publish(&broker, &link, &batch).await.map_err(|error| broker.blame(error));
+        persist(attempt, |error| tracing::warn!("events cannot be sent, and are kept: {error:#}")).await;
         for outgoing in batch.drain(..) {
             match outgoing {
                 // If the job's connection is gone, the broker has given the job to another worker, and both report it.
@@ -94,7 +89,7 @@ async fn send_in_order(broker: Broker, link: Rc<Link>, mut queued: mpsc::Unbound
     }
 }
 
-async fn publish(broker: &Broker, link: &Link, batch: &[Outgoing]) -> Result<()> {
+async fn publish(broker: &Endpoint, link: &Link, batch: &[Outgoing]) -> Result<()> {
     let channel = &link.channel().await?;
     let publishes = batch.iter().map(|outgoing| async move {
         match outgoing {
@@ -113,7 +108,7 @@ async fn publish(broker: &Broker, link: &Link, batch: &[Outgoing]) -> Result<()>
     try_join_all(publishes).await.map(drop)
 }
 
-async fn send_beats(broker: Broker, link: Rc<Link>, mut beats: watch::Receiver<Option<Heartbeat>>) {
+async fn send_beats(broker: Endpoint, link: Rc<Link>, mut beats: watch::Receiver<Option<Heartbeat>>) {
     while beats.changed().await.is_ok() {
         let Ok(channel) = link.channel().await else { continue };
         let Some(beat) = beats.borrow_and_update().clone() else { continue };

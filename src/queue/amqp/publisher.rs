@@ -3,14 +3,14 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, bail};
+use backon::Retryable;
 use futures_util::{StreamExt, stream};
 use lapin::options::BasicPublishOptions;
 use lapin::{BasicProperties, Channel, Confirmation};
 use tokio::time::{Duration, Instant};
 
-use super::broker::{Broker, Link};
-use crate::engine::model::JobId;
-use crate::queue::{JobMessage, message, retry_delay};
+use super::endpoint::{Endpoint, Link};
+use crate::queue::retry::BACKOFF;
 
 const IN_FLIGHT: usize = 2000;
 /// How long a broker may stay away before a submit fails.
@@ -40,7 +40,7 @@ pub struct Publisher {
 }
 
 impl Publisher {
-    pub fn new(broker: &Broker) -> Self {
+    pub fn new(broker: &Endpoint) -> Self {
         Self { link: Arc::new(Link::new(broker)), turn: tokio::sync::Mutex::default() }
     }
 
@@ -48,21 +48,30 @@ impl Publisher {
         self.link.channel().await.map(drop)
     }
 
-    /// Publishes `like` once for each of `jobs` past those that `tally` has confirmed, riding out a broker's restart.
-    pub async fn publish(&self, queue: &str, like: &JobMessage, jobs: &[JobId], tally: &mut Tally) -> Result<()> {
+    /// Publishes those of `count` jobs that `tally` has not confirmed, riding out a broker's restart. `body` makes the
+    /// message of the job at a place.
+    pub async fn publish(
+        &self,
+        queue: &str,
+        count: usize,
+        body: impl Fn(usize) -> Result<Vec<u8>>,
+        tally: &mut Tally,
+    ) -> Result<()> {
         let turn = Mutex::new(Some(self.turn.lock().await));
-        let (mut failures, mut last_progress) = (0, Instant::now());
-        loop {
+        let progress = tokio::sync::Mutex::new((tally, Instant::now(), false));
+        // The inner result is final.
+        let attempt = || async {
+            let (tally, last_progress, has_warned) = &mut *progress.lock().await;
             let (before, mut sent) = (tally.confirmed, 0);
             let result = async {
                 let channel = self.link.channel().await?;
-                let publishes = stream::iter(before..jobs.len()).map(|index| {
+                let publishes = stream::iter(before..count).map(|index| {
                     sent += 1;
-                    if index + 1 == jobs.len() {
+                    if index + 1 == count {
                         // The next batch need not wait for this one's confirms.
                         turn.lock().unwrap_or_else(PoisonError::into_inner).take();
                     }
-                    publish_one(&channel, queue, JobMessage { job: jobs[index], ..like.clone() })
+                    publish_one(&channel, queue, body(index))
                 });
                 let mut confirms = publishes.buffered(IN_FLIGHT);
                 while let Some(confirm) = confirms.next().await {
@@ -72,27 +81,27 @@ impl Publisher {
                 }
                 anyhow::Ok(())
             };
-            let Err(error) = result.await.map_err(|error| self.link.broker.blame(error)) else { return Ok(()) };
+            let Err(error) = result.await.map_err(|error| self.link.broker.blame(error)) else { return Ok(Ok(())) };
             if tally.confirmed > before {
-                (failures, last_progress) = (0, Instant::now());
+                (*has_warned, *last_progress) = (false, Instant::now());
             }
             if error.is::<NoSuchQueue>() || last_progress.elapsed() > PATIENCE {
-                return Err(error);
+                return Ok(Err(error));
             }
             tally.repeated += before + sent - tally.confirmed;
-            if failures == 0 {
+            if !std::mem::replace(has_warned, true) {
                 tracing::warn!("publishing failed, and will be tried again: {error:#}");
             }
-            tokio::time::sleep(retry_delay(failures).duration()).await;
-            failures += 1;
-        }
+            Err(error)
+        };
+        attempt.retry(BACKOFF).await.flatten()
     }
 }
 
-async fn publish_one(channel: &Channel, queue: &str, job: JobMessage) -> Result<()> {
+async fn publish_one(channel: &Channel, queue: &str, body: Result<Vec<u8>>) -> Result<()> {
     // The broker confirms a message that it could route nowhere too, unless told to return it.
     let options = BasicPublishOptions { mandatory: true, ..BasicPublishOptions::default() };
-    match channel.basic_publish("".into(), queue.into(), options, &message::encode(&job)?, persistent()).await?.await? {
+    match channel.basic_publish("".into(), queue.into(), options, &body?, persistent()).await?.await? {
         Confirmation::Ack(None) => Ok(()),
         Confirmation::Ack(Some(_)) => Err(NoSuchQueue(queue.to_owned()).into()),
         Confirmation::Nack(_) | Confirmation::NotRequested => {

@@ -8,10 +8,10 @@ use lapin::options::QueueDeclareOptions;
 use lapin::types::AMQPValue;
 use serde::{Deserialize, Serialize};
 
-use super::broker::{Link, of_type};
 use super::claim;
+use super::endpoint::{Link, of_type};
+use super::tenant::Tenant;
 use crate::engine::model::wording::counted;
-use crate::live::run::LiveRun;
 use crate::plan::queue::BrokerQueueKind;
 use crate::store::document;
 use crate::sys::clock;
@@ -44,26 +44,26 @@ pub struct Tenancy {
 }
 
 impl Tenancy {
-    pub fn read(run: &LiveRun) -> Result<Self> {
-        if let Some(tenancy) = document::read(&run.folder.file(TENANCY_FILE))? {
+    pub fn read(run: &Tenant) -> Result<Self> {
+        if let Some(tenancy) = document::read(&run.recorder.folder.file(TENANCY_FILE))? {
             return Ok(tenancy);
         }
-        let stage = if run.folder.replays()?.is_empty() { Stage::Outside } else { Stage::Admitted };
+        let stage = if run.recorder.folder.replays()?.is_empty() { Stage::Outside } else { Stage::Admitted };
         Ok(Self { stage, queues: BTreeSet::new(), kind: None })
     }
 
-    pub fn store(&self, run: &LiveRun) -> Result<()> {
-        document::write(&run.folder.file(TENANCY_FILE), self)
+    pub fn store(&self, run: &Tenant) -> Result<()> {
+        document::write(&run.recorder.folder.file(TENANCY_FILE), self)
     }
 
-    pub fn enter(&mut self, run: &LiveRun, stage: Stage) -> Result<()> {
+    pub fn enter(&mut self, run: &Tenant, stage: Stage) -> Result<()> {
         self.stage = stage;
         self.store(run)
     }
 }
 
 /// Refuses queues that anyone else uses. Until this is done, no worker consumes from them.
-pub async fn admit(run: &LiveRun, link: &Link, publishing: &Link, kind: BrokerQueueKind) -> Result<()> {
+pub async fn admit(run: &Tenant, link: &Link, publishing: &Link, kind: BrokerQueueKind) -> Result<()> {
     let (broker, mut tenancy) = (&link.broker, Tenancy::read(run)?);
     if tenancy.stage == Stage::Admitted {
         return Ok(());
@@ -115,12 +115,13 @@ async fn use_by_others(link: &Link, name: &str) -> Result<Option<String>> {
 }
 
 /// Whether the queues are still the run's to use. Past its lifetime, another run may have taken them over.
-pub async fn is_tenant(run: &LiveRun, link: &Link) -> Result<bool> {
-    Ok(Tenancy::read(run)?.stage == Stage::Admitted && (clock::now() < run.expires() || claim::take(run, link).await?))
+pub async fn is_tenant(run: &Tenant, link: &Link) -> Result<bool> {
+    Ok(Tenancy::read(run)?.stage == Stage::Admitted
+        && (clock::now() < run.settings.expires || claim::take(run, link).await?))
 }
 
 /// Makes whichever of an admitted run's queues are missing.
-pub async fn make_missing(run: &LiveRun, link: &Link, kind: BrokerQueueKind) -> Result<()> {
+pub async fn make_missing(run: &Tenant, link: &Link, kind: BrokerQueueKind) -> Result<()> {
     let broker = &link.broker;
     if run.has_ended() || Tenancy::read(run)?.stage != Stage::Admitted {
         return Ok(());
@@ -139,8 +140,8 @@ pub async fn make_missing(run: &LiveRun, link: &Link, kind: BrokerQueueKind) -> 
             tenancy.store(run)?;
         }
         // The virtual host's default type may be either.
-        let mut arguments = of_type(kind.name());
-        if let Some(limit) = run.plan.queue.delivery_limit() {
+        let mut arguments = of_type(kind.into());
+        if let Some(limit) = run.settings.delivery.limit {
             // Only jobs may be dropped.
             let limit = if name == broker.queue { limit.into() } else { i32::MAX.into() };
             arguments.insert("x-delivery-limit".into(), AMQPValue::LongLongInt(limit));

@@ -13,7 +13,9 @@ use rustix::fs::OFlags;
 
 use crate::engine::model::format::Format;
 use crate::engine::model::{JobId, Span, Time, WorkerId};
-use crate::queue::{Heartbeat, JobMessage, QueueState, WorkerState};
+use crate::evidence::{Heartbeat, Roll, WorkerState};
+use crate::queue::broker::{Depth, Taken};
+use crate::queue::message::JobMessage;
 use crate::sys::clock;
 
 /// A job's `ticket` is set with its `worker`, and is new for each delivery.
@@ -146,17 +148,23 @@ impl Database {
         Ok(Some((row.get(0)?, JobMessage { job: JobId(row.get(1)?), ..first })))
     }
 
-    pub fn state(&mut self) -> Result<QueueState> {
-        let snapshot = self.connection.transaction()?;
-        let mut state = QueueState { waiting: totals(&snapshot)?.0, complete: true, ..QueueState::default() };
-        let mut query = snapshot.prepare_cached("SELECT held, heard, beat FROM workers")?;
+    pub fn depth(&self) -> Result<Depth> {
+        let mut query =
+            self.connection.prepare_cached("SELECT waiting, (SELECT IFNULL(SUM(held), 0) FROM workers) FROM totals")?;
+        let (waiting, held): (u64, u64) = query.query_row([], |row| row.try_into())?;
+        Ok(Depth { waiting, taken: Taken::Jobs(held), is_current: true })
+    }
+
+    pub fn roll(&self) -> Result<Roll> {
+        let mut roll = Roll { complete: true, ..Roll::default() };
+        let mut query = self.connection.prepare_cached("SELECT held, heard, beat FROM workers")?;
         let mut rows = query.query([])?;
         while let Some(row) = rows.next()? {
             let beat = Heartbeat { busy: row.get(0)?, ..serde_json::from_str(row.get_ref(2)?.as_str()?)? };
-            state.running += u64::from(beat.busy);
-            state.workers.push(WorkerState { beat, heard: Time(row.get(1)?) });
+            roll.running += u64::from(beat.busy);
+            roll.workers.push(WorkerState { beat, heard: Time(row.get(1)?) });
         }
-        Ok(state)
+        Ok(roll)
     }
 }
 

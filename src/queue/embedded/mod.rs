@@ -16,9 +16,13 @@ use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 
 use self::database::{Database, bell};
-use super::{Arrival, Batch, Consumer, Heartbeat, Queue, QueueState, WorkSource};
+use super::broker::{Batch, Broker, Depth};
+use super::consumer::{Arrival, Consumer};
 use crate::engine::model::{Span, WorkerId};
+use crate::evidence::{Ends, Evidence, Heartbeat, Proves, Roll};
 
+/// Both the broker and the evidence, as one file holds the jobs and the heartbeats.
+#[derive(Clone)]
 pub struct EmbeddedQueue {
     dir: PathBuf,
     lease: Span,
@@ -46,13 +50,9 @@ impl EmbeddedQueue {
 }
 
 #[async_trait(?Send)]
-impl Queue for EmbeddedQueue {
+impl Broker for EmbeddedQueue {
     async fn prepare(&self) -> Result<()> {
         Database::create(&self.dir).context("cannot make the embedded queue")
-    }
-
-    fn work_source(&self) -> Result<WorkSource> {
-        Ok(WorkSource::Embedded { dir: self.dir.clone(), lease: self.lease })
     }
 
     async fn submit(&self, batch: &Batch) -> Result<()> {
@@ -60,8 +60,8 @@ impl Queue for EmbeddedQueue {
         self.with(move |database| database.submit(step, &first, count)).await
     }
 
-    async fn observe(&self) -> Result<QueueState> {
-        self.with(Database::state).await
+    async fn depth(&self) -> Result<Depth> {
+        self.with(|database| database.depth()).await
     }
 
     async fn worker_gone(&self, worker: &WorkerId) -> Result<()> {
@@ -79,6 +79,22 @@ impl Queue for EmbeddedQueue {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
             other => other.map(|()| Vec::new()).context("cannot remove the embedded queue"),
         }
+    }
+}
+
+#[async_trait(?Send)]
+impl Evidence for EmbeddedQueue {
+    fn proves(&self) -> Result<Proves> {
+        Ok(Proves { ends: Ends::All, death_after: Some(self.lease) })
+    }
+
+    async fn roll(&self, _consumers: u32) -> Result<Roll> {
+        self.with(|database| database.roll()).await
+    }
+
+    /// The workers write their logs in the run's folder themselves.
+    async fn collect(&self, _thorough: bool) -> Result<()> {
+        Ok(())
     }
 }
 

@@ -10,11 +10,13 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use super::keeper::Keeper;
+use super::kind::Kind;
 use super::labels::{Stage, Tag};
-use super::system::{BatchSystem, Kind, Node};
+use super::system::{BatchSystem, Node};
 use crate::engine::model::{Span, WorkerId};
+use crate::evidence::Heartbeat;
 use crate::plan::hpc::{BatchPlan, is_node_name};
-use crate::queue::{Arrival, Consumer, Heartbeat};
+use crate::queue::consumer::{Arrival, Consumer};
 use crate::sys::clock;
 use crate::sys::identity::host_name;
 use crate::sys::remote::Shell;

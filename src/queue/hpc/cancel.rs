@@ -45,7 +45,7 @@ fn describe(cluster: &Cluster, mut jobs: Vec<Sighting>, refusal: Option<anyhow::
     let cause = refusal.map(|error| format!(" ({error:#})")).unwrap_or_default();
     jobs.sort_by_key(|job| job.number);
     let line = |members: &[Sighting]| {
-        let (count, system) = (counted(members.len() as u64, "job"), cluster.kind.name());
+        let (count, system) = (counted(members.len() as u64, "job"), cluster.name());
         format!("{count} under {system}'s id {}{cause}", members[0].number)
     };
     jobs.chunk_by(|a, b| a.number == b.number).map(line).collect()

@@ -15,7 +15,6 @@ use super::logged_jobs::{JobKey, LoggedJobs, Seen};
 use super::node_owners;
 use super::node_owners::NodeOwners;
 use super::poll::Poll;
-use super::slurm::NO_NODE_FITS;
 use super::system::{Array, Ending, Phase, Sighting, Site};
 use crate::engine::model::event::Outcome;
 use crate::engine::model::{Span, Time, WorkerId};
@@ -30,7 +29,7 @@ struct Turn(File);
 
 impl Turn {
     async fn take(cluster: &Cluster) -> Result<Self> {
-        let path = cluster.run.folder.file("batch.lock");
+        let path = cluster.recorder.folder.file("batch.lock");
         let file = File::options().create(true).truncate(false).read(true).write(true).open(&path);
         let file = file.with_context(|| format!("cannot write {}", path.display()))?;
         let limit = clock::now() + cluster.plan.timeout;
@@ -73,7 +72,7 @@ pub struct Collector {
 impl Collector {
     pub fn new(cluster: &Cluster) -> Self {
         Self {
-            reader: LogReader::new(cluster.run.folder.events_dir()),
+            reader: LogReader::new(cluster.recorder.folder.events_dir()),
             logged: LoggedJobs::default(),
             owners: NodeOwners::default(),
             done: None,
@@ -90,7 +89,7 @@ impl Collector {
 
     /// Tells the user `text`, unless something on the same `topic` has been told.
     pub fn tell_once(&mut self, cluster: &Cluster, topic: &str, text: &str) -> Result<()> {
-        if self.told.insert(topic.to_owned()) { cluster.run.recorder.notice(text) } else { Ok(()) }
+        if self.told.insert(topic.to_owned()) { cluster.recorder.notice(text) } else { Ok(()) }
     }
 
     /// With `thorough`, the history of every job is read, for the attempts that fell between two polls.
@@ -130,12 +129,12 @@ impl Collector {
         listed.iter().for_each(|job| self.sight(cluster, &site, job, &job.phase, poll.asked));
         let given_up = history.is_ok() && self.give_up(cluster, poll.asked);
         for (at, replay, event) in std::mem::take(&mut self.logged.news) {
-            cluster.run.recorder.log.append(at, Some(replay), event)?;
+            cluster.recorder.log.append(at, Some(replay), event)?;
         }
         drop(turn);
 
         self.pass_on_remarks(cluster, &listed)?;
-        let system = cluster.kind.name();
+        let system = cluster.name();
         if given_up {
             let searched = if site.has_history { "its history does not tell" } else { "it has no history to tell" };
             self.tell_once(cluster, "lost", &format!("jobs left {system}'s queue, and {searched} how they ended"))?;
@@ -210,9 +209,10 @@ impl Collector {
     fn pass_on_remarks(&mut self, cluster: &Cluster, listed: &[&Sighting]) -> Result<()> {
         for (job, remark) in listed.iter().filter_map(|job| Some((job, job.remark.as_ref()?))) {
             if !(self.told.contains(remark)
-                || (cluster.is_elastic() && NO_NODE_FITS.iter().any(|reason| remark.contains(reason))))
+                || (cluster.is_elastic()
+                    && cluster.system.dialect().no_node_fits.iter().any(|reason| remark.contains(reason))))
             {
-                let text = format!("job {} ({} job {}) {remark}", job.job().1, cluster.kind.name(), job.number);
+                let text = format!("job {} ({} job {}) {remark}", job.job().1, cluster.name(), job.number);
                 self.tell_once(cluster, remark, &text)?;
             }
         }
@@ -224,7 +224,7 @@ impl Collector {
         let twins = poll.jobs.iter().filter(|job| !is_expected(cluster, job));
         let twins = arrays_of(cluster, twins.filter(|job| !self.told.contains(&job.number.to_string())));
         for twin in twins {
-            let (system, number) = (cluster.kind.name(), twin.number);
+            let (system, number) = (cluster.name(), twin.number);
             // It may have ended already.
             _ = cluster.system.cancel(&[twin]).await;
             let text =

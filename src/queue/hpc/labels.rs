@@ -31,14 +31,13 @@ impl fmt::Display for ArrayName {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
 pub enum Stage {
     Serving,
     Draining,
     Left,
 }
-
-const STAGES: [(Stage, &str); 3] = [(Stage::Serving, "serving"), (Stage::Draining, "draining"), (Stage::Left, "left")];
 
 /// Says which worker a node is. It is the node's comment in Slurm, and its note in Torque.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,7 +59,7 @@ impl Tag {
         Some(Self {
             run: run.to_owned(),
             since: Time::ZERO + Span::secs(since.parse::<u32>().ok()?.into()),
-            stage: STAGES.iter().find(|(_, word)| *word == stage)?.0,
+            stage: stage.parse().ok()?,
             made: origin == "made",
             worker: WorkerId::new(parts.next()?),
         })
@@ -69,7 +68,7 @@ impl Tag {
 
 impl fmt::Display for Tag {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let stage = STAGES.iter().find(|(stage, _)| *stage == self.stage).map_or("", |(_, word)| word);
+        let stage = self.stage;
         let origin = if self.made { "made" } else { "declared" };
         write!(out, "epumgmt:{}:{}:{stage}:{origin}:{}", self.run, self.since.seconds().floor(), self.worker)
     }

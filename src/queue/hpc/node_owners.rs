@@ -12,7 +12,7 @@ use super::submit_log::{Entry, SubmitLog};
 use super::system::{Ending, Node, Phase, Site};
 use crate::engine::model::event::{EndCause, Event, Outcome};
 use crate::engine::model::{Time, WorkerId};
-use crate::queue::{Heartbeat, WorkerState};
+use crate::evidence::{Heartbeat, WorkerState};
 
 /// The worker that the node was at `time`, which is cut to the second.
 pub fn worker_at(submit_log: &SubmitLog, node: &str, time: Time) -> Option<WorkerId> {
@@ -91,7 +91,7 @@ impl NodeOwners {
         // A node takes jobs before its worker has seen it come up, and the worker may be killed in between.
         for worker in own_workers(cluster, poll).into_iter().filter(|worker| !logged.was_ready(&worker.beat.worker)) {
             let at = poll.asked.max(logged.worker_start(&worker.beat.worker).unwrap_or(poll.asked));
-            cluster.run.recorder.record_at(at, Event::WorkerReady { worker: worker.beat.worker })?;
+            cluster.recorder.record_at(at, Event::WorkerReady { worker: worker.beat.worker })?;
         }
         let mut submit_log = cluster.submit_log.borrow_mut();
         for (node, tag) in poll.nodes.iter().filter_map(|node| Some((node, own_tag(cluster, node)?))) {
@@ -104,7 +104,7 @@ impl NodeOwners {
     }
 
     fn follow_site(&mut self, cluster: &Cluster, site: &Site, logged: &LoggedJobs, poll: &Poll) -> Result<()> {
-        let (mut submit_log, run) = (cluster.submit_log.borrow_mut(), &cluster.run);
+        let (mut submit_log, recorder) = (cluster.submit_log.borrow_mut(), &cluster.recorder);
         // A node that is new may have come up, and started jobs, at any time since then.
         let previous = self.last_poll.replace(poll.asked).unwrap_or(poll.asked - cluster.poll_period());
         let successes = latest_successes(poll);
@@ -119,7 +119,7 @@ impl NodeOwners {
             let since = match last {
                 Some((worker, end)) if !is_up(node) => {
                     if self.fallen.insert(worker.clone()) && end.is_none() {
-                        run.recorder.record_at(poll.asked, Event::WorkerEnded { worker, cause: EndCause::Gone })?;
+                        recorder.record_at(poll.asked, Event::WorkerEnded { worker, cause: EndCause::Gone })?;
                     }
                     continue;
                 }
@@ -129,14 +129,14 @@ impl NodeOwners {
                 {
                     previous.max(end)
                 }
-                None if is_up(node) => previous.max(run.launched()),
+                None if is_up(node) => previous.max(cluster.launched),
                 _ => continue,
             };
             let worker =
                 WorkerId::new(if lives == 0 { node.name.clone() } else { format!("{}.{}", node.name, lives + 1) });
-            run.recorder
+            recorder
                 .record_at(since, Event::WorkerStarted { worker: worker.clone(), host: Some(node.name.clone()) })?;
-            run.recorder.record_at(since, Event::WorkerReady { worker: worker.clone() })?;
+            recorder.record_at(since, Event::WorkerReady { worker: worker.clone() })?;
             submit_log.add(&Entry::Joined { node: node.name.clone(), worker, since })?;
         }
         Ok(())

@@ -51,9 +51,9 @@ impl Poller {
             match ask(cluster, asked, latest.answer.as_deref()).await {
                 Ok(poll) => (latest.answer, latest.failure) = (Some(Rc::new(poll)), None),
                 Err(error) => {
-                    let failure = format!("cannot ask {}: {error:#}", cluster.kind.name());
+                    let failure = format!("cannot ask {}: {error:#}", cluster.name());
                     if latest.failure.is_none() {
-                        cluster.run.recorder.notice(&failure)?;
+                        cluster.recorder.notice(&failure)?;
                     }
                     latest.failure = Some(failure);
                 }

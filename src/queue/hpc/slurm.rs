@@ -2,9 +2,10 @@
 
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
+use tokio::sync::OnceCell;
 
 use super::labels::{ArrayName, Tag};
-use super::system::{Array, Attempt, BatchSystem, Ending, Node, Phase, Request, Sighting, Site};
+use super::system::{Array, Attempt, BatchSystem, Dialect, Ending, Node, Phase, Request, Sighting, Site};
 use crate::engine::model::{Span, Time};
 use crate::hpc::slurm::submit::Task;
 use crate::hpc::slurm::{Slurm, State};
@@ -25,12 +26,33 @@ const STUCK: &[&str] = &[
     "partitiontime", "partitionnodelimit", "partitionconfig", "partitiondown", "partitioninactive",
     "perjob", "pernode", "qosmin", "maxmemperlimit", "grpwall", "reservationdeleted", "reqnodenotavail",
 ];
-/// Among them, the reasons of a job that no node fits. They are no news where nodes come on demand.
-pub const NO_NODE_FITS: [&str; 2] = ["PartitionConfig", "ReqNodeNotAvail"];
+const DIALECT: Dialect = Dialect {
+    reserved_flags: &[
+        "-J",
+        "--job-name",
+        "-a",
+        "--array",
+        "-M",
+        "--clusters",
+        "-W",
+        "--wait",
+        "--wrap",
+        "--test-only",
+        "-Q",
+        "--quiet",
+    ],
+    index_variable: "SLURM_ARRAY_TASK_ID",
+    cluster_variable: "SLURM_CONF",
+    has_log_files: false,
+    wakes_nodes: true,
+    without_nodes: None,
+    no_node_fits: &["PartitionConfig", "ReqNodeNotAvail"],
+};
 
 pub struct SlurmSystem {
     slurm: Slurm,
     plan: BatchPlan,
+    partitions_by_variable: OnceCell<Option<String>>,
 }
 
 impl SlurmSystem {
@@ -39,6 +61,17 @@ impl SlurmSystem {
         Self {
             slurm: plan.env.iter().fold(slurm, |slurm, (name, value)| slurm.with_env(name, value)),
             plan: plan.clone(),
+            partitions_by_variable: OnceCell::new(),
+        }
+    }
+
+    /// The partitions that the jobs ask for, with commas between them.
+    async fn partitions(&self) -> Result<Option<&str>> {
+        match partitions(&self.plan) {
+            None => {
+                Ok(self.partitions_by_variable.get_or_try_init(|| self.slurm.default_partitions()).await?.as_deref())
+            }
+            named => Ok(named),
         }
     }
 
@@ -47,10 +80,9 @@ impl SlurmSystem {
     }
 }
 
-/// The partitions that the jobs ask for, with commas between them.
+/// The partitions that the command line of `sbatch` asks for.
 fn partitions(plan: &BatchPlan) -> Option<&str> {
-    let by_variable = || plan.env.iter().find(|(name, _)| *name == "SBATCH_PARTITION").map(|(_, value)| value.as_str());
-    plan.last_flag(&["-p", "--partition"]).or(plan.name.as_deref()).or_else(by_variable)
+    plan.last_flag(&["-p", "--partition"]).or(plan.name.as_deref())
 }
 
 fn is_stuck(reason: &str) -> bool {
@@ -101,25 +133,8 @@ fn id_lists(arrays: &[Array]) -> impl Iterator<Item = Vec<String>> {
 
 #[async_trait(?Send)]
 impl BatchSystem for SlurmSystem {
-    fn reserved_flags(&self) -> &'static [&'static str] {
-        &[
-            "-J",
-            "--job-name",
-            "-a",
-            "--array",
-            "-M",
-            "--clusters",
-            "-W",
-            "--wait",
-            "--wrap",
-            "--test-only",
-            "-Q",
-            "--quiet",
-        ]
-    }
-
-    fn index_variable(&self) -> &'static str {
-        "SLURM_ARRAY_TASK_ID"
+    fn dialect(&self) -> &'static Dialect {
+        &DIALECT
     }
 
     async fn survey(&self) -> Result<(Option<u32>, bool)> {
@@ -132,11 +147,14 @@ impl BatchSystem for SlurmSystem {
     }
 
     async fn check_destination(&self) -> Result<()> {
-        let Some(wanted) = partitions(&self.plan) else { return Ok(()) };
+        let Some(wanted) = self.partitions().await? else { return Ok(()) };
         let known = self.slurm.partition_names().await?;
         // A site that shows no partitions proves nothing.
         match wanted.split(',').find(|name| !known.is_empty() && known.iter().all(|known| known != name)) {
-            Some(name) => bail!("invalid partition `{name}`; the partitions are {}", known.join(", ")),
+            Some(name) => {
+                let origin = if partitions(&self.plan).is_none() { " in SBATCH_PARTITION" } else { "" };
+                bail!("invalid partition `{name}`{origin}; the partitions are {}", known.join(", "))
+            }
             None => Ok(()),
         }
     }
@@ -186,7 +204,7 @@ impl BatchSystem for SlurmSystem {
     }
 
     async fn nodes(&self) -> Result<Vec<Node>> {
-        let wanted = partitions(&self.plan);
+        let wanted = self.partitions().await?;
         let nodes = self.slurm.node_records().await?.into_iter().map(|node| {
             let is = |states: &[&str]| node.states.iter().any(|state| states.contains(&state.as_str()));
             let is_in = |name: &str| node.partitions.iter().any(|partition| partition == name);

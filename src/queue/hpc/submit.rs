@@ -1,15 +1,17 @@
 //! Sends a batch as few arrays as the site allows, and none of them twice.
 
 use anyhow::Result;
+use backon::{ConstantBuilder, Retryable};
 
 use super::cluster::Cluster;
 use super::labels::ArrayName;
+use super::script::script;
 use super::submit_log::Entry;
 use super::system::{Request, Site};
 use crate::engine::model::{JobId, Span};
-use crate::queue::{Batch, JobMessage};
+use crate::queue::broker::Batch;
 use crate::sys::clock;
-use crate::sys::remote::{TimedOut, quote};
+use crate::sys::remote::TimedOut;
 
 const MOST_SENDS: u32 = 5;
 /// Accounting leaves out the jobs of the present second.
@@ -32,29 +34,6 @@ const PASSING_TROUBLE: [&str; 10] = [
     "no job id",
 ];
 
-/// One word on one line. `sbatch` obeys a line that starts with `#SBATCH` even inside quotes.
-fn word(text: &str) -> Result<String> {
-    Ok(text.split('\n').map(quote).collect::<Result<Vec<_>>>()?.join("\"$newline\""))
-}
-
-/// `index` is a shell expression for the job's place in its array.
-fn script(job: &JobMessage, first: JobId, index: &str, command: Option<&str>, output: Option<&str>) -> Result<String> {
-    let mut script = format!(
-        "#!/bin/sh\nexport EPUMGMT_JOB_ID=$(({first} + {index})) EPUMGMT_JOB_SECONDS={}\n\
-         export EPUMGMT_WORKER=\"${{SLURMD_NODENAME:-$(uname -n)}}\"\n\
-         unset AMQP_URL\nnewline='\n'\ncd -- \"${{PBS_O_WORKDIR:-.}}\"\n",
-        job.work.seconds()
-    );
-    if let Some(output) = output {
-        let folder = format!("{output}/{}.{}", job.run, job.replay);
-        script += &format!("mkdir -p -- {0} && exec >>{0}/\"job-$EPUMGMT_JOB_ID.log\" 2>&1 || exit\n", word(&folder)?);
-    }
-    Ok(match command {
-        Some(command) => format!("{script}exec sh -c {}\n", word(command)?),
-        None => format!("{script}exec sleep {}\n", job.sleep.seconds()),
-    })
-}
-
 fn is_passing(error: &anyhow::Error) -> bool {
     let complaint = format!("{error:#}").to_lowercase();
     error.is::<TimedOut>() || PASSING_TROUBLE.iter().any(|trouble| complaint.contains(trouble))
@@ -63,7 +42,7 @@ fn is_passing(error: &anyhow::Error) -> bool {
 pub async fn submit(cluster: &Cluster, batch: &Batch) -> Result<()> {
     let (site, plan, job) = (cluster.site().await?, &cluster.plan, &batch.first);
     let limit = site.array_limit.into_iter().chain(plan.max_array_size).min().unwrap_or(u32::MAX).max(1);
-    let command = cluster.run.plan.job.command.as_deref();
+    let command = cluster.command.as_deref();
     let time_limit = plan.time_limit.or(command.is_none().then(|| job.sleep + TIME_MARGIN));
     cluster.submit_log.borrow_mut().catch_up()?;
     for offset in (0..batch.count).step_by(limit as usize) {
@@ -76,7 +55,7 @@ pub async fn submit(cluster: &Cluster, batch: &Batch) -> Result<()> {
             None => None,
         };
         // A single job must not take an index from a driver that is itself a member of an array.
-        let index = if count > 1 { format!("${}", cluster.system.index_variable()) } else { "0".to_owned() };
+        let index = if count > 1 { format!("${}", cluster.system.dialect().index_variable) } else { "0".to_owned() };
         let script = script(job, first, &index, command, plan.output.as_deref())?;
         cluster.submit_log.borrow_mut().add(&Entry::Sending { replay: job.replay, first, count, at: clock::now() })?;
         let number = match found {
@@ -89,14 +68,13 @@ pub async fn submit(cluster: &Cluster, batch: &Batch) -> Result<()> {
 }
 
 async fn send(cluster: &Cluster, site: &Site, request: &Request<'_>) -> Result<u64> {
-    let (system, mut sends) = (cluster.kind.name(), 0);
+    let (system, mut sends) = (cluster.name(), 0);
     loop {
         sends += 1;
         let error = match cluster.system.submit(request).await {
             Ok((number, warnings)) if warnings.is_empty() => return Ok(number),
             Ok((number, warnings)) => {
                 return cluster
-                    .run
                     .recorder
                     .notice(&format!("{system} accepted jobs with a warning: {warnings}"))
                     .map(|()| number);
@@ -112,7 +90,7 @@ async fn send(cluster: &Cluster, site: &Site, request: &Request<'_>) -> Result<u
             None if sends < MOST_SENDS => "did not have the jobs, so they were sent again",
             None => return Err(error.context(format!("gave up after {MOST_SENDS} tries"))),
         };
-        cluster.run.recorder.notice(&format!("{error:#}; {system} {sequel}"))?;
+        cluster.recorder.notice(&format!("{error:#}; {system} {sequel}"))?;
         if let Some(number) = found {
             return Ok(number);
         }
@@ -127,13 +105,13 @@ async fn find(cluster: &Cluster, site: &Site, name: &ArrayName) -> Result<Option
             listed => Ok(listed),
         }
     };
-    let (limit, mut was_absent) = (clock::now() + cluster.plan.timeout.times(PATIENCE), false);
-    loop {
-        match look().await {
-            Ok(None) if !was_absent => was_absent = true,
-            Err(_) if clock::now() < limit => {}
-            answer => return answer,
-        }
-        tokio::time::sleep(cluster.poll_period().max(SECOND_LOOK).duration()).await;
+    let pause = cluster.poll_period().max(SECOND_LOOK).duration();
+    let limit = clock::now() + cluster.plan.timeout.times(PATIENCE);
+    let steadily = ConstantBuilder::new().with_delay(pause).without_max_times();
+    let look_patiently = || look.retry(steadily).when(|_| clock::now() < limit);
+    if let Some(number) = look_patiently().await? {
+        return Ok(Some(number));
     }
+    tokio::time::sleep(pause).await;
+    look_patiently().await
 }

@@ -5,18 +5,25 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use super::labels::{ArrayName, Tag};
-use super::slurm::SlurmSystem;
-use super::torque::TorqueSystem;
 use crate::engine::model::event::Outcome;
 use crate::engine::model::{JobId, Span, Time};
-use crate::plan::hpc::BatchPlan;
-use crate::sys::remote::Shell;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    Slurm,
-    Torque,
+/// Where a batch system differs from the others in ways that are not commands.
+pub struct Dialect {
+    /// Options of the submit command that the plan's flags may not hold.
+    pub reserved_flags: &'static [&'static str],
+    /// The variable that holds a job's index in its array.
+    pub index_variable: &'static str,
+    /// The variable that picks the cluster.
+    pub cluster_variable: &'static str,
+    /// Whether its history is in files, which `queue.torque_home` and `queue.zone` describe.
+    pub has_log_files: bool,
+    /// Whether it gives jobs to a node that is powered down, and then waits for someone to start it.
+    pub wakes_nodes: bool,
+    /// What to tell the user while it has no nodes.
+    pub without_nodes: Option<&'static str>,
+    /// The reasons of a job that no node fits. They are no news where nodes come on demand.
+    pub no_node_fits: &'static [&'static str],
 }
 
 /// What is asked of the cluster once, when the run is launched.
@@ -104,11 +111,7 @@ pub struct Node {
 
 #[async_trait(?Send)]
 pub trait BatchSystem {
-    /// Options of the submit command that the plan's flags may not hold.
-    fn reserved_flags(&self) -> &'static [&'static str];
-
-    /// The variable that holds a job's index in its array.
-    fn index_variable(&self) -> &'static str;
+    fn dialect(&self) -> &'static Dialect;
 
     /// Fails if the system cannot be reached. Returns its limit on arrays, and whether it has a history.
     async fn survey(&self) -> Result<(Option<u32>, bool)>;
@@ -153,22 +156,6 @@ pub trait BatchSystem {
     async fn evict_node(&self, node: &str) -> Result<()>;
 
     async fn delete_node(&self, node: &str) -> Result<()>;
-}
-
-impl Kind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Slurm => "Slurm",
-            Self::Torque => "Torque",
-        }
-    }
-
-    pub fn open(self, plan: &BatchPlan, shell: Shell) -> Box<dyn BatchSystem> {
-        match self {
-            Self::Slurm => Box::new(SlurmSystem::new(plan, shell)),
-            Self::Torque => Box::new(TorqueSystem::new(plan, shell)),
-        }
-    }
 }
 
 impl Array {

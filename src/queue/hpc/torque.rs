@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use tokio::sync::OnceCell;
 
 use super::labels::{ArrayName, Tag};
-use super::system::{Array, Attempt, BatchSystem, Ending, Node, Phase, Request, Sighting, Site};
+use super::system::{Array, Attempt, BatchSystem, Dialect, Ending, Node, Phase, Request, Sighting, Site};
 use crate::engine::model::Time;
 use crate::engine::model::event::Outcome;
 use crate::hpc::torque::client::{DEFAULT_HOME, Job, Log, Torque};
@@ -23,6 +23,19 @@ use crate::plan::hpc::{BatchPlan, parse_zone};
 use crate::sys::clock;
 use crate::sys::exit::Exit;
 use crate::sys::remote::Shell;
+
+const DIALECT: Dialect = Dialect {
+    reserved_flags: &["-N", "-t", "-I", "-z"],
+    index_variable: "PBS_ARRAYID",
+    cluster_variable: "PBS_DEFAULT",
+    has_log_files: true,
+    wakes_nodes: false,
+    without_nodes: Some(
+        "Torque has no nodes, and while it has none pbs_sched deletes jobs that ask for `nodes`; \
+         create one that never gets a mom, with `qmgr -c 'create node NAME'`",
+    ),
+    no_node_fits: &[],
+};
 
 pub struct TorqueSystem {
     pub(super) torque: Torque,
@@ -132,12 +145,8 @@ fn past_sightings(array: &Array, index: u32, job: JobHistory) -> Vec<Sighting> {
 
 #[async_trait(?Send)]
 impl BatchSystem for TorqueSystem {
-    fn reserved_flags(&self) -> &'static [&'static str] {
-        &["-N", "-t", "-I", "-z"]
-    }
-
-    fn index_variable(&self) -> &'static str {
-        "PBS_ARRAYID"
+    fn dialect(&self) -> &'static Dialect {
+        &DIALECT
     }
 
     async fn survey(&self) -> Result<(Option<u32>, bool)> {

@@ -2,41 +2,40 @@
 
 pub mod producer;
 
-use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use async_trait::async_trait;
+use backon::Retryable;
 use reqwest::{Client, Url};
 use tokio::sync::Mutex;
 
-use super::amqp::AmqpQueue;
-use super::{Batch, Queue, QueueState, WorkSource, retry_delay};
+use super::amqp::AmqpBroker;
+use super::broker::{Batch, Broker, Depth};
+use super::retry::BACKOFF;
 use crate::engine::model::WorkerId;
 use crate::engine::workload::Workload;
-use crate::live::run::LiveRun;
-use crate::plan::queue::BrokerPlan;
 use crate::sys::exit::Exit;
 use crate::sys::secret::SecretUrl;
 
 const DEFAULT_URL: &str = "http://127.0.0.1:8001";
-const TRIES: u32 = 8;
+const RETRIES: usize = 7;
+const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(180);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 
-pub struct HttpQueue {
-    amqp: AmqpQueue,
+pub struct HttpBroker {
+    amqp: AmqpBroker,
     producer: SecretUrl,
     /// The lock keeps batches in order.
     client: Mutex<Client>,
 }
 
-impl HttpQueue {
-    pub fn new(run: Rc<LiveRun>, plan: &BrokerPlan) -> Result<Self> {
-        let name = format!("{}-jobs", run.folder.name());
+impl HttpBroker {
+    pub fn new(producer: Option<SecretUrl>, amqp: AmqpBroker) -> Result<Self> {
         Ok(Self {
-            amqp: AmqpQueue::named(run, plan, plan.broker_url.clone(), name)?,
-            producer: plan.url.clone().unwrap_or_else(|| DEFAULT_URL.to_owned().into()),
+            amqp,
+            producer: producer.unwrap_or_else(|| DEFAULT_URL.to_owned().into()),
             client: Mutex::new(Client::builder().connect_timeout(CONNECT_TIMEOUT).timeout(REQUEST_TIMEOUT).build()?),
         })
     }
@@ -59,15 +58,11 @@ impl HttpQueue {
 }
 
 #[async_trait(?Send)]
-impl Queue for HttpQueue {
+impl Broker for HttpBroker {
     async fn prepare(&self) -> Result<()> {
         let probe = self.client.lock().await.get(self.url(&[])?).timeout(CONNECT_TIMEOUT);
         probe.send().await.map_err(|error| self.unreachable(error))?;
         self.amqp.prepare().await
-    }
-
-    fn work_source(&self) -> Result<WorkSource> {
-        self.amqp.work_source()
     }
 
     fn warnings(&self, workload: &Workload) -> Vec<String> {
@@ -85,27 +80,22 @@ impl Queue for HttpQueue {
         ])?;
         let (replay, work) = (job.replay.to_string(), job.work.seconds().to_string());
         url.query_pairs_mut().extend_pairs([("run", &job.run), ("replay", &replay), ("work", &work)]);
-        let mut failures = 0;
-        loop {
-            let (error, may_pass) = match client.get(url.clone()).send().await {
-                Ok(reply) if reply.status().is_success() => return Ok(()),
-                Ok(reply) => {
-                    let (status, text) = (reply.status(), reply.text().await.unwrap_or_default());
-                    let text: String = text.trim().chars().take(200).collect();
-                    (anyhow!("the work producer answered {status}: {text}"), status.is_server_error())
-                }
-                Err(error) => (self.unreachable(error), true),
-            };
-            failures += 1;
-            if !may_pass || failures == TRIES {
-                return Err(error);
+        // The inner result is final.
+        let attempt = async || {
+            let reply = client.get(url.clone()).send().await.map_err(|error| self.unreachable(error))?;
+            let status = reply.status();
+            if status.is_success() {
+                return Ok(Ok(()));
             }
-            tokio::time::sleep(retry_delay(failures).duration()).await;
-        }
+            let text: String = reply.text().await.unwrap_or_default().trim().chars().take(200).collect();
+            let refusal = anyhow!("the work producer answered {status}: {text}");
+            if status.is_server_error() { Err(refusal) } else { Ok(Err(refusal)) }
+        };
+        attempt.retry(BACKOFF.with_min_delay(FIRST_PAUSE).with_max_times(RETRIES)).await.flatten()
     }
 
-    async fn observe(&self) -> Result<QueueState> {
-        self.amqp.observe().await
+    async fn depth(&self) -> Result<Depth> {
+        self.amqp.depth().await
     }
 
     async fn prove_empty(&self) -> Result<()> {
@@ -114,10 +104,6 @@ impl Queue for HttpQueue {
 
     fn loss_cause(&self, attempts: u32) -> Option<String> {
         self.amqp.loss_cause(attempts)
-    }
-
-    async fn collect_events(&self, thorough: bool) -> Result<()> {
-        self.amqp.collect_events(thorough).await
     }
 
     async fn worker_gone(&self, worker: &WorkerId) -> Result<()> {

@@ -15,8 +15,8 @@ use tokio::sync::Mutex;
 use crate::engine::model::{JobId, Span};
 use crate::engine::workload::MAX_JOBS;
 use crate::plan::queue::queue_name_flaw;
-use crate::queue::JobMessage;
-use crate::queue::amqp::{Broker, NoSuchQueue, Publisher, Tally};
+use crate::queue::amqp::{Endpoint, NoSuchQueue, Publisher, Tally};
+use crate::queue::message::{JobMessage, MessageFormat};
 
 /// A retry comes within minutes, so only the latest requests are remembered.
 const REMEMBERED: usize = 100_000;
@@ -43,7 +43,7 @@ struct Origin {
 }
 
 /// Checks the broker, then serves until `stop`.
-pub async fn serve(broker: &Broker, listener: TcpListener, stop: impl Future<Output = ()>) -> Result<()> {
+pub async fn serve(broker: &Endpoint, listener: TcpListener, stop: impl Future<Output = ()>) -> Result<()> {
     let publisher = Publisher::new(broker);
     publisher.connect().await?;
     let routes = Router::new()
@@ -70,18 +70,18 @@ async fn submit(
     }
     let sleep: Span = sleep.parse().map_err(refuse)?;
     queue_name_flaw(&queue).map_or(Ok(()), |cause| Err(refuse(cause)))?;
-    let end = first
-        .checked_add(count)
-        .filter(|_| count <= MAX_JOBS)
-        .ok_or_else(|| refuse(format!("the limit is {MAX_JOBS} jobs")))?;
+    if count > MAX_JOBS || first.checked_add(count).is_none() {
+        return Err(refuse(format!("the limit is {MAX_JOBS} jobs")));
+    }
     let (run, replay, work) =
         (origin.run.unwrap_or_default(), origin.replay.unwrap_or(1), origin.work.unwrap_or(sleep));
     let like = JobMessage { run, replay, job: JobId(first), sleep, work };
     let tally = producer.requests.lock().await.tally_of(uri.to_string());
     // A task of its own, so that a client that hangs up leaves no half-counted batch.
     let published = tokio::spawn(async move {
-        let jobs: Vec<JobId> = (first..end).map(JobId).collect();
-        producer.publisher.publish(&queue, &like, &jobs, &mut *tally.lock().await).await
+        let job = |index: usize| JobMessage { job: JobId(first + index as u64), ..like.clone() };
+        let body = |index: usize| MessageFormat::Epumgmt.write(&job(index));
+        producer.publisher.publish(&queue, count as usize, body, &mut *tally.lock().await).await
     });
     match published.await.map_err(anyhow::Error::from).flatten() {
         Ok(()) => Ok(format!("{count} jobs accepted\n")),
