@@ -8,6 +8,7 @@ mod live;
 mod machines;
 mod manual;
 mod monitoring;
+mod queue_contract;
 mod results;
 mod sandbox;
 mod scheduling;

@@ -6,7 +6,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
 
 use rustix::process::Signal;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::sandbox::{Ran, Running, Sandbox, shipped, wait_until};
@@ -125,6 +125,23 @@ impl Cluster {
         self.kind == "slurm"
     }
 
+    /// The keys of a queue whose nodes are the run's own local workers.
+    pub fn elastic_queue(&self) -> Value {
+        match self.is_slurm() {
+            true => json!({"name": "elastic", "nodes": "c[1-3]"}),
+            false => json!({"nodes": "c[1-3]", "daemon": r#"exec pbs_mom -D -A "$1""#}),
+        }
+    }
+
+    /// A listing with the names of the jobs that wait or run.
+    pub fn unfinished_jobs(&self) -> String {
+        let listing = match self.is_slurm() {
+            true => "squeue -h -t PD,R -o %j",
+            false => "qstat -t -x | sed 's/<Job>/\\n/g' | grep '<job_state>[QR]'",
+        };
+        self.sh(listing).stdout
+    }
+
     pub fn trial(&self) -> Trial<'_> {
         let sandbox = Sandbox::new();
         let path = format!("{}:{}", sandbox.path("bin").display(), self.path);
@@ -156,7 +173,7 @@ impl Trial<'_> {
     /// `queue` adds keys to that section, and `rest` sections to the plan; both are JSON objects.
     pub fn plan(&self, queue: Value, rest: Value) {
         let env: HashMap<&str, &String> = self.env.iter().map(|(name, value)| (*name, value)).collect();
-        let mut plan = serde_json::json!({
+        let mut plan = json!({
             "queue": {"type": self.cluster.kind, "env": env, "poll": "500ms", "torque_home": self.cluster.torque_home},
             "pool": {"type": "external"},
             "controller": {"policy": {"type": "external"}},

@@ -7,10 +7,7 @@ use crate::sandbox::{BINARY, wait_until};
 use crate::services::Service;
 
 fn plan(trial: &Trial<'_>, policy: Value, command: &str) {
-    let queue = match trial.cluster.is_slurm() {
-        true => json!({"name": "elastic", "nodes": "c[1-3]"}),
-        false => json!({"nodes": "c[1-3]", "daemon": r#"exec pbs_mom -D -A "$1""#}),
-    };
+    let queue = trial.cluster.elastic_queue();
     let (pool, controller) =
         (json!({"type": "local", "max_nodes": 3}), json!({"policy": policy, "restart_after": "1s"}));
     trial.plan(queue, json!({"pool": pool, "controller": controller, "job": {"command": command}}));

@@ -84,11 +84,8 @@ pub fn teardown_cancels_its_own_jobs_and_no_others(cluster: &Cluster) {
 
     let id =
         serde_json::from_str::<serde_json::Value>(&doomed.sandbox.read("home/runs/t/run.json")).unwrap()["id"].clone();
-    let unfinished = match cluster.is_slurm() {
-        true => "squeue -h -t PD,R -o %j",
-        false => "qstat -t -x | sed 's/<Job>/\\n/g' | grep '<job_state>[QR]'",
-    };
-    assert!(!cluster.sh(unfinished).says("epu.").stdout.contains(id.as_str().unwrap()));
+    let unfinished = cluster.unfinished_jobs();
+    assert!(unfinished.contains("epu.") && !unfinished.contains(id.as_str().unwrap()), "{unfinished}");
     bystander.open_gate();
     undisturbed.finish().exits(0);
 }

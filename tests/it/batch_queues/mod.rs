@@ -33,7 +33,7 @@ macro_rules! shared {
     };
 }
 
-mod cluster;
+pub mod cluster;
 mod elastic;
 mod existing;
 mod faults;

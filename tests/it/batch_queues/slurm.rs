@@ -3,9 +3,9 @@
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::cluster::Cluster;
+use super::cluster::{Cluster, Trial};
 use super::{elastic, existing, faults};
-use crate::sandbox::{Sandbox, wait_until};
+use crate::sandbox::{Ran, Sandbox, wait_until};
 use crate::services::Service;
 
 macro_rules! side_by_side {
@@ -72,6 +72,24 @@ fn a_profiles_variables_hide_and_spare_no_job(cluster: &Cluster) {
     }
 }
 
+fn a_partition_from_the_environment_is_checked_at_launch(cluster: &Cluster) {
+    let sshd = Service::start("sshd", &[("EXTRA_CONF", "SetEnv SBATCH_PARTITION=afar")]);
+    let mut trial = cluster.trial();
+    let launch = |trial: &Trial<'_>, queue: Value, partition: &str| {
+        trial.plan(queue, json!({}));
+        let mut command = trial.sandbox.command("launch -n t -p plan.yaml");
+        Ran::from(command.env("SBATCH_PARTITION", partition).output().unwrap())
+    };
+    launch(&trial, json!({}), "batch,nope").exits(3).warns("invalid partition `nope` in SBATCH_PARTITION");
+    let remote = json!({"host": "node", "ssh": {"config": sshd.dir.join("ssh_config")}});
+    launch(&trial, remote, "batch").exits(3).warns("`afar`");
+    trial.env.push(("SBATCH_PARTITION", "planned".to_owned()));
+    launch(&trial, json!({}), "batch").exits(3).warns("`planned`");
+    assert!(!trial.sandbox.run_dir("t").exists());
+    launch(&trial, json!({"name": "batch"}), "nope").exits(0);
+    launch(&cluster.trial(), json!({}), "batch").exits(0);
+}
+
 fn a_job_that_can_never_start_gets_a_notice(cluster: &Cluster) {
     cluster.sh("scontrol create partitionname=narrow nodes=n[1-3] maxnodes=1").exits(0);
     let trial = cluster.trial();
@@ -99,6 +117,7 @@ fn an_existing_cluster_runs_workloads() {
     shared!(existing, side_by_side, cluster);
     side_by_side!(cluster => existing::awkward_text_stays_text_over_ssh, the_sites_array_limit_splits_a_batch);
     side_by_side!(cluster => a_profiles_variables_hide_and_spare_no_job, a_job_that_can_never_start_gets_a_notice);
+    a_partition_from_the_environment_is_checked_at_launch(&cluster);
     existing::a_killed_nodes_job_runs_again(&cluster);
 }
 

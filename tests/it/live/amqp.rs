@@ -37,7 +37,7 @@ fn waiting_in(queue: &str) -> Option<u32> {
 }
 
 /// The suffixes of those of a run's queues that exist.
-fn queues_of(queue: &str) -> Vec<&'static str> {
+pub fn queues_of(queue: &str) -> Vec<&'static str> {
     let suffixes = ["", ".events", ".rejected", ".epumgmt-claim", ".epumgmt-gate"];
     suffixes.into_iter().filter(|suffix| waiting_in(&format!("{queue}{suffix}")).is_some()).collect()
 }
@@ -172,7 +172,7 @@ fn a_broker_that_hangs_up_is_named() {
 }
 
 /// Returns the producer and its address.
-fn start_producer(sandbox: &Sandbox) -> (Running, String) {
+pub fn start_producer(sandbox: &Sandbox) -> (Running, String) {
     let producer = sandbox.start("work-producer --listen 127.0.0.1:0");
     let address =
         wait_for("the producer", || Some(producer.stdout().strip_prefix("http://")?.strip_suffix('\n')?.to_owned()));

@@ -1,5 +1,5 @@
 mod actions;
-mod amqp;
+pub mod amqp;
 mod broker_faults;
 pub mod descendants;
 mod examples;

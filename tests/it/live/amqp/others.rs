@@ -197,6 +197,33 @@ fn messages_that_reach_a_worker_are_kept_whole() {
 
 #[test]
 #[ignore = "needs RabbitMQ; run scripts/test"]
+fn messages_of_a_later_format_are_called_that_and_kept() {
+    let (sandbox, queue) = on_broker(&(workers(1) + NAMED + GATED_JOBS), "SUBMIT 0 1 0 0");
+    let later = br#"{"format":99,"shape":"unknown"}"#;
+    sandbox.ok("launch -n t -p plan.yaml");
+    publish(&queue, &[later], &BasicProperties::default());
+    publish(&format!("{queue}.events"), &[later], &BasicProperties::default());
+    let driver = sandbox.start("execute-workload-test -n t");
+    sandbox.wait_for_events("t", "job_started", 1);
+    as_outsider(async |channel| {
+        let (key, properties) = (format!("{queue}.watchers"), BasicProperties::default());
+        channel.basic_publish("amq.direct".into(), key.into(), Default::default(), later, properties).await?.await
+    })
+    .unwrap();
+    let notices = || json!(sandbox.events("t", "notice")).to_string();
+    for what in ["a job's message", "a worker's event", "a worker's heartbeat"] {
+        wait_until(what, || notices().contains(&format!("{what} has format 99, and this epumgmt reads formats up to")));
+    }
+    sandbox.write("gate", "");
+    driver.finish().exits(0);
+    sandbox.ok("killrun -n t").warns("a job's message has format 99");
+    assert!(["unreadable", "not a job", "not the run's"].iter().all(|text| !notices().contains(text)), "{}", notices());
+    let saved = std::fs::read_dir(sandbox.run_dir("t").join("rejected")).unwrap();
+    assert_eq!(saved.filter(|file| std::fs::read(file.as_ref().unwrap().path()).unwrap() == later).count(), 2);
+}
+
+#[test]
+#[ignore = "needs RabbitMQ; run scripts/test"]
 fn a_message_is_set_aside_without_being_copied_or_left_to_expire_and_only_into_a_queue() {
     let (sandbox, queue) = on_broker(&format!("{OUTSIDE}{NAMED}"), "");
     let (rejects, copied) = (format!("{queue}.rejected"), format!("{queue}-copied"));
