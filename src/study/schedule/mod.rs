@@ -143,6 +143,7 @@ impl Machine {
         for note in trace.notes.drain(..).chain(trace.warnings.drain(..)) {
             sink.record(Time::ZERO, Event::Notice(note));
         }
+        trace.damage.drain(..).for_each(|cause| sink.record(Time::ZERO, Event::InputDamaged(cause)));
         let outcome = match self {
             Self::Backfill(settings, setup) => {
                 let (nodes, unit, setup) = (settings.nodes, trace.unit, setup.as_ref());
