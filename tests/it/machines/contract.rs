@@ -54,7 +54,8 @@ fn each_fault_is_carried_out_or_refused_up_front(pool: &Subject<'_>) {
         ("PAUSE", "0.5 1 0.5", "node_woke"),
         ("NO_CAPACITY", "1 0.5", "capacity_withheld"),
         ("KILL_CONTROLLER", "1.5 1", "controller_killed"),
-        ("RECLAIM", "2 1 0", "reclaimed"),
+        // Its victim may drain before the end of the notice, or be ended before it has heard.
+        ("RECLAIM", "2 1 0", "node_draining or reclaimed"),
         ("KILL", "3 1", "killed"),
     ];
     sandbox.write("plan.yaml", pool.plan.to_string());
@@ -71,8 +72,8 @@ fn each_fault_is_carried_out_or_refused_up_front(pool: &Subject<'_>) {
     assert_eq!(summary["jobs"]["completed"], 4);
     let ends = sandbox.events("t", "node_ended");
     for (kind, _, trace) in carried_out {
-        let was_seen = !sandbox.events("t", trace).is_empty() || ends.iter().any(|end| end["cause"] == trace);
-        assert!(was_seen, "{kind} left no {trace}; the workers' ends are {ends:?}");
+        let was_seen = |trace| !sandbox.events("t", trace).is_empty() || ends.iter().any(|end| end["cause"] == trace);
+        assert!(trace.split(" or ").any(was_seen), "{kind} left no {trace}; the workers' ends are {ends:?}");
     }
 }
 
