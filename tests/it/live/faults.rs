@@ -134,5 +134,5 @@ fn no_worker_is_launched_while_capacity_is_withheld() {
 
 #[test]
 fn a_kill_that_finds_nobody_is_noted() {
-    scenario(&workers(0), "KILL 0 1").run("run -n t -p plan.yaml -f workload.def").exits(6).says("found no worker");
+    scenario(&workers(0), "KILL 0 1").run("run -n t -p plan.yaml -f workload.def").exits(6).prints("struck no worker");
 }

@@ -34,16 +34,16 @@ fn a_bad_plan_is_refused_with_its_line_cause_and_fix() {
     assert_refused(&aliases, "SUBMIT 0 1 1 0", "", 2, "expands to more than the limit");
     assert_refused(&"[".repeat(400_000), "SUBMIT 0 1 1 0", "", 2, "deeper than the limit");
     assert_refused(&"#".repeat(2 << 20), "SUBMIT 0 1 1 0", "", 2, "larger than the limit of 1 MiB");
-    assert_refused("", "SUBMIT 0 1 1 0", "--set pool.slot=2", 2, "did you mean `slots`");
-    assert_refused("", "SUBMIT 0 1 1 0", "--set pool.type=external", 2, "serves only the local pool");
-    assert_refused("", "SUBMIT 0 1 1 0", "-w amqp", 2, "contradicts the plan");
+    assert_refused("{}", "SUBMIT 0 1 1 0", "--set pool.slot=2", 2, "did you mean `slots`");
+    assert_refused("{}", "SUBMIT 0 1 1 0", "--set pool.type=external", 2, "serves only the local pool");
+    assert_refused("{}", "SUBMIT 0 1 1 0", "-w amqp", 2, "contradicts the plan");
 }
 
 #[test]
 fn a_bad_workload_is_refused_before_anything_launches() {
-    assert_refused("", "SUBMIT 0 1 1 0\nKIL 1 1", "", 1, "workload.def:2: unknown keyword `KIL`; did you mean `KILL`?");
-    assert_refused("", "SUBMIT 0 5 1 0\nSUBMIT 1 1 1 3", "", 1, "workload.def:2: job id 3 is also used on line 1");
-    assert_refused("", "SUBMIT 0 99999999999 1 0", "", 1, "above the limit");
+    assert_refused("{}", "SUBMIT 0 1 1 0\nKIL 1 1", "", 1, "workload.def:2: unknown keyword `KIL`; did you mean `KILL`?");
+    assert_refused("{}", "SUBMIT 0 5 1 0\nSUBMIT 1 1 1 3", "", 1, "workload.def:2: job id 3 is also used on line 1");
+    assert_refused("{}", "SUBMIT 0 99999999999 1 0", "", 1, "above the limit");
     Sandbox::new().run("execute-workload-test -n t").exits(1).says("cannot read workload.def");
     Sandbox::new().run("generate-workload-definition --kill-seconds=1,2 --kill-counts=1").exits(1).says("equally long");
 }
@@ -51,7 +51,7 @@ fn a_bad_workload_is_refused_before_anything_launches() {
 #[test]
 fn files_saved_on_windows_read_like_clean_ones() {
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>();
-    let sandbox = scenario("\u{feff}queue:\r\ncontroller:\r\n  policy:\r\n    type: Preserve-N\r\n    n: 1\r\n", "");
+    let sandbox = scenario("\u{feff}queue: {}\r\ncontroller:\r\n  policy:\r\n    type: Preserve-N\r\n    n: 1\r\n", "");
     sandbox.write("workload.def", utf16("\u{feff}# mine\r\n\r\n  submit\t0\t2\t0\t0\r\n"));
     let summary = sandbox.ok("execute-workload-test -n t -p plan.yaml --json").json();
     assert_eq!([&summary["jobs"]["completed"], &summary["nodes"]["launched"]], [2, 1]);

@@ -88,7 +88,9 @@ fn a_run_without_its_folder_is_found_and_ended_by_name() {
     sandbox.ok("launch -n t -p plan.yaml");
     let zombies = || {
         let found = sandbox.ok("list --zombies --json").json();
-        found["zombies"].as_array().unwrap().iter().map(|zombie| zombie["kind"].clone()).collect::<Vec<_>>()
+        let kinds = found["zombies"].as_array().unwrap().iter().map(|zombie| zombie["kind"].clone());
+        // The mock's instances are this machine, so their workers show as its processes too.
+        kinds.filter(|kind| kind != "process").collect::<Vec<_>>()
     };
     assert_eq!(zombies(), ["instance"], "only the bystander");
 

@@ -150,7 +150,9 @@ fn an_instance_that_never_boots_and_one_that_is_reclaimed_are_replaced() {
     let replay = sandbox.start("execute-workload-test -n t --json");
     sandbox.wait_for_events("t", "job_started", 2);
     cloud.call(json!({"Action": "TerminateInstances", "InstanceId.1": victim}), "instanceId");
-    let summary = replay.finish().exits(0).json();
+    let summary = replay.finish().exits(6).json();
+    let failed = summary["checks"].as_array().unwrap().iter().filter(|check| check["verdict"] != "pass");
+    assert_eq!(Vec::from_iter(failed.map(|check| &check["name"])), ["max_killed_without_fault"]);
     assert_eq!([&summary["jobs"]["completed"], &summary["jobs"]["attempts"], &summary["nodes"]["killed"]], [2, 3, 0]);
     cloud.wait_for_instances(2);
     assert!(sandbox.events("t", "node_ended").contains(&json!({"node": victim, "cause": "gone"})));
