@@ -87,7 +87,6 @@ impl RunFolder {
     }
 
     /// What its queues, jobs and machines are named after, whatever the folder is called now.
-    #[allow(dead_code)]
     pub fn launch_name(&self) -> &RunName {
         &self.launch_name
     }

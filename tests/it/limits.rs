@@ -49,7 +49,7 @@ fn one_endless_line_is_refused() {
         // The hole after the text reads as zeros, and takes no room on the disk.
         sandbox.write("input", opening.to_owned() + &"x".repeat(1 << 17));
         File::options().write(true).open(sandbox.path("input")).unwrap().set_len(200 << 20).unwrap();
-        run_capped(&sandbox, line).exits(code).says("than the limit of").says(" MiB");
+        run_capped(&sandbox, line).exits(code).warns("than the limit of").warns(" MiB");
     }
 }
 
@@ -57,7 +57,7 @@ fn one_endless_line_is_refused() {
 fn an_endless_device_is_refused() {
     let sandbox = sandbox();
     for (line, code, _) in READERS.into_iter().filter(|(line, ..)| line.contains("input")) {
-        let ran = run_capped(&sandbox, &line.replace("input", "/dev/zero")).exits(code).says("/dev/zero");
+        let ran = run_capped(&sandbox, &line.replace("input", "/dev/zero")).exits(code).warns("/dev/zero");
         assert!(ran.stderr.contains("than the limit of") || ran.stderr.contains("is not text"), "{}", ran.stderr);
     }
 }
@@ -67,7 +67,7 @@ fn a_huge_file_is_refused_unread() {
     let sandbox = sandbox();
     File::create(sandbox.path("input")).unwrap().set_len(65 << 30).unwrap();
     for (line, code, _) in READERS {
-        run_capped(&sandbox, line).exits(code).says("larger than the limit of");
+        run_capped(&sandbox, line).exits(code).warns("larger than the limit of");
     }
 }
 
@@ -81,7 +81,7 @@ fn a_gzip_bomb_is_refused() {
     let (sandbox, mebibyte) = (sandbox(), packed(&(" ".repeat((1 << 16) - 1) + "\n").repeat(16)));
     for (line, code, opening) in READERS {
         sandbox.write("input", [packed(opening), mebibyte.repeat(4096)].concat());
-        run_capped(&sandbox, line).exits(code).says("than the limit of");
+        run_capped(&sandbox, line).exits(code).warns("than the limit of");
     }
 }
 
@@ -101,7 +101,7 @@ fn a_few_bytes_that_stand_for_too_much_are_refused() {
     let sandbox = sandbox();
     for (line, input, code, message) in cases {
         sandbox.write("input", input);
-        run_capped(&sandbox, line).exits(code).says(message);
+        run_capped(&sandbox, line).exits(code).warns(message);
     }
 }
 

@@ -102,9 +102,9 @@ fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
 #[test]
 fn help_completions_and_man_pages_cover_the_commands() {
     let sandbox = Sandbox::new();
-    sandbox.ok("--help").says("Watch a Slurm cluster:").says("whitespace");
+    sandbox.ok("--help").prints("Watch a Slurm cluster:").prints("whitespace");
     for shell in ["bash", "zsh", "fish"] {
-        sandbox.ok(&format!("completions {shell}")).says("execute-workload-test").says("workloadfilename");
+        sandbox.ok(&format!("completions {shell}")).prints("execute-workload-test").prints("workloadfilename");
     }
     sandbox.ok("man-pages man");
     assert!(sandbox.read("man/epumgmt-killrun.1").contains(r"\-\-no\-fetch"));

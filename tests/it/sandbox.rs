@@ -61,18 +61,6 @@ impl Ran {
         self
     }
 
-    /// Asserts that stdout or stderr holds `text`.
-    #[track_caller]
-    pub fn says(self, text: &str) -> Self {
-        assert!(
-            self.stdout.contains(text) || self.stderr.contains(text),
-            "no {text:?} in:\n{}\n{}",
-            self.stdout,
-            self.stderr
-        );
-        self
-    }
-
     #[track_caller]
     pub fn prints(self, text: &str) -> Self {
         assert!(self.stdout.contains(text), "no {text:?} in stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);

@@ -47,7 +47,7 @@ fn a_stored_run_of_each_source_gives_what_it_gave() {
         assert_eq!(sandbox.ok(&format!("export -n {source} --table attempts")).stdout, expected("csv"));
         sandbox.ok(&format!("report -n {source}"));
     }
-    sandbox.ok("status -n live").says("torn down").says("killed");
+    sandbox.ok("status -n live").prints("torn down").prints("killed");
     assert_eq!(sandbox.ok("list --json").json()["runs"].as_array().unwrap().len(), SOURCES.len());
 }
 
@@ -56,7 +56,7 @@ fn a_file_from_a_newer_format_is_refused_by_name() {
     for file in ["run.json", "replays/1/replay.json", "seal.json", "clocks.json", "events/later.jsonl"] {
         let sandbox = with_stored_runs();
         sandbox.write(&format!("home/runs/live/{file}"), "{\"format\": 99, \"novelty\": true}\n");
-        sandbox.run("summary -n live").exits(1).says(file).says("has format 99").says("upgrade epumgmt");
+        sandbox.run("summary -n live").exits(1).warns(file).warns("has format 99").warns("upgrade epumgmt");
     }
 }
 
@@ -70,5 +70,5 @@ fn a_copied_log_changes_nothing_and_a_damaged_line_is_reported() {
     );
     assert_eq!(sandbox.ok("summary -n live --json").json(), before);
     sandbox.write("home/runs/live/events/damaged.jsonl", "\0\0\0\n");
-    sandbox.ok("summary -n live").says("damaged line");
+    sandbox.ok("summary -n live").prints("damaged line");
 }

@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use super::Interrupts;
-use super::by_name;
 use super::setup::announce;
+use super::{Interrupts, by_name};
 use crate::cli::output;
 use crate::engine::model::RunName;
 use crate::engine::model::wording::counted;

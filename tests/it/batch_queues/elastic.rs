@@ -128,7 +128,7 @@ pub fn an_ssh_host_joins_under_its_own_name_and_again_after_a_kill(cluster: &Clu
     assert_eq!(summary["nodes"]["launched"], 2);
     let nodes = if cluster.is_slurm() { "sinfo -h -N -o '>%N<'" } else { "pbsnodes -a -x" };
     let own = format!(">{}<", short_host_name());
-    cluster.sh(nodes).says(&own);
+    cluster.sh(nodes).prints(&own);
     end_and_check_nothing_is_left(&trial);
     assert!(!cluster.sh(nodes).stdout.contains(&own));
 }

@@ -105,7 +105,7 @@ pub fn a_resumed_driver_repeats_neither_jobs_nor_events(cluster: &Cluster) {
     trial.sandbox.ok("update-events -n t");
     trial.open_gate();
     let summary = trial.sandbox.ok(&format!("{REPLAY} --resume")).json();
-    trial.sandbox.ok("logfetch -n t").says("(0 new)");
+    trial.sandbox.ok("logfetch -n t").prints("(0 new)");
     assert_eq!((&summary["jobs"]["completed"], &summary["jobs"]["attempts"]), (&json!(5), &json!(5)));
     assert_eq!(trial.calls(cluster.submit), 3);
 }
@@ -115,7 +115,7 @@ pub fn a_refusal_ends_the_replay_in_the_sites_words(cluster: &Cluster) {
     trial.wrap(cluster.submit, if cluster.is_slurm() { r#"real "$@" -p nowhere"# } else { r#"real "$@" -q nowhere"# });
     trial.plan(json!({}), json!({}));
     let refused =
-        trial.replay("SUBMIT 0 2 0 0\n").says(if cluster.is_slurm() { "invalid partition" } else { "Unknown queue" });
+        trial.replay("SUBMIT 0 2 0 0\n").prints(if cluster.is_slurm() { "invalid partition" } else { "Unknown queue" });
     assert!(matches!(refused.code, Some(3 | 4)), "{refused:?}");
     assert_eq!(trial.calls(cluster.submit), 1);
 }

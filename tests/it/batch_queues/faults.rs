@@ -28,7 +28,7 @@ pub fn jobs_accepted_before_a_timeout_are_not_sent_again(cluster: &Cluster) {
     let trial = cluster.trial();
     trial.wrap(cluster.submit, r#"real "$@" >/dev/null; exec sleep 100"#);
     trial.plan(json!({"timeout": "8s"}), json!({"job": {"command": COUNT_RUN}}));
-    trial.replay("SUBMIT 0 2 0 0\n").exits(0).says("had accepted the jobs all the same");
+    trial.replay("SUBMIT 0 2 0 0\n").exits(0).prints("had accepted the jobs all the same");
     assert_eq!((trial.calls(cluster.submit), trial.sandbox.read("ran").lines().count()), (1, 2));
 }
 

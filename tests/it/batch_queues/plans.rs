@@ -18,9 +18,9 @@ fn a_kill_without_a_command_points_to_a_plan_that_has_one() {
         sandbox
             .run(&format!("execute-workload-test -n t -w {kind}"))
             .exits(2)
-            .says(&format!("starter-plan {kind}-kill"));
+            .warns(&format!("starter-plan {kind}-kill"));
         sandbox.write("plan.yaml", sandbox.ok(&format!("starter-plan {kind}-kill")).stdout);
-        sandbox.run("execute-workload-test -n t -p plan.yaml").exits(3).says("cannot use");
+        sandbox.run("execute-workload-test -n t -p plan.yaml").exits(3).warns("cannot use");
         assert!(!sandbox.run_dir("t").exists());
     }
 }
@@ -29,7 +29,7 @@ fn a_kill_without_a_command_points_to_a_plan_that_has_one() {
 fn the_plans_for_existing_clusters_get_as_far_as_the_cluster() {
     for (plan, program) in [("slurm", "scontrol"), ("torque", "qstat")] {
         let plan = shipped(&format!("plans/{plan}.yaml"));
-        sandbox().run(&format!("launch -n t -p {plan:?}")).exits(3).says(&format!("cannot run `{program}`"));
+        sandbox().run(&format!("launch -n t -p {plan:?}")).exits(3).warns(&format!("cannot run `{program}`"));
     }
 }
 
@@ -37,7 +37,7 @@ fn the_plans_for_existing_clusters_get_as_far_as_the_cluster() {
 fn the_ec2_plans_are_valid() {
     for plan in ["slurm-ec2", "torque-ec2"] {
         let plan = shipped(&format!("plans/{plan}.yaml"));
-        sandbox().ok(&format!("launch -n t --dry-run -p {plan:?}")).says("at most 10");
+        sandbox().ok(&format!("launch -n t --dry-run -p {plan:?}")).prints("at most 10");
     }
 }
 
@@ -63,6 +63,6 @@ fn settings_that_cannot_work_are_named() {
     for (queue, rest, complaint) in cases {
         let sandbox = sandbox();
         sandbox.write("plan.yaml", format!("queue: {{type: {queue}}}\n{rest}\n"));
-        sandbox.run("launch -n t -p plan.yaml").exits(2).says(complaint);
+        sandbox.run("launch -n t -p plan.yaml").exits(2).warns(complaint);
     }
 }

@@ -71,9 +71,9 @@ fn a_node_whose_mom_never_reported_is_deleted_too() {
     let launch = trial.sandbox.start("launch -n t -p plan.yaml");
     wait_until("the daemon", || trial.sandbox.path("started").exists());
     launch.signal(Signal::INT);
-    let ran = launch.finish().exits(5).says("pbs_sched deletes jobs");
+    let ran = launch.finish().exits(5).warns("pbs_sched deletes jobs");
     assert!(!ran.stderr.contains("not removed"), "{ran:?}");
-    cluster.sh("pbsnodes -a -x").says("No nodes found");
+    cluster.sh("pbsnodes -a -x").warns("No nodes found");
 }
 
 #[test]
@@ -89,10 +89,10 @@ fn without_accounting_the_server_log_settles_purged_jobs_in_the_head_nodes_zone(
     let summary = trial.replay("SUBMIT 0 3 0 0\nSUBMIT 3 1 0 3\n").exits(0).json();
     assert_eq!((&summary["jobs"]["attempts"], trial.calls("qsub")), (&json!(4), 3));
     assert!(summary["wait_s"]["max"].as_f64().unwrap() < 600.0, "{summary}");
-    let fetched = trial.sandbox.ok("torque-logfetch -n t").says("server_priv/accounting has no logs");
-    fetched.says(&format!("Their zone is {STAND_IN_ZONE}."));
-    trial.sandbox.ok("torque-logfetch -n t --zone -03:30").says("Their zone is -03:30.");
-    trial.sandbox.run("torque-logfetch -n t --zone Mars").exits(2).says("America/Denver");
+    let fetched = trial.sandbox.ok("torque-logfetch -n t").warns("server_priv/accounting has no logs");
+    fetched.prints(&format!("Their zone is {STAND_IN_ZONE}."));
+    trial.sandbox.ok("torque-logfetch -n t --zone -03:30").prints("Their zone is -03:30.");
+    trial.sandbox.run("torque-logfetch -n t --zone Mars").exits(2).warns("America/Denver");
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn fetched_logs_import_as_the_same_jobs() {
     trial.replay("SUBMIT 0 3 0 0\n").exits(0);
     cluster.sh(r#"touch "$PBS_HOME/server_logs/20110704""#).exits(0);
     let old_log = trial.sandbox.path("home/runs/t/torque/server_logs/20110704");
-    trial.sandbox.ok("torque-logfetch -n t").says("(0 new)");
+    trial.sandbox.ok("torque-logfetch -n t").prints("(0 new)");
     assert!(!old_log.exists());
     trial.sandbox.ok("killrun -n t");
     trial.sandbox.ok("torque-logfetch -n t --all");

@@ -90,7 +90,7 @@ fn a_truncated_line_is_counted_and_leaves_its_job_unfinished() {
     let summary = import(&sandbox, "amqp", "r", "");
     assert_eq!([&summary["jobs"]["completed"], &summary["jobs"]["unfinished"]], [11, 1]);
     assert_eq!(summary["verdict"], "unknown");
-    sandbox.ok("summary").says(&format!("Skipped 1 truncated or unreadable line, starting at {WORKER_LOG} line 11"));
+    sandbox.ok("summary").prints(&format!("Skipped 1 truncated or unreadable line, starting at {WORKER_LOG} line 11"));
 }
 
 #[test]
@@ -123,7 +123,7 @@ fn a_worker_whose_logs_are_missing_is_named_as_a_gap() {
     let sandbox = sandbox_with("amqp");
     fs::remove_file(sandbox.path(WORKER_LOG)).unwrap();
     assert_eq!(import(&sandbox, "amqp", "r", "")["verdict"], "unknown");
-    sandbox.ok("summary").says("The logs of 1 worker were never fetched");
+    sandbox.ok("summary").prints("The logs of 1 worker were never fetched");
 }
 
 #[test]
@@ -134,21 +134,21 @@ fn torques_log_is_placed_in_the_run_whatever_its_zone() {
         import(&sandbox, "torque", name, flags);
         assert_eq!(exported(&sandbox, name, "jobs", "job submit_s wait_s")[3], "104 99.75 32", "{name}");
     }
-    sandbox.ok("summary -n found").says("placed at UTC+05:30");
+    sandbox.ok("summary -n found").prints("placed at UTC+05:30");
     import(&sandbox, "torque", "wrong", "--zone -07:00");
-    sandbox.ok("summary -n wrong").says("falls outside the run");
+    sandbox.ok("summary -n wrong").prints("falls outside the run");
 }
 
 #[test]
 fn a_wrong_folder_or_name_says_what_is_there_and_stores_nothing() {
     let sandbox = sandbox_with("amqp");
-    sandbox.run("import -n demo --legacy old").exits(1).says("no run `demo`").says("it has demo-amqp");
-    sandbox.run("import -n demo --legacy old/logs").exits(1).says("var/epumgmt");
-    sandbox.run("import -n demo --legacy old --legacy-name ..").exits(1).says("no run `..`");
+    sandbox.run("import -n demo --legacy old").exits(1).warns("no run `demo`").warns("it has demo-amqp");
+    sandbox.run("import -n demo --legacy old/logs").exits(1).warns("var/epumgmt");
+    sandbox.run("import -n demo --legacy old --legacy-name ..").exits(1).warns("no run `..`");
     sandbox.run("import -n demo").exits(2);
     sandbox.run("import -n demo --legacy old --sacct x").exits(2);
-    sandbox.run("import -n demo --legacy old --zone Mars/Tharsis").exits(2).says("America/Denver");
+    sandbox.run("import -n demo --legacy old --zone Mars/Tharsis").exits(2).warns("America/Denver");
     assert!(!sandbox.run_dir("demo").exists());
     sandbox.ok("import -n demo-amqp --legacy old");
-    sandbox.run("import -n demo-amqp --legacy old").exits(1).says("already exists");
+    sandbox.run("import -n demo-amqp --legacy old").exits(1).warns("already exists");
 }

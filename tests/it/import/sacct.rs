@@ -40,7 +40,7 @@ fn steps_and_epoch_times_change_nothing() {
     });
     assert_eq!(plain, allocations);
     assert_eq!(dated, epoch);
-    sandbox.ok("summary -n sacct").says("only with --duplicates");
+    sandbox.ok("summary -n sacct").prints("only with --duplicates");
 }
 
 #[test]
@@ -82,10 +82,10 @@ fn a_truncated_row_is_counted_and_missing_columns_are_named() {
     let sandbox = Sandbox::new();
     assert!(import(&sandbox, &["1 COMPLETED 0 2 5", "2 COMPL"]).contains("1 unreadable line skipped (line 3"));
     sandbox.write("few.txt", "JobID|State|Elapsed\n1|COMPLETED|00:01:00\n");
-    sandbox.run("import -n few --sacct few.txt").exits(1).says("lacks the column Start or End;");
+    sandbox.run("import -n few --sacct few.txt").exits(1).warns("lacks the column Start or End;");
     sandbox.write("late.txt", "JobID|State|End|Elapsed\n1|COMPLETED|2024-03-01T08:00:00|00:01:00\n");
-    let summary = sandbox.ok("import -n late --sacct late.txt --json").says("no submission for 1 job").json();
+    let summary = sandbox.ok("import -n late --sacct late.txt --json").prints("no submission for 1 job").json();
     assert!(summary["wait_s"]["mean"].is_null() && summary["makespan_s"] == 60.0, "{summary}");
     sandbox.write("huge.txt", "JobID|State|Submit|Start|End\n1_[0-4000000000]|PENDING|1709280000||\n");
-    sandbox.run("import -n huge --sacct huge.txt").exits(1).says("exceeds the limit");
+    sandbox.run("import -n huge --sacct huge.txt").exits(1).warns("exceeds the limit");
 }

@@ -51,7 +51,7 @@ fn accounting_follows_its_epoch_fields_in_any_zone() {
     sandbox.write("log", recording("accounting"));
     sandbox.ok("import -n right --torque-accounting log --zone America/Denver");
     sandbox.ok("import -n bare --torque-accounting log");
-    sandbox.ok("import -n wrong --torque-accounting log --zone UTC").says("contradict --zone");
+    sandbox.ok("import -n wrong --torque-accounting log --zone UTC").prints("contradict --zone");
     for table in ["jobs", "attempts"] {
         let export = |run: &str| sandbox.ok(&format!("export -n {run} --table {table}")).stdout;
         assert_eq!([export("bare"), export("wrong")], [export("right"), export("right")]);
@@ -85,7 +85,7 @@ fn waits_are_right_across_midnight_and_both_changes_of_the_clocks() {
         assert_eq!(exported(&sandbox, &format!("r{index}"), "jobs", "wait_s"), [wait], "{queued}");
     }
     sandbox.write("log", server_log(&[(cases[2].0, "1.head", QUEUED), (cases[2].1, "2.head", QUEUED)]));
-    sandbox.ok("import -n wrong --torque-log log --zone UTC").says("Time runs backwards");
+    sandbox.ok("import -n wrong --torque-log log --zone UTC").prints("Time runs backwards");
 }
 
 #[test]
@@ -98,7 +98,10 @@ fn a_folder_of_days_may_hold_packed_and_repeated_logs() {
     let day = server_log(&[(start, "1.h", RUN), (end, "1.h", EXIT)]);
     sandbox.write("logs/20240101", &day);
     sandbox.write("logs/20240101.copy", day.replace('\n', "\r\n"));
-    sandbox.ok("import -n r --torque-log logs").says("this machine's (America/Denver)").says("2024-01-01T06:59:50Z");
+    sandbox
+        .ok("import -n r --torque-log logs")
+        .prints("this machine's (America/Denver)")
+        .prints("2024-01-01T06:59:50Z");
     assert_eq!(exported(&sandbox, "r", "jobs", "job state wait_s attempts completions"), ["1 completed 30 1 1"]);
 }
 
@@ -123,7 +126,10 @@ fn retries_limits_reused_ids_and_jobs_from_before_the_log_are_told_apart() {
         lines.iter().zip(0..).map(|((id, text), second)| server_log(&[(&at(second), id, text)])).collect();
     let sandbox = Sandbox::new();
     sandbox.write("log", log);
-    sandbox.ok("import -n r --torque-log log").says("no submission for 2 jobs").says("an end but no start for 1 job");
+    sandbox
+        .ok("import -n r --torque-log log")
+        .prints("no submission for 2 jobs")
+        .prints("an end but no start for 1 job");
     let expected = [
         "1 completed  0 ",
         "2 unfinished  1 ",
@@ -140,7 +146,7 @@ fn a_truncated_record_is_counted_and_the_end_record_makes_up_for_it() {
     let log = recording("accounting");
     let line = log.lines().find(|line| line.contains(";S;0.head")).unwrap();
     sandbox.write("log", log.replace(line, &line[..line.find(" start=").unwrap() + 12]));
-    sandbox.ok("import -n r --torque-accounting log").says("1 truncated or unreadable line, starting at log line 9");
+    sandbox.ok("import -n r --torque-accounting log").prints("1 truncated or unreadable line, starting at log line 9");
     assert_eq!(exported(&sandbox, "r", "attempts", "job start_s end_s")[0], "0 11 15");
 }
 
@@ -151,10 +157,10 @@ fn a_file_of_another_kind_is_refused_with_the_cause() {
     sandbox.write("server", recording("server_logs"));
     sandbox.write("notes", "hello\n");
     sandbox.write("empty", "");
-    sandbox.run("import -n r --torque-log accounting").exits(1).says("which --torque-accounting reads");
-    sandbox.run("import -n r --torque-accounting server").exits(1).says("which --torque-log reads");
-    sandbox.run("import -n r --torque-log notes").exits(1).says("notes line 1 is `hello`");
-    sandbox.run("import -n r --torque-log empty").exits(1).says("found no job in empty");
-    sandbox.run("import -n r --torque-log missing").exits(1).says("cannot read missing");
+    sandbox.run("import -n r --torque-log accounting").exits(1).warns("which --torque-accounting reads");
+    sandbox.run("import -n r --torque-accounting server").exits(1).warns("which --torque-log reads");
+    sandbox.run("import -n r --torque-log notes").exits(1).warns("notes line 1 is `hello`");
+    sandbox.run("import -n r --torque-log empty").exits(1).warns("found no job in empty");
+    sandbox.run("import -n r --torque-log missing").exits(1).warns("cannot read missing");
     assert!(!sandbox.run_dir("r").exists());
 }

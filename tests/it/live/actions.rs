@@ -18,8 +18,14 @@ fn the_twelve_actions_work_in_both_spellings() {
         ("generate-graph", "-r job-tts -t eps -w amqp", 0, "t-job-tts-"),
         ("killrun", "--no-fetch", 0, "nothing is left"),
     ] {
-        sandbox.run(&format!("{action} -n t {flags}")).exits(code).says(text);
-        sandbox.run(&format!("--name t -a {} {flags}", action.to_uppercase())).exits(code).says(text);
+        for line in [format!("{action} -n t {flags}"), format!("--name t -a {} {flags}", action.to_uppercase())] {
+            let ran = sandbox.run(&line).exits(code);
+            if code == 0 {
+                ran.prints(text)
+            } else {
+                ran.warns(text)
+            };
+        }
     }
 }
 
@@ -28,11 +34,11 @@ fn the_originals_flags_parse_on_every_action() {
     let sandbox = scenario(&workers(1), "");
     sandbox.ok("launch -n status -p plan.yaml");
     let ran = sandbox.ok("-c main.conf -C dir -n status -a killrun Status -k 3 --no-fetch -t png");
-    ran.says("--conf is ignored").says("--cloudinitdir is ignored").says("--killnum is ignored").says("running");
-    sandbox.ok("--action=load -n status").says("Loaded");
+    ran.warns("--conf is ignored").warns("--cloudinitdir is ignored").warns("--killnum is ignored").prints("running");
+    sandbox.ok("--action=load -n status").prints("Loaded");
     sandbox.run("-a fly -n status").exits(2);
-    sandbox.run("killrun").exits(2).says("--name");
-    sandbox.ok("--version").says(env!("CARGO_PKG_VERSION"));
+    sandbox.run("killrun").exits(2).warns("--name");
+    sandbox.ok("--version").prints(env!("CARGO_PKG_VERSION"));
 }
 
 #[test]
@@ -46,6 +52,6 @@ fn find_versions_reports_every_process_and_overwrites_nothing() {
     assert_eq!(roles, ["controller", "driver", "worker", "worker"]);
     assert!(sandbox.read("versions.txt").contains(env!("CARGO_PKG_VERSION")));
     sandbox.write("versions.txt", "mine");
-    sandbox.run("find-versions --write-report versions.txt").exits(1).says("versions.txt");
+    sandbox.run("find-versions --write-report versions.txt").exits(1).warns("versions.txt");
     assert_eq!(sandbox.read("versions.txt"), "mine");
 }

@@ -121,7 +121,7 @@ fn resume_sends_jobs_in_doubt_again_and_reports_those_that_ran_twice() {
     let driver = sandbox.start("execute-workload-test -n t --resume --json");
     sandbox.wait_for_events("t", "step_done", 1);
     sandbox.write("gate", "");
-    let summary = driver.finish().exits(0).says("2 jobs were in doubt").json();
+    let summary = driver.finish().exits(0).prints("2 jobs were in doubt").json();
     assert_eq!(
         [&summary["jobs"]["completed"], &summary["jobs"]["duplicated"], &summary["jobs"]["attempts"]],
         [3, 2, 5]
@@ -138,7 +138,7 @@ fn a_wrong_password_or_virtual_host_is_named() {
     ] {
         let sandbox = scenario("", "SUBMIT 0 1 0 0").with_env("AMQP_URL", url);
         for line in ["execute-workload-test -n t -w amqp", "worker --queue q", "work-producer --listen 127.0.0.1:0"] {
-            assert!(!sandbox.run(line).exits(3).says(cause).stderr.contains("hunter2"));
+            assert!(!sandbox.run(line).exits(3).warns(cause).stderr.contains("hunter2"));
         }
         assert!(!sandbox.run_dir("t").exists());
     }
@@ -154,7 +154,7 @@ fn a_missing_broker_or_producer_is_named_without_the_password() {
         ("amqp://u:hunter2@127.0.0.1".to_owned(), "unknown choice"),
     ] {
         let sandbox = scenario(&format!("queue: {queue}"), "SUBMIT 0 1 0 0");
-        let ran = sandbox.run("execute-workload-test -n t -p plan.yaml").says(cause);
+        let ran = sandbox.run("execute-workload-test -n t -p plan.yaml").warns(cause);
         assert!(ran.code != Some(0) && !ran.stderr.contains("hunter2"), "{ran:?}");
         assert_nothing_runs(&sandbox);
     }
@@ -167,7 +167,7 @@ fn a_broker_that_hangs_up_is_named() {
     // Closing with the client's greeting unread resets the connection.
     let hanging_up = std::thread::spawn(move || server.accept().unwrap().0.peek(&mut [0]).unwrap());
     let sandbox = Sandbox::new().with_env("AMQP_URL", &url);
-    sandbox.run("launch -n t -w amqp").exits(3).says(&format!("the broker at {url}: it closed the connection"));
+    sandbox.run("launch -n t -w amqp").exits(3).warns(&format!("the broker at {url}: it closed the connection"));
     hanging_up.join().unwrap();
 }
 

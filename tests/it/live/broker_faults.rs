@@ -38,7 +38,7 @@ fn amqps_with_a_private_authority_and_no_password_on_show(broker: &Service) {
     let url = format!("amqps://tester:{PASSWORD}@localhost:{}", broker.port + 3);
     let sandbox = scenario(&format!("queue:\n  type: amqp\n  url: {url}\n"), "SUBMIT 0 2 0 0")
         .with_env("EPUMGMT_LOG", "epumgmt=trace");
-    let mut shown = sandbox.run("launch -n t -p plan.yaml").exits(3).says("unknown authority").stderr;
+    let mut shown = sandbox.run("launch -n t -p plan.yaml").exits(3).warns("unknown authority").stderr;
 
     let authority = broker.dir.join("ca.pem").display().to_string();
     let job = "job: {command: 'env; until [ -e gate ]; do sleep 0.05; done'}\n";
@@ -77,7 +77,7 @@ fn the_manuals_permissions_are_enough_and_each_is_needed(broker: &Service) {
         grant.replace("|amq\\.direct)", ")"),
     ] {
         control(broker, &lesser);
-        sandbox.run("launch -n t -p plan.yaml").exits(3).says("the user lacks a permission");
+        sandbox.run("launch -n t -p plan.yaml").exits(3).warns("the user lacks a permission");
         assert!(!sandbox.run_dir("t").exists(), "{lesser}");
     }
     control(broker, grant);
@@ -103,7 +103,7 @@ fn connection_cut_mid_job(broker: &Service) {
     control(broker, "close_all_connections cut");
     sandbox.wait_for_events("t", "notice", 1);
     sandbox.write("gate", "");
-    let summary = driver.finish().exits(0).says("lost its connection").json();
+    let summary = driver.finish().exits(0).prints("lost its connection").json();
     assert_eq!(
         [&summary["jobs"]["submitted"], &summary["jobs"]["attempts"], &summary["jobs"]["duplicated"]],
         [1, 2, 1]
@@ -125,7 +125,7 @@ fn memory_alarm(broker: &Service) {
     wait_until("the reason for the wait", || latecomer.stderr().contains("blocks publishers"));
     control(broker, "set_vm_memory_high_watermark 0.4");
     latecomer.finish().exits(0);
-    let summary = driver.finish().exits(0).says("blocks publishers").json();
+    let summary = driver.finish().exits(0).prints("blocks publishers").json();
     assert_eq!([&summary["jobs"]["completed"], &summary["jobs"]["duplicated"], &summary["nodes"]["killed"]], [5, 0, 1]);
     assert!(summary["wait_s"]["p50"].as_f64().unwrap() >= 10.0, "{summary}");
 }
@@ -186,7 +186,7 @@ fn consumer_timeout(broker: &Service) {
     );
     let sandbox =
         on(broker, &(workers(2) + "queue: {type: amqp, consumer_timeout: 2s}"), "SUBMIT 0 1 1h 0\nSUBMIT 0 1 0 1");
-    let summary = sandbox.run("execute-workload-test -n t --json").exits(6).says("the longest job takes 1h").json();
+    let summary = sandbox.run("execute-workload-test -n t --json").exits(6).prints("the longest job takes 1h").json();
     assert_eq!([&summary["jobs"]["completed"], &summary["jobs"]["failed"]], [1, 1]);
     assert!(
         check(&summary, "max_failed")["detail"]

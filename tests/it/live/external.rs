@@ -114,7 +114,7 @@ fn faults_that_the_plan_cannot_inject_are_refused_up_front() {
         ("PAUSE 1 1 1", "a pool that epumgmt owns"),
     ] {
         let sandbox = scenario(OBSERVER, workload);
-        sandbox.run("execute-workload-test -n t -p plan.yaml").exits(2).says(message);
+        sandbox.run("execute-workload-test -n t -p plan.yaml").exits(2).warns(message);
         assert!(!sandbox.run_dir("t").exists());
     }
 }
@@ -168,7 +168,7 @@ fn a_mistyped_command_fails_the_launch() {
         ("controller.kill=./not-executable stop", "controller.kill cannot work: ./not-executable is not"),
         ("controller.restart=touch ran; if true", "controller.restart cannot work"),
     ] {
-        sandbox.run(&format!("launch -n t -p plan.yaml --set '{setting}'")).exits(2).says(message);
+        sandbox.run(&format!("launch -n t -p plan.yaml --set '{setting}'")).exits(2).warns(message);
         assert!(!sandbox.run_dir("t").exists());
     }
     sandbox.ok("launch -n t -p plan.yaml --set 'pool.kill=for n in 1; do touch ran; done'");
@@ -199,7 +199,7 @@ fn what_does_not_fit_the_plan_is_pointed_out_and_a_worker_that_beats_lives() {
     })
     .unwrap();
     sandbox.write("gate", "");
-    let summary = driver.finish().exits(0).says(&format!("epumgmt worker --queue {queue}")).json();
+    let summary = driver.finish().exits(0).warns(&format!("epumgmt worker --queue {queue}")).json();
     assert_eq!([&summary["jobs"]["completed"], &summary["jobs"]["attempts"]], [2, 2]);
     assert_eq!(sandbox.events("t", "node_ended"), [Value::Null; 0]);
 }
@@ -211,7 +211,7 @@ fn a_slow_kill_is_dated_by_the_death() {
     let plan = OBSERVER.replace("external}}", "external, min: 1}}").replace("pool: {", kill);
     let (sandbox, queue) = on_broker(&plan, "KILL 0 1");
     let _worker = sandbox.start(&format!("worker --queue {queue}"));
-    sandbox.ok("run -n t -p plan.yaml -f workload.def").says("pool.kill took about");
+    sandbox.ok("run -n t -p plan.yaml -f workload.def").prints("pool.kill took about");
     let node = &sandbox.ok("export -n t --table nodes").csv()[0];
     assert!(node["cause"] == "killed" && node["ended_s"].parse::<f64>().unwrap() > 2.0, "{node:?}");
 }

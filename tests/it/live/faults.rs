@@ -14,7 +14,7 @@ fn a_killed_worker_takes_its_job_command_along_and_the_job_runs_again_elsewhere(
     let job_shells =
         || sandbox.processes().into_iter().filter(|(_, line)| line.starts_with("sh -c until")).map(|(pid, _)| pid);
     let first_shell = wait_for("the job's shell", || job_shells().min());
-    sandbox.ok("fetchkill -n t -k 5").says("Killed 1 worker: w1");
+    sandbox.ok("fetchkill -n t -k 5").prints("Killed 1 worker: w1");
     assert!(job_shells().all(|pid| pid != first_shell));
     sandbox.wait_for_events("t", "job_started", 2);
     sandbox.write("gate", "");
@@ -47,8 +47,8 @@ fn reconfigure_n_takes_effect_and_survives_the_controller() {
     assert_eq!(settled_pool(&sandbox, 3), ["w2", "w3", "w4"]);
     sandbox.ok("reconfigure-n -n t --newn 1");
     settled_pool(&sandbox, 1);
-    sandbox.run("reconfigure-n -n t --newn 201").exits(1).says("max_nodes");
-    sandbox.run("reconfigure-n -n t --newn a:many").exits(1).says("not a whole number");
+    sandbox.run("reconfigure-n -n t --newn 201").exits(1).warns("max_nodes");
+    sandbox.run("reconfigure-n -n t --newn a:many").exits(1).warns("not a whole number");
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn a_worker_that_stops_beating_is_replaced_and_its_job_runs_again() {
     signal(&sandbox, "--node w1", Signal::STOP);
     sandbox.wait_for_events("t", "job_started", 2);
     sandbox.write("gate", "");
-    driver.finish().exits(0).says("w1 sent no heartbeat");
+    driver.finish().exits(0).prints("w1 sent no heartbeat");
     assert_eq!(outcomes(&sandbox), ["killed", "completed"]);
 }
 
@@ -73,7 +73,7 @@ fn a_controller_that_crashes_is_restarted_and_reported() {
     signal(&sandbox, "epumgmt controller", Signal::KILL);
     sandbox.wait_for_events("t", "controller_started", 2);
     sandbox.write("gate", "");
-    let summary = driver.finish().exits(0).says("the controller died unexpectedly").json();
+    let summary = driver.finish().exits(0).prints("the controller died unexpectedly").json();
     assert_eq!([&summary["controller"]["kills"], &summary["nodes"]["launched"]], [0, 1]);
 }
 
@@ -127,7 +127,7 @@ fn a_paused_worker_loses_its_lease_and_finishes_its_job_a_second_time() {
 #[test]
 fn no_worker_is_launched_while_capacity_is_withheld() {
     let sandbox = scenario(&workers(1), "NO_CAPACITY 0 3\nKILL 0.5 1\nSUBMIT 1 1 0 0");
-    let summary = sandbox.ok("execute-workload-test -n t -p plan.yaml --json").says("withholds capacity").json();
+    let summary = sandbox.ok("execute-workload-test -n t -p plan.yaml --json").prints("withholds capacity").json();
     assert!(summary["wait_s"]["max"].as_f64().unwrap() >= 2.0, "{summary}");
     assert!(sandbox.events("t", "launch_refused").len() < 12);
 }

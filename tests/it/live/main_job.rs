@@ -14,15 +14,18 @@ pub fn replay_the_original_example(sandbox: &Sandbox, flags: &str) {
          SUBMIT 0 5 300 0\nSUBMIT 120 5 600 5\n"
     );
     sandbox.write("workload.def", workload);
-    sandbox.ok(&format!("execute-workload-test -n testrun --speed 60 {flags}")).says("Verdict: pass").says("jobs 0/10");
+    sandbox
+        .ok(&format!("execute-workload-test -n testrun --speed 60 {flags}"))
+        .prints("Verdict: pass")
+        .warns("jobs 0/10");
     assert_eq!(sandbox.ok("summary -n testrun --json").json()["nodes"]["leaked"], Value::Null);
     sandbox.ok("logfetch -n testrun");
     sandbox.ok("generate-graph -n testrun -t png -r controller");
     assert!(std::fs::read(sandbox.path("testrun-controller-0.png")).unwrap().starts_with(b"\x89PNG"));
-    sandbox.ok("killrun -n testrun").says("4 workers ended");
+    sandbox.ok("killrun -n testrun").prints("4 workers ended");
     assert_nothing_runs(sandbox);
 
-    let summary = sandbox.ok("summary --json").says("latest run").json();
+    let summary = sandbox.ok("summary --json").warns("latest run").json();
     let (jobs, nodes) = (&summary["jobs"], &summary["nodes"]);
     assert_eq!([&jobs["submitted"], &jobs["completed"], &jobs["lost"], &jobs["duplicated"]], [10, 10, 0, 0]);
     assert_eq!([&nodes["peak"], &nodes["leaked"], &summary["controller"]["kills"]], [4, 0, 3]);
@@ -104,7 +107,7 @@ fn a_second_workload_is_a_new_replay_beside_the_first() {
     assert_eq!(figures(""), json!([5, 0, 0, "pass"]));
     assert_eq!(figures("--replay 1"), json!([3, 1, 0, "pass"]));
     assert_eq!(sandbox.ok("export -n t --table nodes").csv()[0]["requested_s"], "");
-    sandbox.run("summary -n t --replay 3").exits(1).says("no replay 3");
+    sandbox.run("summary -n t --replay 3").exits(1).warns("no replay 3");
 }
 
 #[test]
@@ -122,9 +125,9 @@ fn closing_the_pipes_early_is_no_error() {
 #[test]
 fn everything_ends_itself_at_max_lifetime() {
     let sandbox = scenario(&(workers(2) + GATED_JOBS + "pool: {max_lifetime: 8s}"), "SUBMIT 0 1 0 0");
-    sandbox.run("execute-workload-test -n t -p plan.yaml").exits(6).says("job 0");
+    sandbox.run("execute-workload-test -n t -p plan.yaml").exits(6).prints("job 0");
     crate::sandbox::wait_until("every process to end", || sandbox.processes().is_empty());
-    sandbox.run("execute-workload-test -n t").exits(1).says("max_lifetime");
+    sandbox.run("execute-workload-test -n t").exits(1).warns("max_lifetime");
 }
 
 #[test]
@@ -145,8 +148,8 @@ fn a_simulation_is_confirmed_live_with_the_same_flags() {
 #[test]
 fn a_changed_plan_holds_for_later_commands() {
     let sandbox = scenario(&workers(1), "SUBMIT 0 1 0 0");
-    sandbox.ok("launch -n t -p plan.yaml --set controller.policy.n=2").says("2 workers ready");
+    sandbox.ok("launch -n t -p plan.yaml --set controller.policy.n=2").warns("2 workers ready");
     for flags in ["", "-p plan.yaml --set controller.policy.n=2"] {
-        sandbox.ok(&format!("execute-workload-test -n t {flags}")).says("2 workers ready");
+        sandbox.ok(&format!("execute-workload-test -n t {flags}")).warns("2 workers ready");
     }
 }

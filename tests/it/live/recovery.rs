@@ -24,7 +24,7 @@ fn ctrl_c_during_run_tears_down_and_keeps_the_partial_results() {
     let driver = sandbox.start("run -n t -p plan.yaml -f workload.def");
     sandbox.wait_for_events("t", "job_started", 3);
     driver.signal(Signal::INT);
-    driver.finish().exits(5).says("Report: ");
+    driver.finish().exits(5).prints("Report: ");
     assert_nothing_runs(&sandbox);
     let summary = sandbox.ok("summary -n t --json").json();
     assert_eq!([&summary["jobs"]["completed"], &summary["jobs"]["unfinished"], &summary["nodes"]["leaked"]], [1, 3, 0]);
@@ -52,7 +52,7 @@ fn resume_after_sigkill_loses_and_repeats_nothing() {
     driver.finish();
     forget_that_steps_were_done(&sandbox);
     assert_eq!(sandbox.ok("summary -n t --json").json()["verdict"], "unknown");
-    sandbox.run("execute-workload-test -n t").exits(1).says("--resume");
+    sandbox.run("execute-workload-test -n t").exits(1).warns("--resume");
     sandbox.write("gate", "");
 
     let summary = sandbox.ok("execute-workload-test -n t --resume --json").json();
@@ -62,7 +62,7 @@ fn resume_after_sigkill_loses_and_repeats_nothing() {
     );
     assert_eq!([&summary["nodes"]["killed"], &summary["controller"]["kills"]], [1, 1]);
     assert_eq!(settled_pool(&sandbox, 2), ["w2", "w3"]);
-    sandbox.ok("execute-workload-test -n t --resume").says("nothing to resume");
+    sandbox.ok("execute-workload-test -n t --resume").warns("nothing to resume");
     sandbox.ok("killrun -n t");
     assert_nothing_runs(&sandbox);
 }
@@ -73,10 +73,10 @@ fn an_interrupted_replay_can_be_resumed() {
     let driver = sandbox.start("execute-workload-test -n t -p plan.yaml");
     sandbox.wait_for_events("t", "job_started", 1);
     driver.signal(Signal::INT);
-    driver.finish().exits(5).says("--resume");
+    driver.finish().exits(5).warns("--resume");
     sandbox.write("gate", "");
     sandbox.write("other.def", "SUBMIT 0 3 0 0");
-    sandbox.run("execute-workload-test -n t --resume -f other.def").exits(2).says("another workload");
+    sandbox.run("execute-workload-test -n t --resume -f other.def").exits(2).warns("another workload");
     assert_eq!(sandbox.ok("execute-workload-test -n t --resume --json").json()["jobs"]["attempts"], 2);
 }
 
@@ -86,10 +86,10 @@ fn a_second_driver_is_refused_and_killrun_stops_the_first() {
     let driver = sandbox.start("execute-workload-test -n t -p plan.yaml");
     sandbox.wait_for_events("t", "job_started", 2);
     for line in ["execute-workload-test -n t", "execute-workload-test -n t --resume", "launch -n t"] {
-        sandbox.run(line).exits(4).says("another epumgmt is driving");
+        sandbox.run(line).exits(4).warns("another epumgmt is driving");
     }
     sandbox.ok("killrun -n t");
-    driver.finish().exits(5).says("torn down");
+    driver.finish().exits(5).warns("torn down");
     assert_nothing_runs(&sandbox);
     assert_eq!(outcomes(&sandbox), ["unknown", "unknown"]);
 }
@@ -101,7 +101,7 @@ fn a_process_id_that_is_no_longer_the_runs_is_not_signalled() {
     let mut stranger = std::process::Command::new("sleep");
     let mut stranger = std::os::unix::process::CommandExt::process_group(stranger.arg("600"), 0).spawn().unwrap();
     sandbox.write("home/runs/t/nodes/w9.lock", format!("0\n{}\n", stranger.id()));
-    sandbox.ok("killrun -n t").says("1 worker ended");
+    sandbox.ok("killrun -n t").prints("1 worker ended");
     assert_eq!(stranger.try_wait().unwrap(), None);
     stranger.kill().unwrap();
     stranger.wait().unwrap();

@@ -4,7 +4,7 @@ use super::*;
 fn assert_refused(plan: &str, workload: &str, flags: &str, code: i32, message: &str) {
     let sandbox = scenario(plan, workload);
     for command in ["execute-workload-test", "run -f workload.def"] {
-        sandbox.run(&format!("{command} -n t -p plan.yaml {flags}")).exits(code).says(message);
+        sandbox.run(&format!("{command} -n t -p plan.yaml {flags}")).exits(code).warns(message);
         assert!(!sandbox.run_dir("t").exists());
     }
 }
@@ -41,11 +41,20 @@ fn a_bad_plan_is_refused_with_its_line_cause_and_fix() {
 
 #[test]
 fn a_bad_workload_is_refused_before_anything_launches() {
-    assert_refused("{}", "SUBMIT 0 1 1 0\nKIL 1 1", "", 1, "workload.def:2: unknown keyword `KIL`; did you mean `KILL`?");
+    assert_refused(
+        "{}",
+        "SUBMIT 0 1 1 0\nKIL 1 1",
+        "",
+        1,
+        "workload.def:2: unknown keyword `KIL`; did you mean `KILL`?",
+    );
     assert_refused("{}", "SUBMIT 0 5 1 0\nSUBMIT 1 1 1 3", "", 1, "workload.def:2: job id 3 is also used on line 1");
     assert_refused("{}", "SUBMIT 0 99999999999 1 0", "", 1, "above the limit");
-    Sandbox::new().run("execute-workload-test -n t").exits(1).says("cannot read workload.def");
-    Sandbox::new().run("generate-workload-definition --kill-seconds=1,2 --kill-counts=1").exits(1).says("equally long");
+    Sandbox::new().run("execute-workload-test -n t").exits(1).warns("cannot read workload.def");
+    Sandbox::new()
+        .run("generate-workload-definition --kill-seconds=1,2 --kill-counts=1")
+        .exits(1)
+        .warns("equally long");
 }
 
 #[test]
@@ -62,7 +71,7 @@ fn a_run_name_cannot_leave_the_runs_folder() {
     let sandbox = scenario("", "SUBMIT 0 1 0 0");
     for name in ["../x", "a/b", "..", ".hidden", "/tmp/x", "''", "'a b'"] {
         for command in ["launch", "killrun", "remove", "summary"] {
-            sandbox.run(&format!("{command} -n {name}")).exits(2).says("a run name has");
+            sandbox.run(&format!("{command} -n {name}")).exits(2).warns("a run name has");
         }
     }
     assert!(!sandbox.path("home").exists());
@@ -73,16 +82,16 @@ fn what_a_run_was_launched_with_holds() {
     let sandbox = scenario(&workers(1), "SUBMIT 0 1 0 0");
     sandbox.write("other.yaml", workers(2));
     sandbox.ok("launch -n t -p plan.yaml --speed 10");
-    sandbox.run("execute-workload-test -n t --speed 20").exits(2).says("--speed 10");
-    sandbox.run("execute-workload-test -n t -p other.yaml").exits(2).says("another plan");
-    sandbox.run("execute-workload-test -n t --set controller.policy.n=2").exits(2).says("another plan");
-    sandbox.run("execute-workload-test -n t -w amqp").exits(2).says("contradicts");
-    sandbox.run("execute-workload-test -n t -w pigeon").exits(2).says("the queue types are");
-    sandbox.run("run -n t").exits(1).says("already exists");
+    sandbox.run("execute-workload-test -n t --speed 20").exits(2).warns("--speed 10");
+    sandbox.run("execute-workload-test -n t -p other.yaml").exits(2).warns("another plan");
+    sandbox.run("execute-workload-test -n t --set controller.policy.n=2").exits(2).warns("another plan");
+    sandbox.run("execute-workload-test -n t -w amqp").exits(2).warns("contradicts");
+    sandbox.run("execute-workload-test -n t -w pigeon").exits(2).warns("the queue types are");
+    sandbox.run("run -n t").exits(1).warns("already exists");
     assert_eq!(sandbox.ok("execute-workload-test -n t -p plan.yaml -w EMBEDDED --json").json()["speed"], 10.0);
     sandbox.ok("killrun -n t");
-    sandbox.run("execute-workload-test -n t").exits(1).says("has been torn down");
-    sandbox.run("fetchkill -n t -k 1").exits(1).says("has been torn down");
+    sandbox.run("execute-workload-test -n t").exits(1).warns("has been torn down");
+    sandbox.run("fetchkill -n t -k 1").exits(1).warns("has been torn down");
     sandbox.ok("remove -n t");
-    sandbox.run("status -n t").exits(1).says("there is no run `t`");
+    sandbox.run("status -n t").exits(1).warns("there is no run `t`");
 }

@@ -7,7 +7,7 @@ fn a_stuck_job_ends_the_run_at_its_deadline_and_is_named() {
     let summary = sandbox
         .run("run -n t -p plan.yaml -f workload.def --json")
         .exits(6)
-        .says("not replayed: 1 event, with 5 jobs")
+        .prints("not replayed: 1 event, with 5 jobs")
         .json();
     assert_eq!((&summary["verdict"], &summary["ending"]), (&"fail".into(), &"deadline".into()));
     assert_eq!(check(&summary, "max_unfinished")["detail"], "job 41");

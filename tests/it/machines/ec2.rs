@@ -64,18 +64,18 @@ fn drained_instances_are_terminated_and_survivors_are_named() {
     wait_until("the scale-in", || sandbox.events("t", "node_ended").iter().any(|end| end["cause"] == "scaled_in"));
 
     let stranger = sandbox.command("killrun -n t").env("AWS_ACCESS_KEY_ID", "another-account").output().unwrap();
-    crate::sandbox::Ran::from(stranger).exits(3).says("these credentials are for 222222222222");
+    crate::sandbox::Ran::from(stranger).exits(3).warns("these credentials are for 222222222222");
     let protect = |on: &str| {
         let query =
             json!({"Action": "ModifyInstanceAttribute", "InstanceId": protected, "DisableApiTermination.Value": on});
         cloud.call(query, "return");
     };
     protect("true");
-    sandbox.run("killrun -n t").exits(4).says(&format!("instance {protected}"));
+    sandbox.run("killrun -n t").exits(4).warns(&format!("instance {protected}"));
     assert_eq!(cloud.instances(), std::slice::from_ref(&protected));
     assert_eq!(sandbox.run("summary -n t --json").json()["nodes"]["leaked"], 1);
     protect("false");
-    sandbox.ok("killrun -n t").says("nothing is left");
+    sandbox.ok("killrun -n t").prints("nothing is left");
     cloud.assert_only_the_bystander_is_left();
 }
 
@@ -99,15 +99,15 @@ fn a_run_without_its_folder_is_found_and_ended_by_name() {
     let volume = json!({"Action": "CreateVolume", "AvailabilityZone": "us-east-1a", "Size": "1"});
     cloud.call(Cloud::tagged(volume, "volume", ["t", "older", "u1"]), "volumeId");
     assert_eq!(zombies().len(), 5);
-    sandbox.run("killrun -n t").exits(1).says("-p PLAN --yes");
+    sandbox.run("killrun -n t").exits(1).warns("-p PLAN --yes");
     let elsewhere =
         sandbox.command("killrun -n t -p plan.yaml --yes").env("EPUMGMT_HOME", sandbox.path("other")).output();
-    crate::sandbox::Ran::from(elsewhere.unwrap()).exits(2).says("choose one with --run-id").says(&namesake);
-    sandbox.run("killrun -n t -p plan.yaml --run-id older").exits(2).says("add --yes");
+    crate::sandbox::Ran::from(elsewhere.unwrap()).exits(2).warns("choose one with --run-id").warns(&namesake);
+    sandbox.run("killrun -n t -p plan.yaml --run-id older").exits(2).warns("add --yes");
     assert_eq!(cloud.instances().len(), 3);
     sandbox.ok("killrun -n t -p plan.yaml --run-id older --yes");
     assert_eq!(zombies(), ["instance"; 3]);
-    sandbox.ok("killrun -n t -p plan.yaml --yes").says("it is u2's").says("no machine or process is left");
+    sandbox.ok("killrun -n t -p plan.yaml --yes").warns("it is u2's").prints("no machine or process is left");
     cloud.assert_only_the_bystander_is_left();
     // So that its queues are removed from the shared broker.
     fs::rename(sandbox.path("lost"), sandbox.run_dir("t")).unwrap();
@@ -115,7 +115,7 @@ fn a_run_without_its_folder_is_found_and_ended_by_name() {
 
     // While the folder is there the name means its run, and not a colleague's with the same login name.
     let colleagues = cloud.plant("t", "later", "u1");
-    sandbox.ok("killrun -n t -p plan.yaml --yes").says("Leaving run id later alone");
+    sandbox.ok("killrun -n t -p plan.yaml --yes").warns("Leaving run id later alone");
     assert_eq!(cloud.instances(), [colleagues]);
 }
 
@@ -129,7 +129,7 @@ fn instances_start_from_user_data_and_end_themselves() {
     let (url, digest) = (format!("http://127.0.0.1:{}/epumgmt", cloud.bench.port), str::from_utf8(&digest[..64]));
     plan["pool"]["binary"] = json!({"url": url, "sha256": "0".repeat(64)});
     cloud.use_plan(&plan);
-    sandbox.run("launch -n wrong -p plan.yaml").exits(3).says("the download's SHA-256 is");
+    sandbox.run("launch -n wrong -p plan.yaml").exits(3).warns("the download's SHA-256 is");
     cloud.assert_only_the_bystander_is_left();
 
     plan["pool"]["binary"]["sha256"] = json!(digest.unwrap());
@@ -140,7 +140,7 @@ fn instances_start_from_user_data_and_end_themselves() {
     cloud.use_plan(&plan);
     sandbox.write("workload.def", "SUBMIT 0 2 0.1 0\n");
     let ran =
-        sandbox.ok("run -n t -p plan.yaml -f workload.def --json").says("password is in each instance's user data");
+        sandbox.ok("run -n t -p plan.yaml -f workload.def --json").prints("password is in each instance's user data");
     assert_eq!(ran.json()["jobs"]["completed"], 2);
     assert!(!sandbox.run_dir("t").join("known_hosts").exists());
 
@@ -181,7 +181,7 @@ fn one_plan_brings_up_a_broker_a_controller_and_workers() {
     assert_prompt_starts(sandbox, "t", 2);
     sandbox.ok("reconfigure-n -n t --newn 1");
     cloud.wait_for_instances(2);
-    sandbox.ok("killrun -n t").says("nothing is left");
+    sandbox.ok("killrun -n t").prints("nothing is left");
     cloud.assert_only_the_bystander_is_left();
     let cost = || sandbox.ok("summary -n t --json").json()["cost"].as_f64().unwrap();
     let (of_the_head, _) = (cost(), sandbox.ok("killrun -n t"));
@@ -191,6 +191,6 @@ fn one_plan_brings_up_a_broker_a_controller_and_workers() {
     plan["services"] = json!([{"head": {"ec2": {}}}, {"broker": {"beside": "head", "boot": "echo no room; exit 9"}}]);
     plan["queue"]["url"] = json!(provided("EPUMGMT_TEST_AMQP_URL"));
     cloud.use_plan(&plan);
-    sandbox.run("launch -n broken -p plan.yaml").exits(4).says("`broker` of level 2").says("no room");
+    sandbox.run("launch -n broken -p plan.yaml").exits(4).warns("`broker` of level 2").warns("no room");
     cloud.assert_only_the_bystander_is_left();
 }

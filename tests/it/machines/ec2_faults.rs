@@ -39,7 +39,7 @@ fn a_launch_whose_reply_is_withheld_neither_leaks_nor_doubles() {
 
     drop(launch_unanswered("killed", 4));
     kill_controller(&cloud, "killed");
-    sandbox.ok("killrun -n killed").says("nothing is left");
+    sandbox.ok("killrun -n killed").prints("nothing is left");
     cloud.assert_only_the_bystander_is_left();
     assert_eq!(cloud.launched(), 4);
 
@@ -60,7 +60,7 @@ fn a_launch_whose_reply_is_withheld_neither_leaks_nor_doubles() {
     let launch = sandbox.start("launch -n retried");
     wait_until("two more tries", || cloud.count("repeated_tokens") >= 2);
     cloud.set_faults(json!({}));
-    launch.finish().exits(0).says("2 workers ready");
+    launch.finish().exits(0).warns("2 workers ready");
     sandbox.ok("killrun -n retried");
     assert_eq!(cloud.launched(), 6);
     cloud.assert_only_the_bystander_is_left();
@@ -73,7 +73,7 @@ fn an_instance_that_ec2_does_not_know_yet_is_neither_failed_nor_gone() {
     let sandbox = &cloud.sandbox;
     cloud.use_plan(&cloud.plan(2));
     cloud.set_faults(json!({"hidden_s": 10}));
-    sandbox.ok("launch -n t -p plan.yaml").says("2 workers ready");
+    sandbox.ok("launch -n t -p plan.yaml").warns("2 workers ready");
     assert_eq!((cloud.launched(), sandbox.events("t", "node_ended").len()), (2, 0));
 
     cloud.set_faults(json!({"hidden_s": 1000}));
@@ -82,7 +82,7 @@ fn an_instance_that_ec2_does_not_know_yet_is_neither_failed_nor_gone() {
     let killrun = sandbox.start("killrun -n t");
     wait_until("refused terminations", || cloud.count("not_found") >= 4);
     cloud.set_faults(json!({}));
-    killrun.finish().exits(0).says("3 workers ended");
+    killrun.finish().exits(0).prints("3 workers ended");
     assert_eq!(cloud.launched(), 3);
     cloud.assert_only_the_bystander_is_left();
 }
@@ -101,7 +101,7 @@ fn a_thousand_instances_are_launched_listed_and_ended_while_half_of_all_calls_ar
     let launch = sandbox.start("launch -n t -p plan.yaml");
     sandbox.wait_for_events("t", "node_requested", 1000);
     drop(launch);
-    sandbox.ok("killrun -n t").says("1000 workers ended");
+    sandbox.ok("killrun -n t").prints("1000 workers ended");
     assert_eq!(cloud.launched(), 1000);
     let calls = cloud.count("RunInstances") + cloud.count("DescribeInstances") + cloud.count("TerminateInstances");
     assert!(
@@ -122,7 +122,7 @@ fn a_shortage_is_retried_ever_more_slowly_and_named_in_the_report() {
     cloud.use_plan(&plan);
     cloud.set_faults(json!({"capacity": {"t3.small": 2, "t3a.small": 1}}));
     sandbox.write("workload.def", "SUBMIT 0 10 3 0\n");
-    let summary = sandbox.ok("run -n t -p plan.yaml -f workload.def --json").says("only 3 of 10").json();
+    let summary = sandbox.ok("run -n t -p plan.yaml -f workload.def --json").prints("only 3 of 10").json();
     assert_eq!([&summary["jobs"]["completed"], &summary["nodes"]["launched"]], [10, 3]);
     assert!(summary["wait_s"]["max"].as_f64().unwrap() >= 9.0, "{summary}");
     // Each of the three workers that comes up may earn a fresh series of tries.
@@ -174,25 +174,25 @@ fn missing_or_expired_credentials_are_explained_and_the_run_is_recoverable() {
         {
             command.env_remove(format!("AWS_{name}"));
         }
-        Ran::from(command.output().unwrap()).exits(3).says("no AWS credentials")
+        Ran::from(command.output().unwrap()).exits(3).warns("no AWS credentials")
     };
     without_credentials("launch -n t -p plan.yaml");
     sandbox.ok("launch -n t -p plan.yaml");
 
     cloud.set_faults(json!({"expired": true}));
-    sandbox.run("status -n t").exits(3).says("credentials are expired");
+    sandbox.run("status -n t").exits(3).warns("credentials are expired");
     wait_until("a notice", || sandbox.events("t", "notice").iter().any(|text| text.to_string().contains("expired")));
     cloud.set_faults(json!({}));
     sandbox.write("workload.def", "SUBMIT 0 1 0 0\n");
     sandbox.ok("execute-workload-test -n t");
 
-    without_credentials("killrun -n t").says("teardown is not proven");
+    without_credentials("killrun -n t").warns("teardown is not proven");
     cloud.set_faults(json!({"expired": true}));
-    sandbox.run("killrun -n t").exits(3).says("credentials are expired");
+    sandbox.run("killrun -n t").exits(3).warns("credentials are expired");
     sandbox.run("remove -n t").exits(1);
     assert_eq!((cloud.launched(), cloud.instances().len()), (1, 1));
     cloud.set_faults(json!({}));
-    sandbox.ok("killrun -n t").says("1 worker ended");
+    sandbox.ok("killrun -n t").prints("1 worker ended");
     cloud.assert_only_the_bystander_is_left();
 }
 
@@ -205,7 +205,7 @@ fn a_repeated_launch_that_is_refused_is_still_watched_for() {
     let launch = cloud.sandbox.start("launch -n t -p plan.yaml");
     wait_until("the rollback to wait", || launch.stderr().contains("unanswered launch"));
     cloud.set_faults(json!({}));
-    launch.finish().exits(3).says("IdempotentParameterMismatch");
+    launch.finish().exits(3).warns("IdempotentParameterMismatch");
     assert_eq!(cloud.launched(), 2);
     cloud.assert_only_the_bystander_is_left();
 }
@@ -217,10 +217,10 @@ fn a_launch_that_cannot_work_says_why() {
     let (sandbox, mut plan) = (&cloud.sandbox, cloud.plan(1));
     plan["pool"]["ssh"]["identity_file"] = json!("key.pem");
     cloud.use_plan(&plan);
-    sandbox.run("launch -n t -p plan.yaml").exits(2).says("key.pem: No such file");
+    sandbox.run("launch -n t -p plan.yaml").exits(2).warns("key.pem: No such file");
     sandbox.write("key.pem", "");
     fs::set_permissions(sandbox.path("key.pem"), PermissionsExt::from_mode(0o644)).unwrap();
-    sandbox.run("launch -n t -p plan.yaml").exits(2).says("chmod 600");
+    sandbox.run("launch -n t -p plan.yaml").exits(2).warns("chmod 600");
     assert_eq!(cloud.launched(), 0);
 
     let mut plan = cloud.plan(1);
@@ -234,7 +234,7 @@ fn a_launch_that_cannot_work_says_why() {
 
     cloud.use_plan(&cloud.plan(1));
     cloud.set_faults(json!({"mishap": "Client.VolumeLimitExceeded: Volume limit exceeded"}));
-    sandbox.run("launch -n t -p plan.yaml").exits(4).says("EC2 ended an instance: Client.VolumeLimitExceeded");
+    sandbox.run("launch -n t -p plan.yaml").exits(4).warns("EC2 ended an instance: Client.VolumeLimitExceeded");
     cloud.assert_only_the_bystander_is_left();
 }
 
@@ -251,7 +251,7 @@ fn the_plans_profile_beats_keys_in_the_environment() {
     };
     plan["pool"]["profile"] = json!("mistyped");
     cloud.use_plan(&plan);
-    run("launch -n t -p plan.yaml").exits(3).says("mistyped");
+    run("launch -n t -p plan.yaml").exits(3).warns("mistyped");
     plan["pool"]["profile"] = json!("lab");
     cloud.use_plan(&plan);
     run("launch -n t -p plan.yaml").exits(0);

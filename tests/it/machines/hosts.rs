@@ -44,7 +44,7 @@ fn the_binary_is_copied_to_an_alias_of_the_users_configuration() {
     assert!(fs::read_dir(dir.join("node")).unwrap().all(|entry| entry.unwrap().path().is_file()));
 
     fs::write(sshd.dir.join("known_hosts"), "").unwrap();
-    sandbox.run("launch -n unknown -p plan.yaml").exits(3).says("Host key verification failed. Log in once");
+    sandbox.run("launch -n unknown -p plan.yaml").exits(3).warns("Host key verification failed. Log in once");
 }
 
 #[test]
@@ -69,13 +69,13 @@ fn seats_are_leased_and_a_run_without_its_folder_is_ended_by_name() {
     bench.add_host(A, json!({}));
     sandbox.write("plan.yaml", plan(&bench, &[A], 3, 2).to_string());
     sandbox.ok("launch -n first -p plan.yaml");
-    sandbox.ok("launch -n second -p plan.yaml").says("only 1 of 2").says("leased by another run");
+    sandbox.ok("launch -n second -p plan.yaml").warns("only 1 of 2").warns("leased by another run");
     let kept = workers(&sandbox, "second")[0]["id"].clone();
 
     fs::rename(sandbox.run_dir("first"), sandbox.path("lost")).unwrap();
     let zombies = Ran::from(without_region(sandbox.command("list --zombies --json"))).exits(0).json();
     assert_eq!([&zombies["zombies"][0]["run"], &zombies["zombies"][0]["state"]], ["first", "2 running"]);
-    sandbox.ok("killrun -n first -p plan.yaml --yes").says("no machine or process is left");
+    sandbox.ok("killrun -n first -p plan.yaml --yes").prints("no machine or process is left");
     assert_eq!(zombies["zombies"][0]["may_be_living"], false);
     assert_eq!(runs_on(&bench, A), 1);
     wait_until("the freed seat to be taken", || workers(&sandbox, "second").len() == 2);
@@ -100,11 +100,11 @@ fn logs_are_fetched_piecemeal_and_a_dead_host_is_named() {
     // Only what lies beyond the part that is here already may be copied.
     fs::write(&there, "ONE\ntwo\n").unwrap();
     bench.post("unplug", json!({"name": B}));
-    let fetch = sandbox.run("logfetch -n t").exits(4).says(&format!("cannot reach {B}"));
+    let fetch = sandbox.run("logfetch -n t").exits(4).warns(&format!("cannot reach {B}"));
     assert!(!fetch.stderr.contains(A), "{}", fetch.stderr);
     assert_eq!(sandbox.read("home/runs/t/logs/extra.log"), "one\ntwo\n");
 
-    sandbox.run("killrun -n t").exits(4).says(&format!("any workers on {B}"));
+    sandbox.run("killrun -n t").exits(4).warns(&format!("any workers on {B}"));
     assert_eq!(runs_on(&bench, A), 0);
 }
 
@@ -152,7 +152,7 @@ fn a_binary_that_cannot_run_on_a_host_is_explained() {
         let mut plan = plan(&bench, &[A], 1, 1);
         plan["pool"]["binary"] = binary;
         sandbox.write("plan.yaml", plan.to_string());
-        sandbox.run("launch -n t -p plan.yaml").exits(code).says(cause).says(hint);
+        sandbox.run("launch -n t -p plan.yaml").exits(code).warns(cause).warns(hint);
         assert_eq!(runs_on(&bench, A), 0);
     }
 }
@@ -173,7 +173,7 @@ fn the_controller_runs_on_a_services_host() {
     assert!((0.5..4.5).contains(&summary["controller"]["down_s"].as_f64().unwrap()), "{summary}");
     assert_prompt_starts(&sandbox, "t", 2);
     assert!(!sandbox.run_dir("t").join("controller.lock").exists());
-    sandbox.ok("killrun -n t").says("2 workers ended");
+    sandbox.ok("killrun -n t").prints("2 workers ended");
     assert_eq!(fs::read_to_string(bench.path(&format!("{A}/home/terminated"))).unwrap(), format!("{A}\n"));
     assert_eq!(runs_on(&bench, B), 0);
     sandbox.ok("killrun -n t");

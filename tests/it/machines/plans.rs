@@ -8,12 +8,12 @@ fn a_dry_run_shows_the_worst_case_and_starts_nothing() {
     let dry_run = |plan: &str, flag: &str| {
         sandbox.ok(&format!("launch -n t --dry-run {flag} -p '{}'", shipped(&format!("plans/{plan}.yaml"))))
     };
-    dry_run("ec2", "").says("t3.small or else t3a.small").says("4 at first, and at most 10").says("0.60");
+    dry_run("ec2", "").prints("t3.small or else t3a.small").prints("4 at first, and at most 10").prints("0.60");
     let cost = dry_run("ec2-head-node", "--json").json()["worst_case_cost"].as_f64().unwrap();
     assert!((cost - (10.0 * 0.03 + 0.05) * 2.0).abs() < 1e-9, "{cost}");
-    dry_run("hosts", "").says("at most 4").says("unknown");
+    dry_run("hosts", "").prints("at most 4").prints("unknown");
     for plan in ["slurm-ec2", "torque-ec2"] {
-        dry_run(plan, "").says("ami-");
+        dry_run(plan, "").prints("ami-");
     }
     assert!(!sandbox.path("home").exists());
 }
@@ -41,7 +41,7 @@ fn a_flawed_plan_is_refused_at_its_line() {
     let sandbox = Sandbox::new();
     for (line, cause) in cases {
         sandbox.write("plan.yaml", format!("queue: {{type: amqp}}\n{line}\n"));
-        sandbox.run("launch -n t -p plan.yaml --dry-run").exits(2).says("plan.yaml:2").says(cause);
+        sandbox.run("launch -n t -p plan.yaml --dry-run").exits(2).warns("plan.yaml:2").warns(cause);
     }
 }
 
@@ -49,7 +49,7 @@ fn a_flawed_plan_is_refused_at_its_line() {
 #[test]
 fn a_build_without_ec2_says_so() {
     let sandbox = Sandbox::new();
-    sandbox.run(&format!("launch -n t -p '{}'", shipped("plans/ec2.yaml"))).exits(3).says("built without EC2");
+    sandbox.run(&format!("launch -n t -p '{}'", shipped("plans/ec2.yaml"))).exits(3).warns("built without EC2");
     assert!(!sandbox.run_dir("t").exists());
 }
 

@@ -33,7 +33,7 @@ controller:
     assert_eq!(sandbox.read("job"), "it's $(touch injected)\n");
     assert_eq!(sandbox.read("tries"), "\n\n");
     assert!(!sandbox.path("injected").exists() && !sandbox.path("ended").exists());
-    sandbox.ok("status -n t").says("level 2, up");
+    sandbox.ok("status -n t").prints("level 2, up");
     sandbox.ok("killrun -n t");
     sandbox.ok("killrun -n t");
     assert_eq!(sandbox.read("ended"), "top\nleft 7\n");
@@ -55,7 +55,7 @@ fn a_failed_level_is_rolled_back() {
     for (keys, cause) in failures {
         let (sandbox, keys) = (Sandbox::new(), keys.replace("WAIT", "until [ -e booting ]; do sleep 0.05; done"));
         sandbox.write("plan.yaml", format!("{TWO_LEVELS}    bad: {{{keys}}}\n  - never: {{terminate: touch never}}\n"));
-        sandbox.run("launch -n t -p plan.yaml").exits(4).says("service `bad` of level 2 failed").says(cause);
+        sandbox.run("launch -n t -p plan.yaml").exits(4).warns("service `bad` of level 2 failed").warns(cause);
         assert_eq!(sandbox.read("ended"), "slow\nbase\n");
         assert!(!sandbox.path("never").exists());
         wait_until("the boot commands to end", || sandbox.processes().is_empty());
@@ -84,7 +84,7 @@ fn a_service_that_will_not_terminate_is_a_survivor() {
     let sandbox = Sandbox::new();
     sandbox.write("plan.yaml", "services: [{stubborn: {terminate: test -e willing}}]\ncontroller: {policy: {n: 0}}");
     sandbox.ok("launch -n t -p plan.yaml");
-    sandbox.run("killrun -n t").exits(4).says("service `stubborn`");
+    sandbox.run("killrun -n t").exits(4).warns("service `stubborn`");
     sandbox.write("willing", "");
     sandbox.ok("killrun -n t");
 }

@@ -107,5 +107,5 @@ fn fused_sinfo_columns_are_read_by_width_or_refused() {
     let nodes = &monitor("--sinfo", &format!("{header}{row}")).exits(0).json()["nodes"];
     assert_eq!(nodes["memory_bytes"], json!({"total": 64_000.0 * 1_048_576.0, "allocated": 0.0, "used": null}));
     assert_eq!(json!([nodes["cores"]["total"], nodes["states"]]), json!([8.0, {"idle": 1}]));
-    monitor("--sinfo", row).exits(1).says("no header line");
+    monitor("--sinfo", row).exits(1).warns("no header line");
 }

@@ -82,7 +82,7 @@ fn a_stalled_query_is_not_repeated_and_holds_up_no_other() {
 #[test]
 fn a_query_that_never_answers_is_ended() {
     let sandbox = cluster("exec sleep 600");
-    let sample = sandbox.ok("monitor --once --timeout 3s --json").says("gave no answer").json();
+    let sample = sandbox.ok("monitor --once --timeout 3s --json").prints("gave no answer").json();
     assert!(sample["sdiag"].is_null() && sample["queries"]["sdiag"]["error"].is_string());
     wait_until("the query to be gone", || sandbox.processes().is_empty());
 }
@@ -95,7 +95,7 @@ fn over_ssh_the_head_node_ends_a_query_that_never_answers() {
     // The home marks the remote processes as this sandbox's.
     let remote = format!("--env PATH={}:/usr/bin:/bin --env EPUMGMT_HOME={}", bin.display(), home.display());
     let ssh = format!("--ssh node --ssh-option=-F{} {remote}", config.display());
-    sandbox.ok(&format!("monitor --once --timeout 3s {ssh}")).says("`sdiag` on node gave no answer in time");
+    sandbox.ok(&format!("monitor --once --timeout 3s {ssh}")).warns("`sdiag` on node gave no answer in time");
     assert!(!sandbox.processes().iter().any(|(_, command)| command.starts_with("sleep")));
 }
 
@@ -104,7 +104,7 @@ fn the_history_outlives_sigkill_and_has_one_writer() {
     let sandbox = cluster("echo Server thread count: 3");
     let monitor = Monitor::start(&sandbox, "");
     wait_until("two samples", || samples(&sandbox, "server_threads").len() >= 2);
-    sandbox.run("monitor --once --record").exits(3).says("another monitor is recording");
+    sandbox.run("monitor --once --record").exits(3).warns("another monitor is recording");
     sandbox.ok("monitor mark 'while it runs'");
     let before = samples(&sandbox, "server_threads").len();
     monitor.process.signal(Signal::KILL);
@@ -115,7 +115,7 @@ fn the_history_outlives_sigkill_and_has_one_writer() {
     wait_until("the last queries to end", || sandbox.processes().is_empty());
     sandbox.ok("monitor --once --record");
     assert_eq!(samples(&sandbox, "server_threads").len(), kept + 1);
-    sandbox.ok("monitor changes").says("while it runs");
+    sandbox.ok("monitor changes").prints("while it runs");
 }
 
 #[test]
@@ -132,14 +132,14 @@ fn the_server_has_every_page_and_spares_the_database() {
     assert_eq!(metric(&monitor.get_from("localhost", "/metrics"), "slurm_server_threads"), Some(3.0));
     assert!(monitor.get("/decade.html").starts_with("HTTP/1.0 404"));
     assert!(monitor.get_from("elsewhere.example", "/metrics").starts_with("HTTP/1.0 403"));
-    sandbox.run(&format!("monitor --history other --listen {}", monitor.address)).exits(3).says("--listen");
-    sandbox.run("monitor pages www").exits(3).says("the plots are written");
+    sandbox.run(&format!("monitor --history other --listen {}", monitor.address)).exits(3).warns("--listen");
+    sandbox.run("monitor pages www").exits(3).warns("the plots are written");
     assert!(sandbox.read("www/whitespace.html").contains("accounting storage is disabled"));
 }
 
 #[test]
 fn without_slurm_the_advice_is_to_use_ssh_or_a_file() {
     let sandbox = Sandbox::new().with_env("PATH", "/nonexistent");
-    sandbox.run("monitor --once").exits(3).says("cannot run `sdiag`").says("--ssh");
-    sandbox.run("whitespace").exits(3).says("cannot run `sacct`");
+    sandbox.run("monitor --once").exits(3).warns("cannot run `sdiag`").warns("--ssh");
+    sandbox.run("whitespace").exits(3).warns("cannot run `sacct`");
 }

@@ -52,11 +52,11 @@ fn another_mark_cuts_a_side_short_until_it_is_removed() {
     let sandbox = with_first_format();
     let samples_before =
         || sandbox.ok("monitor changes --json").json()["changes"][0]["measures"][0]["before"]["samples"].clone();
-    sandbox.ok("monitor mark earlier --at 2026-12-25T17:16:12Z").says("Mark 2");
+    sandbox.ok("monitor mark earlier --at 2026-12-25T17:16:12Z").prints("Mark 2");
     assert_eq!(samples_before(), 2);
     sandbox.ok("monitor unmark 2");
     assert_eq!(samples_before(), 5);
-    sandbox.run("monitor unmark 2").exits(1).says("no mark 2");
+    sandbox.run("monitor unmark 2").exits(1).warns("no mark 2");
 }
 
 #[test]
@@ -66,11 +66,11 @@ fn other_files_are_refused_and_left_alone() {
         .unwrap()
         .pragma_update(None, "user_version", 99)
         .unwrap();
-    sandbox.run("monitor changes").exits(1).says("format 99").says("upgrade");
+    sandbox.run("monitor changes").exits(1).warns("format 99").warns("upgrade");
     Connection::open(sandbox.path("other.db")).unwrap().execute_batch("CREATE TABLE theirs (x)").unwrap();
-    sandbox.run("monitor --once --record --history other.db").exits(1).says("not a monitor's history");
+    sandbox.run("monitor --once --record --history other.db").exits(1).warns("not a monitor's history");
     sandbox.write("notes.txt", "not a database");
-    sandbox.run("monitor --once --record --history notes.txt").exits(1).says("notes.txt");
+    sandbox.run("monitor --once --record --history notes.txt").exits(1).warns("notes.txt");
     assert_eq!(sandbox.read("notes.txt"), "not a database");
-    sandbox.run("monitor mark x --history missing").exits(1).says("no history");
+    sandbox.run("monitor mark x --history missing").exits(1).warns("no history");
 }

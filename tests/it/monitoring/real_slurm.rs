@@ -82,7 +82,7 @@ fn an_idle_job_outranks_a_busy_one_here_over_ssh_and_in_a_browser() {
     assert_eq!(in_browser(&sandbox, &format!("http://{}/hour.html", monitor.address)).matches("<svg").count(), 15);
 
     slurm.bash("stop slurmctld").exits(0);
-    let from_accounting = sandbox.ok("whitespace --since 1h --json").says("nodes are left out").json();
+    let from_accounting = sandbox.ok("whitespace --since 1h --json").prints("nodes are left out").json();
     assert_eq!(column(&from_accounting["jobs"], "script"), column(&report["jobs"], "script"));
 }
 
@@ -132,7 +132,7 @@ fn probes_time_a_full_partition_through_restarts_of_the_monitor_and_the_controll
     fill();
     wait_until("another waiting probe", || !outstanding_probes(&slurm).is_empty());
     monitor.process.signal(Signal::TERM);
-    monitor.process.finish().exits(0).says("sampling sdiag again");
+    monitor.process.finish().exits(0).warns("sampling sdiag again");
     assert_eq!(outstanding_probes(&slurm), [""; 0]);
 
     let once = sandbox.ok("monitor --once --interval 2s --probe debug,missing --json").json();

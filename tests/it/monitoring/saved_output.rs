@@ -33,10 +33,10 @@ fn sdiag_labels_belong_to_their_sections() {
 #[test]
 fn output_that_holds_no_diagnostics_is_refused_with_its_cause() {
     let sandbox = Sandbox::new();
-    sandbox.run(&format!("monitor --sdiag '{}'", recording("controller-down.txt"))).exits(1).says("Unable to contact");
+    sandbox.run(&format!("monitor --sdiag '{}'", recording("controller-down.txt"))).exits(1).warns("Unable to contact");
     for (saved, cause) in [("", "it is empty"), ("{\"statistics\":", "line 1"), ("\nJobs started: many", "line 2")] {
         sandbox.write("saved", saved);
-        sandbox.run("monitor --sdiag saved").exits(1).says("saved").says(cause);
+        sandbox.run("monitor --sdiag saved").exits(1).warns("saved").warns(cause);
     }
 }
 
@@ -65,7 +65,7 @@ fn squeue_reads_in_the_formats_that_people_type() {
         assert_eq!(*users, json!([{"user": "physics", "running": 1, "pending": 0}]), "{saved}");
     }
     sandbox.write("squeue", "JOBID|USER\n1|physics\n");
-    sandbox.run("monitor --squeue squeue").exits(1).says("line 2");
+    sandbox.run("monitor --squeue squeue").exits(1).warns("line 2");
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn completed_jobs_and_their_users_are_ranked_by_waste() {
     assert_eq!(column(&found["jobs"], "wasted_cpu_s"), json!([42.24 * 86_400.0, 25_200.0, 0.0]));
     assert_eq!(column(&found["jobs"], "cpu_efficiency"), json!([0.12, 0.125, 1.5]));
     assert_eq!(column(&found["users"], "wasted_cpu_s"), json!([3_649_536.0, 25_200.0]));
-    whitespace(DAYS, "").exits(0).says("4 finished jobs").says("CPU-days").says("42.2").says("12.0%");
+    whitespace(DAYS, "").exits(0).prints("4 finished jobs").prints("CPU-days").prints("42.2").prints("12.0%");
     assert_eq!(column(&found["users"], "main_cause"), json!([null, "one core used of several"]));
 }
 
@@ -35,23 +35,23 @@ fn options_select_by_state_time_user_and_partition() {
     assert_eq!(ids("--state failed,timeout"), json!(["3"]));
     assert_eq!(ids("--since 2024-03-01 --until 2024-03-02"), json!(["1", "3", "2"]));
     assert_eq!(ids("--user u2 --state all --partition debug"), json!(["3"]));
-    whitespace(DAYS, "--state compleeted").exits(0).says("did you mean `COMPLETED`").says("--state all");
-    whitespace(DAYS, "--since 03/01/2024").exits(2).says("2024-03-01");
-    whitespace("JobID|State\n1|COMPLETED", "--since 7d").exits(1).says("needs the column End");
+    whitespace(DAYS, "--state compleeted").exits(0).warns("did you mean `COMPLETED`").warns("--state all");
+    whitespace(DAYS, "--since 03/01/2024").exits(2).warns("2024-03-01");
+    whitespace("JobID|State\n1|COMPLETED", "--since 7d").exits(1).warns("needs the column End");
 }
 
 #[test]
 fn a_report_says_what_it_covers_and_what_it_leaves_out() {
     let said = |options: &str| whitespace(DAYS, &format!("--zone UTC --state completed {options}")).exits(0);
     said("--user u2 --top 1")
-        .says("2 COMPLETED jobs of user u2 that ended from 2024-03-01 to 2024-03-02: 7 of 10 CPU-hours wasted")
-        .says("Jobs by CPU-hours wasted: the top 1 of 2")
-        .says("leaves out 1 job in other states, which wasted 3 CPU-hours; --state all");
+        .prints("2 COMPLETED jobs of user u2 that ended from 2024-03-01 to 2024-03-02: 7 of 10 CPU-hours wasted")
+        .prints("Jobs by CPU-hours wasted: the top 1 of 2")
+        .warns("leaves out 1 job in other states, which wasted 3 CPU-hours; --state all");
     said("--csv --top 2")
-        .says("the top 2 of 3 rows")
-        .says("1,u1,wide,,batch,COMPLETED,2024-03-01T00:00:00Z,128,32400,");
-    said("--user U2").says("No job has the user U2; there are jobs of u1, u2");
-    said("--since 2025-01-01").says("none of the 4 jobs, which ended from 2024-03-01 to 2024-03-02");
+        .warns("the top 2 of 3 rows")
+        .prints("1,u1,wide,,batch,COMPLETED,2024-03-01T00:00:00Z,128,32400,");
+    said("--user U2").warns("No job has the user U2; there are jobs of u1, u2");
+    said("--since 2025-01-01").warns("none of the 4 jobs, which ended from 2024-03-01 to 2024-03-02");
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn jobs_that_have_not_ended_are_not_said_to_have_or_to_waste_nothing() {
     );
     let open = whitespace(&sacct, "--state running,pending --json").exits(0).json();
     assert_eq!((column(&open["jobs"], "id"), &open["totals"]["wasted_cpu_s"]), (json!(["6", "5"]), &json!(null)));
-    whitespace(&sacct, "--state all --zone UTC").exits(0).says("6 jobs with ends from 2024-03-01 to 2024-03-02");
+    whitespace(&sacct, "--state all --zone UTC").exits(0).prints("6 jobs with ends from 2024-03-01 to 2024-03-02");
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn accounts_are_ranked_and_selected() {
 fn without_states_no_job_is_called_completed_and_one_without_an_end_wastes_nothing() {
     let sacct = "JobID|NCPUS|Elapsed|TotalCPU|End\n1|9|01:00|00:00|Unknown\n2|2|01:00|01:00|1709280000";
     let ran =
-        whitespace(sacct, "--state completed").exits(0).says("no State column").says("60 of 120 CPU-seconds wasted");
+        whitespace(sacct, "--state completed").exits(0).warns("no State column").prints("60 of 120 CPU-seconds wasted");
     assert!(ran.stdout.starts_with("2 jobs "), "{}", ran.stdout);
 }
 
@@ -121,21 +121,21 @@ fn a_file_reads_the_same_however_it_was_saved() {
 
 #[test]
 fn what_is_not_parsable_sacct_output_is_refused_with_advice() {
-    whitespace("", "").exits(1).says("sacct.txt").says("empty");
-    whitespace("1|COMPLETED\n", "").exits(1).says("--noheader");
-    whitespace("JobID State\n1 COMPLETED\n", "").exits(1).says("only spaces").says("-P");
+    whitespace("", "").exits(1).warns("sacct.txt").warns("empty");
+    whitespace("1|COMPLETED\n", "").exits(1).warns("--noheader");
+    whitespace("JobID State\n1 COMPLETED\n", "").exits(1).warns("only spaces").warns("-P");
     whitespace("{\n  \"jobs\": [{\n    \"job_id\": 1,\n    \"steps\": []\n  }]\n}\n", "")
         .exits(1)
-        .says("it has no `time`, so it is not from sacct");
-    whitespace("JobID|State\nnothing\n", "").exits(1).says("line 2");
-    whitespace("JobID|State\n", "").exits(0).says("0 finished jobs");
+        .warns("it has no `time`, so it is not from sacct");
+    whitespace("JobID|State\nnothing\n", "").exits(1).warns("line 2");
+    whitespace("JobID|State\n", "").exits(0).prints("0 finished jobs");
 }
 
 #[test]
 fn an_unreadable_cell_makes_only_its_figures_unknown() {
     let sacct = "JobID|NCPUS|Elapsed|Timelimit|TotalCPU|ReqMem|MaxRSS
 1|2|01:00:00|02:00:00|lots|1G|\n1.0|2|01:00:00||lots||1M\n1.1|2|01:00:00||lots||big";
-    let job = &whitespace(sacct, "--json").exits(0).says("line 2: TotalCPU is `lots`").json()["jobs"][0];
+    let job = &whitespace(sacct, "--json").exits(0).prints("line 2: TotalCPU is `lots`").json()["jobs"][0];
     let figures = json!([job["cpu_efficiency"], job["wasted_cpu_s"], job["memory_efficiency"], job["time_efficiency"]]);
     assert_eq!(figures, json!([null, null, null, 0.5]));
 }

@@ -12,7 +12,7 @@ fn columns_show_each_change_from_the_first_run() {
     store(&sandbox, "slow", ["1|u1|COMPLETED|0|10|200"]);
     store(&sandbox, "fast", ["1|u1|FAILED|0|5|190"]);
     let table =
-        sandbox.ok("compare slow fast demo-amqp:1 --all").says("demo-amqp:1: The original's logs cannot").stdout;
+        sandbox.ok("compare slow fast demo-amqp:1 --all").warns("demo-amqp:1: The original's logs cannot").stdout;
     assert_eq!(row(&table, "wait_s.max"), "10 5 (-50%) 45 (+350%)");
     assert_eq!(row(&table, "makespan_s"), "200 190 (-5.0%) 135 (-32%)");
     assert_eq!(row(&table, "nodes.killed"), "- - 1");
@@ -35,7 +35,7 @@ fn schedules_are_compared_by_their_batch_figures_and_overlaid() {
     let table = sandbox.ok("compare fcfs easy --all -o both.html --graphs figures -t svg").stdout;
     assert!(row(&table, "batch.mean_bounded_slowdown").contains("(-"), "{table}");
     assert!(table.contains("sharing.jain_index"), "{table}");
-    let plain = sandbox.ok("compare fcfs easy").says("Mean wait of").says("Utilization");
+    let plain = sandbox.ok("compare fcfs easy").prints("Mean wait of").prints("Utilization");
     assert!(!plain.stderr.contains("caution") && !plain.stdout.contains("Verdict"), "{}", plain.stderr);
     assert!(sandbox.read("both.html").contains("batch.utilization"));
     assert_eq!(sandbox.read("both.html").matches("<title>Use of the cluster").count(), 2);
@@ -60,7 +60,7 @@ fn pools_are_compared_by_their_elasticity() {
     assert_eq!(row(&table, "nodes.peak"), "2 8 (+300%)");
     assert_eq!(row(&table, "elasticity.wasted_work_s"), "50 50");
     assert!(labels(&sandbox.read("both.html")).contains(&"Workers"));
-    sandbox.ok("generate-graph -n n2 -t svg").says("n2-supply-demand-0.svg");
+    sandbox.ok("generate-graph -n n2 -t svg").prints("n2-supply-demand-0.svg");
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn the_main_table_says_how_plans_differ_without_their_secrets_and_warns_of_other
     sandbox.ok(
         "simulate -n b -f six.def --set 'queue={type: amqp, consumer_timeout: 1d, url: \"amqp://u:hunter2@b\"}' --set controller.policy.n=2",
     );
-    let table = sandbox.ok("compare a b -o page.html").says("caution: b holds 25% less work than a").stdout;
+    let table = sandbox.ok("compare a b -o page.html").warns("caution: b holds 25% less work than a").stdout;
     assert_eq!(row(&table, "controller.policy.n"), "4 2");
     assert_eq!(row(&table, "queue.url"), "amqp://u:***@a amqp://u:***@b");
     assert_eq!(row(&table, "Makespan"), "2h 3h (+50%)");
@@ -85,7 +85,7 @@ fn the_main_table_says_how_plans_differ_without_their_secrets_and_warns_of_other
 fn it_takes_two_runs_that_exist() {
     let sandbox = with_demo();
     sandbox.run("compare demo-amqp").exits(2);
-    sandbox.run("compare demo-amqp other").exits(1).says("no run `other`");
-    sandbox.run("compare demo-amqp demo-amqp:x").exits(2).says("RUN:N");
-    sandbox.run("compare demo-amqp demo-amqp -o both.png").exits(2).says(".html");
+    sandbox.run("compare demo-amqp other").exits(1).warns("no run `other`");
+    sandbox.run("compare demo-amqp demo-amqp:x").exits(2).warns("RUN:N");
+    sandbox.run("compare demo-amqp demo-amqp -o both.png").exits(2).warns(".html");
 }

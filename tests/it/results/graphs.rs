@@ -16,7 +16,7 @@ fn assert_shows(sandbox: &Sandbox, file: &str, wanted: &[&str]) {
 #[test]
 fn every_graph_has_units_a_legend_and_the_faults() {
     let sandbox = with_demo();
-    let written = sandbox.ok("generate-graph -t svg").says("Using the latest run").stdout;
+    let written = sandbox.ok("generate-graph -t svg").warns("Using the latest run").stdout;
     assert!(written.starts_with(&FIVE.map(|graph| format!("./demo-amqp-{graph}-0.svg\n")).concat()), "{written}");
     let shows = |graph: &str, wanted: &[&str]| assert_shows(&sandbox, &format!("demo-amqp-{graph}-0.svg"), wanted);
     for graph in ["stacked-vms", "job-rate", "controller"] {
@@ -35,8 +35,8 @@ fn every_graph_has_units_a_legend_and_the_faults() {
 fn a_name_takes_the_first_unused_number_in_either_spelling_of_the_command() {
     let sandbox = with_demo();
     sandbox.write("demo-amqp-job-tts-1.eps", "mine");
-    sandbox.ok("-a generate-graph -n demo-amqp -r job-tts -t eps -w amqp").says("demo-amqp-job-tts-0.eps");
-    sandbox.ok("generate-graph --graphname JOB-TTS --graphtype EPS --workloadtype torque").says("job-tts-2.eps");
+    sandbox.ok("-a generate-graph -n demo-amqp -r job-tts -t eps -w amqp").prints("demo-amqp-job-tts-0.eps");
+    sandbox.ok("generate-graph --graphname JOB-TTS --graphtype EPS --workloadtype torque").prints("job-tts-2.eps");
     assert_eq!(sandbox.read("demo-amqp-job-tts-1.eps"), "mine");
     let eps = sandbox.read("demo-amqp-job-tts-0.eps");
     assert_eq!(eps, sandbox.read("demo-amqp-job-tts-2.eps"));
@@ -49,15 +49,15 @@ fn the_output_is_a_file_for_one_graph_and_a_folder_otherwise() {
     let sandbox = with_demo();
     sandbox.ok("generate-graph -r job-tts -o 'paper/my waits.png'");
     assert_eq!(load_png(&sandbox, "paper/my waits.png").0.width, 1800);
-    sandbox.ok("generate-graph -r job-tts -t svg -o paper").says("paper/demo-amqp-job-tts-0.svg");
-    sandbox.ok("generate-graph -t eps -o new").says("new/demo-amqp-controller-0.eps");
-    sandbox.run("generate-graph -o one.png").exits(2).says("choose it with -r");
-    sandbox.run("generate-graph -r job-tts -t svg -o one.png").exits(2).says("contradicts");
-    sandbox.run("generate-graph -r job-tts -o one.pdf").exits(2).says(".png, .svg or .eps");
-    sandbox.run("generate-graph -r job-tts -o 'paper/my waits.png/x.svg'").exits(3).says("cannot write");
-    sandbox.run("generate-graph -r stacked").exits(2).says("stacked-vms");
-    sandbox.run("generate-graph -w condor").exits(2).says("torque");
-    sandbox.run("generate-graph -n demo-amq").exits(1).says("did you mean `demo-amqp`");
+    sandbox.ok("generate-graph -r job-tts -t svg -o paper").prints("paper/demo-amqp-job-tts-0.svg");
+    sandbox.ok("generate-graph -t eps -o new").prints("new/demo-amqp-controller-0.eps");
+    sandbox.run("generate-graph -o one.png").exits(2).warns("choose it with -r");
+    sandbox.run("generate-graph -r job-tts -t svg -o one.png").exits(2).warns("contradicts");
+    sandbox.run("generate-graph -r job-tts -o one.pdf").exits(2).warns(".png, .svg or .eps");
+    sandbox.run("generate-graph -r job-tts -o 'paper/my waits.png/x.svg'").exits(3).warns("cannot write");
+    sandbox.run("generate-graph -r stacked").exits(2).warns("stacked-vms");
+    sandbox.run("generate-graph -w condor").exits(2).warns("torque");
+    sandbox.run("generate-graph -n demo-amq").exits(1).warns("did you mean `demo-amqp`");
 }
 
 #[test]

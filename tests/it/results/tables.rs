@@ -11,14 +11,14 @@ use crate::sandbox::{Ran, Sandbox};
 #[test]
 fn a_summary_ends_with_the_verdict_and_exits_0_whatever_it_is() {
     let sandbox = Sandbox::new();
-    sandbox.run("summary").exits(1).says("no runs yet");
+    sandbox.run("summary").exits(1).warns("no runs yet");
     store(&sandbox, "bad", ["1|u1|COMPLETED|0|1|2", "2|u1|FAILED|0|3|9"]);
-    let text = sandbox.ok("summary").says("Using the latest run, `bad`").says("2 submitted, 1 completed, 1 failed");
+    let text = sandbox.ok("summary").warns("Using the latest run, `bad`").prints("2 submitted, 1 completed, 1 failed");
     assert!(text.stdout.ends_with("\nVerdict: fail (over the limit: max_failed)\n"), "{}", text.stdout);
     let summary = sandbox.ok("summary -n bad --json").json();
     assert_eq!([&summary["format"], &summary["source"]], [&json!(1), &json!("imported")]);
     assert_eq!(summary["wait_s"], json!({"mean": 2.0, "p50": 1.0, "p95": 3.0, "p99": 3.0, "max": 3.0}));
-    sandbox.run("summary --replay 2").exits(1).says("no replay 2");
+    sandbox.run("summary --replay 2").exits(1).warns("no replay 2");
 }
 
 #[test]

@@ -88,7 +88,8 @@ fn a_seed_gives_the_same_tables_and_another_seed_others() {
     let sandbox = Sandbox::new();
     let tables =
         |seed: u64| sandbox.ok(&format!("experiment -p '{}' --seeds 2 --seed {seed} -o plot.svg", shipped(PLAN)));
-    let rows = |seed: u64| tables(seed).says("hpc requests, full widths").stdout.split_once('\n').unwrap().1.to_owned();
+    let rows =
+        |seed: u64| tables(seed).prints("hpc requests, full widths").stdout.split_once('\n').unwrap().1.to_owned();
     let first = rows(5);
     assert_eq!(first, rows(5));
     assert_ne!(first, rows(6));
@@ -108,6 +109,6 @@ fn a_bad_experiment_names_the_line_and_the_cause() {
     ];
     for (good, bad, cause) in edits {
         sandbox.write("bad.yaml", plan.replace(good, bad));
-        sandbox.run("experiment -p bad.yaml").exits(2).says(cause);
+        sandbox.run("experiment -p bad.yaml").exits(2).warns(cause);
     }
 }

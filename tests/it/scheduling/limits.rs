@@ -20,13 +20,13 @@ fn an_endless_line_or_row_is_refused() {
     let sandbox = Sandbox::new();
     for header in [CSV, SWF, SACCT] {
         let script = format!("(echo '{header}'; yes 1 | tr -d '\\n') | {EASY} -f -");
-        capped(&sandbox, &script).exits(1).says("longer than the limit of");
+        capped(&sandbox, &script).exits(1).warns("longer than the limit of");
     }
     let script = format!("(echo '{CSV}'; echo '1,0,1,5,\"'; yes some text) | {EASY} -f -");
-    capped(&sandbox, &script).exits(1).says("standard input:2: this row is longer than the limit of 1 MiB");
-    capped(&sandbox, "yes 1 | tr -d '\\n' | epumgmt request-sequence -f -").exits(1).says("longer than the limit of");
-    capped(&sandbox, "yes '# more' | epumgmt pools -f -").exits(1).says("limit of 16 MiB");
-    capped(&sandbox, "yes '# more' | epumgmt experiment -p - -o plot.svg").exits(1).says("limit of 1 MiB");
+    capped(&sandbox, &script).exits(1).warns("standard input:2: this row is longer than the limit of 1 MiB");
+    capped(&sandbox, "yes 1 | tr -d '\\n' | epumgmt request-sequence -f -").exits(1).warns("longer than the limit of");
+    capped(&sandbox, "yes '# more' | epumgmt pools -f -").exits(1).warns("limit of 16 MiB");
+    capped(&sandbox, "yes '# more' | epumgmt experiment -p - -o plot.svg").exits(1).warns("limit of 1 MiB");
 }
 
 #[test]
@@ -39,7 +39,7 @@ fn a_gzip_bomb_is_refused() {
     let (sandbox, mebibyte) = (Sandbox::new(), pack(&(" ".repeat(1023) + "\n").repeat(1024)));
     for header in [CSV, SWF, SACCT] {
         sandbox.write("bomb.gz", [pack(&format!("{header}\n")), mebibyte.repeat(2000)].concat());
-        capped(&sandbox, &format!("{EASY} -f bomb.gz")).exits(1).says("it unpacks to more than the limit");
+        capped(&sandbox, &format!("{EASY} -f bomb.gz")).exits(1).warns("it unpacks to more than the limit");
     }
 }
 
@@ -72,18 +72,20 @@ fn huge_counts_are_refused_or_cost_nothing() {
     }
     for scheduler in ["drf", "pools"] {
         let line = format!("schedule -f wide.csv --scheduler {scheduler} --nodes");
-        run(&format!("{line} 4000000000")).exits(2).says("at most 1000000 nodes");
-        run(&format!("{line} 4")).exits(0).says("it has 4000000000 tasks, and the whole cluster has room for 4");
+        run(&format!("{line} 4000000000")).exits(2).warns("at most 1000000 nodes");
+        run(&format!("{line} 4")).exits(0).prints("it has 4000000000 tasks, and the whole cluster has room for 4");
     }
     sandbox.write("wider.csv", format!("{CSV}\n1,0,99999999999,5,5\n"));
-    run("schedule -f wider.csv --nodes 4 --scheduler easy").exits(1).says("wider.csv:2: nodes: `99999999999` is not");
+    run("schedule -f wider.csv --nodes 4 --scheduler easy").exits(1).warns("wider.csv:2: nodes: `99999999999` is not");
     let requests = Vec::from_iter((1..=101).map(|limit| limit.to_string())).join(",");
-    run(&format!("schedule -f wide.csv --scheduler easy --requests {requests}")).exits(2).says("limit of 100 requests");
+    run(&format!("schedule -f wide.csv --scheduler easy --requests {requests}"))
+        .exits(2)
+        .warns("limit of 100 requests");
 
     sandbox.write("state.yaml", "nodes: [{cpu: 1}]\njobs: [{id: j, user: a, tasks: 4000000000, cpu: 1, memory: 0}]");
-    run("pools -f state.yaml").exits(0).says("it has 4000000000 tasks");
+    run("pools -f state.yaml").exits(0).warns("it has 4000000000 tasks");
     sandbox.write("state.yaml", format!("nodes: [{{cpu: 1}}]\nusers: {{a: {{group: {}a}}}}", "a/".repeat(100_000)));
-    run("pools -f state.yaml").exits(1).says("limit of 256 bytes");
+    run("pools -f state.yaml").exits(1).warns("limit of 256 bytes");
 
     let experiment = |count: u64, strategies: usize| {
         let strategies = "hpc, ".repeat(strategies);
@@ -92,6 +94,6 @@ fn huge_counts_are_refused_or_cost_nothing() {
             .write("x.yaml", format!("jobs: [{{count: {count}, walltime: 1h}}]\nstrategies: [{strategies}]\n{rest}"));
         run("experiment -p x.yaml").exits(2)
     };
-    experiment(4_000_000_000, 1).says("x.yaml:1: jobs: must count from 1 to 1000000");
-    experiment(1, 101).says("must be at most 1000000");
+    experiment(4_000_000_000, 1).warns("x.yaml:1: jobs: must count from 1 to 1000000");
+    experiment(1, 101).warns("must be at most 1000000");
 }

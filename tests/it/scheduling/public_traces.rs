@@ -22,7 +22,7 @@ fn public_data_kth_matches_to_the_checksum() {
     for (index, (flags, waits, slowdown, makespan, checksum)) in KTH.into_iter().enumerate() {
         let stated = if flags.contains("--requests") { "" } else { "--requests stated" };
         let ran = sandbox.ok(&format!("schedule -n kth{index} -f '{trace}' {stated} --json --scheduler {flags}"));
-        let summary = ran.says("dropped 8 of 28489 records").says("cut 475 run times").json();
+        let summary = ran.prints("dropped 8 of 28489 records").prints("cut 475 run times").json();
         assert_eq!(summary["jobs"]["completed"], 28_481);
         assert_near(&summary["wait_s"]["mean"], waits / 28_481.0, 1e-6, flags);
         assert_near(&summary["makespan_s"], makespan, 0.0, flags);

@@ -11,8 +11,8 @@ fn a_distribution_gives_the_toptimal_sequence() {
     assert_near(&advice["expected_cost_s"], 7.190457 * 3600.0, 0.01, "cost");
     let advice = sandbox.ok("request-sequence --distribution truncnormal:0:20h:8h:2h --steps 200 --json").json();
     assert_eq!(advice["requests_s"], json!([38880, 48240, 55440, 61560, 67320, 72000]));
-    sandbox.ok("request-sequence --distribution truncnormal:1h:8h:4h:2h").says("--time=6:08:00").says("save 10.1%");
-    sandbox.ok("request-sequence --distribution exponential:1h").says("no upper bound");
+    sandbox.ok("request-sequence --distribution truncnormal:1h:8h:4h:2h").prints("--time=6:08:00").prints("save 10.1%");
+    sandbox.ok("request-sequence --distribution exponential:1h").prints("no upper bound");
 }
 
 #[test]
@@ -32,8 +32,8 @@ fn a_history_gives_limits_and_what_they_save() {
         assert_eq!(advice["expected_cost_s"], 9600.0, "{history}");
         assert_eq!(advice["mean_requested_s"].as_f64(), history.starts_with("sacct").then_some(43_200.0));
     }
-    sandbox.ok("request-sequence --history sacct.txt --user bio").says("save 73.3%").says("save 77.8%");
-    sandbox.run("request-sequence --history sacct.txt --user boi").exits(1).says("no jobs of user `boi`");
+    sandbox.ok("request-sequence --history sacct.txt --user bio").prints("save 73.3%").prints("save 77.8%");
+    sandbox.run("request-sequence --history sacct.txt --user boi").exits(1).warns("no jobs of user `boi`");
     let swf = format!("request-sequence --json --user 1 --history '{}'", shipped("workloads/small-cluster.swf"));
     assert_eq!(sandbox.ok(&swf).json()["mean_requested_s"], 3600.0);
 }
@@ -41,9 +41,9 @@ fn a_history_gives_limits_and_what_they_save() {
 #[test]
 fn bad_usage_is_refused_with_its_cause() {
     let sandbox = Sandbox::new();
-    sandbox.run("request-sequence").exits(2).says("--distribution");
-    sandbox.run("request-sequence --distribution truncnormal:8h:1h:4h:2h").exits(2).says("HIGH must be greater");
-    sandbox.run("request-sequence --distribution 1h --steps 0").exits(2).says("--steps");
+    sandbox.run("request-sequence").exits(2).warns("--distribution");
+    sandbox.run("request-sequence --distribution truncnormal:8h:1h:4h:2h").exits(2).warns("HIGH must be greater");
+    sandbox.run("request-sequence --distribution 1h --steps 0").exits(2).warns("--steps");
     sandbox.write("empty.txt", "");
-    sandbox.run("request-sequence --history empty.txt").exits(1).says("empty.txt has no jobs");
+    sandbox.run("request-sequence --history empty.txt").exits(1).warns("empty.txt has no jobs");
 }

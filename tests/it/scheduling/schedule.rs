@@ -65,15 +65,15 @@ fn a_job_that_can_never_run_or_finish_gets_a_message() {
         let line = format!("schedule -f t.csv --nodes 4 --scheduler {scheduler} --json");
         let ran = sandbox.ok(&format!("{line} --resubmit-factor 1.5"));
         let summary =
-            ran.prints("job 1: it is 9 nodes wide, and the whole machine has 4").says("can never grow").json();
+            ran.prints("job 1: it is 9 nodes wide, and the whole machine has 4").prints("can never grow").json();
         assert_eq!([&summary["jobs"]["completed"], &summary["jobs"]["failed"]], [1, 2], "{scheduler}");
-        sandbox.ok(&line).says("job 2 failed at the time limit: no longer request is listed");
+        sandbox.ok(&line).prints("job 2 failed at the time limit: no longer request is listed");
     }
-    sandbox.run("schedule -f t.csv --nodes 4 --scheduler easy --resubmit-factor 1").exits(2).says("could never grow");
+    sandbox.run("schedule -f t.csv --nodes 4 --scheduler easy --resubmit-factor 1").exits(2).warns("could never grow");
     let creeping = with_trace("1,0,1,3000000000,1000000\n");
     creeping
         .ok("schedule -f t.csv --nodes 1 --scheduler easy --resubmit-factor 1.00001")
-        .says("at most 10000 attempts");
+        .prints("at most 10000 attempts");
 }
 
 #[test]
@@ -91,7 +91,7 @@ fn a_job_that_is_too_wide_fails_under_every_scheduler() {
 #[test]
 fn work_that_is_too_wide_fails_loudly_or_is_narrowed() {
     let (sandbox, line) = (with_trace("1,0,8,30,30\n2,0,4,20,20\n"), "schedule -f t.csv --cpus 4 --scheduler easy");
-    let ran = sandbox.ok(&format!("{line} -n small")).prints("it is 8 CPUs wide").says("100% of 4 CPUs");
+    let ran = sandbox.ok(&format!("{line} -n small")).prints("it is 8 CPUs wide").prints("100% of 4 CPUs");
     assert!(ran.stderr.starts_with("warning: 75% of the work is in jobs wider"), "{}", ran.stderr);
     assert!(ran.stdout.lines().next().unwrap().ends_with("without 75% of the work"));
     assert_eq!(sandbox.ok("summary -n small --json").json()["batch"]["dropped_work"], 0.75);
@@ -135,7 +135,7 @@ fn a_flag_gets_a_notice_exactly_where_it_has_no_effect() {
 fn a_schedule_too_long_for_the_clock_is_refused() {
     let sandbox = with_trace(&(0..4000).map(|id| format!("{id},0,1,3e9,3e9\n")).collect::<String>());
     for scheduler in SCHEDULERS {
-        sandbox.run(&format!("schedule -f t.csv --nodes 1 --scheduler {scheduler}")).exits(1).says("time unit");
+        sandbox.run(&format!("schedule -f t.csv --nodes 1 --scheduler {scheduler}")).exits(1).warns("time unit");
     }
 }
 
@@ -163,9 +163,9 @@ fn without_a_distribution_strategies_learn_from_each_users_runs() {
     sandbox.write("t.csv", format!("id,submit,nodes,walltime,user\n{}", rows.collect::<String>()));
     for strategy in ["hpc", "toptimal"] {
         let ran = sandbox.ok(&format!("schedule -f t.csv --nodes 4 --scheduler easy --requests {strategy} --json"));
-        assert_eq!(ran.says("with hindsight").json()["batch"]["mean_job_utilization"], 1.0);
+        assert_eq!(ran.prints("with hindsight").json()["batch"]["mean_job_utilization"], 1.0);
     }
-    sandbox.ok("schedule -f t.csv --nodes 4 --scheduler speculative").says("none can speculate");
+    sandbox.ok("schedule -f t.csv --nodes 4 --scheduler speculative").prints("none can speculate");
 }
 
 #[test]
@@ -182,16 +182,16 @@ fn a_trace_reads_the_same_gzipped_or_in_utf16_and_a_cut_archive_is_refused() {
     let batch = |file: &str| sandbox.ok(&format!("schedule -f {file} --scheduler easy --json")).json()["batch"].clone();
     assert_eq!(batch("plain")["nodes"], 32);
     assert_eq!([batch("packed"), batch("wide")], [batch("plain"), batch("plain")]);
-    sandbox.run("schedule -f cut.gz --scheduler easy").exits(1).says("cannot read cut.gz");
-    sandbox.run("schedule -f missing.swf --scheduler easy").exits(1).says("cannot read missing.swf");
+    sandbox.run("schedule -f cut.gz --scheduler easy").exits(1).warns("cannot read cut.gz");
+    sandbox.run("schedule -f missing.swf --scheduler easy").exits(1).warns("cannot read missing.swf");
 }
 
 #[test]
 fn recorded_sacct_output_replays_under_its_own_ids() {
     let sandbox = Sandbox::new();
     let line = format!("schedule -f '{}' --scheduler easy", shipped("tests/fixtures/slurm-22.05/sacct-duplicates.txt"));
-    sandbox.run(&line).exits(2).says("give --nodes");
-    sandbox.ok(&format!("{line} --nodes 3 -n site")).says("cut 1 run time");
+    sandbox.run(&line).exits(2).warns("give --nodes");
+    sandbox.ok(&format!("{line} --nodes 3 -n site")).prints("cut 1 run time");
     let jobs = attempts(&sandbox, "site");
     let lengths = ["1", "6_2", "10", "15"].map(|job| jobs[job][0][1] - jobs[job][0][0]);
     assert_eq!(lengths, [8.0, 4.0, 60.0, 29.0 + 3.0]);
@@ -207,10 +207,10 @@ fn a_stored_schedule_is_an_ordinary_run() {
     let mut unstored = sandbox.ok(&format!("{line} easy")).json();
     unstored["run"] = json!("easy");
     assert_eq!(unstored, easy);
-    sandbox.run(&format!("{line} easy -n easy")).exits(1).says("already exists");
+    sandbox.run(&format!("{line} easy -n easy")).exits(1).warns("already exists");
 
-    sandbox.ok("summary -n easy").says("Mean bounded slowdown");
-    sandbox.ok("compare fcfs easy").says("slowdown");
+    sandbox.ok("summary -n easy").prints("Mean bounded slowdown");
+    sandbox.ok("compare fcfs easy").prints("slowdown");
     sandbox.ok("report -n easy -o report.html");
     for (graph, title) in [("gantt", "Attempts on the cluster"), ("utilization", "Use of the cluster")] {
         sandbox.ok(&format!("generate-graph -n easy -r {graph} -t svg -o {graph}.svg"));

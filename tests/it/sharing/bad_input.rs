@@ -45,7 +45,7 @@ fn a_bad_cluster_gets_its_line_and_cause() {
         ("just text", "expected a cluster's `nodes` and `users`"),
     ] {
         sandbox.write("state.yaml", text.replace("NODES", NODES));
-        sandbox.run("pools -f state.yaml").exits(1).says("state.yaml").says(message);
+        sandbox.run("pools -f state.yaml").exits(1).warns("state.yaml").warns(message);
     }
 }
 
@@ -57,7 +57,11 @@ fn a_trace_user_must_be_known_unless_others_are_admitted() {
     sandbox.write("open.yaml", format!("{NODES}\nusers: {{physics: }}\nother_users: {{weight: 3}}"));
     for scheduler in ["drf", "pools", "easy"] {
         let schedule = format!("schedule -f jobs.csv --scheduler {scheduler} --json --cluster");
-        sandbox.run(&format!("{schedule} closed.yaml")).exits(1).says("unknown user `phisics`").says("mean `physics`");
+        sandbox
+            .run(&format!("{schedule} closed.yaml"))
+            .exits(1)
+            .warns("unknown user `phisics`")
+            .warns("mean `physics`");
         assert_eq!(sandbox.ok(&format!("{schedule} open.yaml")).json()["sharing"]["users"]["phisics"]["weight"], 3.0);
     }
 }
@@ -80,7 +84,7 @@ fn a_job_that_can_never_run_fails_with_the_cause() {
             format!("submit,walltime,user,nodes,cpu,memory,gpus,disk\n0,5,a,{request}\n0,5,a,1,1,,,\n"),
         );
         let ran = sandbox.ok(&format!("schedule -f jobs.csv --cluster cluster.yaml --scheduler {scheduler} --json"));
-        let summary = ran.says(cause).json();
+        let summary = ran.prints(cause).json();
         assert_eq!((summary["jobs"]["failed"].as_u64(), summary["jobs"]["completed"].as_u64()), (Some(1), Some(1)));
     }
 }

@@ -30,12 +30,12 @@ fn a_pass_reports_jobs_and_utilization() {
 #[test]
 fn each_eviction_is_explained() {
     let ran = example("")
-        .says("lattice fits within physics's guarantee; teaching has no guarantee, and lab is last")
-        .says("genomics is furthest above theirs, at 200%, and index is last");
+        .prints("lattice fits within physics's guarantee; teaching has no guarantee, and lab is last")
+        .prints("genomics is furthest above theirs, at 200%, and index is last");
     assert!(ran.stdout.contains("Average utilization  no guarantee") && !ran.stdout.contains("1797"), "{}", ran.stdout);
     // It ties with align, and physics keeps its lead from the step before.
-    example("--strategy score").says("lattice is number 2 in the order of all jobs (score 0)");
-    example("--strategy FIFO").says("align, the last one running, is number 5 (not below its guarantee, up 7200 s)");
+    example("--strategy score").prints("lattice is number 2 in the order of all jobs (score 0)");
+    example("--strategy FIFO").prints("align, the last one running, is number 5 (not below its guarantee, up 7200 s)");
 }
 
 #[test]
@@ -52,8 +52,8 @@ fn a_job_that_fits_no_node_is_invalid_and_evicts_nothing() {
     let state = "{nodes: [{count: 2, cpu: 100, memory: 1000}], users: {a: {cpu: 200, memory: 2000}, b: },
                   jobs: [{id: big, user: a, cpu: 150}, {id: wide, user: a, cpu: 60, tasks: 3},
                          {id: b1, user: b, cpu: 100, running: true}]}";
-    let ran = pass(state).says("job big is invalid: it fits no node").says("no node has more cpu than 100");
-    let document = ran.says("it has 3 tasks, and the whole cluster has room for 2").json();
+    let ran = pass(state).warns("job big is invalid: it fits no node").prints("no node has more cpu than 100");
+    let document = ran.prints("it has 3 tasks, and the whole cluster has room for 2").json();
     assert_eq!(lists(&document), json!([["b1"], [], ["big", "wide"]]));
     assert_eq!(document["users"]["a"]["invalid"], json!(["big", "wide"]));
 }
@@ -63,7 +63,7 @@ fn a_victim_that_finds_other_nodes_restarts() {
     let state = "{nodes: [{count: 2, cpu: 100, memory: 1000}], users: {a: {cpu: 100, memory: 1000}, b: {}},
                   jobs: [{id: a1, user: a, cpu: 100}, {id: b1, user: b, cpu: 50, running: true, nodes: [1]},
                          {id: b2, user: b, cpu: 50, running: true, nodes: [2]}]}";
-    let document = pass(state).says("it restarts on other nodes").json();
+    let document = pass(state).prints("it restarts on other nodes").json();
     assert_eq!(lists(&document), json!([["a1", "b1", "b2"], [], []]));
     assert_eq!((&document["evictions"][0]["job"], &document["started"]), (&json!("b2"), &json!(["a1", "b2"])));
 }

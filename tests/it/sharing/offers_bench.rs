@@ -39,13 +39,13 @@ fn filters_end_with_their_time_or_their_agent() {
 fn people_get_a_table_and_a_plot() {
     let sandbox = Sandbox::new();
     let ran = sandbox.ok("offers-bench --agents 4 --frameworks 3 --plot rounds.svg");
-    ran.says("round  offers  frameworks  filters  ms").says("2 of 6 rounds made offers");
+    ran.prints("round  offers  frameworks  filters  ms").prints("2 of 6 rounds made offers");
     assert!(sandbox.read("rounds.svg").contains("Filters in force"));
 }
 
 #[test]
 fn impossible_sizes_are_refused() {
     let sandbox = Sandbox::new();
-    sandbox.run("offers-bench --frameworks 0").exits(2).says("--frameworks");
-    sandbox.run("offers-bench --agents 1000000 --frameworks 1000").exits(2).says("the limit is 100000000");
+    sandbox.run("offers-bench --frameworks 0").exits(2).warns("--frameworks");
+    sandbox.run("offers-bench --agents 1000000 --frameworks 1000").exits(2).warns("the limit is 100000000");
 }

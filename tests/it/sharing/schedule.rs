@@ -153,9 +153,9 @@ fn the_flood_reads_as_its_page_says() {
         let row = format!("| `{run}` | {} | {jain:.2} | {evictions} | {lost:.1} | {hours:.1} |", waits.join(" | "));
         assert!(page.contains(&row), "docs/flood.md lacks {row}");
     }
-    sandbox.ok("summary -n pools").says("Jain's index").says("no guarantee");
-    sandbox.ok("compare easy drf pools").says("physics").says("Jain's index").says("Evictions");
-    sandbox.ok("compare easy drf pools --all").says("jain_index").says("physics");
+    sandbox.ok("summary -n pools").prints("Jain's index").prints("no guarantee");
+    sandbox.ok("compare easy drf pools").prints("physics").prints("Jain's index").prints("Evictions");
+    sandbox.ok("compare easy drf pools --all").prints("jain_index").prints("physics");
     sandbox.ok("generate-graph -n pools -r share -t svg -o share.svg");
     sandbox.ok("report -n pools -o report.html");
     for text in ["Share of cpu", "Share of memory", "genomics", "Eviction"] {

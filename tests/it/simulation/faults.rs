@@ -121,7 +121,7 @@ fn a_rate_for_each_worker_costs_a_larger_pool_more_workers() {
 #[test]
 fn a_deadline_names_the_steps_that_it_cut_off() {
     let sandbox = scenario("deadline: 100", "SUBMIT 0 1 10 0\nSUBMIT 200 5 10 1\n");
-    simulate(&sandbox, "").exits(6).says("the workload from second 200 on was not replayed: 1 event, with 5 jobs");
+    simulate(&sandbox, "").exits(6).prints("the workload from second 200 on was not replayed: 1 event, with 5 jobs");
 }
 
 #[test]

@@ -62,8 +62,8 @@ fn a_window_confines_arrivals_and_is_their_whole_duration() {
     let refused = |form| {
         Sandbox::new().run(&format!("generate-workload-definition --arrivals {form} --job-time 1 --duration 1h"))
     };
-    refused("poisson:1/s@2h..").exits(1).says("begins at 2h, but the workload lasts only 1h");
-    refused("poisson:1/s@9..3").exits(2).says("ends before it begins");
+    refused("poisson:1/s@2h..").exits(1).warns("begins at 2h, but the workload lasts only 1h");
+    refused("poisson:1/s@9..3").exits(2).warns("ends before it begins");
 }
 
 #[test]
@@ -146,6 +146,6 @@ fn bad_flags_name_the_cause() {
         ("--trace missing.swf", 1, "cannot read missing.swf"),
     ];
     for (flags, code, message) in cases {
-        Sandbox::new().run(&format!("generate-workload-definition {flags}")).exits(code).says(message);
+        Sandbox::new().run(&format!("generate-workload-definition {flags}")).exits(code).warns(message);
     }
 }

@@ -68,7 +68,7 @@ fn a_stored_simulation_reads_like_any_run() {
     assert!(fs::read_to_string(sandbox.run_dir("run").join("plan.yaml")).unwrap().contains("boot: 25s"));
     sandbox.ok("generate-graph -n run -r supply-demand -o graph.svg");
     assert!(sandbox.read("graph.svg").contains("Supply against demand"));
-    simulate(&sandbox, "-n run").exits(1).says("already exists");
+    simulate(&sandbox, "-n run").exits(1).warns("already exists");
 }
 
 #[test]
@@ -103,18 +103,18 @@ fn an_external_policy_is_refused_with_a_way_out_that_works() {
     let sandbox =
         scenario("queue: {type: slurm}\npool: {type: external}\ncontroller: {policy: external}", "SUBMIT 0 8 9 0");
     let way_out = "--set 'controller.policy={type: preserve-n, n: 8}'";
-    simulate(&sandbox, "").exits(2).says(way_out);
+    simulate(&sandbox, "").exits(2).warns(way_out);
     assert_eq!(simulate(&sandbox, way_out).exits(0).json()["makespan_s"], 9.0);
 }
 
 #[test]
 fn bad_input_names_its_cause() {
     let sandbox = scenario("{}", "SUBMIT 0 1 1 0");
-    simulate(&sandbox, "--set pool.slot=2").exits(2).says("with pool.slot=2").says("did you mean `slots`");
-    simulate(&sandbox, "--set simulation.dispatch=soon").exits(2).says("simulation.dispatch");
-    simulate(&sandbox, "--calibrate nothing").exits(1).says("there is no run `nothing`");
-    sandbox.run("simulate -f missing.def").exits(1).says("cannot read missing.def");
-    sandbox.run("simulate --generate '--arrivals poisson:1/s'").exits(2).says("--job-time");
+    simulate(&sandbox, "--set pool.slot=2").exits(2).warns("with pool.slot=2").warns("did you mean `slots`");
+    simulate(&sandbox, "--set simulation.dispatch=soon").exits(2).warns("simulation.dispatch");
+    simulate(&sandbox, "--calibrate nothing").exits(1).warns("there is no run `nothing`");
+    sandbox.run("simulate -f missing.def").exits(1).warns("cannot read missing.def");
+    sandbox.run("simulate --generate '--arrivals poisson:1/s'").exits(2).warns("--job-time");
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn it_finds_the_pareto_front_and_the_cheapest_setting_that_passes() {
 fn the_table_csv_and_plot_say_the_same() {
     let (sandbox, grid) = (six_jobs(), "--set controller.policy.n=2,3 --set pool.boot=0,1h");
     let cheapest = "Cheapest setting that passes: controller.policy.n=3 pool.boot=0 (cost 6, p95 wait 3600 s)";
-    sweep(&sandbox, &format!("{grid} --plot plot.svg")).exits(0).says(cheapest).says("Nearest miss");
+    sweep(&sandbox, &format!("{grid} --plot plot.svg")).exits(0).prints(cheapest).prints("Nearest miss");
     assert!(sandbox.read("plot.svg").contains("Pareto front"));
     let rows = sweep(&sandbox, &format!("{grid} --csv")).exits(0).csv();
     let cells =
@@ -70,11 +70,11 @@ fn a_failing_seed_is_replayed_by_its_command() {
 #[test]
 fn it_says_how_much_a_pass_means() {
     let sandbox = scenario("{}", "SUBMIT 0 6 1h 0");
-    sweep(&sandbox, "--set controller.policy.n=1").exits(0).says("the same jobs").says("no check limits the wait");
+    sweep(&sandbox, "--set controller.policy.n=1").exits(0).prints("the same jobs").prints("no check limits the wait");
     let line =
         "sweep --generate '--arrivals poisson:1/m --job-time 1m --duration 1h' --set checks.p95_wait=1h --seeds 20";
     // 1 - 0.05^(1/20)
-    let printed = sandbox.ok(&format!("{line} -o sweep.html")).says("at most 13.9% of runs fail").stdout;
+    let printed = sandbox.ok(&format!("{line} -o sweep.html")).prints("at most 13.9% of runs fail").stdout;
     let page = sandbox.read("sweep.html");
     assert!(!printed.contains("Caution") && page.contains("13.9%") && page.contains("aria-label=\"Limit\""));
 }
@@ -84,17 +84,21 @@ fn a_pool_that_leaves_jobs_undone_is_not_on_the_front() {
     let sandbox = scenario("deadline: 150", "SUBMIT 0 4 100 0");
     let found = sweep(&sandbox, "--set controller.policy.n=0,1,4 --json").exits(0).json();
     assert_eq!((each(&found, "/pareto"), &found["cheapest"]), (json!([false, false, true]), &json!(2)));
-    sweep(&sandbox, "--set controller.policy.n=0,1 --plot plot.png").exits(0).says("No setting passes");
+    sweep(&sandbox, "--set controller.policy.n=0,1 --plot plot.png").exits(0).prints("No setting passes");
 }
 
 #[test]
 fn impossible_combinations_are_skipped_and_impossible_grids_refused() {
     let sandbox = six_jobs();
     let grid = "--set controller.policy.type=hpa --set controller.policy.min=1,5 --set controller.policy.max=3,6";
-    sweep(&sandbox, grid).exits(0).says("3 settings, cheapest first").says("skipped 1 setting").says("5 is above max");
-    sweep(&sandbox, "--set pool.slot=1,2").exits(2).says("did you mean `slots`");
-    sweep(&sandbox, "--set pool.slots=1 --set pool.slots=2").exits(2).says("set twice");
-    sweep(&sandbox, "--set pool.slots=1..999 --set pool.boot=1..999").exits(2).says("limit of 100000");
+    sweep(&sandbox, grid)
+        .exits(0)
+        .prints("3 settings, cheapest first")
+        .prints("skipped 1 setting")
+        .prints("5 is above max");
+    sweep(&sandbox, "--set pool.slot=1,2").exits(2).warns("did you mean `slots`");
+    sweep(&sandbox, "--set pool.slots=1 --set pool.slots=2").exits(2).warns("set twice");
+    sweep(&sandbox, "--set pool.slots=1..999 --set pool.boot=1..999").exits(2).warns("limit of 100000");
     assert!(sweep(&sandbox, "--plot plot.gif").exits(2).stdout.is_empty());
 }
 

@@ -342,7 +342,7 @@ fn another_runs_job_on_an_outside_worker_is_not_counted() {
     sandbox.ok("launch -n t -p plan.yaml");
     publish(&queue, &[r#"{"format":1,"run":"other","replay":1,"job":1,"sleep":0,"work":0}"#], &Default::default());
     let _worker = sandbox.start(&format!("worker --queue {queue}"));
-    let summary = sandbox.ok("execute-workload-test -n t --json").says("left out").json();
+    let summary = sandbox.ok("execute-workload-test -n t --json").prints("left out").json();
     assert_eq!([&summary["jobs"]["attempts"], &summary["jobs"]["duplicated"]], [2, 0]);
     sandbox.ok("killrun -n t");
 }
