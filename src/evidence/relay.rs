@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
+use crate::engine::model::event::Event;
 use crate::engine::model::format::{Format, TooNew};
 use crate::store::Recorder;
 use crate::store::event_log::{EventLog, Record};
@@ -55,7 +56,11 @@ impl Relay {
                 Ok(None) => {
                     format!("messages among the workers' events were unreadable, and are saved in {}", save(place)?)
                 }
-                Err(later) => format!("{later}. Such events are left out, and saved in {}", save(place)?),
+                Err(later) => {
+                    // It may tell of any job, so no verdict can stand without it.
+                    self.recorder.record(Event::InputDamaged(later.to_string()))?;
+                    format!("{later}. Such events are left out, and saved in {}", save(place)?)
+                }
             };
             if !notices.contains(&notice) {
                 notices.push(notice);

@@ -16,7 +16,7 @@ use super::{OpenRun, orders};
 use crate::engine::control::controller::{Controller, Observation, Order, Sighting};
 use crate::engine::model::WorkerId;
 use crate::engine::model::event::{EndCause, Event};
-use crate::pool::{Grant, Launcher, Machine, WorkerSignal};
+use crate::pool::{Grant, Launcher, PoolWorker, WorkerSignal};
 use crate::queue::QueueState;
 use crate::store::RunFolder;
 use crate::sys::clock;
@@ -83,22 +83,22 @@ impl ControlLoop {
     async fn tick(&mut self) -> Result<()> {
         // In this order, a worker that the queue knows and the pool does not is dead rather than new.
         let queue = self.open.queue.observe().await?;
-        let machines = self.open.pool.list().await?;
-        self.take_attendance(&machines, &queue).await?;
+        let members = self.open.pool.list().await?;
+        self.take_attendance(&members, &queue).await?;
 
         let workers: BTreeMap<_, _> = queue.workers.iter().map(|worker| (&worker.beat.worker, worker)).collect();
-        let sight = |machine: &Machine| {
-            let worker = workers.get(&machine.id);
+        let sight = |member: &PoolWorker| {
+            let worker = workers.get(&member.id);
             Sighting {
-                id: machine.id.clone(),
+                id: member.id.clone(),
                 heard: worker.map(|worker| self.clock.workload_time(worker.heard)),
                 busy: worker.map_or(0, |worker| worker.beat.busy),
                 draining: worker.is_some_and(|worker| worker.beat.draining),
             }
         };
-        let (nodes, target) = (machines.iter().map(sight).collect(), orders::target(&self.open.run.folder)?);
+        let (nodes, target) = (members.iter().map(sight).collect(), orders::target(&self.open.run.folder)?);
         let seen = Observation { waiting: queue.waiting, running: queue.running, workers: nodes, target };
-        self.provision(machines.iter().filter(|machine| !workers.contains_key(&machine.id)));
+        self.provision(members.iter().filter(|member| !workers.contains_key(&member.id)));
         let orders = self.controller.step(self.clock.now(), &seen);
         if let Some(text) = self.controller.take_notice() {
             self.open.run.recorder.notice(&text)?;
@@ -106,9 +106,9 @@ impl ControlLoop {
         self.obey(orders).await
     }
 
-    async fn take_attendance(&mut self, machines: &[Machine], queue: &QueueState) -> Result<()> {
-        machines.iter().try_for_each(|machine| self.adopt(machine))?;
-        let living: BTreeSet<WorkerId> = machines.iter().map(|machine| machine.id.clone()).collect();
+    async fn take_attendance(&mut self, members: &[PoolWorker], queue: &QueueState) -> Result<()> {
+        members.iter().try_for_each(|member| self.adopt(member))?;
+        let living: BTreeSet<WorkerId> = members.iter().map(|member| member.id.clone()).collect();
         let reporting = queue.workers.iter().map(|worker| &worker.beat.worker);
         let gone: BTreeSet<WorkerId> =
             self.known.iter().chain(reporting).filter(|&worker_id| !living.contains(worker_id)).cloned().collect();
@@ -123,25 +123,25 @@ impl ControlLoop {
         Ok(())
     }
 
-    fn adopt(&mut self, machine: &Machine) -> Result<()> {
-        if !self.known.insert(machine.id.clone()) {
+    fn adopt(&mut self, member: &PoolWorker) -> Result<()> {
+        if !self.known.insert(member.id.clone()) {
             return Ok(());
         }
         self.open
             .run
             .recorder
-            .record_at(machine.started, Event::WorkerStarted { worker: machine.id.clone(), host: machine.host.clone() })
+            .record_at(member.started, Event::WorkerStarted { worker: member.id.clone(), host: member.host.clone() })
     }
 
-    fn provision<'a>(&mut self, silent: impl Iterator<Item = &'a Machine>) {
-        for machine in silent {
-            self.provisioning.entry(machine.id.clone()).or_insert_with(|| {
-                let (launcher, recorder, machine) =
-                    (self.launcher.clone(), self.open.run.recorder.clone(), machine.clone());
+    fn provision<'a>(&mut self, silent: impl Iterator<Item = &'a PoolWorker>) {
+        for member in silent {
+            self.provisioning.entry(member.id.clone()).or_insert_with(|| {
+                let (launcher, recorder, member) =
+                    (self.launcher.clone(), self.open.run.recorder.clone(), member.clone());
                 spawn_local(async move {
-                    let provision = || launcher.provision(&machine);
+                    let provision = || launcher.provision(&member);
                     let tell = |error: &anyhow::Error, _| {
-                        _ = recorder.notice(&format!("worker {} could not be set up: {error:#}", machine.id));
+                        _ = recorder.notice(&format!("worker {} could not be set up: {error:#}", member.id));
                     };
                     _ = provision.retry(repeat(PROVISION_RETRY)).notify(tell).await;
                 })
@@ -184,17 +184,17 @@ impl ControlLoop {
         }
         let requested = clock::now();
         let granted = if orders::capacity_is_withheld(&self.open.run.folder)? {
-            Ok(Grant { machines: Vec::new(), shortage: Some("the workload withholds capacity".to_owned()) })
+            Ok(Grant { members: Vec::new(), shortage: Some("the workload withholds capacity".to_owned()) })
         } else {
             self.launcher.launch(count).await
         };
-        let (machines, refusal) = match granted {
-            Ok(Grant { machines, shortage }) => (machines, shortage.map(|cause| (cause, true))),
+        let (members, refusal) = match granted {
+            Ok(Grant { members, shortage }) => (members, shortage.map(|cause| (cause, true))),
             Err(error) => (Vec::new(), Some((format!("{error:#}"), false))),
         };
-        for machine in &machines {
-            self.open.run.recorder.record_at(requested, Event::WorkerRequested { worker: machine.id.clone() })?;
-            self.adopt(machine)?;
+        for member in &members {
+            self.open.run.recorder.record_at(requested, Event::WorkerRequested { worker: member.id.clone() })?;
+            self.adopt(member)?;
         }
         let Some((cause, shortage)) = refusal else { return Ok(()) };
         self.controller.launch_fell_short(self.clock.now());

@@ -12,7 +12,7 @@ use crate::engine::model::format::Format;
 use crate::evidence::WorkerState;
 use crate::pool::external::{Heartbeats, Report};
 use crate::pool::remote_workers::WorkerSettings;
-use crate::pool::{self, Machine, Pool, Settings};
+use crate::pool::{self, Pool, PoolWorker, Settings};
 use crate::queue::Queue;
 use crate::store::document;
 
@@ -54,7 +54,7 @@ struct QueueHeartbeats {
 impl Heartbeats for QueueHeartbeats {
     async fn latest(&self) -> Result<Vec<Report>> {
         let report = |WorkerState { beat, heard }| Report {
-            machine: Machine { id: beat.worker, host: beat.host, started: beat.started },
+            member: PoolWorker { id: beat.worker, host: beat.host, started: beat.started },
             name: beat.name,
             pid: beat.pid,
             draining: beat.draining,

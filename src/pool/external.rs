@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use futures_util::future::join_all;
 
 use super::plan_commands::PlanCommands;
-use super::{Launcher, Machine, Pool, WorkerSignal};
+use super::{Launcher, Pool, PoolWorker, WorkerSignal};
 use crate::engine::model::{Span, Time, WorkerId};
 use crate::plan::pool::external::ExternalPlan;
 use crate::store::Recorder;
@@ -24,7 +24,7 @@ const PROMPT_KILL: Span = Span::secs(1);
 /// A worker's latest heartbeat.
 #[derive(Clone)]
 pub struct Report {
-    pub machine: Machine,
+    pub member: PoolWorker,
     /// What the plan's commands call it.
     pub name: String,
     /// A batch system's node has none, and no heartbeat that could fall silent.
@@ -77,9 +77,9 @@ impl ExternalPool {
     /// Oldest first.
     async fn workers(&self) -> Result<Vec<Report>> {
         let mut workers = self.heartbeats.latest().await?;
-        workers.retain(|worker| !self.killed.borrow().contains_key(&worker.machine.id));
-        workers.sort_by_key(|worker| worker.machine.started);
-        self.known.borrow_mut().extend(workers.iter().map(|worker| (worker.machine.id.clone(), worker.clone())));
+        workers.retain(|worker| !self.killed.borrow().contains_key(&worker.member.id));
+        workers.sort_by_key(|worker| worker.member.started);
+        self.known.borrow_mut().extend(workers.iter().map(|worker| (worker.member.id.clone(), worker.clone())));
         Ok(workers)
     }
 
@@ -88,7 +88,7 @@ impl ExternalPool {
         let (worker, began) = (self.known.borrow().get(id).cloned(), clock::now());
         let values = [
             ("EPUMGMT_WORKER", worker.as_ref().map_or_else(|| id.to_string(), |worker| worker.name.clone())),
-            ("EPUMGMT_WORKER_HOST", worker.as_ref().and_then(|worker| worker.machine.host.clone()).unwrap_or_default()),
+            ("EPUMGMT_WORKER_HOST", worker.as_ref().and_then(|worker| worker.member.host.clone()).unwrap_or_default()),
             (
                 "EPUMGMT_WORKER_PID",
                 worker.as_ref().and_then(|worker| Some(worker.pid?.to_string())).unwrap_or_default(),
@@ -113,7 +113,7 @@ impl ExternalPool {
         let (limit, mut last) = (clock::now() + DYING_TIME, None::<Report>);
         loop {
             let workers = self.heartbeats.latest().await?;
-            let Some(worker) = workers.into_iter().find(|worker| worker.machine.id == *id) else {
+            let Some(worker) = workers.into_iter().find(|worker| worker.member.id == *id) else {
                 return Ok(last.map(|last| last.heard));
             };
             // `heard` also moves on while the broker lets no heartbeat through.
@@ -148,11 +148,11 @@ impl Pool for ExternalPool {
         Ok(())
     }
 
-    async fn list(&self) -> Result<Vec<Machine>> {
-        Ok(self.workers().await?.into_iter().map(|worker| worker.machine).collect())
+    async fn list(&self) -> Result<Vec<PoolWorker>> {
+        Ok(self.workers().await?.into_iter().map(|worker| worker.member).collect())
     }
 
-    async fn targets(&self) -> Result<Vec<Machine>> {
+    async fn targets(&self) -> Result<Vec<PoolWorker>> {
         let Some(command) = &self.plan.list else { return self.list().await };
         let workers = self.workers().await?;
         let listing = self.commands.run("pool.list", command, &[]).await?;
@@ -168,9 +168,9 @@ impl Pool for ExternalPool {
             ))?;
         }
         let listed = |name: &str| match workers.iter().rfind(|worker| worker.name == name) {
-            Some(worker) => worker.machine.clone(),
+            Some(worker) => worker.member.clone(),
             // It has not reported yet.
-            None => Machine { id: WorkerId::new(name), host: None, started: clock::now() },
+            None => PoolWorker { id: WorkerId::new(name), host: None, started: clock::now() },
         };
         Ok(names.iter().copied().map(listed).collect())
     }

@@ -16,7 +16,7 @@ use tokio::task::spawn_local;
 
 use super::access::{in_parallel, plain_name};
 use super::remote_workers::{NewWorker, RemoteWorkers};
-use super::{Grant, Launcher, Machine, Pool, WorkerSignal};
+use super::{Grant, Launcher, Pool, PoolWorker, WorkerSignal};
 use crate::engine::model::{Span, Time, WorkerId};
 use crate::plan::pool::hosts::HostsPlan;
 use crate::store::document;
@@ -93,8 +93,8 @@ impl Host {
         worker.as_str().rsplit_once('-').is_some_and(|(host, _)| host == plain_name(&self.name))
     }
 
-    fn machine(&self, id: &WorkerId, started: Time) -> Machine {
-        Machine { id: id.clone(), host: Some(self.name.clone()), started }
+    fn member(&self, id: &WorkerId, started: Time) -> PoolWorker {
+        PoolWorker { id: id.clone(), host: Some(self.name.clone()), started }
     }
 }
 
@@ -128,7 +128,7 @@ impl HostsPool {
         host.marker.exists() || self.is_launched_elsewhere
     }
 
-    async fn start_worker(&self, host: &Host) -> Result<Machine> {
+    async fn start_worker(&self, host: &Host) -> Result<PoolWorker> {
         let ahead = match host.ahead.get() {
             Some(ahead) => ahead,
             None => {
@@ -147,7 +147,7 @@ impl HostsPool {
             bail!("{} is leased by another run", host.name);
         }
         host.change(|workers| _ = workers.insert(id.clone(), started));
-        Ok(host.machine(&id, started))
+        Ok(host.member(&id, started))
     }
 
     async fn kill_on(&self, host: &Host, nodes: &[WorkerId]) -> Result<()> {
@@ -182,15 +182,15 @@ impl Pool for HostsPool {
         self.remote.access.binary()?.check().await
     }
 
-    async fn list(&self) -> Result<Vec<Machine>> {
+    async fn list(&self) -> Result<Vec<PoolWorker>> {
         let in_use: Vec<&Rc<Host>> = self.hosts.iter().filter(|host| self.may_be_used(host)).collect();
         join_all(in_use.iter().map(|host| host.refresh())).await;
-        let mut machines = Vec::new();
+        let mut members = Vec::new();
         for host in in_use {
-            machines.extend(host.workers.borrow().iter().map(|(id, &started)| host.machine(id, started)));
+            members.extend(host.workers.borrow().iter().map(|(id, &started)| host.member(id, started)));
         }
-        machines.sort_by(|a, b| (a.started, &a.id).cmp(&(b.started, &b.id)));
-        Ok(machines)
+        members.sort_by(|a, b| (a.started, &a.id).cmp(&(b.started, &b.id)));
+        Ok(members)
     }
 
     async fn signal(&self, worker: &WorkerId, signal: WorkerSignal) -> Result<()> {
@@ -232,30 +232,30 @@ impl Launcher for HostsPool {
     async fn launch(&self, count: u32) -> Result<Grant> {
         let mut failures: BTreeMap<&str, String> =
             self.hosts.iter().filter_map(|host| Some((host.name.as_str(), host.trouble.borrow().clone()?))).collect();
-        let (mut machines, load) = (Vec::new(), |host: &Host| host.workers.borrow().len());
-        while machines.len() < count as usize {
+        let (mut members, load) = (Vec::new(), |host: &Host| host.workers.borrow().len());
+        while members.len() < count as usize {
             let has_room = |host: &&Rc<Host>| load(host) < host.seats as usize && !failures.contains_key(&*host.name);
             let mut round: Vec<&Rc<Host>> = self.hosts.iter().filter(has_room).collect();
             if round.is_empty() {
                 let causes: Vec<String> = failures.into_values().take(5).collect();
                 let shortage =
                     if causes.is_empty() { "every host's seats are taken".into() } else { causes.join("; ") };
-                return Ok(Grant { machines, shortage: Some(shortage) });
+                return Ok(Grant { members, shortage: Some(shortage) });
             }
             if round.iter().any(|host| !host.refused.get()) {
                 round.retain(|host| !host.refused.get());
             }
             round.sort_by_key(|host| load(host));
-            round.truncate(count as usize - machines.len());
+            round.truncate(count as usize - members.len());
             let starts = round.into_iter().map(|host| async move { (host, self.start_worker(host).await) });
             for (host, started) in in_parallel(starts).await {
                 host.refused.set(started.is_err());
                 match started {
-                    Ok(machine) => machines.push(machine),
+                    Ok(member) => members.push(member),
                     Err(error) => _ = failures.insert(&host.name, format!("{error:#}")),
                 }
             }
         }
-        Ok(Grant { machines, shortage: None })
+        Ok(Grant { members, shortage: None })
     }
 }

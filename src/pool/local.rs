@@ -12,7 +12,7 @@ use futures_util::future::join_all;
 use rustc_hash::FxHashSet;
 use rustix::process::Signal;
 
-use super::{Grant, Launcher, Machine, Pool, WorkerSignal};
+use super::{Grant, Launcher, Pool, PoolWorker, WorkerSignal};
 use crate::engine::model::WorkerId;
 use crate::engine::model::distribution::Distribution;
 use crate::engine::model::random::Draw;
@@ -58,7 +58,7 @@ impl LocalPool {
         Detached::at(self.locks.join(format!("{worker}.lock")))
     }
 
-    fn start_worker(&self) -> Result<Machine> {
+    fn start_worker(&self) -> Result<PoolWorker> {
         let number = self.last_number.get() + 1;
         self.last_number.set(number);
         let (id, folder) = (worker_id(number), &self.recorder.folder);
@@ -68,7 +68,7 @@ impl LocalPool {
         command.args([id.as_str(), "--boot", &folder.manifest.info.speed.to_real(boot).to_string()]);
         command.current_dir(&self.working_dir);
         let started = self.process(&id).start_keeper(command, &folder.dir("logs")?.join(format!("{id}.log")))?;
-        Ok(Machine { id, host: Some(host_name()), started })
+        Ok(PoolWorker { id, host: Some(host_name()), started })
     }
 }
 
@@ -78,22 +78,22 @@ impl Pool for LocalPool {
         Duration::from_millis(5)
     }
 
-    async fn list(&self) -> Result<Vec<Machine>> {
+    async fn list(&self) -> Result<Vec<PoolWorker>> {
         let number =
             |entry: fs::DirEntry| entry.file_name().to_str()?.strip_prefix('w')?.strip_suffix(".lock")?.parse().ok();
         let mut numbers: Vec<u32> = fs::read_dir(&self.locks)?.flatten().filter_map(number).collect();
         numbers.sort_unstable();
         self.last_number.update(|last| last.max(numbers.last().copied().unwrap_or(0)));
-        let (mut dead, mut machines, host) = (self.dead.borrow_mut(), Vec::new(), host_name());
+        let (mut dead, mut members, host) = (self.dead.borrow_mut(), Vec::new(), host_name());
         numbers.retain(|number| !dead.contains(number));
         for number in numbers {
             let id = worker_id(number);
             match self.process(&id).started()? {
-                Some(started) => machines.push(Machine { id, host: Some(host.clone()), started }),
+                Some(started) => members.push(PoolWorker { id, host: Some(host.clone()), started }),
                 None => _ = dead.insert(number),
             }
         }
-        Ok(machines)
+        Ok(members)
     }
 
     async fn signal(&self, worker: &WorkerId, signal: WorkerSignal) -> Result<()> {
@@ -111,7 +111,8 @@ impl Pool for LocalPool {
     }
 
     async fn release_all(&self) -> Result<Vec<String>> {
-        let end = async |Machine { id, .. }| Some(format!("worker {id}: {:#}", self.process(&id).kill().await.err()?));
+        let end =
+            async |PoolWorker { id, .. }| Some(format!("worker {id}: {:#}", self.process(&id).kill().await.err()?));
         Ok(join_all(self.list().await?.into_iter().map(end)).await.into_iter().flatten().collect())
     }
 
@@ -126,8 +127,8 @@ impl Launcher for LocalPool {
         let mut grant = Grant::default();
         for _ in 0..count {
             match self.start_worker() {
-                Ok(machine) => grant.machines.push(machine),
-                Err(error) if grant.machines.is_empty() => return Err(error),
+                Ok(member) => grant.members.push(member),
+                Err(error) if grant.members.is_empty() => return Err(error),
                 Err(error) => return Ok(Grant { shortage: Some(format!("{error:#}")), ..grant }),
             }
         }

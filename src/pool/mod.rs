@@ -41,7 +41,7 @@ pub struct Settings {
 }
 
 #[derive(Clone, Debug)]
-pub struct Machine {
+pub struct PoolWorker {
     pub id: WorkerId,
     pub host: Option<String>,
     /// On the real clock.
@@ -50,7 +50,7 @@ pub struct Machine {
 
 #[derive(Debug, Default)]
 pub struct Grant {
-    pub machines: Vec<Machine>,
+    pub members: Vec<PoolWorker>,
     /// Why there are fewer than were asked for.
     pub shortage: Option<String>,
 }
@@ -83,10 +83,10 @@ pub trait Pool {
     }
 
     /// The living machines, oldest first, including every one that its launcher has returned.
-    async fn list(&self) -> Result<Vec<Machine>>;
+    async fn list(&self) -> Result<Vec<PoolWorker>>;
 
     /// The machines that a fault may strike, oldest first.
-    async fn targets(&self) -> Result<Vec<Machine>> {
+    async fn targets(&self) -> Result<Vec<PoolWorker>> {
         self.list().await
     }
 
@@ -120,7 +120,7 @@ pub trait Launcher {
 
     /// Gets a worker running on a machine that has not reported yet. The controller calls it beside its other work,
     /// and again after a failure or its own restart, so it must be safe to repeat.
-    async fn provision(&self, _machine: &Machine) -> Result<()> {
+    async fn provision(&self, _machine: &PoolWorker) -> Result<()> {
         Ok(())
     }
 }

@@ -193,7 +193,7 @@ pub enum Event {
     ControllerCrashed,
     ControllerStopped,
 
-    /// The file that this run was made from has rows that could not be read, and which may have been any job.
+    /// Rows of the run's source file, or events of its workers, could not be read. They may have told of any job.
     InputDamaged(String),
     /// Something that a reader of the results should know. Equal texts are counted, not repeated.
     Notice(String),

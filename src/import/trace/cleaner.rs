@@ -130,7 +130,7 @@ impl<'a> Cleaner<'a> {
     #[inline(always)]
     pub fn keep(&mut self, mut job: TraceJob) -> Result<()> {
         check_room(&mut self.trace.jobs)?;
-        if job.request == Span::ZERO && self.options.purpose == Purpose::Batch {
+        if job.request == Span::ZERO && self.options.purpose == Purpose::Schedule {
             job.request = job.exact_request();
             self.unrequested += 1;
         }

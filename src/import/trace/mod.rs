@@ -57,9 +57,9 @@ pub enum Format {
 pub enum Purpose {
     /// Give whole nodes to jobs with time limits. A job without one asks for its run time.
     #[default]
-    Batch,
+    Schedule,
     /// The same, but the requests will be replaced, so a record needs none.
-    BatchWithNewRequests,
+    ScheduleWithNewRequests,
     /// Place tasks, which have resources and no time limit.
     Tasks,
     /// Make a workload, whose jobs take one slot each.

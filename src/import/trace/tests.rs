@@ -32,18 +32,21 @@ fn rows(trace: &Trace) -> Vec<String> {
 }
 
 fn refusal(text: &str) -> String {
-    format!("{:#}", load(text, Purpose::Batch).unwrap_err())
+    format!("{:#}", load(text, Purpose::Schedule).unwrap_err())
 }
 
 #[test]
 fn swf_takes_the_requested_width_and_cuts_the_run_time() {
-    let trace = load(SWF, Purpose::Batch).unwrap();
+    let trace = load(SWF, Purpose::Schedule).unwrap();
     assert_eq!(rows(&trace), ["1 0 2 100 200", "2 5 3 200 200"]);
     assert_eq!((trace.nodes, &*trace.users[0]), (Some(4), "7"));
     assert_eq!([trace.jobs[0].user, trace.jobs[1].user], [Some(0), None]);
     assert_eq!(trace.notes, ["cut 1 run time to the requested time, which was shorter"]);
-    assert_eq!(rows(&load(&SWF.replace(' ', "\t").replace('\n', "\r\n\r\n"), Purpose::Batch).unwrap()), rows(&trace));
-    assert_eq!(rows(&load(&SWF.replace('\n', "\r"), Purpose::Batch).unwrap()), rows(&trace));
+    assert_eq!(
+        rows(&load(&SWF.replace(' ', "\t").replace('\n', "\r\n\r\n"), Purpose::Schedule).unwrap()),
+        rows(&trace)
+    );
+    assert_eq!(rows(&load(&SWF.replace('\n', "\r"), Purpose::Schedule).unwrap()), rows(&trace));
 }
 
 #[test]
@@ -52,7 +55,7 @@ fn swf_says_what_it_dropped_and_why() {
         ["3 0 0 9 5 0 0 1 9", "4 0 0 9 1 0 0 5 9", "5 0 0 9 -1 0 0 0 9", "6 0 0 0 1 0 0 1 9", "7 0 0 9 1 0 0 1 -1"];
     let more = flawed.iter().chain(&["8 -1 0 9 1 0 0 1 9", "1 9 0 9.5 1 0 0 1 10"]);
     let text = more.fold(SWF.to_owned(), |text, record| text + record + " 0 0 0 0 0 0 0 0 0\n");
-    let trace = load(&text, Purpose::Batch).unwrap();
+    let trace = load(&text, Purpose::Schedule).unwrap();
     assert_eq!(rows(&trace)[2..], ["3 0 1 9 9", "4 0 5 9 9", "7 0 1 9 9", "8 9 1 9.5 10"]);
     let notes = [
         "gave new ids, from 8, to 1 record with the id of an earlier one",
@@ -72,9 +75,9 @@ fn swf_says_what_it_dropped_and_why() {
 fn the_parts_of_a_checkpointed_job_are_not_counted_again() {
     let record = |run, status| format!("1 0 0 {run} 2 -1 -1 2 200 -1 {status} 7 1 1 1 1 -1 -1\n");
     let whole_and_parts = [record(100, 1), record(60, 2), record(40, 3)].concat();
-    assert_eq!(rows(&load(&whole_and_parts, Purpose::Batch).unwrap()), ["1 0 2 100 200"]);
+    assert_eq!(rows(&load(&whole_and_parts, Purpose::Schedule).unwrap()), ["1 0 2 100 200"]);
     let only_parts = [record(50, 2), record(30, 2), record(20, 3)].concat();
-    assert_eq!(load(&only_parts, Purpose::Batch).unwrap().jobs.len(), 3);
+    assert_eq!(load(&only_parts, Purpose::Schedule).unwrap().jobs.len(), 3);
 }
 
 #[test]
@@ -84,10 +87,10 @@ fn swf_goes_by_place_under_any_heading_and_between_any_delimiters() {
     for delimiter in ["\t", ",", ";", " ", ", "] {
         let lines = records.clone().map(|fields| fields.join(delimiter) + "\n");
         let text = format!("Jobs of March\n{}\n{}", names.replace('|', delimiter), lines.collect::<String>());
-        assert_eq!(rows(&load(&text, Purpose::Batch).unwrap()), ["1 0 2 100 200", "2 5 3 200 200"], "{text}");
+        assert_eq!(rows(&load(&text, Purpose::Schedule).unwrap()), ["1 0 2 100 200", "2 5 3 200 200"], "{text}");
     }
     let wide_table = format!("nodes,walltime,submit{}\n2,90,5{}\n", ",x".repeat(15), ",1".repeat(15));
-    assert_eq!(rows(&load(&wide_table, Purpose::Batch).unwrap()), ["1 5 2 90 90"]);
+    assert_eq!(rows(&load(&wide_table, Purpose::Schedule).unwrap()), ["1 5 2 90 90"]);
 }
 
 #[test]
@@ -106,20 +109,23 @@ fn other_peoples_tables_are_read_by_their_headings() {
          1,0,2,-1,COMPLETED_SUCCESSFULLY,0,90\n3,1,9,-1,REJECTED,,\n2,5,1,30,COMPLETED_WALLTIME_REACHED,5,30.0001\n",
     ];
     for text in tables {
-        assert_eq!(rows(&load(text, Purpose::Batch).unwrap()), ["1 0 2 90 90", "2 5 1 30 30"], "{text}");
+        assert_eq!(rows(&load(text, Purpose::Schedule).unwrap()), ["1 0 2 90 90", "2 5 1 30 30"], "{text}");
     }
 }
 
 #[test]
 fn a_run_time_that_disagrees_with_its_start_and_end_gets_a_warning() {
-    let trace = load("submit,nodes,start,stop,walltime\n0,1,5,95,3600\n", Purpose::Batch).unwrap();
+    let trace = load("submit,nodes,start,stop,walltime\n0,1,5,95,3600\n", Purpose::Schedule).unwrap();
     assert!(trace.warnings[0].starts_with("the `walltime` of 1 job is not the time from start to end"));
 }
 
 #[test]
 fn counts_of_days_are_told_from_seconds() {
     let read = |headings: &str, cells: &str| {
-        rows(&load(&format!("nodes,submit,start,end{headings}\n1,45717.5,45717.5,{cells}\n"), Purpose::Batch).unwrap())
+        rows(
+            &load(&format!("nodes,submit,start,end{headings}\n1,45717.5,45717.5,{cells}\n"), Purpose::Schedule)
+                .unwrap(),
+        )
     };
     assert_eq!([read("", "45717.75"), read(",duration", "45717.75,21600")], [["1 0 1 21600 21600"]; 2]);
     assert_eq!(read("", "45817.5"), ["1 45717.5 1 100 100"]);
@@ -131,7 +137,7 @@ fn counts_of_days_are_told_from_seconds() {
 fn only_a_missing_column_is_suggested_and_a_list_of_processors_is_no_size() {
     let text = "jobID,submission_time,requested_number_of_processors,execution_time,note,cause,usr,allocated_processors\n\
                 1,0,4,9,,,,0-3\n2,0,1,9,,,,17\n";
-    let trace = load(text, Purpose::BatchWithNewRequests).unwrap();
+    let trace = load(text, Purpose::ScheduleWithNewRequests).unwrap();
     assert_eq!(rows(&trace), ["1 0 4 9 0", "2 0 1 9 0"]);
     let notes = [
         "ignored the column `usr`; did you mean `user`?",
@@ -204,7 +210,7 @@ fn csv_reads_the_same_however_it_was_saved() {
         "requests,walltime,nodes,submit,id,note\n60;120,90,2,0,7,\"a,\nb\"\n40,30,1,5,8\n".into(),
     ];
     for text in variants {
-        let trace = load(&text, Purpose::Batch).unwrap();
+        let trace = load(&text, Purpose::Schedule).unwrap();
         assert_eq!(rows(&trace), ["7 0 2 90 60", "8 5 1 30 40"], "{text}");
         assert_eq!(trace.jobs[0].extra.as_ref().unwrap().later_requests, [Span::secs(120)], "{text}");
     }
@@ -284,7 +290,7 @@ fn sacct_makes_one_job_of_the_attempts_that_ran() {
         7|bio|RUNNING|2024-03-01T08:00:00|00:00:30|01:00:00|1|1\n\
         8|bio|CANCELLED by 0|2024-03-01T08:00:00|00:00:00|01:00:00|1|1\n\
         9|bio|FAILED|2024-03-01T08:00:00|00:00:00|01:00:00|1|1\n";
-    let trace = load(text, Purpose::Batch).unwrap();
+    let trace = load(text, Purpose::Schedule).unwrap();
     assert_eq!(rows(&trace), ["5 10 2 4200 4200", "6_1 0 1 30 30", "9 0 1 0 3600"]);
     let notes = trace.notes.join("\n");
     for said in ["2024-03-01 08:00:00", "running (job 7)", "never started (job 8)", "cut 1 run", "1 job without one"] {
@@ -358,7 +364,7 @@ proptest! {
         let csv = write("id,submit,nodes,walltime", &|id, submit, nodes, run| format!("{id},{submit},{nodes},{run}"));
         let swf = write(";a:b", &|id, submit, nodes, run| format!("{id} {submit} 0 {run} {nodes} 0 0 -1 {run} 0 1 1"));
         for text in [csv.replace(',', &delimiter), swf.replace(' ', &gap)] {
-            prop_assert_eq!(&rows(&load(&text, Purpose::Batch).unwrap()), &expected);
+            prop_assert_eq!(&rows(&load(&text, Purpose::Schedule).unwrap()), &expected);
         }
         let sacct = write("JobID|Elapsed", &|id, _, _, run| format!("{id}|{}", clock(run)));
         for text in [sacct, write("Run time", &|_, _, _, run| clock(run))] {
@@ -377,7 +383,7 @@ proptest! {
             let at = place.index(text.len());
             text.replace_range(at..=at, &replacement);
         }
-        match load(&text, Purpose::Batch) {
+        match load(&text, Purpose::Schedule) {
             Err(error) => prop_assert!(error.to_string().starts_with('t') || error.to_string().starts_with("cannot read t")),
             Ok(Trace { jobs, .. }) => for (index, job) in jobs.iter().enumerate() {
                 prop_assert!(job.walltime >= Span::ZERO && job.request > Span::ZERO && job.submit.0 >= 0);

@@ -29,7 +29,7 @@ use self::model::Resource;
 pub use self::sweep::{Scope, sweep};
 use super::access::in_parallel;
 use super::remote_workers::{NewWorker, RemoteWorkers};
-use super::{Grant, Launcher, Machine, Pool, WorkerSignal};
+use super::{Grant, Launcher, Pool, PoolWorker, WorkerSignal};
 use crate::engine::model::event::Event;
 use crate::engine::model::{Time, WorkerId};
 use crate::plan::pool::ec2::{Address, Ec2Plan, StartBy};
@@ -89,9 +89,9 @@ impl Ec2Pool {
         if self.remote.access.is_copy { Address::Private } else { self.fleet.plan.address }
     }
 
-    fn machine(&self, instance: &Resource) -> Machine {
+    fn member(&self, instance: &Resource) -> PoolWorker {
         let host = instance.address(self.address()).map(str::to_owned);
-        Machine { id: WorkerId::new(instance.id.as_str()), host, started: instance.requested() }
+        PoolWorker { id: WorkerId::new(instance.id.as_str()), host, started: instance.requested() }
     }
 
     fn agent(&self, id: &str) -> Result<Agent> {
@@ -119,12 +119,12 @@ impl Ec2Pool {
             .map_err(|error| anyhow!(explain_login(&error)))
     }
 
-    async fn start_worker(&self, agent: &Agent, machine: &Machine) -> Result<Started> {
+    async fn start_worker(&self, agent: &Agent, member: &PoolWorker) -> Result<Started> {
         let _turn = LOGINS.acquire().await?;
         await_user_data(&self.fleet.plan, agent).await?;
         self.remote.access.binary()?.install(agent).await?;
         let ahead = self.remote.access.measure_clock(agent).await?;
-        self.remote.start(agent, &NewWorker { id: &machine.id, started: machine.started, ahead, seats: 0 }).await
+        self.remote.start(agent, &NewWorker { id: &member.id, started: member.started, ahead, seats: 0 }).await
     }
 
     /// Terminates the instance if its worker has ended, and says whether it had.
@@ -171,13 +171,13 @@ impl Pool for Ec2Pool {
         Ok(self.fleet.refresh().await?)
     }
 
-    async fn list(&self) -> Result<Vec<Machine>> {
+    async fn list(&self) -> Result<Vec<PoolWorker>> {
         self.fleet.refresh().await?;
         let living = self.fleet.living();
         if !self.recorder.folder.has_ended() {
             self.watch_draining(&living);
         }
-        Ok(living.iter().map(|instance| self.machine(instance)).collect())
+        Ok(living.iter().map(|instance| self.member(instance)).collect())
     }
 
     async fn signal(&self, worker: &WorkerId, signal: WorkerSignal) -> Result<()> {
@@ -189,7 +189,7 @@ impl Pool for Ec2Pool {
             self.fleet.refresh().await?;
         }
         let sent = async { self.agent(id)?.signal(id, signal.into()).await }.await;
-        if sent.is_err() && self.list().await?.iter().all(|machine| machine.id != *worker) {
+        if sent.is_err() && self.list().await?.iter().all(|member| member.id != *worker) {
             return Ok(());
         }
         if signal == WorkerSignal::Drain {
@@ -231,15 +231,15 @@ impl Launcher for Ec2Pool {
     async fn launch(&self, count: u32) -> Result<Grant> {
         let script = (self.fleet.plan.start_by == StartBy::UserData).then(|| user_data::worker_script(&self.remote));
         let (instances, shortage) = self.fleet.launch(count, script.transpose()?).await?;
-        Ok(Grant { machines: instances.iter().map(|instance| self.machine(instance)).collect(), shortage })
+        Ok(Grant { members: instances.iter().map(|instance| self.member(instance)).collect(), shortage })
     }
 
-    async fn provision(&self, machine: &Machine) -> Result<()> {
+    async fn provision(&self, member: &PoolWorker) -> Result<()> {
         if self.fleet.plan.start_by == StartBy::UserData {
             return Ok(());
         }
-        let id = machine.id.as_str();
-        match self.start_worker(&self.await_ssh(id).await?, machine).await {
+        let id = member.id.as_str();
+        match self.start_worker(&self.await_ssh(id).await?, member).await {
             Err(error) if error.is::<Unfit>() => {
                 self.recorder.record(Event::LaunchRefused { cause: format!("{error:#}"), shortage: false })?;
                 return self.fleet.terminate(&[id]).await;

@@ -22,8 +22,8 @@ impl Question {
     pub(super) fn jobs(&self, nodes: Option<u32>, read: impl FnOnce(&Options) -> Result<Trace>) -> Result<Trace> {
         let options = Options {
             purpose: match self.scheduler {
-                Choice::Backfill(_) if self.limits.strategy().is_some() => Purpose::BatchWithNewRequests,
-                Choice::Backfill(_) => Purpose::Batch,
+                Choice::Backfill(_) if self.limits.strategy().is_some() => Purpose::ScheduleWithNewRequests,
+                Choice::Backfill(_) => Purpose::Schedule,
                 Choice::Sharing(_) => Purpose::Tasks,
             },
             nodes,

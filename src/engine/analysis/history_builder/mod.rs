@@ -168,6 +168,7 @@ impl EventSink for HistoryBuilder {
                 self.controller_changes.push((at, ControllerChange::Down));
             }
             Event::ControllerCrashed => self.controller_changes.push((at, ControllerChange::Down)),
+            Event::InputDamaged(text) if self.history.damage.contains(&text) => {}
             Event::InputDamaged(text) => self.history.damage.push(text),
             Event::Notice(text) => *self.history.notices.entry(text).or_default() += 1,
             Event::TornDown { leaked } => {

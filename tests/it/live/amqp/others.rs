@@ -202,9 +202,9 @@ fn messages_of_a_later_format_are_called_that_and_kept() {
     let later = br#"{"format":99,"shape":"unknown"}"#;
     sandbox.ok("launch -n t -p plan.yaml");
     publish(&queue, &[later], &BasicProperties::default());
-    publish(&format!("{queue}.events"), &[later], &BasicProperties::default());
     let driver = sandbox.start("execute-workload-test -n t");
     sandbox.wait_for_events("t", "job_started", 1);
+    publish(&format!("{queue}.events"), &[later], &BasicProperties::default());
     as_outsider(async |channel| {
         let (key, properties) = (format!("{queue}.watchers"), BasicProperties::default());
         channel.basic_publish("amq.direct".into(), key.into(), Default::default(), later, properties).await?.await
@@ -215,7 +215,7 @@ fn messages_of_a_later_format_are_called_that_and_kept() {
         wait_until(what, || notices().contains(&format!("{what} has format 99, and this epumgmt reads formats up to")));
     }
     sandbox.write("gate", "");
-    driver.finish().exits(0);
+    driver.finish().exits(6).prints("Verdict: unknown");
     sandbox.ok("killrun -n t").warns("a job's message has format 99");
     assert!(["unreadable", "not a job", "not the run's"].iter().all(|text| !notices().contains(text)), "{}", notices());
     let saved = std::fs::read_dir(sandbox.run_dir("t").join("rejected")).unwrap();
