@@ -111,14 +111,15 @@ fn connection_cut_mid_job(broker: &Service) {
 }
 
 fn memory_alarm(broker: &Service) {
-    let sandbox = on(broker, &(workers(2) + "queue: {type: amqp}"), "SUBMIT 3 4 0 0\nKILL 5 1\nSUBMIT 13 1 0 4");
+    let sandbox = on(broker, &(workers(2) + "queue: {type: amqp}"), "SUBMIT 3 4 0 0\nKILL 12 1\nSUBMIT 17 1 0 4");
     let driver = sandbox.start("execute-workload-test -n t --json");
     wait_until("second 0", || sandbox.run_dir("t").join("replays/1/replay.json").exists());
-    // The driver is held, so that the alarm comes before its first step however long raising it takes.
+    // The driver is held, so that the alarm comes before its first step however long raising it takes. The KILL
+    // is well after that, as one that comes late makes the verdict unknown.
     driver.signal(Signal::STOP);
     control(broker, "set_vm_memory_high_watermark 0");
     driver.signal(Signal::CONT);
-    // Ten seconds on, the KILL is long done and neither SUBMIT is.
+    // By the last step, the KILL is long done and neither SUBMIT is.
     sandbox.wait_for_events("t", "step_issued", 3);
     assert_eq!(sandbox.events("t", "step_done"), [serde_json::json!({"step": 1})]);
     let latecomer = sandbox.start("launch -n late -p plan.yaml");
