@@ -36,7 +36,7 @@ def write_sacct(path: Path, steps: list[str]) -> tuple[int, int]:
         out.write(HEADER)
         for job in range(1, jobs + 1):
             start, elapsed, cpus = 1_709_251_200 + job * 7, rng.randrange(1, 2 * DAY), rng.choice([1, 4, 32, 128])
-            used = rng.randrange(cpus * elapsed)
+            used = rng.randrange(1, cpus * elapsed + 1)
             wasted += cpus * elapsed - used
             ran = f"COMPLETED|{date(start - 90)}|{date(start)}|{date(start + elapsed)}|{clock(elapsed)}|{cpus}|1"
             node = f"n{job % 900:03}"
