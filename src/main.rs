@@ -1,5 +1,23 @@
-use std::process::ExitCode;
+//! The `epumgmt` command. Its public surface is the command line, its JSON and its stored files.
+//!
+//! There is no library, because one has to compile every derived method, whether or not anything calls it.
 
-fn main() -> ExitCode {
-    epumgmt::main()
+mod cli;
+mod engine;
+mod evidence;
+mod hpc;
+mod import;
+mod live;
+mod monitor;
+mod plan;
+mod pool;
+mod queue;
+mod report;
+mod scaler;
+mod store;
+mod study;
+mod sys;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
 }

@@ -8,6 +8,7 @@ use super::log_tail::LogTail;
 use super::services::ServiceStatus;
 use super::{OpenRun, orders, services, teardown};
 use crate::engine::model::event::EndCause;
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::{RunName, Time, WorkerId};
 
 #[derive(Debug, Serialize)]
@@ -85,7 +86,7 @@ pub async fn status(open: &OpenRun, ask: bool) -> Result<Status> {
             WorkerStatus { id, state, host: worker_id.host, jobs, started, ended, cause }
         })
         .collect();
-    workers.sort_by_key(|worker| worker.started);
+    workers.shared_sort_by_key(|worker| worker.started);
     let alive = match (torn_down, ask || run.plan.controller.service.is_none()) {
         (true, _) => Some(false),
         (false, true) => open.controller.is_alive().await.unwrap_or(None),

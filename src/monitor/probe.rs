@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::measures::{PROBE_PENDING, PROBE_TURNAROUND, Values};
 use super::sample::Probe;
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::{Span, Time};
 use crate::hpc::slurm::squeue::QueuedJob;
 use crate::hpc::slurm::{JobRef, Slurm, State};
@@ -72,7 +73,7 @@ pub struct Prober {
 impl Prober {
     /// `tag` sets this monitor's probes apart from another's.
     pub fn new(slurm: Slurm, tag: &str, mut partitions: Vec<String>, options: Vec<String>) -> Self {
-        partitions.sort();
+        partitions.shared_sort();
         partitions.dedup();
         let partition = |partition| Partition {
             shown: Probe { partition, ..Probe::default() },

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::engine::model::sorting::SharedSort;
 use crate::hpc::slurm::State;
 use crate::hpc::slurm::sdiag::Diagnostics;
 use crate::hpc::slurm::sinfo::Node;
@@ -58,7 +59,7 @@ impl JobCounts {
         }
         let user = |(user, (running, pending)): (&str, _)| UserJobs { user: user.to_owned(), running, pending };
         let mut users: Vec<UserJobs> = by_user.into_iter().map(user).collect();
-        users.sort_by_key(|user| Reverse(user.running + user.pending));
+        users.shared_sort_by_key(|user| Reverse(user.running + user.pending));
         Self {
             running: users.iter().map(|user| user.running).sum(),
             pending: users.iter().map(|user| user.pending).sum(),

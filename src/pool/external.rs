@@ -11,6 +11,7 @@ use futures_util::future::join_all;
 
 use super::plan_commands::PlanCommands;
 use super::{Launcher, Pool, PoolWorker, WorkerSignal};
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::{Span, Time, WorkerId};
 use crate::plan::pool::external::ExternalPlan;
 use crate::store::Recorder;
@@ -78,7 +79,7 @@ impl ExternalPool {
     async fn workers(&self) -> Result<Vec<Report>> {
         let mut workers = self.heartbeats.latest().await?;
         workers.retain(|worker| !self.killed.borrow().contains_key(&worker.member.id));
-        workers.sort_by_key(|worker| worker.member.started);
+        workers.shared_sort_by_key(|worker| worker.member.started);
         self.known.borrow_mut().extend(workers.iter().map(|worker| (worker.member.id.clone(), worker.clone())));
         Ok(workers)
     }

@@ -17,6 +17,7 @@ use tokio::task::spawn_local;
 use super::access::{in_parallel, plain_name};
 use super::remote_workers::{NewWorker, RemoteWorkers};
 use super::{Grant, Launcher, Pool, PoolWorker, WorkerSignal};
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::{Span, Time, WorkerId};
 use crate::plan::pool::hosts::HostsPlan;
 use crate::store::document;
@@ -189,7 +190,7 @@ impl Pool for HostsPool {
         for host in in_use {
             members.extend(host.workers.borrow().iter().map(|(id, &started)| host.member(id, started)));
         }
-        members.sort_by(|a, b| (a.started, &a.id).cmp(&(b.started, &b.id)));
+        members.shared_sort_by(|a, b| (a.started, &a.id).cmp(&(b.started, &b.id)));
         Ok(members)
     }
 
@@ -245,7 +246,7 @@ impl Launcher for HostsPool {
             if round.iter().any(|host| !host.refused.get()) {
                 round.retain(|host| !host.refused.get());
             }
-            round.sort_by_key(|host| load(host));
+            round.shared_sort_by_key(|host| load(host));
             round.truncate(count as usize - members.len());
             let starts = round.into_iter().map(|host| async move { (host, self.start_worker(host).await) });
             for (host, started) in in_parallel(starts).await {

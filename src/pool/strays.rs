@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::access::{in_parallel, plain_name, visitor};
 use super::ec2::model::{OWNER_TAG, RUN_ID_TAG, RUN_TAG, Resource};
 use super::ec2::{Api, LaunchIntents, Scope, sweep};
+use crate::engine::model::sorting::SharedSort;
 use crate::plan::Plan;
 use crate::plan::pool::PoolPlan;
 use crate::sys::detached::mark::Mark;
@@ -136,7 +137,7 @@ pub async fn find(places: &[Place]) -> (Vec<Stray>, Vec<String>) {
     for found in in_parallel(places.iter().map(Place::strays)).await {
         found.map(|found| strays.extend(found)).unwrap_or_else(|error| errors.push(format!("{error:#}")));
     }
-    strays.sort();
+    strays.shared_sort();
     strays.dedup();
     (strays, errors)
 }

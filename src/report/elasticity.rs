@@ -2,6 +2,7 @@
 
 use super::table::Table;
 use crate::engine::analysis::elasticity::{Elasticity, Fault};
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::wording::{counted, number, percent, seconds};
 
 const MOST_FAULTS: usize = 10;
@@ -37,7 +38,7 @@ fn fault_table(faults: &[Fault]) -> Table {
     if faults.len() > MOST_FAULTS {
         let recovery = |fault: &Fault| fault.recovery_s.unwrap_or(f64::INFINITY);
         shown.retain(|fault| recovery(fault) > 0.0);
-        shown.sort_by(|a, b| recovery(b).total_cmp(&recovery(a)));
+        shown.shared_sort_by(|a, b| recovery(b).total_cmp(&recovery(a)));
         title = format!("The {} of {} faults with the slowest recovery", shown.len().min(MOST_FAULTS), faults.len());
     }
     let mut table = Table::new(&title, &["at", "fault", "workers", "recovered in"]);

@@ -9,6 +9,7 @@ use super::summary;
 use super::table::Table;
 use crate::engine::analysis::{History, Summary};
 use crate::engine::model::run::RunInfo;
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::wording::{UNKNOWN, counted};
 use crate::sys::secret::redact;
 
@@ -64,7 +65,7 @@ pub fn page(info: &RunInfo, history: &History, origin: &Origin<'_>) -> Result<St
 fn builds(history: &History) -> Table {
     let mut builds: Vec<_> =
         history.processes.iter().map(|process| (&process.role, &process.version, process.commit.as_deref())).collect();
-    builds.sort();
+    builds.shared_sort();
     let mut table = Table::new("Builds", &["Role", "Version", "Commit", "Processes that reported"]);
     for same in builds.chunk_by(|a, b| a == b) {
         let (role, version, commit) = same[0];

@@ -12,6 +12,7 @@ use super::folder::{Manifest, RunFolder};
 use super::staging;
 use super::staging::Staging;
 use crate::engine::model::run::RunInfo;
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::wording::suggestion;
 use crate::engine::model::{RunName, Time};
 use crate::sys::exit::Exit;
@@ -64,7 +65,7 @@ impl Home {
                 Err(error) => tracing::warn!("{error:#}"),
             }
         }
-        runs.sort_by_key(|run| run.manifest.created);
+        runs.shared_sort_by_key(|run| run.manifest.created);
         Ok(runs)
     }
 

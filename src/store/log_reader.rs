@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::event_log::Record;
 use crate::engine::model::format::Format;
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::wording::counted;
 
 /// The sequence numbers seen from one source: all below `next`, and a few that came early.
@@ -64,7 +65,7 @@ impl LogReader {
         let gaps = self.sources.iter().map(|(source, seen)| (source, seen.missing())).filter(|(_, count)| *count > 0);
         let mut damage: Vec<String> =
             gaps.map(|(source, count)| format!("the log of {source} lacks {}", counted(count, "event"))).collect();
-        damage.sort();
+        damage.shared_sort();
         let damaged = self.damaged_lines + u64::from(self.is_torn && !may_be_torn);
         damage.extend((damaged > 0).then(|| format!("the event logs have {}", counted(damaged, "damaged line"))));
         damage
@@ -80,7 +81,7 @@ impl LogReader {
                 grown.push((path, known));
             }
         }
-        grown.sort();
+        grown.shared_sort();
         for (path, known) in grown {
             let added =
                 self.read_from(&path, known, &mut visit).with_context(|| format!("cannot read {}", path.display()))?;

@@ -8,6 +8,7 @@ use statrs::statistics::Statistics;
 use crate::engine::analysis::History;
 use crate::engine::analysis::history::{Attempt, Job, Worker};
 use crate::engine::model::event::{EndCause, Outcome, StepKind};
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::{Span, Time};
 use crate::plan::settings::Assignment;
 
@@ -77,7 +78,7 @@ fn undisturbed(worker: &Worker) -> Option<&Worker> {
 /// For each attempt, since when the slot that it took had been free.
 fn slots_free_since(history: &History, slots: u32) -> Vec<Option<Time>> {
     let mut by_start: Vec<usize> = (0..history.attempts.len()).collect();
-    by_start.sort_by_key(|&index| history.attempts[index].start);
+    by_start.shared_sort_by_key(|&index| history.attempts[index].start);
     let mut ends = vec![BinaryHeap::new(); history.workers.len()];
     let mut free_since = vec![None; by_start.len()];
     for index in by_start {

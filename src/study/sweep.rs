@@ -15,6 +15,7 @@ use crate::engine::analysis::unit::Unit;
 use crate::engine::analysis::verdict::{Check, Verdict};
 use crate::engine::analysis::{checks, metrics};
 use crate::engine::model::limits::Limits;
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::workload::Workload;
 use crate::plan::Plan;
 use crate::plan::masking::Masking;
@@ -244,7 +245,7 @@ impl Sweep {
         let mean = |index: usize, figure| self.settings[index].mean(figure).unwrap_or(f64::INFINITY);
         let compare = |a, b, figure| mean(a, figure).total_cmp(&mean(b, figure));
         let mut order: Vec<usize> = (0..self.settings.len()).collect();
-        order.sort_by(|&a, &b| compare(a, b, self.ranked_by).then_with(|| compare(a, b, WAIT)));
+        order.shared_sort_by(|&a, &b| compare(a, b, self.ranked_by).then_with(|| compare(a, b, WAIT)));
         order
     }
 

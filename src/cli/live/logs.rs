@@ -13,6 +13,7 @@ use crate::cli::output;
 use crate::cli::selection::RunChoice;
 use crate::engine::model::event::{Event, Process};
 use crate::engine::model::run::Source;
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::wording::counted;
 use crate::live::run::LiveRun;
 use crate::live::{OpenRun, queues};
@@ -163,7 +164,7 @@ impl FindVersions {
                 processes.push((record.at, *process));
             }
         })?;
-        processes.sort();
+        processes.shared_sort();
         let processes: Vec<Process> = processes.into_iter().map(|(_, process)| process).collect();
         let report = version_report(&processes);
         if let Some(path) = &self.write_report {

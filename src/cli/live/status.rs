@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::cli::output;
 use crate::cli::selection::RunChoice;
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::wording::counted;
 use crate::live::inspect::WorkerStatus;
 use crate::live::{OpenRun, inspect};
@@ -93,7 +94,7 @@ impl Status {
         if ended.is_empty() {
             return Ok(());
         }
-        ended.sort_by_key(|worker| worker.ended);
+        ended.shared_sort_by_key(|worker| worker.ended);
         let latest = &ended[ended.len().saturating_sub(MOST_ENDED_SHOWN)..];
         let part = if latest.len() < ended.len() { format!("; the latest {}", latest.len()) } else { String::new() };
         output::line(worker_table(&format!("{} ended{part}", counted(ended.len() as u64, "worker")), latest))

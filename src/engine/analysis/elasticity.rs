@@ -11,6 +11,7 @@ use super::history::{Attempt, JobState, Strike, Worker};
 use super::series::Series;
 use crate::engine::model::event::{Outcome, StepKind};
 use crate::engine::model::run::RunInfo;
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::{Span, Time};
 use crate::engine::workload::fault::Effect;
 
@@ -209,7 +210,7 @@ fn setbacks(info: &RunInfo, history: &History, supply: &Series) -> Vec<Setback> 
         })
     };
     let mut setbacks: Vec<Setback> = history.faults.iter().filter_map(setback).collect();
-    setbacks.sort_by_key(|setback| setback.at);
+    setbacks.shared_sort_by_key(|setback| setback.at);
     setbacks
 }
 
@@ -250,7 +251,7 @@ fn faults(history: &History, setbacks: Vec<Setback>) -> Vec<Fault> {
         Fault { kind: StepKind::KillController, at_s: at.seconds(), workers: 0, recovery_s }
     });
     let mut faults: Vec<Fault> = by_step.into_values().chain(controller_kills).collect();
-    faults.sort_by(|a, b| a.at_s.total_cmp(&b.at_s));
+    faults.shared_sort_by(|a, b| a.at_s.total_cmp(&b.at_s));
     faults
 }
 

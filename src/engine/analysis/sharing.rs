@@ -11,6 +11,7 @@ use super::series::Series;
 use super::waits::Waits;
 use crate::engine::model::cluster::{Cluster, NO_USER, NODES};
 use crate::engine::model::event::Outcome;
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::{Span, Time};
 
 /// A `Series` counts in whole numbers, so shares over time are in these parts of the cluster.
@@ -201,7 +202,7 @@ impl Sharing {
     /// The `most` users who ran the most work, the busiest first.
     pub fn busiest(&self, most: usize) -> Vec<(&String, &UserFigures)> {
         let mut users: Vec<_> = self.users.iter().collect();
-        users.sort_by(|a, b| b.1.work_s.total_cmp(&a.1.work_s));
+        users.shared_sort_by(|a, b| b.1.work_s.total_cmp(&a.1.work_s));
         users.truncate(most);
         users
     }

@@ -10,6 +10,7 @@ pub mod limits;
 pub mod random;
 pub mod resources;
 pub mod run;
+pub mod sorting;
 mod time;
 pub mod trace;
 pub mod wording;

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::listing::Listed;
 use super::values::MIB;
 use super::{listing, values};
+use crate::engine::model::sorting::SharedSort;
 
 /// Only this style of format has the allocated memory. The widths leave room for any host name.
 pub(super) const FORMAT: &str =
@@ -60,7 +61,7 @@ pub fn parse(text: &str) -> Result<Listed<Node>> {
             reason: row.get(&["REASON"]).to_owned(),
         })
     })?;
-    listed.rows.sort_by(|a, b| a.name.cmp(&b.name));
+    listed.rows.shared_sort_by(|a, b| a.name.cmp(&b.name));
     listed.rows.dedup_by(|again, node| {
         let same = again.name == node.name;
         if same {

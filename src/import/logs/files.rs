@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{MOST_RECORDS, RECORDS_BETWEEN_CHECKS};
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::wording::counted;
 use crate::sys::exit::{Exit, OrExit};
 use crate::sys::textfile::Lines;
@@ -41,7 +42,7 @@ pub(super) fn files_in(path: &Path) -> Result<Vec<PathBuf>> {
             files.extend(files_in(&entry.path())?);
         }
     }
-    files.sort();
+    files.shared_sort();
     Ok(files)
 }
 

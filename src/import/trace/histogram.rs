@@ -9,6 +9,7 @@ use super::cells::{duration_in, seconds_in, unit_name, unit_of, with_decimal_poi
 use super::curve::Source;
 use super::{Options, Purpose, curve, rows};
 use crate::engine::model::Span;
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::trace::Trace;
 use crate::engine::model::trace::curve::Curve;
 use crate::hpc::slurm;
@@ -185,7 +186,7 @@ fn tabled(text: &str, origin: &str, options: &Options) -> Result<Option<Vec<Buck
 /// The series of one metric, such as those of each pod, count different jobs of one kind.
 fn add_up(buckets: &[Bucket]) -> Result<Histogram> {
     let mut metrics = Vec::from_iter(buckets.iter().map(|bucket| metric(&bucket.series)));
-    metrics.sort_unstable();
+    metrics.shared_sort();
     metrics.dedup();
     if metrics.len() > 1 {
         bail!("it has {} histograms: {}; choose one with FILE#NAME", metrics.len(), curve::listed(metrics.into_iter()));

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::Selection;
+use crate::engine::model::sorting::SharedSort;
 use crate::hpc::slurm::sinfo::Node;
 use crate::hpc::slurm::squeue::QueuedJob;
 use crate::hpc::slurm::{JobRef, State, hostlist};
@@ -42,7 +43,7 @@ pub fn idle_nodes(nodes: &[Node], jobs: &[QueuedJob], selection: &Selection) -> 
         })
     };
     let mut worst: Vec<IdleNode> = nodes.iter().filter(in_partition).filter_map(idle).collect();
-    worst.sort_by(|a, b| a.name.cmp(&b.name));
+    worst.shared_sort_by(|a, b| a.name.cmp(&b.name));
     for job in jobs.iter().filter(|job| job.state == State::Running && admits(&selection.users, &job.user)) {
         for name in hostlist::expand(&job.node_list) {
             if let Ok(place) = worst.binary_search_by(|node| node.name.cmp(&name)) {
@@ -52,7 +53,7 @@ pub fn idle_nodes(nodes: &[Node], jobs: &[QueuedJob], selection: &Selection) -> 
         }
     }
     worst.retain(|node| selection.users.is_empty() || jobs.is_empty() || !node.jobs.is_empty());
-    worst.sort_by(|a, b| b.idle_cpus.total_cmp(&a.idle_cpus));
+    worst.shared_sort_by(|a, b| b.idle_cpus.total_cmp(&a.idle_cpus));
     worst.truncate(selection.top);
     worst
 }

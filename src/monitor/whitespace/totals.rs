@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::cause::Kind;
 use super::job::Usage;
 use super::ratio;
+use crate::engine::model::sorting::SharedSort;
 
 /// Over all selected jobs, not only those listed. CPU figures cover the jobs whose usage is known.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -98,7 +99,7 @@ impl Groups {
         let mut groups: Vec<Group> = self.0.into_iter().map(group).collect();
         let wasted = |group: &Group| group.totals.wasted_cpu_s.unwrap_or(-1.0);
         let unmeasured = |group: &Group| group.totals.unmeasured_cpu_s;
-        groups.sort_by(|a, b| {
+        groups.shared_sort_by(|a, b| {
             wasted(b)
                 .total_cmp(&wasted(a))
                 .then(unmeasured(b).total_cmp(&unmeasured(a)))

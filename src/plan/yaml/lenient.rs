@@ -2,7 +2,7 @@
 //! `KILL` as the choice `kill`.
 
 use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
-use serde::de::{Deserializer, Error as _, IntoDeserializer, Visitor};
+use serde::de::{Deserializer, Error as _, Expected, IntoDeserializer, Unexpected, Visitor};
 use serde_yaml::{Error, Value};
 
 pub struct Lenient(pub Value);
@@ -33,6 +33,40 @@ impl Lenient {
             other => other,
         }
     }
+
+    fn items(self, wanted: &dyn Expected) -> Result<Vec<Self>, Error> {
+        match self.0 {
+            Value::Null => Ok(Vec::new()),
+            Value::Sequence(items) => Ok(items.into_iter().map(Self).collect()),
+            Value::Tagged(section) => Self(section.value).items(wanted),
+            _ => Err(self.is_not(wanted)),
+        }
+    }
+
+    fn fields(self, wanted: &dyn Expected) -> Result<Vec<(Self, Self)>, Error> {
+        match self.0 {
+            Value::Null => Ok(Vec::new()),
+            Value::Mapping(fields) => Ok(fields.into_iter().map(|(key, value)| (Self(key), Self(value))).collect()),
+            Value::Tagged(section) => Self(section.value).fields(wanted),
+            _ => Err(self.is_not(wanted)),
+        }
+    }
+
+    fn is_not(&self, wanted: &dyn Expected) -> Error {
+        let found = match &self.0 {
+            Value::Null => Unexpected::Unit,
+            Value::Bool(truth) => Unexpected::Bool(*truth),
+            Value::Number(number) => {
+                let whole = number.as_u64().map(Unexpected::Unsigned).or(number.as_i64().map(Unexpected::Signed));
+                whole.unwrap_or(Unexpected::Float(number.as_f64().unwrap_or(f64::NAN)))
+            }
+            Value::String(text) => Unexpected::Str(text),
+            Value::Sequence(_) => Unexpected::Seq,
+            Value::Mapping(_) => Unexpected::Map,
+            Value::Tagged(_) => Unexpected::Enum,
+        };
+        Error::invalid_type(found, wanted)
+    }
 }
 
 impl IntoDeserializer<'_, Error> for Lenient {
@@ -62,23 +96,27 @@ impl<'de> Deserializer<'de> for Lenient {
 
     serde::forward_to_deserialize_any!(bytes byte_buf unit unit_struct tuple tuple_struct ignored_any);
 
+    // A visitor is never handed to `Value` for a list or a mapping, as it would then be compiled for both kinds.
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         match self.0 {
-            Value::Sequence(items) => SeqDeserializer::new(items.into_iter().map(Self)).deserialize_any(visitor),
-            Value::Mapping(fields) => {
-                let fields = fields.into_iter().map(|(key, value)| (Self(key), Self(value)));
-                MapDeserializer::new(fields).deserialize_any(visitor)
-            }
-            other => other.deserialize_any(visitor),
+            Value::Null => visitor.visit_unit(),
+            Value::Bool(truth) => visitor.visit_bool(truth),
+            Value::Number(number) => number.deserialize_any(visitor),
+            Value::String(text) => visitor.visit_string(text),
+            Value::Sequence(_) => self.deserialize_seq(visitor),
+            Value::Mapping(_) => self.deserialize_map(visitor),
+            Value::Tagged(section) => visitor.visit_enum(*section),
         }
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        if self.0.is_sequence() { self.deserialize_any(visitor) } else { self.0.deserialize_seq(visitor) }
+        SeqDeserializer::new(self.items(&visitor)?.into_iter()).deserialize_any(visitor)
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        if self.0.is_mapping() { self.deserialize_any(visitor) } else { self.0.deserialize_map(visitor) }
+        let mut fields = MapDeserializer::new(self.fields(&visitor)?.into_iter());
+        let value = visitor.visit_map(&mut fields)?;
+        fields.end().map(|()| value)
     }
 
     fn deserialize_struct<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Error> {
@@ -94,17 +132,18 @@ impl<'de> Deserializer<'de> for Lenient {
     }
 
     fn deserialize_enum<V: Visitor<'de>>(self, _: &str, choices: &[&str], visitor: V) -> Result<V::Value, Error> {
-        let choice = |word: &str| {
-            let plain = |word: &str| word.trim().to_lowercase().replace('_', "-");
-            choices.iter().find(|choice| plain(choice) == plain(word)).map_or(word, |choice| choice).to_owned()
-        };
         match self.0 {
-            Value::String(word) => visitor.visit_enum(choice(&word).into_deserializer()),
+            Value::String(word) => visitor.visit_enum(choice(&word, choices).into_deserializer()),
             Value::Tagged(section) => {
-                let entry = (choice(section.tag.to_string().trim_start_matches('!')), Self(section.value));
+                let entry = (choice(section.tag.to_string().trim_start_matches('!'), choices), Self(section.value));
                 visitor.visit_enum(MapAccessDeserializer::new(MapDeserializer::new([entry].into_iter())))
             }
             _ => Err(Error::custom(format!("write one of `{}`", choices.join("`, `")))),
         }
     }
+}
+
+fn choice(word: &str, choices: &[&str]) -> String {
+    let plain = |word: &str| word.trim().to_lowercase().replace('_', "-");
+    choices.iter().find(|choice| plain(choice) == plain(word)).map_or(word, |choice| choice).to_owned()
 }

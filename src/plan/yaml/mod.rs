@@ -19,6 +19,7 @@ use serde_yaml::{Mapping, Value};
 
 use self::lenient::Lenient;
 use crate::engine::model::format::Format;
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::wording::suggestion;
 
 /// A parsed file that remembers its text, so that later checks can point at a line too.
@@ -85,7 +86,7 @@ impl Document {
         let mut root = self.root.clone();
         // Inner sections first, while the paths to them still hold.
         let mut typed = typed.to_vec();
-        typed.sort_by_key(|(path, _)| std::cmp::Reverse(path.len()));
+        typed.shared_sort_by_key(|(path, _)| std::cmp::Reverse(path.len()));
         for (path, default) in typed {
             tag_sections(&mut root, &path.split('.').collect::<Vec<_>>(), default);
         }

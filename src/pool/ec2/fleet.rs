@@ -15,6 +15,7 @@ use super::launch_intents::{CONSISTENCY, Entry, INTENTS_DIR, Intent, LaunchInten
 use super::model::{LAUNCH_TAG, OWNER_TAG, REQUESTED_TAG, RUN_ID_TAG, RUN_TAG, Resource, SERVICE_TAG, Tags};
 use super::sweep::Scope;
 use super::{sweep, user_data};
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::{Span, Time};
 use crate::plan::pool::ec2::Ec2Plan;
 use crate::pool::access::Access;
@@ -119,7 +120,7 @@ impl Fleet {
             unlisted.map(|(intent, id)| Resource { id: id.clone(), tags: self.tags(intent), ..Resource::default() });
         let listed = described.values().filter(|one| !one.is_going() && !records.terminated.contains(&one.id));
         let mut living: Vec<Resource> = listed.cloned().chain(unlisted).collect();
-        living.sort_by_cached_key(|instance| (instance.requested(), instance.id.clone()));
+        living.shared_sort_by_key(|instance| (instance.requested(), instance.id.clone()));
         living
     }
 

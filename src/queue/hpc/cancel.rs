@@ -6,6 +6,7 @@ use super::cluster::Cluster;
 use super::collector::arrays_of;
 use super::system::{Phase, Sighting};
 use crate::engine::model::Span;
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::wording::counted;
 use crate::sys::clock;
 
@@ -43,7 +44,7 @@ pub async fn cancel_jobs(cluster: &Cluster) -> Result<Vec<String>> {
 
 fn describe(cluster: &Cluster, mut jobs: Vec<Sighting>, refusal: Option<anyhow::Error>) -> Vec<String> {
     let cause = refusal.map(|error| format!(" ({error:#})")).unwrap_or_default();
-    jobs.sort_by_key(|job| job.number);
+    jobs.shared_sort_by_key(|job| job.number);
     let line = |members: &[Sighting]| {
         let (count, system) = (counted(members.len() as u64, "job"), cluster.name());
         format!("{count} under {system}'s id {}{cause}", members[0].number)

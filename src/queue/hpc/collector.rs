@@ -17,6 +17,7 @@ use super::node_owners::NodeOwners;
 use super::poll::Poll;
 use super::system::{Array, Ending, Phase, Sighting, Site};
 use crate::engine::model::event::Outcome;
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::{Span, Time, WorkerId};
 use crate::store::log_reader::LogReader;
 use crate::sys::clock;
@@ -200,7 +201,7 @@ impl Collector {
         let is_lost = |&(_, &since): &(&JobKey, &Time)| now - since > cluster.plan.lost_after;
         let mut lost: Vec<(JobKey, Time)> =
             self.missing.iter().filter(is_lost).map(|(&job, &since)| (job, since)).collect();
-        lost.sort_unstable();
+        lost.shared_sort();
         self.is_searching = lost.len() < self.missing.len();
         lost.iter().for_each(|&(job, since)| self.logged.close(job, None, since, Outcome::Unknown));
         !lost.is_empty()

@@ -6,6 +6,7 @@ use tokio::sync::OnceCell;
 
 use super::labels::{ArrayName, Tag};
 use super::system::{Array, Attempt, BatchSystem, Dialect, Ending, Node, Phase, Request, Sighting, Site};
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::{Span, Time};
 use crate::hpc::slurm::submit::Task;
 use crate::hpc::slurm::{Slurm, State};
@@ -186,7 +187,7 @@ impl BatchSystem for SlurmSystem {
             }
         }
         let mut past: Vec<Sighting> = tasks.iter().flat_map(sightings).collect();
-        past.sort_by_key(|job| (job.job(), job.attempt.as_ref().map_or(Time::NEVER, |attempt| attempt.start)));
+        past.shared_sort_by_key(|job| (job.job(), job.attempt.as_ref().map_or(Time::NEVER, |attempt| attempt.start)));
         Ok(past)
     }
 

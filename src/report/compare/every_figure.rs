@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{ABSENT, Entry, against, columns, row};
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::wording::number;
 use crate::report::table::Table;
 
@@ -29,7 +30,7 @@ fn flatten(path: String, value: &Value, figures: &mut Vec<(String, f64)>) {
         Value::Object(fields) => {
             let mut fields: Vec<_> = fields.iter().filter(|(name, _)| *name != "users").collect();
             let order = ["submitted", "started", "completed", "launched", "mean", "p50", "p95", "p99"];
-            fields.sort_by_key(|(name, _)| order.iter().position(|first| first == name).unwrap_or(order.len()));
+            fields.shared_sort_by_key(|(name, _)| order.iter().position(|first| first == name).unwrap_or(order.len()));
             fields.into_iter().for_each(|(name, field)| flatten(format!("{path}.{name}"), field, figures));
         }
         _ => {}
@@ -66,7 +67,7 @@ pub fn table(entries: &[Entry]) -> Result<Table> {
         push(&path, against(&values, number));
     }
     let mut checks: Vec<&str> = summaries().flat_map(|summary| &summary.checks).map(|check| check.name).collect();
-    checks.sort_unstable();
+    checks.shared_sort();
     checks.dedup();
     for name in checks {
         let verdicts = summaries().map(|summary| summary.checks.iter().find(|check| check.name == name));

@@ -17,6 +17,7 @@ use super::heading::heading;
 use super::table::Table;
 use crate::engine::analysis::{History, Summary};
 use crate::engine::model::run::RunInfo;
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::workload::Workload;
 use crate::plan::masking::Masking;
 use crate::sys::secret::redact;
@@ -78,7 +79,7 @@ pub fn page(entries: &[Entry], masking: Masking) -> Result<String> {
         graphs.map(move |graph| (graph, entry))
     });
     let mut own_graphs: Vec<_> = own_graphs.collect();
-    own_graphs.sort_by_key(|&(graph, _)| graph as u8);
+    own_graphs.shared_sort_by_key(|&(graph, _)| graph as u8);
     let own_graphs = own_graphs.into_iter().map(|(graph, entry)| graph.draw(&entry.info, &entry.history).svg());
     let page = Page {
         own_graphs: own_graphs.collect(),

@@ -10,6 +10,7 @@ use crate::engine::analysis::waits::Waits;
 use crate::engine::analysis::{Summary, metrics};
 use crate::engine::model::Span;
 use crate::engine::model::run::Source;
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::wording::duration;
 use crate::plan::masking::Masking;
 use crate::plan::settings::Assignment;
@@ -110,7 +111,7 @@ fn users(entries: &[Entry]) -> Table {
         }
     }
     let mut waits: Vec<_> = waits.into_iter().collect();
-    waits.sort_by_key(|(_, runs)| std::cmp::Reverse(runs.iter().map(Vec::len).max()));
+    waits.shared_sort_by_key(|(_, runs)| std::cmp::Reverse(runs.iter().map(Vec::len).max()));
     let which = if waits.len() > MOST_USERS {
         format!("the {MOST_USERS} users with the most jobs")
     } else {

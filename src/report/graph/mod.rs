@@ -25,6 +25,7 @@ use crate::engine::model::Time;
 use crate::engine::model::event::StepKind;
 use crate::engine::model::limits::Limits;
 use crate::engine::model::run::RunInfo;
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::workload::fault;
 use crate::engine::workload::fault::{Definition, Mark, Tone};
 
@@ -77,7 +78,7 @@ impl Graph {
             Self::Controller => !history.outages.is_empty(),
             _ => true,
         });
-        graphs.sort_by_key(|graph| match graph {
+        graphs.shared_sort_by_key(|graph| match graph {
             Self::Utilization | Self::Gantt | Self::Share => 0,
             Self::StackedVms | Self::Waits | Self::SupplyDemand | Self::Timeline => 1,
             Self::JobTts | Self::JobRate | Self::NodeInfo | Self::Controller => 2,

@@ -6,6 +6,7 @@ use crate::engine::analysis::sharing::Resources;
 use crate::engine::analysis::{History, sharing};
 use crate::engine::model::cluster::{NO_USER, NODES};
 use crate::engine::model::event::Outcome;
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::wording::counted;
 use crate::report::chart::{Axis, Color, Figure, Layer, Panel};
 
@@ -21,7 +22,7 @@ pub(super) fn share(history: &History) -> Figure {
     };
     let mut named: Vec<&str> = sharing.busiest(MOST_AREAS).into_iter().map(|(name, _)| name.as_str()).collect();
     // So that a user keeps one colour in the runs of a trace.
-    named.sort_unstable();
+    named.shared_sort();
     let owner = |job: &Job| history.user_of(job).unwrap_or(NO_USER);
     let others = counted((sharing.users.len() - named.len()) as u64, "other user");
     let evicted = || history.attempts.iter().filter(|attempt| attempt.outcome == Outcome::Evicted);

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use super::{figure, percent, shown, size};
 use crate::engine::model::Span;
+use crate::engine::model::sorting::SharedSort;
 use crate::hpc::slurm::sdiag::{Diagnostics, Rpc};
 use crate::monitor::sample::{JobCounts, NodeUsage, Probe, Resource, Sample};
 use crate::report::table::Table;
@@ -45,7 +46,7 @@ fn schedulers(sdiag: &Diagnostics) -> Table {
 fn callers(rpcs: &[Rpc]) -> Table {
     let mut table = Table::new("Users who take most of the controller's time", &["User", "Calls", "Seconds"]);
     let mut rpcs: Vec<&Rpc> = rpcs.iter().collect();
-    rpcs.sort_by_key(|rpc| Reverse(rpc.total_us));
+    rpcs.shared_sort_by_key(|rpc| Reverse(rpc.total_us));
     for rpc in rpcs.into_iter().take(MOST_ROWS) {
         table.push([rpc.name.clone(), rpc.count.to_string(), figure(Some(rpc.total_us as f64 / 1e6))]);
     }

@@ -1,5 +1,6 @@
 //! The rounds of the offers benchmark.
 
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::wording::{counted, number};
 use crate::engine::sched::sharing::offers::benchmark::{Round, Scenario};
 use crate::report::chart::{Axis, Color, Figure, Layer, Panel};
@@ -21,7 +22,7 @@ fn size(scenario: &Scenario) -> String {
 
 pub fn conclusion(scenario: &Scenario, rounds: &[Round]) -> String {
     let mut times: Vec<f64> = rounds.iter().filter(|round| round.offers > 0).map(|round| round.seconds).collect();
-    times.sort_by(f64::total_cmp);
+    times.shared_sort_by(f64::total_cmp);
     let offering = format!("{}: {} of {} rounds made offers", size(scenario), times.len(), rounds.len());
     match times.get(times.len() / 2) {
         Some(median) => format!("{offering}, in a median of {} ms", number(median * 1e3)),

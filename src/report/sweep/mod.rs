@@ -12,6 +12,7 @@ pub use self::plot::plot;
 use super::table::Table;
 use crate::engine::analysis::confidence::Estimate;
 use crate::engine::analysis::verdict::Verdict;
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::wording::{UNKNOWN, counted, number, percent, printable};
 use crate::plan::settings::{Assignment, describe};
 use crate::study::sweep::{FIGURES, Setting, Sweep, WAIT};
@@ -59,7 +60,7 @@ fn table(sweep: &Sweep) -> Table {
     let mut title = format!("{}, cheapest first", counted(shown.len() as u64, "setting"));
     if shown.len() > MOST_ROWS {
         let mut by_interest = shown.clone();
-        by_interest.sort_by_key(|&index| {
+        by_interest.shared_sort_by_key(|&index| {
             let setting = &sweep.settings[index];
             (Some(index) != sweep.cheapest, !setting.pareto, setting.verdict)
         });
@@ -87,7 +88,7 @@ fn table(sweep: &Sweep) -> Table {
 
 fn notes(sweep: &Sweep) -> Table {
     let mut notes: Vec<&String> = sweep.settings.iter().flat_map(|setting| &setting.notes).collect();
-    notes.sort();
+    notes.shared_sort();
     notes.dedup();
     let mut table = Table::new("Notes", &[]);
     if let Some(refusal) = sweep.skipped.first() {

@@ -4,6 +4,7 @@ use super::{pick, short_keys};
 use crate::engine::analysis::confidence::Estimate;
 use crate::engine::analysis::verdict::Verdict;
 use crate::engine::model::Span;
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::wording::counted;
 use crate::plan::settings::Assignment;
 use crate::report::chart::{Axis, Color, Figure, Layer, Panel, Rect};
@@ -40,7 +41,7 @@ pub fn plot(sweep: &Sweep) -> Figure {
     let others = sweep.by_cost().into_iter().filter(|&index| Some(index) != sweep.cheapest);
     let mut labelled: Vec<&Setting> = others.map(|index| &sweep.settings[index]).collect();
     labelled.retain(|setting| setting.pareto || sweep.settings.len() <= ALL_LABELLED);
-    labelled.sort_by_key(|setting| !setting.pareto);
+    labelled.shared_sort_by_key(|setting| !setting.pareto);
     let panel = Panel::new(Axis::seconds("95th percentile of the wait")).height(400.0).layers([
         Layer::error_bars(Color::GREY.tint(0.5), bars),
         Layer::error_bars(Color::RED.tint(0.35), worst_seeds.iter().cloned()),

@@ -6,6 +6,7 @@ use super::HistoryBuilder;
 use crate::engine::analysis::history::{History, Strike};
 use crate::engine::model::Time;
 use crate::engine::model::event::StepKind;
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::workload::fault;
 use crate::engine::workload::fault::Effect;
 
@@ -21,7 +22,7 @@ impl HistoryBuilder {
             (Effect::StopController, at..outage.map_or(at, |outage| outage.end.max(at)), None)
         });
         let mut felt: Vec<Felt> = on_workers(history).chain(shortages).chain(controller_kills).collect();
-        felt.sort_by_key(|(_, time, _)| time.start);
+        felt.shared_sort_by_key(|(_, time, _)| time.start);
 
         let steps = history.steps.iter().filter(|step| step.kind != StepKind::Submit);
         let mut steps: Vec<(u8, Time)> = steps.map(|step| (step.kind as u8, step.planned)).collect();

@@ -11,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::history::{Attempt, History, Job, JobState, Step, Worker};
 use crate::engine::model::event::{AttemptKey, EndCause, Event, EventSink, Outcome, Submission, Ticket};
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::{JobId, Span, Time, WorkerId};
 
 type Key = (JobId, Option<u32>, u32);
@@ -264,7 +265,7 @@ impl HistoryBuilder {
         self.find_outages();
         self.settle_steps();
         self.list_faults();
-        self.history.processes.sort();
+        self.history.processes.shared_sort();
         self.history
     }
 

@@ -3,10 +3,11 @@
 use super::{ControllerChange, HistoryBuilder};
 use crate::engine::analysis::history::{Outage, Worker};
 use crate::engine::model::Time;
+use crate::engine::model::sorting::SharedSort;
 
 impl HistoryBuilder {
     pub(super) fn find_pauses(&mut self) {
-        self.pause_changes.sort_unstable();
+        self.pause_changes.shared_sort();
         let horizon = self.history.horizon;
         for &(index, at, paused) in &self.pause_changes {
             let worker = &mut self.history.workers[index as usize];
@@ -40,7 +41,7 @@ impl HistoryBuilder {
     }
 
     pub(super) fn find_outages(&mut self) {
-        self.controller_changes.sort_unstable();
+        self.controller_changes.shared_sort();
         self.history.controller_starts.sort_unstable();
         let mut down_since = None;
         for &(at, change) in &self.controller_changes {

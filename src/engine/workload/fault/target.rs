@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::fmt;
 
 use crate::engine::model::random::Draw;
+use crate::engine::model::sorting::SharedSort;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Target {
@@ -59,7 +60,7 @@ impl Target {
                     living.swap(place, place + offset as usize);
                 }
             }
-            Victims::Busiest => living.sort_by_key(|worker| Reverse(busy(worker))),
+            Victims::Busiest => living.shared_sort_by_key(|worker| Reverse(busy(worker))),
             Victims::Idle => living.retain(|worker| busy(worker) == 0),
         }
         living.truncate(count);

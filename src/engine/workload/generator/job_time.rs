@@ -5,6 +5,7 @@ use statrs::distribution::{ContinuousCDF, Normal};
 
 use crate::engine::model::Span;
 use crate::engine::model::distribution::Distribution;
+use crate::engine::model::sorting::SharedSort;
 
 /// Added before a logarithm is taken, so that a time may be 0.
 const TICK: f64 = 1e-6;
@@ -51,7 +52,7 @@ impl JobTime {
     pub fn of_percentiles(text: &str) -> Result<Self, String> {
         let parts = text.split([',', ';']).map(str::trim).filter(|part| !part.is_empty());
         let mut given = parts.map(percentile).collect::<Result<Vec<_>, _>>()?;
-        given.sort_by(|a, b| a.0.total_cmp(&b.0));
+        given.shared_sort_by(|a, b| a.0.total_cmp(&b.0));
         for [(share, time, name), (next_share, next_time, next)] in given.array_windows() {
             if share == next_share {
                 return Err(format!("{next} is given twice"));

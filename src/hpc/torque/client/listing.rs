@@ -3,6 +3,7 @@
 
 use anyhow::{Result, bail};
 
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::{Span, Time};
 use crate::hpc::torque::TorqueId;
 
@@ -75,7 +76,7 @@ pub(super) fn nodes(document: &str) -> Result<Vec<Node>> {
         let list = |tag: &str| field(element, tag).unwrap_or_default().split(',');
         let mut jobs: Vec<TorqueId> =
             list("jobs").filter_map(|slot| TorqueId::parse(slot.split_once('/')?.1)).collect();
-        jobs.sort_unstable();
+        jobs.shared_sort();
         jobs.dedup();
         Some(Node {
             name: field(element, "name")?.to_owned(),

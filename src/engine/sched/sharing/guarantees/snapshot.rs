@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use super::state::{ClusterState, Eviction};
 use super::{Job, Load, Utilization};
 use crate::engine::model::Time;
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::sched::sharing::Setup;
 
 /// The pass happens at time zero, so `job.submitted` is minus the uptime.
@@ -62,7 +63,7 @@ pub struct Outcome {
 
 /// Each job's `user` is an index into `users`, which are in order of name and all admitted by `setup`.
 pub fn run(setup: &Setup, users: &[String], mut jobs: Vec<NamedJob>) -> Result<Outcome, Misplaced> {
-    jobs.sort_by(|a, b| a.id.cmp(&b.id));
+    jobs.shared_sort_by(|a, b| a.id.cmp(&b.id));
     let guarantees = users.iter().map(|name| setup.user(name).guarantee);
     let mut cluster = ClusterState::new(setup.loads(), guarantees, jobs.iter().map(|named| named.job).collect());
     let misfit = |job: Job| setup.misfit_under_guarantees(job.task, job.tasks);
@@ -71,7 +72,7 @@ pub fn run(setup: &Setup, users: &[String], mut jobs: Vec<NamedJob>) -> Result<O
 
     let (mut were_running, pending): (Vec<usize>, Vec<usize>) = (0..jobs.len()).partition(|&job| jobs[job].running);
     // Known places first, and then the largest tasks, which are the hardest to fit.
-    were_running.sort_by_key(|&job| (jobs[job].nodes.is_empty(), Reverse(jobs[job].job.task)));
+    were_running.shared_sort_by_key(|&job| (jobs[job].nodes.is_empty(), Reverse(jobs[job].job.task)));
     for job in were_running {
         let resumed = invalid.get(&job).cloned().map_or_else(|| resume(&mut cluster, job, &jobs[job].nodes), Err);
         resumed.map_err(|cause| Misplaced { id: jobs[job].id.clone(), cause })?;
