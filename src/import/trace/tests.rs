@@ -189,8 +189,12 @@ fn a_size_is_used_or_named() {
     for size in
         "threads np ranks PEs hosts machines instances replicas workers num_threads mpiRanks nworkers".split(' ')
     {
-        let warnings = read(&format!("nodes,{size}"), "1,64", Unit::Cpus).unwrap().warnings;
-        assert!(warnings[0].contains("looks like a size"), "{size}");
+        let refusal = read(&format!("nodes,{size}"), "1,64", Unit::Cpus).unwrap_err();
+        assert!(refusal.contains(&format!("`{size}` looks like a size")), "{refusal}");
+        for (known, unit) in [("nodes,priority", Unit::Nodes), ("nodes,cpus", Unit::Cpus)] {
+            let warnings = read(&format!("{known},{size}"), "1,1,64", unit).unwrap().warnings;
+            assert!(warnings[0].contains("looks like a size"), "{size}");
+        }
     }
     assert!(read("nodes,ntasks", "1,8", Unit::Cpus).unwrap().warnings[0].contains("and not `ntasks`"));
     assert_eq!(read("nodes,cpu_time,TotalCPU,nodelist,requests", "1,5,5,n1,9", Unit::Nodes).unwrap().warnings, [""; 0]);

@@ -2,9 +2,11 @@
 
 use csv::StringRecord;
 
+use crate::engine::model::cluster::Unit;
 use crate::engine::model::resources::{CPU, MEMORY};
 use crate::engine::model::trace::{GPUS, Trace};
 use crate::import::trace::cells::{seconds_in, words};
+use crate::import::trace::{Options, Purpose};
 use crate::sys::textfile::excerpt;
 
 const MOST_COLUMNS: usize = 1000;
@@ -199,7 +201,8 @@ pub struct Headings(pub Vec<Option<Heading>>);
 
 impl Headings {
     /// Says on `trace` which columns it leaves unread.
-    pub fn read(row: &StringRecord, needs_jobs: bool, trace: &mut Trace) -> Result<Self, String> {
+    pub fn read(row: &StringRecord, options: &Options, trace: &mut Trace) -> Result<Self, String> {
+        let needs_jobs = options.purpose != Purpose::RunTimes;
         if row.len() > MOST_COLUMNS {
             return Err(format!("the header has more than the limit of {MOST_COLUMNS} columns"));
         }
@@ -242,6 +245,14 @@ impl Headings {
             let sizes = unread_sizes.iter().map(|name| format!("if `{name}` is the size, call it `nodes` or `cpus`"));
             let problem = format!("there is no column `{}`; {EXPECTED}", missing.name());
             return Err(Vec::from_iter([problem].into_iter().chain(sizes).chain(ignored)).join("; "));
+        }
+        // Where the machine counts CPUs, a task would be taken for one CPU, and the column may say otherwise.
+        let counts_cpus = (options.unit == Unit::Cpus || options.has_cluster) && options.purpose != Purpose::Workload;
+        if let Some(name) = unread_sizes.first().filter(|_| counts_cpus && !headings.has(Column::Each(CPU))) {
+            return Err(format!(
+                "the column `{name}` looks like a size, and no other gives a job's CPUs; call it `cpus` if it counts \
+                 those of each task, or `ncpus` if the whole job's, or else remove it"
+            ));
         }
         trace.notes.extend(ignored);
         trace.warnings.extend(unread_sizes.iter().map(|name| {

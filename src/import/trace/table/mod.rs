@@ -79,8 +79,7 @@ pub fn read(mut lines: Lines<impl Read>, cleaner: &mut Cleaner) -> Result<()> {
     let (delimiter, origin) = (find_header(&mut lines)?, lines.origin().to_owned());
     let (mut rows, mut cells) = (Rows::new(lines, delimiter as u8), StringRecord::new());
     rows.read(&mut cells)?;
-    let needs_jobs = cleaner.options.purpose != Purpose::RunTimes;
-    let headings = Headings::read(&cells, needs_jobs, &mut cleaner.trace).map_err(|cause| rows.error(cause))?;
+    let headings = Headings::read(&cells, cleaner.options, &mut cleaner.trace).map_err(|cause| rows.error(cause))?;
     let is_log = [Column::Start, Column::End, Column::State].into_iter().any(|column| headings.has(column));
     let header = cells.clone();
     let mut table = Table {
