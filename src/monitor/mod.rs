@@ -7,4 +7,6 @@ pub mod period;
 pub mod probe;
 pub mod sample;
 pub mod sampler;
+pub mod saved;
+pub mod site;
 pub mod whitespace;

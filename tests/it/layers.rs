@@ -23,7 +23,7 @@ fn sources() -> Vec<(String, String)> {
     }
     let mut found = Vec::new();
     walk(Path::new(&shipped("src")), &mut found);
-    found.retain(|(name, _)| name.contains('/') || !["lib", "main"].contains(&name.as_str()));
+    found.retain(|(name, _)| name != "main");
     found
 }
 

@@ -1,27 +1,21 @@
 //! How to reach the cluster, or the saved output that stands in for it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 use jiff::tz::TimeZone;
 
 use super::flags::Given;
 use crate::cli::output;
 use crate::engine::model::Span;
-use crate::engine::model::wording::counted;
+use crate::hpc::slurm::Slurm;
 use crate::hpc::slurm::sinfo::Node;
 use crate::hpc::slurm::squeue::QueuedJob;
-use crate::hpc::slurm::{Listed, Slurm, sinfo, squeue};
+use crate::monitor::saved::{self, Saved};
 use crate::store::Home;
-use crate::sys::exit::{Exit, OrExit};
 use crate::sys::remote::{Shell, Ssh};
-use crate::sys::{memory, textfile};
 
-/// squeue prints about 120 MiB for a million jobs.
-const LARGEST_SAVED_MIB: u64 = 256;
-/// A job or a node, in a list that may have doubled its room.
-const BYTES_PER_LINE: u64 = 500;
 const USUAL_TIMEOUT: Span = Span::secs(60);
 
 #[derive(Args)]
@@ -98,25 +92,9 @@ pub struct SavedListings {
     sinfo: Option<PathBuf>,
 }
 
-pub fn read_saved<T>(path: &Path, program: &str, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-    let text = textfile::read(path, LARGEST_SAVED_MIB)?.replace("\r\n", "\n");
-    let text = if text.contains('\r') { text.replace('\r', "\n") } else { text };
-    memory::require(text.lines().count() as u64 * BYTES_PER_LINE, format_args!("reading {}", textfile::name(path)))?;
-    let parsed = parse(&text);
-    parsed.with_context(|| format!("cannot read {} as {program} output", path.display())).or_exit(Exit::Input)
-}
-
-fn read_listing<T>(path: &Path, program: &str, parse: impl FnOnce(&str) -> Result<Listed<T>>) -> Result<Vec<T>> {
-    let Listed { rows, bad_lines } = read_saved(path, program, parse)?;
-    if let Some(first) = bad_lines.first() {
-        let lines = counted(bad_lines.len() as u64, "unreadable line");
-        if rows.is_empty() {
-            let cause = format!("{lines} from line {first} on, and no other; is a column missing?");
-            return Err(Exit::Input.because(format!("cannot read {} as {program} output: {cause}", path.display())));
-        }
-        output::note(format_args!("warning: {}: {lines} skipped, from line {first} on", path.display()));
-    }
-    Ok(rows)
+fn warned<T>(saved: Saved<T>) -> Vec<T> {
+    saved.warning.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
+    saved.rows
 }
 
 impl SavedListings {
@@ -125,10 +103,10 @@ impl SavedListings {
     }
 
     pub fn jobs(&self, zone: &TimeZone) -> Result<Option<Vec<QueuedJob>>> {
-        self.squeue.as_ref().map(|path| read_listing(path, "squeue", |text| squeue::parse(text, zone))).transpose()
+        self.squeue.as_ref().map(|path| saved::jobs(path, zone).map(warned)).transpose()
     }
 
     pub fn nodes(&self) -> Result<Option<Vec<Node>>> {
-        self.sinfo.as_ref().map(|path| read_listing(path, "sinfo", sinfo::parse)).transpose()
+        self.sinfo.as_ref().map(|path| saved::nodes(path).map(warned)).transpose()
     }
 }

@@ -1,11 +1,10 @@
 //! Commands that watch a production Slurm cluster.
 
 mod cluster;
+mod contents;
 mod flags;
 mod marks;
 mod monitor;
-mod server;
-mod site;
 mod whitespace;
 
 use anyhow::Result;

@@ -9,19 +9,19 @@ use clap::{ArgGroup, Args, Subcommand};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::cluster::{Cluster, SavedListings, at_least_a_second, read_saved};
+use super::cluster::{Cluster, SavedListings, at_least_a_second};
+use super::contents::Contents;
 use super::flags::Given;
-use super::site::{Contents, Site};
-use super::{marks, server};
+use super::marks;
 use crate::cli::{block_on, output};
 use crate::engine::model::Span;
-use crate::hpc::slurm::sdiag;
 use crate::monitor::changes::USUAL_WINDOW;
 use crate::monitor::history::History;
-use crate::monitor::period;
 use crate::monitor::probe::Prober;
 use crate::monitor::sample::{JobCounts, NodeUsage, Sample};
 use crate::monitor::sampler::{Newest, Sampler};
+use crate::monitor::site::{Site, server};
+use crate::monitor::{period, saved};
 use crate::report::monitor as render;
 use crate::sys::clock;
 use crate::sys::exit::Exit;
@@ -224,12 +224,18 @@ impl Arguments {
 
     fn site(&self, contents: Contents) -> Result<Site> {
         contents.check()?;
-        Ok(Site { history: self.history_path()?, slurm: self.cluster.slurm(), zone: self.cluster.zone(), contents })
+        Ok(Site {
+            history: self.history_path()?,
+            slurm: self.cluster.slurm(),
+            zone: self.cluster.zone(),
+            has_whitespace: contents.asks_slurm(),
+            shows_scripts: contents.scripts,
+        })
     }
 
     fn saved_sample(&self) -> Result<Option<Sample>> {
         let zone = self.cluster.zone();
-        let sdiag = self.sdiag.as_ref().map(|path| read_saved(path, "sdiag", |text| sdiag::parse(text, &zone)));
+        let sdiag = self.sdiag.as_ref().map(|path| saved::diagnostics(path, &zone));
         let sample = Sample {
             sdiag: sdiag.transpose()?,
             jobs: self.listings.jobs(&zone)?.as_deref().map(JobCounts::of),

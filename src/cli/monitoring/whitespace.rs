@@ -8,12 +8,12 @@ use jiff::tz::TimeZone;
 
 use super::cluster::{Cluster, SavedListings};
 use super::flags::Given;
-use super::site::publish;
 use crate::cli::{block_on, output};
 use crate::engine::model::wording::{printable_lines, suggestion};
 use crate::hpc::slurm::State;
 use crate::hpc::slurm::sacct::{COMMAND, Reader};
 use crate::monitor::period::Period;
+use crate::monitor::site::publish;
 use crate::monitor::whitespace;
 use crate::monitor::whitespace::{Report, Selection, live};
 use crate::report::monitor::pages;

@@ -1,15 +1,15 @@
 //! Makes any of the monitor's pages, for the server and for a folder alike.
 
+pub mod server;
+
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use clap::Args;
 use jiff::tz::TimeZone;
 
-use super::flags::Given;
 use crate::engine::model::Time;
 use crate::hpc::slurm::Slurm;
 use crate::monitor::history::History;
@@ -20,71 +20,32 @@ use crate::report::monitor::pages;
 use crate::report::monitor::pages::{Frame, Page};
 use crate::sys::clock;
 
-#[derive(Args, Clone, Copy)]
-pub struct Contents {
-    /// Leave out the whitespace reports, and never run sacct
-    #[arg(long)]
-    no_whitespace: bool,
-    /// Show users' job scripts, which may hold secrets, in the whitespace reports
-    #[arg(long)]
-    pub scripts: bool,
-    /// Leave users' job scripts out, as is the default
-    #[arg(long)]
-    no_scripts: bool,
-}
-
-impl Contents {
-    pub fn given(self) -> Given {
-        Given::of([
-            ("--no-whitespace", self.no_whitespace),
-            ("--scripts", self.scripts),
-            ("--no-scripts", self.no_scripts),
-        ])
-    }
-
-    /// The flags may stand before and after `pages`.
-    pub fn and(self, other: Self) -> Self {
-        Self {
-            no_whitespace: self.no_whitespace || other.no_whitespace,
-            scripts: self.scripts || other.scripts,
-            no_scripts: self.no_scripts || other.no_scripts,
-        }
-    }
-
-    pub fn asks_slurm(self) -> bool {
-        !self.no_whitespace
-    }
-
-    pub fn check(self) -> Result<()> {
-        let other = if self.no_scripts { "with --no-scripts" } else { "with --no-whitespace" };
-        Given::of([("--scripts", self.scripts && (self.no_scripts || self.no_whitespace))]).refuse(other)
-    }
-}
-
 pub struct Site {
     pub history: PathBuf,
     pub slurm: Slurm,
     pub zone: TimeZone,
-    pub contents: Contents,
+    pub has_whitespace: bool,
+    /// Users' job scripts may hold secrets.
+    pub shows_scripts: bool,
 }
 
-pub struct Made {
-    pub html: String,
+struct Made {
+    html: String,
     /// Why the page holds no report.
-    pub failure: Option<anyhow::Error>,
+    failure: Option<anyhow::Error>,
 }
 
-pub fn needs_accounting(page: Page) -> bool {
+fn needs_accounting(page: Page) -> bool {
     matches!(page, Page::WhitespaceYesterday | Page::WhitespaceToday)
 }
 
 impl Site {
-    pub fn pages(&self) -> Vec<Page> {
-        Page::all().filter(|page| !(self.contents.no_whitespace && needs_accounting(*page))).collect()
+    fn pages(&self) -> Vec<Page> {
+        Page::all().filter(|page| self.has_whitespace || !needs_accounting(*page)).collect()
     }
 
     /// Plots end at `until`.
-    pub async fn make(&self, page: Page, until: Time) -> Result<Made> {
+    async fn make(&self, page: Page, until: Time) -> Result<Made> {
         let frame = Frame { pages: self.pages(), current: page, zone: self.zone.clone() };
         let path = self.history.clone();
         // Drawing takes long enough to make a sample late, so it has a thread of its own.
@@ -106,7 +67,7 @@ impl Site {
     async fn whitespace(&self, frame: &Frame, period: Period) -> Result<Made> {
         let selection =
             Selection { period, finished: true, top: Selection::USUAL_TOP, keep_details: true, ..Selection::default() };
-        Ok(match live::report(&self.slurm, selection, self.contents.scripts).await {
+        Ok(match live::report(&self.slurm, selection, self.shows_scripts).await {
             Ok(report) => Made { html: pages::whitespace(frame, &report)?, failure: None },
             Err(error) => Made { html: pages::no_whitespace(frame, &error)?, failure: Some(error) },
         })

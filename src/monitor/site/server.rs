@@ -14,7 +14,7 @@ use axum::routing::get;
 use tokio::net::TcpListener;
 use tokio::sync::Mutex;
 
-use super::site::{Site, needs_accounting};
+use super::{Site, needs_accounting};
 use crate::engine::model::{Span, Time};
 use crate::monitor::sampler::Newest;
 use crate::report::monitor::metrics;
