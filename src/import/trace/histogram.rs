@@ -61,7 +61,7 @@ fn parse(text: &str, origin: &str, wanted: Option<&str>, options: &Options) -> R
     let mut buckets = if is_answer {
         of_curves(text, origin, options)?
     } else if text.lines().any(is_exposed) {
-        exposed(text, origin, options.time_unit)?
+        exposed(text, origin, wanted, options.time_unit)?
     } else if let Some(buckets) = tabled(text, origin, options)? {
         buckets
     } else {
@@ -96,13 +96,10 @@ fn bucket(series: &str, count: f64, named_unit: Option<f64>) -> Option<Bucket> {
     };
     let (text, group) = ["{le=\"", ",le=\"", " le=\""].iter().find_map(around).unwrap_or((series, String::new()));
     let unit = named_unit.or(unit_of(metric(series).trim_end_matches("_bucket")));
-    Some(Bucket {
-        series: series.to_owned(),
-        group,
-        unit: unit.or(own_unit(text)),
-        bound: bound(text, unit).ok()?,
-        count,
-    })
+    // Go's runtime has bounds below zero and of nanoseconds. The next bucket counts their jobs again.
+    let is_too_fine = text.parse().is_ok_and(|bound: f64| bound != 0.0 && bound * unit.unwrap_or(1.0) < 1e-6);
+    let (bound, count) = if is_too_fine { (Some(Span::ZERO), 0.0) } else { (bound(text, unit).ok()?, count) };
+    Some(Bucket { series: series.to_owned(), group, unit: unit.or(own_unit(text)), bound, count })
 }
 
 /// Of a bound that is written with one, as `250ms` is.
@@ -111,9 +108,10 @@ fn own_unit(bound: &str) -> Option<f64> {
 }
 
 /// The text that an application serves at `/metrics`.
-fn exposed(text: &str, origin: &str, unit: Option<f64>) -> Result<Vec<Bucket>> {
+fn exposed(text: &str, origin: &str, wanted: Option<&str>, unit: Option<f64>) -> Result<Vec<Bucket>> {
     let mut buckets = Vec::new();
-    for (line, number) in text.lines().zip(1..).filter(|(line, _)| metric(line).ends_with("_bucket")) {
+    let is_wanted = |line: &str| metric(line).ends_with("_bucket") && wanted.is_none_or(|wanted| line.contains(wanted));
+    for (line, number) in text.lines().zip(1..).filter(|(line, _)| is_wanted(line)) {
         // An exemplar follows a `#`.
         let sample = line.split(" # ").next().and_then(|line| line.rsplit_once('}'));
         let read = sample

@@ -125,9 +125,10 @@ impl JobTimeFlag {
                     }
                 ));
                 if let Some((bound, count)) = buckets.last().filter(|(_, count)| *count < total) {
+                    let share = 1.0 - count / total;
                     output::note(format_args!(
                         "warning: {file}: {} of the jobs are in the +Inf bucket, beyond {bound}; here they take up to twice that",
-                        percent(1.0 - count / total)
+                        if share < 0.001 { "under 0.1%".into() } else { percent(share) }
                     ));
                 }
                 JobTime::of_buckets(&buckets, total)

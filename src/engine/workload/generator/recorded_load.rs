@@ -90,6 +90,13 @@ fn refuse_counter(curve: &Curve) -> Result<(), String> {
             "`{metric}` is a counter, which only grows; query sum(rate({metric}[5m])) and use rates:FILE"
         ));
     }
+    // `sum(NAME_total)` has no name. A rate is seldom whole, and a ramp that was typed grows evenly.
+    let rises = Vec::from_iter(values.array_windows().map(|[before, after]| after - before).filter(|rise| *rise > 0.0));
+    let only_grows = values.len() >= 30 && restarts <= values.len() / 20 && rises.len() > values.len() / 2;
+    let is_uneven = || rises.iter().any(|rise| (rise - rises[0]).abs() > 1.0);
+    if has_labels && metric.is_empty() && only_grows && is_uneven() && values.iter().all(|value| value.fract() == 0.0) {
+        return Err("its values only grow, as a counter's do; query sum(rate(NAME[5m])) and use rates:FILE".into());
+    }
     Ok(())
 }
 

@@ -151,6 +151,23 @@ fn job_times_follow_a_histogram_in_any_of_its_forms() {
 }
 
 #[test]
+fn the_answers_of_a_real_prometheus_give_back_the_jobs_that_it_counted() {
+    let recorded = |name| std::fs::read_to_string(shipped(&format!("tests/fixtures/prometheus/{name}"))).unwrap();
+    let day = with_file(&recorded("rates.json"), "--arrivals rates:f --job-time 1").exits(0).stdout;
+    assert_near(jobs_between(&day, 0.0, 86_400.0), 34_443.0, 0.001);
+    with_file(&recorded("counter.json"), "--arrivals counts:f --job-time 1").exits(1).warns("as a counter's do");
+
+    assert_near(quantiles(&recorded("times.json"), "histogram:f", [0.5])[0], 2.97, 0.1);
+    let run = |name, choice: &str| {
+        with_file(&recorded(name), &format!("--arrivals burst:1:1 --duration 9 --job-time histogram:f{choice}"))
+    };
+    run("times.json", "").exits(0).warns("under 0.1% of the jobs are in the +Inf bucket");
+    run("metrics.txt", "").exits(1).warns("it has 3 histograms");
+    run("metrics.txt", "#http_request").exits(0).warns("jobs take 0.05s on average");
+    run("metrics.txt", "#gc_pauses").exits(0);
+}
+
+#[test]
 fn a_stored_run_gives_its_jobs_back() {
     let (sandbox, jobs) = (Sandbox::new(), "SUBMIT 0 3 30 0\nSUBMIT 45.5 2 7.25 3\n");
     sandbox.write("w.def", format!("{jobs}KILL 10 1 optional\n"));
