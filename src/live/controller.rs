@@ -83,22 +83,22 @@ impl ControlLoop {
     async fn tick(&mut self) -> Result<()> {
         // In this order, a worker that the queue knows and the pool does not is dead rather than new.
         let queue = self.open.queue.observe().await?;
-        let members = self.open.pool.list().await?;
-        self.take_attendance(&members, &queue).await?;
+        let workers = self.open.pool.list().await?;
+        self.take_attendance(&workers, &queue).await?;
 
-        let workers: BTreeMap<_, _> = queue.workers.iter().map(|worker| (&worker.beat.worker, worker)).collect();
-        let sight = |member: &PoolWorker| {
-            let worker = workers.get(&member.id);
+        let reporting: BTreeMap<_, _> = queue.workers.iter().map(|worker| (&worker.beat.worker, worker)).collect();
+        let sight = |worker: &PoolWorker| {
+            let report = reporting.get(&worker.id);
             Sighting {
-                id: member.id.clone(),
-                heard: worker.map(|worker| self.clock.workload_time(worker.heard)),
-                busy: worker.map_or(0, |worker| worker.beat.busy),
-                draining: worker.is_some_and(|worker| worker.beat.draining),
+                id: worker.id.clone(),
+                heard: report.map(|report| self.clock.workload_time(report.heard)),
+                busy: report.map_or(0, |report| report.beat.busy),
+                draining: report.is_some_and(|report| report.beat.draining),
             }
         };
-        let (nodes, target) = (members.iter().map(sight).collect(), orders::target(&self.open.run.folder)?);
-        let seen = Observation { waiting: queue.waiting, running: queue.running, workers: nodes, target };
-        self.provision(members.iter().filter(|member| !workers.contains_key(&member.id)));
+        let (sightings, target) = (workers.iter().map(sight).collect(), orders::target(&self.open.run.folder)?);
+        let seen = Observation { waiting: queue.waiting, running: queue.running, workers: sightings, target };
+        self.provision(workers.iter().filter(|worker| !reporting.contains_key(&worker.id)));
         let orders = self.controller.step(self.clock.now(), &seen);
         if let Some(text) = self.controller.take_notice() {
             self.open.run.recorder.notice(&text)?;
@@ -106,9 +106,9 @@ impl ControlLoop {
         self.obey(orders).await
     }
 
-    async fn take_attendance(&mut self, members: &[PoolWorker], queue: &QueueState) -> Result<()> {
-        members.iter().try_for_each(|member| self.adopt(member))?;
-        let living: BTreeSet<WorkerId> = members.iter().map(|member| member.id.clone()).collect();
+    async fn take_attendance(&mut self, workers: &[PoolWorker], queue: &QueueState) -> Result<()> {
+        workers.iter().try_for_each(|worker| self.adopt(worker))?;
+        let living: BTreeSet<WorkerId> = workers.iter().map(|worker| worker.id.clone()).collect();
         let reporting = queue.workers.iter().map(|worker| &worker.beat.worker);
         let gone: BTreeSet<WorkerId> =
             self.known.iter().chain(reporting).filter(|&worker_id| !living.contains(worker_id)).cloned().collect();
@@ -123,25 +123,25 @@ impl ControlLoop {
         Ok(())
     }
 
-    fn adopt(&mut self, member: &PoolWorker) -> Result<()> {
-        if !self.known.insert(member.id.clone()) {
+    fn adopt(&mut self, worker: &PoolWorker) -> Result<()> {
+        if !self.known.insert(worker.id.clone()) {
             return Ok(());
         }
         self.open
             .run
             .recorder
-            .record_at(member.started, Event::WorkerStarted { worker: member.id.clone(), host: member.host.clone() })
+            .record_at(worker.started, Event::WorkerStarted { worker: worker.id.clone(), host: worker.host.clone() })
     }
 
     fn provision<'a>(&mut self, silent: impl Iterator<Item = &'a PoolWorker>) {
-        for member in silent {
-            self.provisioning.entry(member.id.clone()).or_insert_with(|| {
-                let (launcher, recorder, member) =
-                    (self.launcher.clone(), self.open.run.recorder.clone(), member.clone());
+        for worker in silent {
+            self.provisioning.entry(worker.id.clone()).or_insert_with(|| {
+                let (launcher, recorder, worker) =
+                    (self.launcher.clone(), self.open.run.recorder.clone(), worker.clone());
                 spawn_local(async move {
-                    let provision = || launcher.provision(&member);
+                    let provision = || launcher.provision(&worker);
                     let tell = |error: &anyhow::Error, _| {
-                        _ = recorder.notice(&format!("worker {} could not be set up: {error:#}", member.id));
+                        _ = recorder.notice(&format!("worker {} could not be set up: {error:#}", worker.id));
                     };
                     _ = provision.retry(repeat(PROVISION_RETRY)).notify(tell).await;
                 })
@@ -184,17 +184,17 @@ impl ControlLoop {
         }
         let requested = clock::now();
         let granted = if orders::capacity_is_withheld(&self.open.run.folder)? {
-            Ok(Grant { members: Vec::new(), shortage: Some("the workload withholds capacity".to_owned()) })
+            Ok(Grant { workers: Vec::new(), shortage: Some("the workload withholds capacity".to_owned()) })
         } else {
             self.launcher.launch(count).await
         };
-        let (members, refusal) = match granted {
-            Ok(Grant { members, shortage }) => (members, shortage.map(|cause| (cause, true))),
+        let (workers, refusal) = match granted {
+            Ok(Grant { workers, shortage }) => (workers, shortage.map(|cause| (cause, true))),
             Err(error) => (Vec::new(), Some((format!("{error:#}"), false))),
         };
-        for member in &members {
-            self.open.run.recorder.record_at(requested, Event::WorkerRequested { worker: member.id.clone() })?;
-            self.adopt(member)?;
+        for worker in &workers {
+            self.open.run.recorder.record_at(requested, Event::WorkerRequested { worker: worker.id.clone() })?;
+            self.adopt(worker)?;
         }
         let Some((cause, shortage)) = refusal else { return Ok(()) };
         self.controller.launch_fell_short(self.clock.now());

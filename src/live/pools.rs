@@ -54,7 +54,7 @@ struct QueueHeartbeats {
 impl Heartbeats for QueueHeartbeats {
     async fn latest(&self) -> Result<Vec<Report>> {
         let report = |WorkerState { beat, heard }| Report {
-            member: PoolWorker { id: beat.worker, host: beat.host, started: beat.started },
+            listed: PoolWorker { id: beat.worker, host: beat.host, started: beat.started },
             name: beat.name,
             pid: beat.pid,
             draining: beat.draining,

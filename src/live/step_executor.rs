@@ -130,12 +130,9 @@ impl<'a> StepExecutor<'a> {
     async fn choose(&self, step: u32, target: Target, fatal: bool) -> Result<Vec<WorkerId>> {
         let mut doomed = self.doomed.lock().await;
         if !self.victims.borrow().contains_key(&step) {
-            let machines = self.open.pool.targets().await.context("cannot list the workers")?;
-            let living = machines
-                .into_iter()
-                .map(|machine| machine.id)
-                .filter(|worker_id| !doomed.contains(worker_id))
-                .collect();
+            let targets = self.open.pool.targets().await.context("cannot list the workers")?;
+            let living =
+                targets.into_iter().map(|worker| worker.id).filter(|worker_id| !doomed.contains(worker_id)).collect();
             let workers = match target.victims {
                 Victims::Busiest | Victims::Idle => self.open.queue.observe().await?.workers,
                 Victims::Oldest | Victims::Newest | Victims::Random => Vec::new(),
@@ -144,17 +141,17 @@ impl<'a> StepExecutor<'a> {
                 workers.into_iter().map(|worker| (worker.beat.worker, worker.beat.busy)).collect();
             let busy = |worker_id: &WorkerId| loads.get(worker_id).copied().unwrap_or(0);
             let draw = self.workload.draw_of(step, self.open.run.folder.manifest.info.seed);
-            let Choice { struck: nodes, missed } = target.choose(living, busy, draw);
+            let Choice { struck, missed } = target.choose(living, busy, draw);
             // First, as a resumed driver does not choose again.
             if missed {
                 self.record(Event::FaultMissed { step })?;
             }
-            self.record(Event::VictimsChosen { step, workers: nodes.clone() })?;
-            self.victims.borrow_mut().insert(step, nodes);
+            self.record(Event::VictimsChosen { step, workers: struck.clone() })?;
+            self.victims.borrow_mut().insert(step, struck);
         }
-        let nodes = self.victims_of(step);
-        doomed.extend(nodes.iter().filter(|_| fatal).cloned());
-        Ok(nodes)
+        let struck = self.victims_of(step);
+        doomed.extend(struck.iter().filter(|_| fatal).cloned());
+        Ok(struck)
     }
 
     fn victims_of(&self, step: u32) -> Vec<WorkerId> {

@@ -169,14 +169,14 @@ async fn remove_queue(open: &OpenRun, is_final: bool, report: &mut Teardown) -> 
 fn record_ends(run: &LiveRun, at: Time, living: &[PoolWorker], left: &[PoolWorker], report: &mut Teardown) {
     let tail = report.tolerate(LogTail::read(&run.folder, None));
     let logged = tail.iter().flat_map(|tail| tail.facts.living_workers());
-    let mut ended: Vec<_> = living.iter().map(|member| (&member.id, EndCause::Teardown)).collect();
+    let mut ended: Vec<_> = living.iter().map(|listed| (&listed.id, EndCause::Teardown)).collect();
     report.workers_ended = ended.len().saturating_sub(left.len());
     ended.extend(
         logged
-            .filter(|&worker| living.iter().all(|member| member.id != *worker))
+            .filter(|&worker| living.iter().all(|listed| listed.id != *worker))
             .map(|worker| (worker, EndCause::Gone)),
     );
-    for (worker, cause) in ended.into_iter().filter(|(worker, _)| left.iter().all(|member| member.id != **worker)) {
+    for (worker, cause) in ended.into_iter().filter(|(worker, _)| left.iter().all(|listed| listed.id != **worker)) {
         // A machine that was found gone cannot have outlived the run's lifetime.
         let at = if cause == EndCause::Gone { at.min(run.expires()) } else { at };
         report.tolerate(run.recorder.record_at(at, Event::WorkerEnded { worker: worker.clone(), cause }));

@@ -25,7 +25,7 @@ const PROMPT_KILL: Span = Span::secs(1);
 /// A worker's latest heartbeat.
 #[derive(Clone)]
 pub struct Report {
-    pub member: PoolWorker,
+    pub listed: PoolWorker,
     /// What the plan's commands call it.
     pub name: String,
     /// A batch system's node has none, and no heartbeat that could fall silent.
@@ -78,9 +78,9 @@ impl ExternalPool {
     /// Oldest first.
     async fn workers(&self) -> Result<Vec<Report>> {
         let mut workers = self.heartbeats.latest().await?;
-        workers.retain(|worker| !self.killed.borrow().contains_key(&worker.member.id));
-        workers.shared_sort_by_key(|worker| worker.member.started);
-        self.known.borrow_mut().extend(workers.iter().map(|worker| (worker.member.id.clone(), worker.clone())));
+        workers.retain(|worker| !self.killed.borrow().contains_key(&worker.listed.id));
+        workers.shared_sort_by_key(|worker| worker.listed.started);
+        self.known.borrow_mut().extend(workers.iter().map(|worker| (worker.listed.id.clone(), worker.clone())));
         Ok(workers)
     }
 
@@ -89,7 +89,7 @@ impl ExternalPool {
         let (worker, began) = (self.known.borrow().get(id).cloned(), clock::now());
         let values = [
             ("EPUMGMT_WORKER", worker.as_ref().map_or_else(|| id.to_string(), |worker| worker.name.clone())),
-            ("EPUMGMT_WORKER_HOST", worker.as_ref().and_then(|worker| worker.member.host.clone()).unwrap_or_default()),
+            ("EPUMGMT_WORKER_HOST", worker.as_ref().and_then(|worker| worker.listed.host.clone()).unwrap_or_default()),
             (
                 "EPUMGMT_WORKER_PID",
                 worker.as_ref().and_then(|worker| Some(worker.pid?.to_string())).unwrap_or_default(),
@@ -114,7 +114,7 @@ impl ExternalPool {
         let (limit, mut last) = (clock::now() + DYING_TIME, None::<Report>);
         loop {
             let workers = self.heartbeats.latest().await?;
-            let Some(worker) = workers.into_iter().find(|worker| worker.member.id == *id) else {
+            let Some(worker) = workers.into_iter().find(|worker| worker.listed.id == *id) else {
                 return Ok(last.map(|last| last.heard));
             };
             // `heard` also moves on while the broker lets no heartbeat through.
@@ -150,7 +150,7 @@ impl Pool for ExternalPool {
     }
 
     async fn list(&self) -> Result<Vec<PoolWorker>> {
-        Ok(self.workers().await?.into_iter().map(|worker| worker.member).collect())
+        Ok(self.workers().await?.into_iter().map(|worker| worker.listed).collect())
     }
 
     async fn targets(&self) -> Result<Vec<PoolWorker>> {
@@ -169,7 +169,7 @@ impl Pool for ExternalPool {
             ))?;
         }
         let listed = |name: &str| match workers.iter().rfind(|worker| worker.name == name) {
-            Some(worker) => worker.member.clone(),
+            Some(worker) => worker.listed.clone(),
             // It has not reported yet.
             None => PoolWorker { id: WorkerId::new(name), host: None, started: clock::now() },
         };

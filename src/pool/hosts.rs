@@ -94,7 +94,7 @@ impl Host {
         worker.as_str().rsplit_once('-').is_some_and(|(host, _)| host == plain_name(&self.name))
     }
 
-    fn member(&self, id: &WorkerId, started: Time) -> PoolWorker {
+    fn pool_worker(&self, id: &WorkerId, started: Time) -> PoolWorker {
         PoolWorker { id: id.clone(), host: Some(self.name.clone()), started }
     }
 }
@@ -148,19 +148,19 @@ impl HostsPool {
             bail!("{} is leased by another run", host.name);
         }
         host.change(|workers| _ = workers.insert(id.clone(), started));
-        Ok(host.member(&id, started))
+        Ok(host.pool_worker(&id, started))
     }
 
-    async fn kill_on(&self, host: &Host, nodes: &[WorkerId]) -> Result<()> {
-        let nodes: Vec<&WorkerId> = nodes.iter().filter(|worker| host.owns(worker)).collect();
-        if nodes.is_empty() {
+    async fn kill_on(&self, host: &Host, victims: &[WorkerId]) -> Result<()> {
+        let victims: Vec<&WorkerId> = victims.iter().filter(|worker| host.owns(worker)).collect();
+        if victims.is_empty() {
             return Ok(());
         }
-        let killed = host.agent.kill(&nodes.iter().map(|worker| worker.as_str()).collect::<Vec<_>>()).await;
+        let killed = host.agent.kill(&victims.iter().map(|worker| worker.as_str()).collect::<Vec<_>>()).await;
         if killed.is_err() {
-            host.condemned.borrow_mut().extend(nodes.iter().map(|&worker| worker.clone()));
+            host.condemned.borrow_mut().extend(victims.iter().map(|&worker| worker.clone()));
         }
-        host.change(|workers| workers.retain(|worker, _| !nodes.contains(&worker)));
+        host.change(|workers| workers.retain(|worker, _| !victims.contains(&worker)));
         killed
     }
 }
@@ -186,12 +186,12 @@ impl Pool for HostsPool {
     async fn list(&self) -> Result<Vec<PoolWorker>> {
         let in_use: Vec<&Rc<Host>> = self.hosts.iter().filter(|host| self.may_be_used(host)).collect();
         join_all(in_use.iter().map(|host| host.refresh())).await;
-        let mut members = Vec::new();
+        let mut workers = Vec::new();
         for host in in_use {
-            members.extend(host.workers.borrow().iter().map(|(id, &started)| host.member(id, started)));
+            workers.extend(host.workers.borrow().iter().map(|(id, &started)| host.pool_worker(id, started)));
         }
-        members.shared_sort_by(|a, b| (a.started, &a.id).cmp(&(b.started, &b.id)));
-        Ok(members)
+        workers.shared_sort_by(|a, b| (a.started, &a.id).cmp(&(b.started, &b.id)));
+        Ok(workers)
     }
 
     async fn signal(&self, worker: &WorkerId, signal: WorkerSignal) -> Result<()> {
@@ -233,30 +233,30 @@ impl Launcher for HostsPool {
     async fn launch(&self, count: u32) -> Result<Grant> {
         let mut failures: BTreeMap<&str, String> =
             self.hosts.iter().filter_map(|host| Some((host.name.as_str(), host.trouble.borrow().clone()?))).collect();
-        let (mut members, load) = (Vec::new(), |host: &Host| host.workers.borrow().len());
-        while members.len() < count as usize {
+        let (mut launched, load) = (Vec::new(), |host: &Host| host.workers.borrow().len());
+        while launched.len() < count as usize {
             let has_room = |host: &&Rc<Host>| load(host) < host.seats as usize && !failures.contains_key(&*host.name);
             let mut round: Vec<&Rc<Host>> = self.hosts.iter().filter(has_room).collect();
             if round.is_empty() {
                 let causes: Vec<String> = failures.into_values().take(5).collect();
                 let shortage =
                     if causes.is_empty() { "every host's seats are taken".into() } else { causes.join("; ") };
-                return Ok(Grant { members, shortage: Some(shortage) });
+                return Ok(Grant { workers: launched, shortage: Some(shortage) });
             }
             if round.iter().any(|host| !host.refused.get()) {
                 round.retain(|host| !host.refused.get());
             }
             round.shared_sort_by_key(|host| load(host));
-            round.truncate(count as usize - members.len());
+            round.truncate(count as usize - launched.len());
             let starts = round.into_iter().map(|host| async move { (host, self.start_worker(host).await) });
             for (host, started) in in_parallel(starts).await {
                 host.refused.set(started.is_err());
                 match started {
-                    Ok(member) => members.push(member),
+                    Ok(worker) => launched.push(worker),
                     Err(error) => _ = failures.insert(&host.name, format!("{error:#}")),
                 }
             }
         }
-        Ok(Grant { members, shortage: None })
+        Ok(Grant { workers: launched, shortage: None })
     }
 }

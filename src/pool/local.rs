@@ -84,16 +84,16 @@ impl Pool for LocalPool {
         let mut numbers: Vec<u32> = fs::read_dir(&self.locks)?.flatten().filter_map(number).collect();
         numbers.sort_unstable();
         self.last_number.update(|last| last.max(numbers.last().copied().unwrap_or(0)));
-        let (mut dead, mut members, host) = (self.dead.borrow_mut(), Vec::new(), host_name());
+        let (mut dead, mut workers, host) = (self.dead.borrow_mut(), Vec::new(), host_name());
         numbers.retain(|number| !dead.contains(number));
         for number in numbers {
             let id = worker_id(number);
             match self.process(&id).started()? {
-                Some(started) => members.push(PoolWorker { id, host: Some(host.clone()), started }),
+                Some(started) => workers.push(PoolWorker { id, host: Some(host.clone()), started }),
                 None => _ = dead.insert(number),
             }
         }
-        Ok(members)
+        Ok(workers)
     }
 
     async fn signal(&self, worker: &WorkerId, signal: WorkerSignal) -> Result<()> {
@@ -127,8 +127,8 @@ impl Launcher for LocalPool {
         let mut grant = Grant::default();
         for _ in 0..count {
             match self.start_worker() {
-                Ok(member) => grant.members.push(member),
-                Err(error) if grant.members.is_empty() => return Err(error),
+                Ok(worker) => grant.workers.push(worker),
+                Err(error) if grant.workers.is_empty() => return Err(error),
                 Err(error) => return Ok(Grant { shortage: Some(format!("{error:#}")), ..grant }),
             }
         }

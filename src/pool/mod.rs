@@ -50,7 +50,7 @@ pub struct PoolWorker {
 
 #[derive(Debug, Default)]
 pub struct Grant {
-    pub members: Vec<PoolWorker>,
+    pub workers: Vec<PoolWorker>,
     /// Why there are fewer than were asked for.
     pub shortage: Option<String>,
 }

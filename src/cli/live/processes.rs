@@ -103,8 +103,8 @@ impl Worker {
     pub async fn run(self) -> Result<()> {
         let name = self.node.clone().or(self.name.clone()).unwrap_or_else(host_name);
         let plain_name = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c), "_");
-        let node = WorkerId::new(self.node.clone().unwrap_or_else(|| unique(&plain_name)));
-        let identity = Identity { worker: node, name, dir: self.dir.clone(), boot: self.boot };
+        let worker = WorkerId::new(self.node.clone().unwrap_or_else(|| unique(&plain_name)));
+        let identity = Identity { worker, name, dir: self.dir.clone(), boot: self.boot };
         let Some(path) = &self.settings else {
             return crate::live::worker::run(&self.standalone_settings()?, &identity).await;
         };

@@ -89,7 +89,7 @@ impl Ec2Pool {
         if self.remote.access.is_copy { Address::Private } else { self.fleet.plan.address }
     }
 
-    fn member(&self, instance: &Resource) -> PoolWorker {
+    fn pool_worker(&self, instance: &Resource) -> PoolWorker {
         let host = instance.address(self.address()).map(str::to_owned);
         PoolWorker { id: WorkerId::new(instance.id.as_str()), host, started: instance.requested() }
     }
@@ -119,12 +119,12 @@ impl Ec2Pool {
             .map_err(|error| anyhow!(explain_login(&error)))
     }
 
-    async fn start_worker(&self, agent: &Agent, member: &PoolWorker) -> Result<Started> {
+    async fn start_worker(&self, agent: &Agent, worker: &PoolWorker) -> Result<Started> {
         let _turn = LOGINS.acquire().await?;
         await_user_data(&self.fleet.plan, agent).await?;
         self.remote.access.binary()?.install(agent).await?;
         let ahead = self.remote.access.measure_clock(agent).await?;
-        self.remote.start(agent, &NewWorker { id: &member.id, started: member.started, ahead, seats: 0 }).await
+        self.remote.start(agent, &NewWorker { id: &worker.id, started: worker.started, ahead, seats: 0 }).await
     }
 
     /// Terminates the instance if its worker has ended, and says whether it had.
@@ -177,7 +177,7 @@ impl Pool for Ec2Pool {
         if !self.recorder.folder.has_ended() {
             self.watch_draining(&living);
         }
-        Ok(living.iter().map(|instance| self.member(instance)).collect())
+        Ok(living.iter().map(|instance| self.pool_worker(instance)).collect())
     }
 
     async fn signal(&self, worker: &WorkerId, signal: WorkerSignal) -> Result<()> {
@@ -189,7 +189,7 @@ impl Pool for Ec2Pool {
             self.fleet.refresh().await?;
         }
         let sent = async { self.agent(id)?.signal(id, signal.into()).await }.await;
-        if sent.is_err() && self.list().await?.iter().all(|member| member.id != *worker) {
+        if sent.is_err() && self.list().await?.iter().all(|listed| listed.id != *worker) {
             return Ok(());
         }
         if signal == WorkerSignal::Drain {
@@ -231,15 +231,15 @@ impl Launcher for Ec2Pool {
     async fn launch(&self, count: u32) -> Result<Grant> {
         let script = (self.fleet.plan.start_by == StartBy::UserData).then(|| user_data::worker_script(&self.remote));
         let (instances, shortage) = self.fleet.launch(count, script.transpose()?).await?;
-        Ok(Grant { members: instances.iter().map(|instance| self.member(instance)).collect(), shortage })
+        Ok(Grant { workers: instances.iter().map(|instance| self.pool_worker(instance)).collect(), shortage })
     }
 
-    async fn provision(&self, member: &PoolWorker) -> Result<()> {
+    async fn provision(&self, worker: &PoolWorker) -> Result<()> {
         if self.fleet.plan.start_by == StartBy::UserData {
             return Ok(());
         }
-        let id = member.id.as_str();
-        match self.start_worker(&self.await_ssh(id).await?, member).await {
+        let id = worker.id.as_str();
+        match self.start_worker(&self.await_ssh(id).await?, worker).await {
             Err(error) if error.is::<Unfit>() => {
                 self.recorder.record(Event::LaunchRefused { cause: format!("{error:#}"), shortage: false })?;
                 return self.fleet.terminate(&[id]).await;
