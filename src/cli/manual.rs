@@ -26,7 +26,10 @@ const GROUPS: [(&str, &[&str]); 7] = [
         ],
     ),
     ("Read results", &["list", "summary", "report", "generate-graph", "export", "compare", "import", "remove"]),
-    ("Ask what if", &["simulate", "sweep", "schedule", "request-sequence", "experiment", "pools", "offers-bench"]),
+    (
+        "Ask what if",
+        &["simulate", "sweep", "try-scaler", "schedule", "request-sequence", "experiment", "pools", "offers-bench"],
+    ),
     ("Watch a Slurm cluster", &["monitor", "whitespace"]),
     ("Set up your shell", &["completions", "man-pages"]),
 ];

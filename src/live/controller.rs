@@ -14,16 +14,19 @@ use tokio::time::MissedTickBehavior;
 use super::run::introduction;
 use super::{OpenRun, orders};
 use crate::engine::control::controller::{Controller, Observation, Order, Sighting};
+use crate::engine::control::kubernetes::scaler::Stored;
 use crate::engine::model::WorkerId;
 use crate::engine::model::event::{EndCause, Event};
 use crate::pool::{Grant, Launcher, PoolWorker, WorkerSignal};
 use crate::queue::QueueState;
-use crate::store::RunFolder;
+use crate::store::{RunFolder, document};
 use crate::sys::clock;
 use crate::sys::clock::WorkloadClock;
 use crate::sys::detached::room::trim_own_log;
 use crate::sys::secret::mask_url_passwords;
 
+/// Stands for what Kubernetes keeps in its objects, and so outlives a controller.
+const STORED_FILE: &str = "scaler.json";
 const PROVISION_RETRY: Duration = Duration::from_secs(2);
 
 /// Runs until the run is torn down or reaches `max_lifetime`.
@@ -38,10 +41,12 @@ pub async fn run(folder: RunFolder) -> Result<()> {
     let period = run.speed().to_real(run.plan.controller.interval).duration().max(open.pool.poll_period());
     let mut ticks = tokio::time::interval(period);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
+    let (seed, stored) = (run.folder.manifest.info.seed, document::read(&run.folder.file(STORED_FILE))?);
     let mut control = ControlLoop {
         open: Rc::new(open),
         launcher,
-        controller: Controller::new(run.plan.rules(run.speed()), policy),
+        controller: Controller::new(run.plan.rules(run.speed()), policy, seed, stored),
+        stored,
         clock: WorkloadClock { origin: run.launched(), speed: run.speed() },
         known: BTreeSet::new(),
         draining: BTreeSet::new(),
@@ -72,6 +77,8 @@ struct ControlLoop {
     open: Rc<OpenRun>,
     launcher: Rc<dyn Launcher>,
     controller: Controller,
+    /// As it is in `STORED_FILE`.
+    stored: Option<Stored>,
     clock: WorkloadClock,
     /// Machines whose start this process has recorded, and whose end it has not.
     known: BTreeSet<WorkerId>,
@@ -103,7 +110,15 @@ impl ControlLoop {
         if let Some(text) = self.controller.take_notice() {
             self.open.run.recorder.notice(&text)?;
         }
-        self.obey(orders).await
+        let stored = self.store();
+        self.obey(orders).await.and(stored)
+    }
+
+    fn store(&mut self) -> Result<()> {
+        let Some(stored) = self.controller.stored().filter(|&stored| Some(stored) != self.stored) else {
+            return Ok(());
+        };
+        document::write(&self.open.run.folder.file(STORED_FILE), &stored).map(|()| self.stored = Some(stored))
     }
 
     async fn take_attendance(&mut self, workers: &[PoolWorker], queue: &QueueState) -> Result<()> {

@@ -27,7 +27,8 @@ fn kind(keys: &[&str]) -> Kind {
         // A service may have any name.
         ["services", _, "boot" | "ready" | "terminate"] => Kind::Command,
         [.., last] if names_a_secret(last) => Kind::Secret,
-        [.., "env", _] => Kind::Secret,
+        // A manifest may hold a Secret, or a password under any name.
+        [.., "env", _] | [.., "manifest", "text"] => Kind::Secret,
         [.., "attributes" | "options", _] | [.., "flags"] => Kind::Argument,
         [.., "command" | "kill" | "restart" | "list" | "daemon" | "user_data"] => Kind::Command,
         [.., "url" | "producer"] => Kind::Url,

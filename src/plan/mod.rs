@@ -5,6 +5,7 @@ pub mod controller;
 mod fit;
 pub mod hpc;
 pub mod machines;
+pub mod manifest;
 pub mod masking;
 pub mod pool;
 pub mod queue;
@@ -87,7 +88,9 @@ impl PlanFile {
     }
 
     pub fn parse(text: String, origin: &str) -> Result<Self> {
-        let document = Document::parse(&text, origin).or_exit(Exit::Usage)?;
+        let mut document = Document::parse(&text, origin).or_exit(Exit::Usage)?;
+        let has_grown = manifest::embed(&mut document).or_exit(Exit::Usage)?;
+        let text = if has_grown { serde_yaml::to_string(document.root())? } else { text };
         Ok(Self { plan: Plan::from_document(&document)?, document, text })
     }
 
@@ -107,7 +110,7 @@ impl PlanFile {
         let mut document = self.document.clone();
         for path in services::REFERRING {
             let fill = if path == "job.command" { references::fill_script } else { references::fill_text };
-            let mut part = services::value_at(document.root(), path).clone();
+            let mut part = yaml::value_at(document.root(), path).clone();
             for text in services::texts_in(&mut part) {
                 *text = fill(text, "", values).map_err(|error| Exit::Usage.because(document.error(path, error)))?;
             }
@@ -115,7 +118,7 @@ impl PlanFile {
                 document.set(path, part)?;
             }
         }
-        document.read(&TYPED_SECTIONS).or_exit(Exit::Usage)
+        Plan::read(&document)
     }
 
     /// Refuses what a simulation could do but real workers cannot.
@@ -134,8 +137,14 @@ pub fn first_flaw<const N: usize>(rules: [(bool, &str, &str); N]) -> Option<Flaw
 }
 
 impl Plan {
+    fn read(document: &Document) -> Result<Self> {
+        let mut plan: Self = document.read(&TYPED_SECTIONS).or_exit(Exit::Usage)?;
+        plan.read_manifests(document).or_exit(Exit::Usage)?;
+        Ok(plan)
+    }
+
     pub fn from_document(document: &Document) -> Result<Self> {
-        let plan: Self = document.read(&TYPED_SECTIONS).or_exit(Exit::Usage)?;
+        let plan = Self::read(document)?;
         refuse(document, plan.flaw().or_else(|| plan.services_flaw(document.root())))?;
         Ok(plan)
     }

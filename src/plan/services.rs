@@ -9,6 +9,7 @@ use super::machines::{SshPlan, Text};
 use super::pool::ec2::InstancePlan;
 use super::pool::{PoolKind, PoolPlan};
 use super::references::is_name;
+use super::yaml::value_at;
 use super::{Flaw, Plan, first_flaw, references};
 use crate::engine::model::Span;
 
@@ -62,10 +63,6 @@ impl ServicePlan {
         let texts = texts.chain(self.attributes.values().map(|text| ("attributes", &text.0)));
         texts.flat_map(|(key, text)| references::find(text, name).into_iter().map(move |found| (key, found))).collect()
     }
-}
-
-pub fn value_at<'a>(root: &'a Value, path: &str) -> &'a Value {
-    path.split('.').fold(root, |section, key| &section[key])
 }
 
 pub fn texts_in(value: &mut Value) -> Vec<&mut String> {

@@ -8,7 +8,7 @@ use serde_yaml::Value;
 
 use super::masking::Masking;
 use super::yaml::Document;
-use super::{Plan, PlanFile};
+use super::{Plan, PlanFile, manifest};
 use crate::engine::model::Span;
 use crate::sys::exit::{Exit, OrExit};
 
@@ -61,7 +61,8 @@ fn is_plain(text: &str, outermost: bool) -> bool {
 fn split(text: &str) -> Result<(String, &str), String> {
     match text.split_once('=').map(|(key, value)| (key.trim(), value.trim())) {
         Some((key, value)) if !value.is_empty() && key.split('.').all(|part| !part.is_empty()) => {
-            Ok((key.into(), value))
+            // An item of a list may also be written as in kubectl: `triggers[0]`.
+            Ok((key.replace('[', ".").replace(']', ""), value))
         }
         _ => Err("write KEY=VALUE, as in controller.policy.n=8".into()),
     }
@@ -150,6 +151,8 @@ pub fn assign(document: &Document, assignments: &[Assignment]) -> Result<Documen
     let mut document = document.clone();
     for Assignment { key, value } in assignments {
         document.set(key, value.clone()).or_exit(Exit::Usage)?;
+        // At once, as the next key may reach into the manifest that this one names.
+        manifest::embed(&mut document).or_exit(Exit::Usage)?;
     }
     Ok(document)
 }

@@ -9,6 +9,7 @@ pub mod graph;
 mod heading;
 pub mod monitor;
 pub mod run_page;
+pub mod scaler_replay;
 pub mod schedule;
 pub mod sharing;
 pub mod summary;

@@ -5,6 +5,7 @@ pub mod experiment;
 pub mod guarantees;
 pub mod offers;
 pub mod requests;
+pub mod scaler_replay;
 pub mod schedule;
 pub mod sweep;
 pub mod trial;

@@ -18,8 +18,9 @@ use crate::engine::model::limits::Limits;
 use crate::engine::model::sorting::SharedSort;
 use crate::engine::workload::Workload;
 use crate::plan::Plan;
+use crate::plan::manifest::{Patch, patches};
 use crate::plan::masking::Masking;
-use crate::plan::settings::{Assignment, describe, plan_with};
+use crate::plan::settings::{Assignment, assign, describe, plan_with};
 use crate::plan::yaml::Document;
 use crate::sys::exit::Exit;
 use crate::sys::secret::redact;
@@ -57,7 +58,9 @@ pub struct Sweep {
     pub ranked_by: &'static str,
     /// An index into `settings`.
     pub cheapest: Option<usize>,
-    /// The same for the setting that fails by least.
+    /// What that setting changes in the `kubernetes` policy's manifest.
+    pub patches: Vec<Patch>,
+    /// The index of the setting that fails by least.
     pub nearest_miss: Option<usize>,
     /// Never empty.
     pub settings: Vec<Setting>,
@@ -162,6 +165,7 @@ impl Experiment<'_> {
             seeds,
             ranked_by,
             cheapest: None,
+            patches: Vec::new(),
             nearest_miss: None,
             settings,
             varied,
@@ -169,6 +173,9 @@ impl Experiment<'_> {
             cautions,
         };
         sweep.rank();
+        if let Some(index) = sweep.cheapest {
+            sweep.patches = patches(&assign(self.document, &sweep.settings[index].values)?)?;
+        }
         Ok(sweep)
     }
 

@@ -2,6 +2,7 @@
 
 mod batch_queues;
 mod import;
+mod kubernetes;
 mod layers;
 mod limits;
 mod live;

@@ -4,6 +4,7 @@ pub mod generate;
 mod inputs;
 mod simulate;
 mod sweep;
+mod try_scaler;
 
 use anyhow::Result;
 use clap::Subcommand;
@@ -13,6 +14,7 @@ pub enum Command {
     GenerateWorkloadDefinition(Box<generate::Arguments>),
     Simulate(simulate::Arguments),
     Sweep(sweep::Arguments),
+    TryScaler(try_scaler::Arguments),
 }
 
 impl Command {
@@ -21,6 +23,7 @@ impl Command {
             Self::GenerateWorkloadDefinition(arguments) => generate::run(*arguments),
             Self::Simulate(arguments) => simulate::run(arguments),
             Self::Sweep(arguments) => sweep::run(arguments),
+            Self::TryScaler(arguments) => try_scaler::run(arguments),
         }
     }
 }

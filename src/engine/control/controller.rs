@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
+use super::kubernetes::scaler::Stored;
 use super::policy::{Decision, Policy, Situation, Wake, Worker};
 use crate::engine::model::event::EndCause;
 use crate::engine::model::{Span, Time, WorkerId};
@@ -74,6 +75,7 @@ struct Memory {
 pub struct Controller {
     rules: Rules,
     policy: Box<dyn Policy>,
+    seed: u64,
     /// In the order of the latest observation.
     workers: Vec<Memory>,
     failures: u32,
@@ -84,11 +86,14 @@ pub struct Controller {
 }
 
 impl Controller {
-    pub fn new(rules: Rules, policy: Box<dyn Policy>) -> Self {
+    /// `stored` is what an earlier controller of the run left.
+    pub fn new(rules: Rules, mut policy: Box<dyn Policy>, seed: u64, stored: Option<Stored>) -> Self {
+        stored.into_iter().for_each(|stored| policy.restore(stored));
         let long_ago = Time(i64::MIN);
         Self {
             rules,
             policy,
+            seed,
             workers: Vec::new(),
             failures: 0,
             no_launch_before: long_ago,
@@ -102,7 +107,7 @@ impl Controller {
     pub fn step(&mut self, now: Time, seen: &Observation) -> Vec<Order> {
         self.align(now, seen);
         let (mut orders, mut workers) = (Vec::new(), Vec::with_capacity(seen.workers.len()));
-        let mut next_timeout = Time::NEVER;
+        let (mut next_timeout, mut draining) = (Time::NEVER, 0);
         for (worker, memory) in seen.workers.iter().zip(&mut self.workers) {
             if worker.heard.is_some() && memory.ready_since.is_none() {
                 memory.ready_since = Some(now);
@@ -122,6 +127,8 @@ impl Controller {
             if !memory.leaving {
                 let Memory { first_seen, ready_since, idle_since, .. } = *memory;
                 workers.push(Worker { id: &worker.id, busy: worker.busy, first_seen, ready_since, idle_since });
+            } else if memory.ready_since.is_some() {
+                draining += 1;
             }
         }
         let (decision, wake) = self.policy.decide(&Situation {
@@ -133,7 +140,9 @@ impl Controller {
             running: seen.running,
             slots: self.rules.slots,
             workers: &workers,
+            draining,
             target: seen.target,
+            seed: self.seed,
         });
         let (wanted, surplus) = match decision {
             Decision::Size(size) => (size.saturating_sub(workers.len() as u32), self.surplus(&workers, size)),
@@ -162,6 +171,11 @@ impl Controller {
     /// Call before a step that follows ticks which `wake` did not ask for, with the time of the last of them.
     pub fn skipped_until(&mut self, tick: Time) {
         self.last_tick = self.last_tick.map(|_| tick);
+    }
+
+    /// What outlives this controller, if it dies after its latest tick.
+    pub fn stored(&self) -> Option<Stored> {
+        self.policy.stored(self.last_tick?)
     }
 
     /// What went wrong in the policy during the last step.
@@ -258,7 +272,7 @@ mod tests {
     fn controller(scale_in: ScaleIn) -> Controller {
         let (interval, ready_timeout, missing_after) = (Span::secs(1), Span::secs(300), Span::secs(120));
         let rules = Rules { interval, max_nodes: 5, slots: 1, scale_in, ready_timeout, missing_after };
-        Controller::new(rules, PolicyPlan::default().start().unwrap())
+        Controller::new(rules, PolicyPlan::default().start().unwrap(), 0, None)
     }
 
     fn at(second: i64) -> Time {

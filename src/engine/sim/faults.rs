@@ -52,9 +52,7 @@ impl<S: EventSink> Simulation<'_, S> {
             }),
             Effect::FreezeWorkers => victims.for_each(|index| self.pause(index)),
             Effect::ThawWorkers => victims.for_each(|index| self.wake(index)),
-            Effect::StopController => {
-                self.supervisor.take().into_iter().for_each(|_| self.record(Event::ControllerKilled))
-            }
+            Effect::StopController => self.kill_controller(),
             Effect::StartController => self.start_controller(),
             Effect::WithholdMachines => {
                 self.no_capacity_until = self.no_capacity_until.max(self.now + length);

@@ -11,6 +11,7 @@ use super::fleet::Fleet;
 use super::scenario::{Delays, Scenario};
 use super::supervisor::Supervisor;
 use crate::engine::control::controller::Rules;
+use crate::engine::control::kubernetes::scaler::Stored;
 use crate::engine::control::timeline::Timeline;
 use crate::engine::model::event::{EndCause, Ending, Event, EventSink};
 use crate::engine::model::{Span, Time};
@@ -40,6 +41,8 @@ pub struct Simulation<'a, S> {
     pub(super) held: u64,
     /// Absent during an outage.
     pub(super) supervisor: Option<Supervisor>,
+    /// What the last controller that was killed left to the next.
+    pub(super) stored: Option<Stored>,
     /// What has changed since the controller's last tick.
     pub(super) load_changed: bool,
     pub(super) pool_changed: bool,
@@ -70,6 +73,7 @@ impl<'a, S: EventSink> Simulation<'a, S> {
             deliveries: 0,
             held: 0,
             supervisor: None,
+            stored: None,
             load_changed: false,
             pool_changed: false,
             victims: BTreeMap::new(),

@@ -10,7 +10,7 @@ use crate::engine::model::{Span, Time};
 impl<S: EventSink> Simulation<'_, S> {
     pub(super) fn start_controller(&mut self) {
         self.supervisor = (self.scenario.policy)().map(|policy| Supervisor {
-            controller: Controller::new(self.rules, policy),
+            controller: Controller::new(self.rules, policy, self.scenario.seed, self.stored),
             started: self.now,
             seen: Observation::default(),
             asked: self.now,
@@ -18,6 +18,14 @@ impl<S: EventSink> Simulation<'_, S> {
         });
         self.record(Event::ControllerStarted);
         self.tick();
+    }
+
+    pub(super) fn kill_controller(&mut self) {
+        let Some(mut supervisor) = self.supervisor.take() else { return };
+        let interval = self.rules.interval;
+        supervisor.controller.skipped_until(supervisor.tick_after(self.now, interval) - interval);
+        self.stored = supervisor.controller.stored();
+        self.record(Event::ControllerKilled);
     }
 
     pub(super) fn next_tick(&mut self) -> Time {

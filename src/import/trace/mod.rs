@@ -92,7 +92,7 @@ pub struct Options {
 }
 
 impl Options {
-    fn zone(&self) -> TimeZone {
+    pub fn zone(&self) -> TimeZone {
         self.zone.clone().unwrap_or_else(TimeZone::system)
     }
 

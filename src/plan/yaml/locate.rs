@@ -111,6 +111,11 @@ impl<'de> de::Visitor<'de> for Blanks<'_> {
         out.write_str("a section")
     }
 
+    /// A file's name, which has since been made a section with the file's text.
+    fn visit_str<E: de::Error>(self, _: &str) -> Result<Self::Value, E> {
+        Ok(None)
+    }
+
     fn visit_map<A: de::MapAccess<'de>>(self, mut fields: A) -> Result<Self::Value, A::Error> {
         let mut first = None;
         while let Some(key) = fields.next_key::<Value>()? {

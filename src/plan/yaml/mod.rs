@@ -27,21 +27,15 @@ use crate::engine::model::wording::suggestion;
 pub struct Document {
     origin: String,
     text: String,
+    /// In its file, if that has several documents.
+    lines_before: usize,
     root: Value,
 }
 
 impl Document {
     /// `origin` names the text in errors. An empty text is an empty mapping, and a newer `format` is refused.
     pub fn parse(text: &str, origin: &str) -> Result<Self> {
-        bounds::check(text).map_err(|cause| anyhow!("{origin}: {cause}"))?;
-        let parsed = serde_yaml::from_str::<Value>(text).and_then(|mut root| root.apply_merge().map(|()| root));
-        let root = parsed.map_err(|error| {
-            let line = error.location().map(|location| location.line());
-            let fix = line.and_then(|line| text.lines().nth(line - 1)).map_or("", likely_fix);
-            anyhow!("{}: this is not valid YAML: {error}{fix}", place(origin, line))
-        })?;
-        let root = if root.is_null() { Value::Mapping(Mapping::new()) } else { root };
-        let document = Self { origin: origin.to_owned(), text: text.to_owned(), root };
+        let document = Self::parse_part(text, origin, 0)?;
         // Before any key is read, since a newer format may have others.
         let newest = u64::from(Format::Plan.newest());
         match u64::deserialize(Lenient(document.root["format"].clone())) {
@@ -50,6 +44,23 @@ impl Document {
                 .error("format", format!("{format} is newer than this epumgmt reads ({newest}); upgrade epumgmt"))),
             _ => Ok(document),
         }
+    }
+
+    /// One document of another program's file, which starts after `lines_before`.
+    pub fn parse_part(text: &str, origin: &str, lines_before: usize) -> Result<Self> {
+        bounds::check(text).map_err(|cause| anyhow!("{origin}: {cause}"))?;
+        let parse =
+            |text: &str| serde_yaml::from_str::<Value>(text).and_then(|mut root| root.apply_merge().map(|()| root));
+        let root = parse(text).map_err(|error| {
+            // The parser's message has lines of its own, which must be the file's too.
+            let padded = "\n".repeat(lines_before) + text;
+            let error = parse(&padded).err().unwrap_or(error);
+            let line = error.location().map(|location| location.line());
+            let fix = line.and_then(|line| padded.lines().nth(line - 1)).map_or("", likely_fix);
+            anyhow!("{}: this is not valid YAML: {error}{fix}", place(origin, line))
+        })?;
+        let root = if root.is_null() { Value::Mapping(Mapping::new()) } else { root };
+        Ok(Self { origin: origin.to_owned(), text: text.to_owned(), lines_before, root })
     }
 
     /// Refuses a file or a value that was left empty, as a template with an unset variable leaves it. `null` is not.
@@ -90,20 +101,26 @@ impl Document {
         for (path, default) in typed {
             tag_sections(&mut root, &path.split('.').collect::<Vec<_>>(), default);
         }
-        serde_path_to_error::deserialize(Lenient(root)).map_err(|error| {
+        self.read_value("", root)
+    }
+
+    /// `value` stands at this dotted path.
+    pub fn read_value<T: DeserializeOwned>(&self, path: &str, value: Value) -> Result<T> {
+        serde_path_to_error::deserialize(Lenient(value)).map_err(|error| {
             let keys = error.path().iter().filter_map(|segment| match segment {
                 Segment::Map { key } => Some(key.clone()),
                 Segment::Seq { index } => Some(index.to_string()),
                 Segment::Enum { .. } | Segment::Unknown => None,
             });
-            self.error(&keys.collect::<Vec<_>>().join("."), explain(&error.inner().to_string()))
+            let keys: Vec<String> = (!path.is_empty()).then(|| path.to_owned()).into_iter().chain(keys).collect();
+            self.error(&keys.join("."), explain(&error.inner().to_string()))
         })
     }
 
     /// An error about the value at a dotted path, or about the nearest section above it that the file has.
     pub fn error(&self, path: &str, cause: impl fmt::Display) -> anyhow::Error {
         let keys: Vec<&str> = path.split('.').filter(|key| !key.is_empty()).collect();
-        let line = locate::line_of(&self.text, &keys);
+        let line = locate::line_of(&self.text, &keys).map(|line| self.lines_before + line);
         let subject = if path.is_empty() { String::new() } else { format!("{path}: ") };
         anyhow!("{}: {subject}{cause}", place(&self.origin, line))
     }
@@ -158,4 +175,13 @@ fn explain(message: &str) -> String {
         Some(unknown) => format!("{message}{}", suggestion(unknown, quoted)),
         None => message,
     }
+}
+
+/// Null if there is nothing at this dotted path. A number stands for an item of a list.
+pub fn value_at<'a>(value: &'a Value, path: &str) -> &'a Value {
+    let step = |value: &'a Value, key: &str| match key.parse::<usize>() {
+        Ok(index) if value.is_sequence() => &value[index],
+        _ => &value[key],
+    };
+    path.split('.').filter(|key| !key.is_empty()).fold(value, step)
 }

@@ -128,6 +128,12 @@ fn conclusions(sweep: &Sweep) -> Vec<(String, Option<String>)> {
     all.map(|(text, setting)| (text, setting.map(|setting| setting.replay.clone()))).collect()
 }
 
+/// In the form of a conclusion, if the answer changes a manifest.
+fn patch(sweep: &Sweep) -> Option<(String, Option<String>)> {
+    let commands: Vec<String> = sweep.patches.iter().map(ToString::to_string).collect();
+    (!commands.is_empty()).then(|| ("As a patch to the manifest:".to_owned(), Some(commands.join(" && "))))
+}
+
 /// The cheapest setting whose verdict is unknown, unless a cheaper one passes.
 fn undecided(sweep: &Sweep) -> Option<&Setting> {
     let mut settings = sweep.by_cost().into_iter().map(|index| &sweep.settings[index]);
@@ -155,7 +161,7 @@ fn reservations(sweep: &Sweep) -> Vec<String> {
 /// Has no final newline.
 pub fn text(sweep: &Sweep) -> String {
     let tables = [table(sweep), notes(sweep)].into_iter().filter(|table| !table.rows.is_empty());
-    let conclusions = conclusions(sweep).into_iter().map(|(text, command)| match command {
+    let conclusions = conclusions(sweep).into_iter().chain(patch(sweep)).map(|(text, command)| match command {
         Some(command) => format!("{}\n  {}", printable(&text), printable(&command)),
         None => text,
     });
@@ -181,7 +187,7 @@ pub fn page(sweep: &Sweep, plan: &str) -> Result<String> {
     let page = Page {
         verdict: headline.verdict,
         setting: name(sweep, headline),
-        conclusions: conclusions(sweep).into_iter().rev().collect(),
+        conclusions: conclusions(sweep).into_iter().rev().chain(patch(sweep)).collect(),
         reservations: reservations(sweep),
         plot: plot(sweep).svg(),
         tables: [table(sweep), notes(sweep)].into_iter().filter(|table| !table.rows.is_empty()).collect(),

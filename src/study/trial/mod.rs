@@ -79,7 +79,7 @@ impl Trial<'_> {
             delivery: plan.queue.delivery(),
             delays: Delays { launch, boot: pool.boot, dispatch, overhead, redelivery, shutdown },
             services: plan.service_instances().map(|(name, price)| (name.to_owned(), price)).collect(),
-            notices: unrun.into_iter().map(str::to_owned).collect(),
+            notices: unrun.into_iter().map(str::to_owned).chain(plan.controller.policy.notes().to_vec()).collect(),
         }
     }
 

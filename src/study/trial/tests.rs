@@ -11,16 +11,31 @@ use crate::engine::model::Span;
 use crate::engine::model::event::{Ending, Outcome};
 use crate::plan::PlanFile;
 
+/// With a lag of the metrics.
+fn behavior() -> impl Strategy<Value = String> {
+    let rules = || {
+        (0..90, select(vec!["Pods, value: 1", "Percent, value: 50"]), 1..90).prop_map(|(window, rate, period)| {
+            format!("{{stabilizationWindowSeconds: {window}, policies: [{{type: {rate}, periodSeconds: {period}}}]}}")
+        })
+    };
+    let behavior = prop_oneof![
+        Just("behavior: null".to_owned()),
+        (0..90).prop_map(|window| format!("stabilization: {window}")),
+        (rules(), rules()).prop_map(|(up, down)| format!("behavior: {{scaleUp: {up}, scaleDown: {down}}}")),
+    ];
+    (behavior, select(vec![0, 0, 4, 50])).prop_map(|(behavior, lag)| format!("{behavior}, lag: {lag}"))
+}
+
 fn policy() -> impl Strategy<Value = String> {
     let (span, metric) = (|| select(vec![1, 7, 15, 40]), || select(vec!["waiting", "jobs"]));
     let elastic = prop_oneof![
         (0..4, 0..2).prop_map(|(high, low)| format!("queue-length, high_water: {high}, low_water: {low}")),
         span().prop_map(|after| format!("torque-on-demand, terminate_after: {after}")),
         (0..30, 1..3).prop_map(|(cooldown, by)| format!("sensor, cooldown: {cooldown}, scale_up_by: {by}")),
-        (metric(), span(), span(), 0..90, 0..90, 0..2).prop_map(|(metric, period, poll, window, cooldown, above)| {
+        (metric(), span(), span(), behavior(), 0..90, 0..2).prop_map(|(metric, period, poll, behavior, cooldown, above)| {
             format!(
                 "keda, metric: {metric}, target: 2, period: {period}, polling_interval: {poll}, \
-                 stabilization: {window}, cooldown: {cooldown}, activation: {above}"
+                 {behavior}, cooldown: {cooldown}, activation: {above}"
             )
         }),
         (span(), 1..3, 1..4, select(vec!["null", "{}", "{above: 1, points: 2}"])).prop_map(|(period, up, down, wake)| {
@@ -32,7 +47,7 @@ fn policy() -> impl Strategy<Value = String> {
     ];
     prop_oneof![
         1 => (0..3).prop_map(|n| format!("preserve-n, n: {n}")),
-        2 => (span(), 0..90).prop_map(|(period, window)| format!("hpa, period: {period}, stabilization: {window}, max: 9")),
+        2 => (span(), behavior()).prop_map(|(period, behavior)| format!("hpa, period: {period}, {behavior}, max: 9")),
         9 => (elastic, 0..2, 2..9).prop_map(|(policy, min, max)| format!("{policy}, min: {min}, max: {max}")),
     ]
 }

@@ -1,11 +1,13 @@
-//! Kubernetes' Horizontal Pod Autoscaler, with a Deployment that holds the size between its syncs.
-
-use std::collections::VecDeque;
+//! The keys of the `hpa` policy: a Horizontal Pod Autoscaler with one metric.
 
 use serde::Deserialize;
 
-use super::situation::{Metric, workers_for};
-use super::{Decision, Flaw, Policy, Situation, Wake, require, require_amount, require_length};
+use super::pods::{Counts, Model};
+use super::situation::Metric;
+use super::{Flaw, require, require_amount, require_length};
+use crate::engine::control::kubernetes::autoscaler::{Autoscaler, Cluster, Kind, MetricSpec, Target};
+use crate::engine::control::kubernetes::behavior::{Behavior, DEFAULT_UP, Rate};
+use crate::engine::control::kubernetes::quantity::Quantity;
 use crate::engine::model::Span;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -17,83 +19,85 @@ pub struct Hpa {
     pub(super) target: f64,
     pub(super) tolerance: f64,
     pub(super) period: Span,
-    /// Scaling down uses the highest recommendation of this long.
-    pub(super) stabilization: Span,
-    /// One sync adds at most the larger of these two.
-    pub(super) scale_up_workers: u32,
-    pub(super) scale_up_percent: u32,
-}
-
-pub struct HpaPolicy {
-    plan: Hpa,
-    /// Absent before the first tick.
-    replicas: Option<u32>,
-    /// Highest first, each with the last beat on which it was made. The latest holds until the next sync.
-    recommendations: VecDeque<(u32, i64)>,
+    pub(super) lag: Span,
+    pub(super) behavior: Option<Behavior>,
+    /// These three are short for parts of `behavior`.
+    pub(super) stabilization: Option<Span>,
+    pub(super) scale_up_workers: Option<u32>,
+    pub(super) scale_up_percent: Option<u32>,
 }
 
 impl Default for Hpa {
     fn default() -> Self {
+        let Cluster { period, tolerance, lag, .. } = Cluster::default();
         Self {
             min: 1,
             max: u32::MAX,
             metric: Metric::Utilization,
             target: 80.0,
-            tolerance: 0.1,
-            period: Span::secs(15),
-            stabilization: Span::secs(300),
-            scale_up_workers: 4,
-            scale_up_percent: 100,
+            tolerance,
+            period,
+            lag,
+            behavior: None,
+            stabilization: None,
+            scale_up_workers: None,
+            scale_up_percent: None,
         }
     }
 }
 
 impl Hpa {
     pub(super) fn flaw(&self) -> Option<Flaw> {
+        let Behavior { scale_up, scale_down } = self.behavior.clone().unwrap_or_default();
+        let has_two_windows = self.stabilization.is_some() && scale_down.window.is_some();
+        let has_two_rates = self.limits_each_sync() && scale_up.policies.is_some();
         require(self.min > 0, "min", "an HPA cannot scale from 0; the keda policy can")
             .or(require(self.target.is_finite() && self.target > 0.0, "target", "it must be a number above 0"))
             .or(require_amount("tolerance", self.tolerance))
             .or(require_length("period", self.period))
+            .or(require(!has_two_windows, "stabilization", "behavior.scaleDown has a window too; keep one of them"))
+            .or(require(
+                !has_two_rates,
+                "behavior.scaleUp",
+                "give `policies`, or scale_up_workers and scale_up_percent",
+            ))
+            .or(self.behavior.as_ref().and_then(Behavior::flaw))
     }
 
-    pub(super) fn start(&self) -> HpaPolicy {
-        HpaPolicy { plan: self.clone(), replicas: None, recommendations: VecDeque::new() }
-    }
-
-    fn recommend(&self, total: f64, current: u32) -> u32 {
-        let ratio = total / (self.target * f64::from(current));
-        let tolerated = (1.0 - self.tolerance..=1.0 + self.tolerance).contains(&ratio);
-        if tolerated { current } else { workers_for(total, self.target).clamp(self.min, self.max) }
-    }
-}
-
-impl HpaPolicy {
-    /// Returns whether a sync with the same load would change nothing.
-    fn sync(&mut self, situation: &Situation<'_>, beat: i64, current: u32) -> bool {
-        let plan = &self.plan;
-        let wanted = plan.recommend(situation.total(plan.metric), current);
-        match self.recommendations.back_mut() {
-            Some((_, last_made)) => *last_made = beat - 1,
-            // As in Kubernetes, a new autoscaler takes the size that it finds as a recommendation.
-            None => self.recommendations.push_back((current, beat)),
+    pub(super) fn model(&self) -> Model {
+        let Self { min, max, metric, target, tolerance, period, lag, .. } = *self;
+        let target = match metric {
+            Metric::Utilization => Target::Utilization(target),
+            Metric::Waiting | Metric::Jobs => Target::AverageValue(Quantity(target).exact_milli()),
+        };
+        let metrics = vec![MetricSpec { name: String::new(), target, activation: None, is_cached: false }];
+        Model {
+            autoscaler: Autoscaler { min, max, metrics, behavior: self.full_behavior(), kind: Kind::Hpa },
+            cluster: Cluster { period, tolerance, lag, ..Cluster::default() },
+            counts: vec![Counts::from(metric)],
+            replicas: min,
+            grace: Model::DEFAULT_GRACE,
         }
-        let is_recent = |made: i64| (beat - made).saturating_mul(plan.period.0) < plan.stabilization.0;
-        self.recommendations.retain(|&(size, made)| size > wanted && is_recent(made));
-        self.recommendations.push_back((wanted, beat));
-
-        let by_percent = workers_for(f64::from(current) * f64::from(plan.scale_up_percent), 100.0);
-        let most = current.saturating_add(plan.scale_up_workers.max(by_percent));
-        let replicas = if wanted > current { wanted.min(most) } else { self.recommendations[0].0.min(current) };
-        self.replicas = Some(replicas);
-        replicas == current && self.recommendations.len() == 1
     }
-}
 
-impl Policy for HpaPolicy {
-    fn decide(&mut self, situation: &Situation<'_>) -> (Decision, Wake) {
-        let current = *self.replicas.get_or_insert(situation.size().clamp(self.plan.min, self.plan.max));
-        let settled = situation.beat(self.plan.period).is_some_and(|beat| self.sync(situation, beat, current));
-        let wake = Wake::on_beat(settled, situation.next_beat(self.plan.period));
-        (Decision::Size(self.replicas.unwrap_or(current)), wake)
+    fn limits_each_sync(&self) -> bool {
+        self.scale_up_workers.or(self.scale_up_percent).is_some()
+    }
+
+    /// Only a `behavior` block can give one HPA a window or a rate, so each of the short keys makes one.
+    fn full_behavior(&self) -> Option<Behavior> {
+        let is_implied = self.stabilization.is_some() || self.limits_each_sync();
+        let mut behavior = self.behavior.clone().or(is_implied.then(Behavior::default))?;
+        behavior.scale_down.window = behavior.scale_down.window.or(self.stabilization);
+        if self.limits_each_sync() {
+            let own = |(rate, value): (Rate, Option<u32>)| Rate {
+                value: value.unwrap_or(rate.value),
+                period: self.period,
+                ..rate
+            };
+            let values = [self.scale_up_workers, self.scale_up_percent];
+            behavior.scale_up.policies = Some(DEFAULT_UP.into_iter().zip(values).map(own).collect());
+        }
+        Some(behavior)
     }
 }

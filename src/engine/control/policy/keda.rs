@@ -1,10 +1,13 @@
-//! KEDA: its operator moves the pool between 0 and 1, and an HPA does the rest.
+//! The keys of the `keda` policy: a ScaledObject with one trigger.
 
 use serde::Deserialize;
 
-use super::hpa::{Hpa, HpaPolicy};
+use super::hpa::Hpa;
+use super::pods::Model;
 use super::situation::Metric;
-use super::{Decision, Flaw, Policy, Situation, Wake, require, require_amount, require_length};
+use super::{Flaw, require, require_amount, require_length};
+use crate::engine::control::kubernetes::autoscaler::{Autoscaler, Cluster, Kind, ScaledObject};
+use crate::engine::control::kubernetes::behavior::Behavior;
 use crate::engine::model::Span;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -21,35 +24,32 @@ pub struct Keda {
     cooldown: Span,
     tolerance: f64,
     period: Span,
-    stabilization: Span,
-    scale_up_workers: u32,
-    scale_up_percent: u32,
-}
-
-pub struct KedaPolicy {
-    plan: Keda,
-    /// Absent while the pool is at 0.
-    hpa: Option<HpaPolicy>,
-    /// The last poll that found the queue active. Absent if the latest did.
-    last_active: Option<i64>,
+    lag: Span,
+    behavior: Option<Behavior>,
+    stabilization: Option<Span>,
+    scale_up_workers: Option<u32>,
+    scale_up_percent: Option<u32>,
 }
 
 impl Default for Keda {
     fn default() -> Self {
-        let Hpa { tolerance, period, stabilization, scale_up_workers, scale_up_percent, .. } = Hpa::default();
+        let Cluster { period, tolerance, lag, .. } = Cluster::default();
+        let ScaledObject { polling_interval, cooldown, .. } = ScaledObject::default();
         Self {
             min: 0,
-            max: 100,
+            max: Autoscaler::DEFAULT_MAX,
             metric: Metric::Waiting,
             target: 5.0,
             activation: 0.0,
-            polling_interval: Span::secs(30),
-            cooldown: Span::secs(300),
+            polling_interval,
+            cooldown,
             tolerance,
             period,
-            stabilization,
-            scale_up_workers,
-            scale_up_percent,
+            lag,
+            behavior: None,
+            stabilization: None,
+            scale_up_workers: None,
+            scale_up_percent: None,
         }
     }
 }
@@ -63,48 +63,31 @@ impl Keda {
             .or(self.hpa().flaw())
     }
 
-    pub(super) fn start(&self) -> KedaPolicy {
-        KedaPolicy { plan: self.clone(), hpa: None, last_active: None }
+    pub(super) fn model(&self) -> Model {
+        let (Self { min, polling_interval, cooldown, .. }, mut model) = (self.clone(), self.hpa().model());
+        model.autoscaler.kind = Kind::ScaledObject(ScaledObject { polling_interval, cooldown, ..Default::default() });
+        model.autoscaler.metrics[0].activation = Some(self.activation);
+        (model.autoscaler.min, model.replicas) = (min, min);
+        model
     }
 
     fn hpa(&self) -> Hpa {
-        let Self { max, metric, target, tolerance, period, stabilization, scale_up_workers, scale_up_percent, .. } =
-            *self;
-        let min = self.min.max(1);
-        Hpa { min, max, metric, target, tolerance, period, stabilization, scale_up_workers, scale_up_percent }
-    }
-}
-
-impl KedaPolicy {
-    fn poll(&mut self, situation: &Situation<'_>, beat: i64, active: bool) {
-        let plan = &self.plan;
-        if active {
-            self.last_active = None;
-            self.hpa.get_or_insert_with(|| plan.hpa().start());
-            return;
+        let Self {
+            max, metric, target, tolerance, period, lag, stabilization, scale_up_workers, scale_up_percent, ..
+        } = *self;
+        let (min, behavior) = (self.min.max(1), self.behavior.clone());
+        Hpa {
+            min,
+            max,
+            metric,
+            target,
+            tolerance,
+            period,
+            lag,
+            behavior,
+            stabilization,
+            scale_up_workers,
+            scale_up_percent,
         }
-        // A new operator gives the pool that it finds a whole cooldown.
-        let last_active = *self.last_active.get_or_insert(if situation.previous.is_some() { beat - 1 } else { beat });
-        if plan.min == 0 && (beat - last_active).saturating_mul(plan.polling_interval.0) >= plan.cooldown.0 {
-            self.hpa = None;
-        }
-    }
-}
-
-impl Policy for KedaPolicy {
-    fn decide(&mut self, situation: &Situation<'_>) -> (Decision, Wake) {
-        if situation.previous.is_none() && situation.size().max(self.plan.min) > 0 {
-            self.hpa = Some(self.plan.hpa().start());
-        }
-        let every = self.plan.polling_interval;
-        let active = situation.total(self.plan.metric) > self.plan.activation;
-        if let Some(beat) = situation.beat(every) {
-            self.poll(situation, beat, active);
-        }
-        let settled = self.plan.min > 0 || if active { self.last_active.is_none() } else { self.hpa.is_none() };
-        let operator = Wake::on_beat(settled, situation.next_beat(every));
-        let Some(hpa) = &mut self.hpa else { return (Decision::Size(0), operator) };
-        let (decision, wake) = hpa.decide(situation);
-        (decision, Wake { at: wake.at.min(operator.at), on_load: wake.on_load || operator.on_load })
     }
 }

@@ -4,6 +4,8 @@ mod aws_backlog;
 pub mod command;
 mod hpa;
 mod keda;
+mod kubernetes;
+mod pods;
 mod preserve_n;
 mod queue_length;
 mod sensor;
@@ -19,12 +21,15 @@ use self::aws_backlog::AwsBacklog;
 use self::command::CommandPlan;
 use self::hpa::Hpa;
 use self::keda::Keda;
+pub use self::kubernetes::Kubernetes;
+pub use self::pods::{Counts, Model};
 use self::preserve_n::PreserveN;
 use self::queue_length::QueueLength;
 use self::sensor::Sensor;
 pub use self::situation::{Situation, Worker};
 use self::slurm_idle::SlurmIdle;
 use self::torque_on_demand::TorqueOnDemand;
+use super::kubernetes::scaler::Stored;
 use crate::engine::model::{Span, Time, WorkerId};
 
 /// The key at fault, and why.
@@ -58,7 +63,7 @@ impl Wake {
     }
 }
 
-/// Whatever a policy remembers dies with its controller.
+/// Whatever a policy remembers dies with its controller, except what it gives as `stored`.
 pub trait Policy: Send {
     /// Leaving out the ticks that the `Wake` does not ask for must change no later decision.
     fn decide(&mut self, situation: &Situation<'_>) -> (Decision, Wake);
@@ -67,6 +72,14 @@ pub trait Policy: Send {
     fn take_notice(&mut self) -> Option<String> {
         None
     }
+
+    /// What the system that it stands for would keep elsewhere, if the controller died after `last_tick`.
+    fn stored(&self, _last_tick: Time) -> Option<Stored> {
+        None
+    }
+
+    /// Called before the first decision, with what an earlier controller's policy stored.
+    fn restore(&mut self, _stored: Stored) {}
 }
 
 /// The plan's `controller.policy`.
@@ -80,6 +93,7 @@ pub enum PolicyPlan {
     Sensor(Sensor),
     Hpa(Hpa),
     Keda(Keda),
+    Kubernetes(Box<Kubernetes>),
     AwsBacklog(AwsBacklog),
     SlurmIdle(SlurmIdle),
     Command(CommandPlan),
@@ -110,6 +124,21 @@ impl PolicyPlan {
         self.bounds().0
     }
 
+    /// Present if the policy stands for Kubernetes.
+    pub fn model(&self) -> Option<Model> {
+        match self {
+            Self::Hpa(policy) => Some(policy.model()),
+            Self::Keda(policy) => Some(policy.model()),
+            Self::Kubernetes(policy) => policy.model.clone(),
+            _ => None,
+        }
+    }
+
+    /// What a reader of a simulation should know of the policy's model.
+    pub fn notes(&self) -> &[String] {
+        if let Self::Kubernetes(policy) = self { &policy.notes } else { &[] }
+    }
+
     fn bounds(&self) -> (u32, u32) {
         match *self {
             Self::PreserveN(PreserveN { n }) => (n, n),
@@ -121,6 +150,9 @@ impl PolicyPlan {
             | Self::AwsBacklog(AwsBacklog { min, max, .. })
             | Self::SlurmIdle(SlurmIdle { min, max, .. })
             | Self::Command(CommandPlan { min, max, .. }) => (min, max),
+            Self::Kubernetes(ref policy) => {
+                policy.model.as_ref().map_or((0, 0), |model| (model.autoscaler.least(), model.autoscaler.max))
+            }
             Self::External(External { min }) => (min, u32::MAX),
         }
     }
@@ -134,6 +166,7 @@ impl PolicyPlan {
             Self::Sensor(policy) => policy.flaw(),
             Self::Hpa(policy) => policy.flaw(),
             Self::Keda(policy) => policy.flaw(),
+            Self::Kubernetes(policy) => policy.flaw(),
             Self::AwsBacklog(policy) => policy.flaw(),
             Self::Command(policy) => policy.flaw(),
             Self::PreserveN(_) | Self::TorqueOnDemand(_) | Self::SlurmIdle(_) | Self::External(_) => None,
@@ -147,8 +180,7 @@ impl PolicyPlan {
             Self::QueueLength(policy) => Box::new(policy.clone()),
             Self::TorqueOnDemand(policy) => Box::new(policy.clone()),
             Self::Sensor(policy) => Box::new(policy.start()),
-            Self::Hpa(policy) => Box::new(policy.start()),
-            Self::Keda(policy) => Box::new(policy.start()),
+            Self::Hpa(_) | Self::Keda(_) | Self::Kubernetes(_) => self.model()?.start(),
             Self::AwsBacklog(policy) => Box::new(policy.start()),
             Self::SlurmIdle(policy) => Box::new(policy.start()),
             Self::Command(_) | Self::External(_) => return None,

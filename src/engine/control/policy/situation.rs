@@ -29,8 +29,30 @@ pub struct Situation<'a> {
     pub slots: u32,
     /// Oldest first.
     pub workers: &'a [Worker<'a>],
+    /// How many more have been ready, and are now leaving.
+    pub draining: u32,
     /// The size that `reconfigure-n` asked for.
     pub target: Option<u32>,
+    pub seed: u64,
+}
+
+/// Numbers the times at which something is done every period, from a controller's first tick.
+#[derive(Clone, Copy, Debug)]
+pub struct Beats {
+    started: Time,
+    /// Half a tick early, so that a beat falls on the nearest tick even if live ticks come a little early or late.
+    first: Time,
+}
+
+impl Beats {
+    /// The latest beat that falls on `tick` or before it.
+    pub fn at(self, tick: Time, period: Span) -> i64 {
+        (tick - self.first).0 / period.0
+    }
+
+    pub fn time_of(self, beat: i64, period: Span) -> Time {
+        self.started + Span(period.0.saturating_mul(beat))
+    }
 }
 
 /// What a policy holds against its target, for each worker.
@@ -73,22 +95,18 @@ impl Situation<'_> {
 
     /// For something that is done every `period`: the number of the beat that falls on this tick, if one does.
     pub fn beat(&self, period: Span) -> Option<i64> {
-        let beat = self.beat_at(self.now, period);
-        self.previous.is_none_or(|previous| self.beat_at(previous, period) < beat).then_some(beat)
+        let beat = self.beats().at(self.now, period);
+        self.previous.is_none_or(|previous| self.beats().at(previous, period) < beat).then_some(beat)
     }
 
     /// The next beat falls on the first tick from this time on.
     pub fn next_beat(&self, period: Span) -> Time {
-        self.first_beat() + Span(period.0.saturating_mul(self.beat_at(self.now, period) + 1))
+        let beats = self.beats();
+        beats.first + Span(period.0.saturating_mul(beats.at(self.now, period) + 1))
     }
 
-    fn beat_at(&self, time: Time, period: Span) -> i64 {
-        (time - self.first_beat()).0 / period.0
-    }
-
-    /// Half a tick early, so that a beat falls on the nearest tick even if live ticks come a little early or late.
-    fn first_beat(&self) -> Time {
-        self.started - Span(self.interval.0 / 2)
+    pub fn beats(&self) -> Beats {
+        Beats { started: self.started, first: self.started - Span(self.interval.0 / 2) }
     }
 }
 

@@ -47,7 +47,9 @@ impl Ticking {
             running: workers.iter().map(|worker| u64::from(worker.busy)).sum(),
             slots: 1,
             workers: &workers,
+            draining: 0,
             target: None,
+            seed: 0,
         };
         self.0.decide(&situation).0
     }
@@ -111,8 +113,30 @@ fn the_hpa_tolerates_a_tenth_and_at_most_doubles() {
     assert_eq!(policy.size(0, 4 * 300, &[Busy; 4]), 8);
     assert_eq!(policy.size(14, 4 * 300, &[Busy; 8]), 8);
     assert_eq!(policy.size(15, 4 * 300, &[Busy; 8]), 12);
-    assert_eq!(Ticking::new(keys).size(0, 9000, &[Busy]), 5);
+    assert_eq!(Ticking::new(keys).size(0, 9000, &[Busy]), 4);
     assert_eq!(Ticking::new("type: hpa, target: 50").size(0, 0, &[Busy, Busy, Busy, Idle(0)]), 6);
+}
+
+#[test]
+fn a_window_or_a_rate_of_its_own_gives_an_hpa_the_other_algorithm() {
+    let growth = |keys: &str| {
+        let mut policy = Ticking::new(&format!("type: hpa, metric: waiting, target: 5, max: 20, {keys}"));
+        [0, 15, 30, 45].map(|second| policy.size(second, 100, &[]))
+    };
+    assert_eq!(growth(""), [4, 8, 16, 20]);
+    for keys in ["behavior: {}", "stabilization: 5m", "scale_up_workers: 4", "scale_up_percent: 100"] {
+        assert_eq!(growth(keys), [5, 10, 20, 20], "{keys}");
+    }
+    assert_eq!(growth("scale_up_workers: 2, scale_up_percent: 0"), [3, 5, 7, 9]);
+}
+
+#[test]
+fn a_lag_shows_the_autoscaler_the_queue_as_it_was() {
+    let grows_at = |lag: u32| {
+        let mut policy = Ticking::new(&format!("type: hpa, metric: waiting, target: 1, lag: {lag}"));
+        (0..99).find(|&second| policy.size(second, if second < 10 { 0 } else { 9 }, &[]) > 1)
+    };
+    assert_eq!([0, 5, 6, 40].map(grows_at), [15, 15, 30, 60].map(Some));
 }
 
 #[test]
@@ -133,8 +157,8 @@ fn keda_leaves_zero_at_a_poll_and_returns_after_its_cooldown() {
     let mut policy = Ticking::new("type: keda");
     assert_eq!(policy.size(0, 0, &[]), 0);
     assert_eq!(policy.size(29, 23, &[]), 0);
-    assert_eq!(policy.size(30, 23, &[]), 5);
-    let zero_at = (31..400).find(|&second| policy.size(second, 0, &[Busy; 5]) == 0);
+    assert_eq!([30, 45].map(|second| policy.size(second, 23, &[])), [4, 5]);
+    let zero_at = (46..400).find(|&second| policy.size(second, 0, &[Busy; 5]) == 0);
     assert_eq!(zero_at, Some(330));
     assert_eq!(Ticking::new("type: keda, activation: 3").size(0, 3, &[]), 0);
 }
@@ -195,6 +219,10 @@ fn impossible_settings_are_refused_with_their_key() {
         ("type: slurm-idle, min: 3, max: 2", "policy.min: 3 is above max, 2"),
         ("type: hpa, min: 0", "policy.min: an HPA cannot scale from 0"),
         ("type: hpa, target: .nan", "policy.target"),
+        ("type: hpa, behavior: {scaleUp: {policies: []}}", "policy.behavior.scaleUp: `policies` is empty"),
+        ("type: hpa, behavior: {scale_down: {}}", "did you mean `scaleDown`"),
+        ("type: keda, behavior: {scaleDown: {stabilizationWindowSeconds: 3601}}", "at most 3600"),
+        ("type: keda, stabilization: 0, behavior: {scaleDown: {stabilizationWindowSeconds: 9}}", "keep one"),
         ("type: keda, target: 0", "policy.target"),
         ("type: keda, polling_interval: 0", "policy.polling_interval"),
         ("type: keda, metric: utilization", "policy.metric"),

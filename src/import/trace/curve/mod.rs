@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail, ensure};
 use jiff::Timestamp;
 
-use crate::engine::model::Time;
 use crate::engine::model::trace::curve::{Curve, Sample};
+use crate::engine::model::{Span, Time};
 use crate::sys::exit::{Exit, OrExit};
 use crate::sys::textfile::dates::Dates;
 use crate::sys::textfile::excerpt;
@@ -50,8 +50,22 @@ impl Source {
 
 /// The curve has at least one sample.
 pub fn read(source: &Source, dates: Dates) -> Result<Curve> {
-    let (text, origin) = (text_of(&source.path)?, textfile::name(&source.path));
-    let curves = parse(&text, &origin, dates).or_exit(Exit::Input)?;
+    read_text(&text_of(&source.path)?, source, dates)
+}
+
+/// An autoscaler's metric: values stay in the file's unit, and a row may end in thousandths as kubectl prints them.
+pub fn read_metric(source: &Source, dates: Dates) -> Result<Vec<Sample>> {
+    let thousandths = regex_lite::Regex::new(r#"(?mR)([,;\t][ "]*\d+)m([ "]*)$"#)?;
+    let Curve { period, mut samples, .. } =
+        read_text(&thousandths.replace_all(&text_of(&source.path)?, "${1}e-3$2"), source, dates)?;
+    let unit = period.map_or(1.0, Span::seconds);
+    samples.iter_mut().for_each(|sample| sample.value = sample.value.map(|value| value * unit));
+    Ok(samples)
+}
+
+fn read_text(text: &str, source: &Source, dates: Dates) -> Result<Curve> {
+    let origin = textfile::name(&source.path);
+    let curves = parse(text, &origin, dates).or_exit(Exit::Input)?;
     choose(curves, source.series.as_deref(), &origin).or_exit(Exit::Input)
 }
 

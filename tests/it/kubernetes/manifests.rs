@@ -1,0 +1,159 @@
+//! The `kubernetes` policy, simulated.
+
+use serde_json::{Value, json};
+
+use super::{DEPLOYMENT, external_metric, hpa, scaled_object};
+use crate::sandbox::{Ran, Sandbox};
+
+const BURSTS: &str = "SUBMIT 5 60 8 0\nSUBMIT 400 30 8 100\nKILL 420 1\n";
+const RABBITMQ: &str =
+    "{type: rabbitmq, metadata: {host: 'amqp://u:hunter2@broker', queueName: q, mode: QueueLength, value: '5'}}";
+
+/// `keys` are the policy's further ones.
+fn scenario(manifest: &str, keys: &str, workload: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("worker.yaml", manifest);
+    sandbox.write("plan.yaml", format!("controller: {{policy: {{type: kubernetes, manifest: worker.yaml, {keys}}}}}"));
+    sandbox.write("workload.def", workload);
+    sandbox
+}
+
+fn simulate(sandbox: &Sandbox, flags: &str) -> Ran {
+    sandbox.run(&format!("simulate -p plan.yaml -f workload.def --json {flags}"))
+}
+
+fn figures(ran: Ran) -> Value {
+    let summary = ran.json();
+    json!([summary["nodes"], summary["wait_s"], summary["jobs"]])
+}
+
+#[test]
+fn a_manifest_and_the_short_keys_are_one_model() {
+    let cases = [
+        (hpa(&external_metric(2)), "metrics: {queue: jobs}", "{type: hpa, metric: jobs, target: 2, max: 20}"),
+        (scaled_object("minReplicaCount: 1", RABBITMQ), "", "{type: keda, min: 1}"),
+    ];
+    for (scaler, keys, policy) in cases {
+        let sandbox = scenario(&format!("{DEPLOYMENT}---\n{scaler}"), keys, BURSTS);
+        let short = simulate(&sandbox, &format!("--set 'controller.policy={policy}'"));
+        assert_eq!(figures(simulate(&sandbox, "").exits(0)), figures(short));
+    }
+}
+
+#[test]
+fn a_manifest_reads_the_same_however_it_was_saved() {
+    let (scaler, read) =
+        (scaled_object("", RABBITMQ), |text: &str| figures(simulate(&scenario(text, "", BURSTS), "").exits(0)));
+    let plain = format!("{DEPLOYMENT}---\n{scaler}");
+    let mut items: Vec<Value> =
+        [DEPLOYMENT, &scaler, &hpa("")].iter().map(|text| serde_yaml::from_str(text).unwrap()).collect();
+    items[1]["status"] = json!({"hpaName": "keda-hpa-scaler"});
+    items[2]["metadata"] =
+        json!({"name": "keda-hpa-scaler", "ownerReferences": [{"kind": "ScaledObject", "name": "scaler"}]});
+    let listing = json!({"apiVersion": "v1", "kind": "List", "items": items});
+    let others = [
+        format!("---\n# Source: chart/empty.yaml\n---\n{scaler}--- # next\nkind: Service\n---\n{DEPLOYMENT}...\n"),
+        format!("\u{feff}{}", plain.replace('\n', "\r\n")),
+        serde_yaml::to_string(&listing).unwrap(),
+        listing.to_string(),
+    ];
+    others.iter().for_each(|other| assert_eq!(read(other), read(&plain), "{other}"));
+}
+
+#[test]
+fn each_trigger_counts_what_keda_counts() {
+    // One job runs on the one pod that there is, and two wait. The peak is what the trigger counts until second 15.
+    let peak = |kind: &str, metadata: &str| {
+        let manifest = scaled_object("minReplicaCount: 1", &format!("{{type: {kind}, metadata: {{{metadata}}}}}"));
+        simulate(&scenario(&manifest, "", "SUBMIT 1 3 20 0"), "").json()["nodes"]["peak"].as_u64().unwrap()
+    };
+    let (waiting, jobs, unacknowledged) = (2, 3, 1);
+    assert_eq!(peak("rabbitmq", "protocol: amqp, queueLength: '1'"), waiting);
+    assert_eq!(peak("rabbitmq", "host: 'https://broker', mode: QueueLength, value: '1'"), jobs);
+    assert_eq!(peak("rabbitmq", "protocol: http, excludeUnacknowledged: 'true', queueLength: '1'"), waiting);
+    assert_eq!(peak("redis", "listName: q, listLength: '1'"), waiting);
+    assert_eq!(peak("redis-streams", "stream: q, streamLength: '1'"), jobs);
+    assert_eq!(peak("redis-streams", "stream: q, consumerGroup: g, pendingEntriesCount: '1'"), unacknowledged);
+    assert_eq!(peak("redis-streams", "stream: q, consumerGroup: g, lagCount: '1'"), waiting);
+    assert_eq!(peak("aws-sqs-queue", "queueURL: q, queueLength: '1'"), jobs);
+    assert_eq!(peak("aws-sqs-queue", "queueURL: q, queueLength: '1', scaleOnInFlight: 'false'"), waiting);
+}
+
+#[test]
+fn what_is_not_modelled_is_refused_by_name() {
+    let paused = "{name: scaler, annotations: {autoscaling.keda.sh/paused: 'true'}}";
+    let cases = [
+        (scaled_object("", "{type: cron, metadata: {}}"), "worker.yaml:12: spec.triggers.0.type: the `cron` trigger"),
+        (scaled_object("", &RABBITMQ.replace("QueueLength", "MessageRate")), "the mode `MessageRate` is not"),
+        (scaled_object("", "{type: rabbitmq, metadata: {hostFromEnv: HOST}}"), "`protocol`"),
+        (scaled_object("advanced: {scalingModifiers: {formula: a}}", RABBITMQ), "scalingModifiers"),
+        (scaled_object("cooldownperiod: 5", RABBITMQ), "did you mean `cooldownPeriod`"),
+        (scaled_object("", RABBITMQ).replace("{name: scaler}", paused), "autoscaling.keda.sh/paused is not"),
+        (scaled_object("", &format!("{RABBITMQ}, {}", RABBITMQ.replace(": q,", ": r,"))), "several queues"),
+        (hpa(&external_metric(1)), "metrics: {queue: jobs}"),
+        (hpa(""), "a pod's cpu is not modelled"),
+        (hpa("minReplicas: 0"), "HPAScaleToZero"),
+        (hpa("").replace("kind: Deployment", "kind: StatefulSet"), "StatefulSet"),
+        (hpa("") + "---\n" + &scaled_object("", RABBITMQ), "keep one of them"),
+        (hpa("minReplicas: {{ .Values.min }}: x"), "helm template"),
+    ];
+    for (scaler, cause) in cases {
+        let ran = simulate(&scenario(&format!("{DEPLOYMENT}---\n{scaler}"), "", BURSTS), "").exits(2).warns(cause);
+        assert!(!ran.stderr.contains("hunter2"));
+    }
+}
+
+#[test]
+fn a_sweep_reaches_into_the_manifest_and_prints_its_winner_as_a_patch() {
+    let sandbox = scenario(&format!("{DEPLOYMENT}---\n{}", scaled_object("", RABBITMQ)), "", BURSTS);
+    let line = "sweep -p plan.yaml -f workload.def --seeds 1 --set checks.p95_wait=70 \
+                --set controller.policy.manifest.spec.cooldownPeriod=1m \
+                --set controller.policy.manifest.spec.triggers.0.metadata.value=2,50";
+    let operations = json!([
+        {"op": "replace", "path": "/spec/triggers/0/metadata/value", "value": "2"},
+        {"op": "add", "path": "/spec/cooldownPeriod", "value": 60},
+    ]);
+    assert_eq!(sandbox.ok(&format!("{line} --json")).json()["patches"][0]["operations"], operations);
+    let printed = sandbox.ok(line).stdout;
+    let command = shlex::split(printed.lines().find(|line| line.contains("kubectl")).unwrap()).unwrap();
+    assert_eq!(command[..7], ["kubectl", "patch", "scaledobject", "scaler", "--type", "json", "-p"]);
+    assert_eq!(serde_json::from_str::<Value>(&command[7]).unwrap(), operations);
+    for (key, cause) in [("spec.triggers.1.name", "that list has 1"), ("Deployment.spec.replics", "no such key")] {
+        simulate(&sandbox, &format!("--set controller.policy.manifest.{key}=2")).exits(2).warns(cause);
+    }
+}
+
+#[test]
+fn a_run_keeps_its_manifest_and_no_page_shows_it() {
+    let sandbox = scenario(&scaled_object("", &RABBITMQ.replace("queueName: q", "queueName: s3cret")), "", BURSTS);
+    simulate(&sandbox, "-n kept").exits(0);
+    std::fs::remove_file(sandbox.path("worker.yaml")).unwrap();
+    sandbox.ok("simulate -p home/runs/kept/plan.yaml -f workload.def");
+    assert!(!sandbox.ok("report -n kept -o -").stdout.contains("s3cret"));
+}
+
+#[test]
+fn scale_down_policies_release_two_pods_a_minute() {
+    let sandbox = scenario("", "", "SUBMIT 14 8 590 0\nSUBMIT 1200 0 0 0\n");
+    sandbox.write(
+        "plan.yaml",
+        "controller: {policy: {type: keda, metric: jobs, target: 1, min: 1, max: 8, stabilization: 0, \
+         scale_up_workers: 100, behavior: {scaleDown: {policies: [{type: Pods, value: 2, periodSeconds: 60}]}}}}",
+    );
+    simulate(&sandbox, "-n run").exits(0);
+    let mut ends: Vec<u32> =
+        sandbox.ok("export -n run --table nodes").csv().iter().map(|row| row["ended_s"].parse().unwrap()).collect();
+    ends.sort_unstable();
+    assert_eq!(ends, [615, 615, 675, 675, 735, 735, 795, 1200]);
+}
+
+#[test]
+fn a_cooldown_outlives_the_controller() {
+    let ends_at = |fault: &str| {
+        let workload = format!("SUBMIT 1 1 5 0\n{fault}SUBMIT 900 0 0 0\n");
+        let sandbox = scenario(&scaled_object("", RABBITMQ), "", &workload);
+        simulate(&sandbox, "-n run --set controller.restart_after=30").exits(0);
+        sandbox.ok("export -n run --table nodes").csv()[0]["ended_s"].clone()
+    };
+    assert_eq!([ends_at(""), ends_at("KILL_CONTROLLER 210 1\n")], ["330", "330"]);
+}
