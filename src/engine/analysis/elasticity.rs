@@ -202,12 +202,9 @@ fn setbacks(info: &RunInfo, history: &History, supply: &Series) -> Vec<Setback> 
         };
         // Losing a worker that was still booting takes nothing from supply, but from the supply that was on its way.
         let on_its_way = if was_ready || !info.source.is_replay() { 0 } else { booting.at(at - Span(1)) };
-        Some(Setback {
-            strike: strike.clone(),
-            at,
-            level: supply.at(strike.time.start - Span(1)) + on_its_way,
-            recovered: None,
-        })
+        // A victim that is slow to die may be there beside its replacement, and the two make no level to return to.
+        let level = supply.at(strike.time.start - Span(1)).min(supply.at(strike.planned - Span(1)));
+        Some(Setback { strike: strike.clone(), at, level: level + on_its_way, recovered: None })
     };
     let mut setbacks: Vec<Setback> = history.faults.iter().filter_map(setback).collect();
     setbacks.shared_sort_by_key(|setback| setback.at);

@@ -109,6 +109,19 @@ fn each_check_of_counts_can_fail_alone() {
 }
 
 #[test]
+fn a_replacement_that_is_ready_before_its_victim_dies_leaves_nothing_to_recover_from() {
+    let recovery = |replaced_at: i64| {
+        let ready = |name: &str| Event::WorkerReady { worker: WorkerId::new(name) };
+        let kill = Event::StepIssued { step: 0, kind: StepKind::Kill, planned: at(10), lag: Span::ZERO };
+        let victim =
+            Story::default().worker("old", -5, Some((12, EndCause::Killed))).and(-5, ready("old")).and(10, kill);
+        let story = victim.worker("new", 10, None).and(replaced_at, ready("new")).submit(0, 0, 9);
+        story.ends(60, Ending::Deadline).summary().elasticity.unwrap().faults[0].recovery_s
+    };
+    assert_eq!([11, 20].map(recovery), [Some(0.0), Some(8.0)]);
+}
+
+#[test]
 fn each_limit_passes_at_its_value_and_fails_just_below() {
     let cases = [
         ("mean_wait", 5.0),

@@ -1,5 +1,7 @@
 //! One run at a time on a queue. The claim is a queue as well, as it must outlast every process of its run.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use lapin::options::{BasicGetOptions, BasicNackOptions, QueueDeclareOptions};
 use lapin::protocol::AMQPSoftError;
@@ -9,11 +11,15 @@ use serde::{Deserialize, Serialize};
 use super::endpoint::{Link, is_soft, of_type};
 use super::publisher::persistent;
 use super::tenant::Tenant;
-use crate::engine::model::Time;
 use crate::engine::model::wording::printable;
+use crate::engine::model::{Span, Time};
 use crate::queue::message;
 use crate::sys::clock;
 use crate::sys::identity::host_name;
+
+/// Workers that start together read the claim's one message in turn.
+const READ_TRIES: u32 = 100;
+const BETWEEN_READS: Duration = Duration::from_millis(20);
 
 /// The one message in a claim.
 #[derive(Serialize, Deserialize)]
@@ -23,6 +29,8 @@ struct Holder {
     owner: String,
     host: String,
     expires: Time,
+    /// For outside workers, which do not read the plan.
+    heartbeat: Option<Span>,
 }
 
 /// Returns whether the claim is now this run's. Safe to repeat.
@@ -50,10 +58,32 @@ pub async fn sign(run: &Tenant, publishing: &Link) -> Result<()> {
         owner: run.settings.owner.clone(),
         host: host_name(),
         expires: run.settings.expires,
+        heartbeat: Some(run.settings.endpoint.heartbeat),
     };
     publishing
         .publish_unless_blocked("", &publishing.broker.claim_queue(), &message::encode(&holder)?, persistent())
         .await
+}
+
+/// The `queue.heartbeat` of the run that has the claim, if it says.
+pub async fn heartbeat(link: &Link) -> Result<Option<Span>> {
+    let name = link.broker.claim_queue();
+    if link.look_up(&name).await?.is_none() {
+        return Ok(None);
+    }
+    for _ in 0..READ_TRIES {
+        if let Some(signature) =
+            link.channel().await?.basic_get(name.as_str().into(), BasicGetOptions::default()).await?
+        {
+            signature.nack(BasicNackOptions { requeue: true, multiple: false }).await?;
+            return Ok(message::decode::<Holder>(&signature.data, "the claim")
+                .ok()
+                .flatten()
+                .and_then(|it| it.heartbeat));
+        }
+        tokio::time::sleep(BETWEEN_READS).await;
+    }
+    Ok(None)
 }
 
 /// Who has the claim, in words. A claim that has outlived its run's `max_lifetime` is deleted instead.

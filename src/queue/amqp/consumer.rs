@@ -19,9 +19,9 @@ use tokio::task::spawn_local;
 
 use super::broadcast::{Audience, Broadcast, listen};
 use super::endpoint::{Endpoint, Link, is_soft};
-use super::foreign;
 use super::outbox::{Outbox, Outgoing};
 use super::reporter::Reporter;
+use super::{claim, foreign};
 use crate::engine::model::event::Outcome;
 use crate::engine::model::{JobId, WorkerId};
 use crate::evidence::Heartbeat;
@@ -124,6 +124,11 @@ impl Shared {
         }
         if self.link.look_up(&self.broker.queue).await?.is_none() {
             return Ok(None);
+        }
+        if self.run.is_none()
+            && let Some(heartbeat) = claim::heartbeat(&self.link).await?
+        {
+            self.link.set_heartbeat(heartbeat).await;
         }
         let channel = self.link.channel().await?;
         channel.basic_qos(self.slots, BasicQosOptions::default()).await?;

@@ -104,12 +104,12 @@ impl Endpoint {
         })
     }
 
-    async fn connect(&self) -> Result<Connection> {
+    async fn connect(&self, heartbeat: Span) -> Result<Connection> {
         let mut uri: AMQPUri = self.url.expose().parse().map_err(|_| {
             // The parser's own message may quote the password.
             Exit::Usage.because(format!("{} is not an AMQP URL; percent-encode the password's punctuation", self.url))
         })?;
-        uri.query.heartbeat.get_or_insert(self.heartbeat.seconds() as u16);
+        uri.query.heartbeat.get_or_insert(heartbeat.seconds() as u16);
         if uri.vhost.is_empty() {
             uri.vhost = "/".to_owned();
         }
@@ -161,12 +161,21 @@ pub fn is_soft(error: &lapin::Error, kind: AMQPSoftError) -> bool {
 /// share a link.
 pub struct Link {
     pub broker: Endpoint,
+    heartbeat: Mutex<Span>,
     open: Mutex<Option<(Connection, Channel)>>,
 }
 
 impl Link {
     pub fn new(broker: &Endpoint) -> Self {
-        Self { broker: broker.clone(), open: Mutex::default() }
+        Self { broker: broker.clone(), heartbeat: broker.heartbeat.into(), open: Mutex::default() }
+    }
+
+    /// A heartbeat is agreed on when a connection opens, so another one drops the present connection.
+    pub async fn set_heartbeat(&self, heartbeat: Span) {
+        let before = std::mem::replace(&mut *self.heartbeat.lock().await, heartbeat);
+        if before != heartbeat {
+            self.open.lock().await.take();
+        }
     }
 
     pub async fn channel(&self) -> Result<Channel> {
@@ -174,7 +183,7 @@ impl Link {
         let connection = match open.take().filter(|(connection, _)| connection.status().connected()) {
             Some(link) if link.1.status().connected() => return Ok(open.insert(link).1.clone()),
             Some((connection, _)) => connection,
-            None => self.broker.connect().await?,
+            None => self.broker.connect(*self.heartbeat.lock().await).await?,
         };
         let opened = self.broker.promptly(async {
             let channel = connection.create_channel().await?;

@@ -107,6 +107,22 @@ fn the_kubernetes_plan_calls_kubectl_as_documented() {
 }
 
 #[test]
+#[ignore = "needs RabbitMQ; run scripts/test"]
+fn the_plans_heartbeat_takes_a_job_back_from_a_frozen_outside_worker() {
+    // With the default heartbeat, the job would come back after the deadline.
+    let plan =
+        OBSERVER.replace("QUEUE", "QUEUE, heartbeat: 2s") + "deadline: 50\nchecks: {max_killed_without_fault: 1}";
+    let (sandbox, queue) = on_broker(&plan, "SUBMIT 0 1 0 0");
+    let frozen = sandbox.start(&format!("worker --queue {queue} --command 'sleep 60'"));
+    let _scaler = OutsideScaler(&sandbox);
+    let driver = sandbox.start("run -n t -p plan.yaml -f workload.def --json");
+    sandbox.wait_for_events("t", "job_started", 1);
+    frozen.signal(Signal::STOP);
+    let _other = sandbox.start(&format!("worker --queue {queue}"));
+    assert_eq!(driver.finish().json()["jobs"]["completed"], 1);
+}
+
+#[test]
 fn faults_that_the_plan_cannot_inject_are_refused_up_front() {
     for (workload, message) in [
         ("KILL 1 1", "pool.kill"),
