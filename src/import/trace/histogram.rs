@@ -1,4 +1,4 @@
-//! Reads how long jobs took: the buckets of a Prometheus histogram, or else the run times of a column or a trace.
+//! Reads how long jobs took: the buckets of a Prometheus histogram, a tally, or else the run times of a column or a trace.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +7,7 @@ use csv::StringRecord;
 
 use super::cells::{duration_in, seconds_in, unit_name, unit_of, with_decimal_point, words};
 use super::curve::Source;
-use super::{Options, Purpose, curve, rows};
+use super::{Options, Purpose, curve, rows, tally};
 use crate::engine::model::Span;
 use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::trace::Trace;
@@ -65,7 +65,15 @@ fn parse(text: &str, origin: &str, wanted: Option<&str>, options: &Options) -> R
     } else if let Some(buckets) = tabled(text, origin, options)? {
         buckets
     } else {
+        ensure!(
+            !text.contains("quantile=\""),
+            "{origin} has a summary's quantiles, and no buckets; give them as in --job-time p50=2s,p99=40s"
+        );
         ensure!(wanted.is_none(), "{origin} has no buckets for `#` to choose from");
+        if let Some(tally) = tally::read(text, origin, options.time_unit)? {
+            let tally::Tally { steps: bounded, total, unit } = tally;
+            return Ok(Histogram::Buckets { bounded, total, unit: unit.map(unit_name) });
+        }
         let trace = super::parse(text.as_bytes(), origin, &Options { purpose: Purpose::RunTimes, ..options.clone() })?;
         return Ok(Histogram::RunTimes(trace));
     };
@@ -156,9 +164,10 @@ fn tabled(text: &str, origin: &str, options: &Options) -> Result<Option<Vec<Buck
             if row.iter().skip(1).any(is_infinite) {
                 return of_curves(text, origin, options).map(Some);
             } else if let Some(place) = row.iter().position(is_of_bounds) {
-                let last = row.iter().enumerate().filter(|(at, cell)| *at != place && !cell.is_empty()).last();
+                let others = || row.iter().enumerate().filter(|(at, cell)| *at != place && !cell.is_empty());
+                let counts = others().filter(|(_, cell)| tally::is_of_counts(cell)).last().or_else(|| others().last());
                 let unit = options.time_unit.or(unit_of(&row[place]));
-                layout = last.map(|(counts, _)| (place, counts, unit));
+                layout = counts.map(|(counts, _)| (place, counts, unit));
                 continue;
             } else if is_headless && row[0].starts_with(|c: char| c.is_ascii_digit()) {
                 layout = Some((0, 1, options.time_unit));

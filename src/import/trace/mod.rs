@@ -14,6 +14,7 @@ mod sacct;
 mod size;
 mod swf;
 mod table;
+mod tally;
 #[cfg(test)]
 mod tests;
 

@@ -15,13 +15,16 @@ use crate::sys::textfile::excerpt;
 
 const EXPECTED: &str = "this JSON is not an answer of Prometheus' query_range or of CloudWatch's get-metric-data";
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "PascalCase", expecting = "an answer of Prometheus or CloudWatch")]
 struct Answer {
     #[serde(rename = "error")]
     error: Option<String>,
     #[serde(rename = "data")]
     data: Option<Data>,
+    /// Where `data` was saved alone.
+    #[serde(rename = "result")]
+    result: Option<Vec<Series>>,
     metric_data_results: Option<Vec<MetricData>>,
     next_token: Option<String>,
     datapoints: Option<Vec<Datapoint>>,
@@ -78,15 +81,17 @@ enum Scalar {
 pub fn read(text: &str, dates: Dates) -> Result<Vec<Curve>> {
     let mut found = Found { dates, curves: BTreeMap::new() };
     let mut has_more = false;
-    for answer in serde_json::Deserializer::from_str(text).into_iter() {
-        let answer: Answer = answer.map_err(|cause| match cause.is_data() {
+    for answer in answers(text) {
+        let answer = answer.map_err(|cause| match cause.is_data() {
             true => anyhow!("{EXPECTED}: {}", excerpt(&cause.to_string(), 200)),
             false => anyhow!("the JSON is damaged or cut short: {cause}"),
         })?;
         has_more = answer.next_token.is_some();
         match answer {
             Answer { error: Some(error), .. } => bail!("Prometheus answered with an error: {}", excerpt(&error, 300)),
-            Answer { data: Some(data), .. } => data.result.into_iter().try_for_each(|series| found.series(series)),
+            Answer { data: Some(Data { result: all }), .. } | Answer { result: Some(all), .. } => {
+                all.into_iter().try_for_each(|series| found.series(series))
+            }
             Answer { metric_data_results: Some(all), .. } => all.into_iter().try_for_each(|one| found.metric(one)),
             Answer { datapoints: Some(all), .. } => all.into_iter().try_for_each(|point| found.datapoint(point)),
             _ => bail!(EXPECTED),
@@ -101,6 +106,16 @@ pub fn read(text: &str, dates: Dates) -> Result<Vec<Curve>> {
     Ok(found.curves.into_iter().map(curve).collect())
 }
 
+/// `promtool` and `jq .data.result` print the list of series alone.
+fn answers(text: &str) -> Box<dyn Iterator<Item = serde_json::Result<Answer>> + '_> {
+    let documents = serde_json::Deserializer::from_str(text);
+    if text.trim_start().starts_with('[') {
+        Box::new(documents.into_iter().map(|all| Ok(Answer { result: Some(all?), ..Answer::default() })))
+    } else {
+        Box::new(documents.into_iter())
+    }
+}
+
 struct Found {
     dates: Dates,
     curves: BTreeMap<String, Vec<Sample>>,
@@ -109,6 +124,7 @@ struct Found {
 impl Found {
     fn series(&mut self, mut series: Series) -> Result<()> {
         ensure!(series.histograms.is_none(), "it holds a native histogram; query numbers, or buckets with `le`");
+        ensure!(!series.metric.is_empty() || !series.values.is_empty() || series.value.is_some(), EXPECTED);
         let metric = series.metric.remove("__name__").unwrap_or_default();
         let labels = Vec::from_iter(series.metric.iter().map(|(label, value)| format!("{label}=\"{value}\"")));
         let samples = self.curves.entry(format!("{metric}{{{}}}", labels.join(","))).or_default();

@@ -9,11 +9,11 @@ use crate::engine::model::trace::curve::{Curve, Sample};
 use crate::engine::model::{Span, Time};
 use crate::import::trace::cells::{Moment, SPREADSHEET_DAYS, is_blank, words};
 use crate::import::trace::rows::MOST_TITLE_LINES;
-use crate::import::trace::{cells, rows};
+use crate::import::trace::{EARLIEST_UNIX_TIME, cells, rows};
 use crate::sys::textfile::dates::{Dates, Stamp};
 use crate::sys::textfile::error_at;
 
-const TIME_WORDS: [&str; 7] = ["time", "timestamp", "date", "datetime", "ts", "t", "ds"];
+const TIME_WORDS: [&str; 9] = ["time", "timestamp", "date", "datetime", "ts", "t", "ds", "epoch", "unixtime"];
 const EXPECTED: &str = "a curve has a column of times and a column of numbers, as in `timestamp,value`";
 
 struct Table {
@@ -104,14 +104,24 @@ impl Table {
         let apart = named("date").zip(named("time"));
         let is_of_time = |heading: &str| words(heading).first().is_some_and(|word| TIME_WORDS.contains(&word.as_str()));
         let by_name = apart.map(|(date, _)| date).or_else(|| self.headings.iter().position(is_of_time));
-        let mut is_date = |cell: &str| cell.parse::<f64>().is_err() && self.dates.read(cell).is_some();
-        let time = by_name.or_else(|| row.iter().position(&mut is_date)).unwrap_or(0);
+        let is_date = |cell: &str| cell.parse::<f64>().is_err() && self.dates.read(cell).is_some();
+        let dated = Vec::from_iter(row.iter().map(is_date));
+        // `event_time` is an instant, and `wait_time` a value.
+        let is_unix = |(cell, heading): (&str, &str)| {
+            cell.parse().is_ok_and(|at: f64| at >= EARLIEST_UNIX_TIME)
+                && words(heading).iter().any(|word| TIME_WORDS.contains(&word.as_str()))
+        };
+        let by_content =
+            || dated.iter().position(|is| *is).or_else(|| row.iter().zip(&self.headings).position(is_unix));
+        let time = by_name.or_else(by_content).unwrap_or(0);
         let seconds_in_unit = words(self.heading(time)).last().and_then(|unit| cells::seconds_in(unit));
         // A data frame numbers its rows in a first column without a heading.
         let is_index = |index: usize| index == 0 && self.headings.get(0) == Some("");
         let clock = apart.map(|(_, clock)| clock);
-        let is_ignored = |index: usize| index == time || Some(index) == clock || is_index(index);
         let count = row.len().max(self.headings.len());
+        // Such as the end of each step, which would make every row a series of its own.
+        let is_other_date = |index: usize| count > 2 && dated.get(index) == Some(&true);
+        let is_ignored = |index| index == time || Some(index) == clock || is_index(index) || is_other_date(index);
         let columns = (0..count).map(|index| if is_ignored(index) { Column::Ignored } else { Column::Open }).collect();
         let layout = Layout { time, clock, seconds_in_unit, columns };
         // Under a heading that says so, a bad time is an error and not one more title.

@@ -34,6 +34,12 @@ fn every_export_gives_the_same_samples_and_keeps_the_missing_one() {
         "Time\tjobs per minute\n4/17/2025 11:59 PM\t150\n4/18/2025 12:00 AM\t\n4/18/2025 12:01 AM\t72000\n",
         "Id,m1\nStatusCode,Complete\nMessages,\nLabel,Sent\n2025/04/07 08:00:00,2.5\n2025/04/07 08:01:00,\n\
          2025/04/07 08:02:00,1200\n",
+        "start,end,jobs\n2025-04-07 08:00,2025-04-07 08:01,2.5\n2025-04-07 08:01,2025-04-07 08:02,\n\
+         2025-04-07 08:02,2025-04-07 08:03,1200\n",
+        "jobs,epoch\n2.5,1744012800\n,1744012860\n1200,1744012920\n",
+        "wait_time,event_time\n2.5,1744012800000\nNaN,1744012860000\n1200,1744012920000\n",
+        r#"[{"metric":{},"values":[[0,"2.5"],[60,"NaN"]]}] [{"metric":{},"values":[[120,"1200"]]}]"#,
+        r#"{"resultType":"matrix","result":[{"metric":{},"values":[[0,"2.5"],[60,"NaN"],[120,"1200"]]}]}"#,
         "time,value\n45754.3333333333,2.5\n45754.3340277778,\n45754.3347222222,1200\n",
         r#"{"status":"success","data":{"resultType":"matrix","result":[{"metric":{"job":"a"},
             "values":[[1744012800.5,"2.5"],[1744012860.5,"NaN"],[1744012920.5,"1.2e+03"]]}]}}"#,
@@ -94,6 +100,7 @@ fn what_cannot_be_read_names_its_cause() {
         (r#"{"status":"success","data":{"resultType":"matrix","result":[]}}"#, "has no samples"),
         (r#"{"data":{"result":[{"values":[[0,"+Inf"]]}]}}"#, "`+Inf` is not a number"),
         (r#"{"data":{"result":[{"values":[[0,"1"],"#, "damaged or cut short"),
+        (r#"[{"time":0,"jobs":1}]"#, "not an answer of Prometheus"),
         (r#"{"jobs":[]}"#, "not an answer of Prometheus"),
         (r#"{"MetricDataResults":[{"Timestamps":[],"Values":[]}],"NextToken":"x"}"#, "only a page"),
         (r#"{"MetricDataResults":[{"Timestamps":[],"Values":[],"StatusCode":"Forbidden"}]}"#, "answered `Forbidden`"),
@@ -102,6 +109,18 @@ fn what_cannot_be_read_names_its_cause() {
     for (text, cause) in cases {
         let refusal = format!("{:#}", load(text, None).expect_err(text));
         assert!(refusal.contains(cause), "{refusal}");
+    }
+}
+
+#[test]
+fn a_prefix_that_is_joined_to_the_unit_counts() {
+    let cases: [(&[&str], &str); 3] = [
+        (&["500 mreq/s", "500 mops/s", "500 mHz", "500000 µjobs/s", "30000 mrpm", "0.5 msg/s", "0.5 mps"], "0 0.5"),
+        (&["2 kreq/s", "2Kops/s", "2K/s", "2 kHz", "2krps", "0.002 Mmsg/s", "120 Kreq/min"], "0 2000"),
+        (&["120 mpm", "2 messages/s", "2 Mails/s", "2 notifications/s"], "0 2"),
+    ];
+    for (cells, expected) in cases {
+        cells.iter().for_each(|cell| assert_eq!(samples(&format!("Time,a\n0,{cell}\n"), None), expected, "{cell}"));
     }
 }
 

@@ -5,6 +5,11 @@ use crate::import::trace::cells::{is_blank, seconds_in, with_decimal_point, word
 /// Grafana's, from its units `short` and of throughput.
 const MULTIPLES: [(&str, f64); 7] =
     [("K", 1e3), ("k", 1e3), ("Mil", 1e6), ("M", 1e6), ("Bil", 1e9), ("B", 1e9), ("G", 1e9)];
+/// SI's, which a unit such as `si:req/s` joins to what it counts: `500 mreq/s`.
+const PREFIXES: [(&str, f64); 8] =
+    [("n", 1e-9), ("µ", 1e-6), ("μ", 1e-6), ("m", 1e-3), ("k", 1e3), ("K", 1e3), ("M", 1e6), ("G", 1e9)];
+const COUNTED: [&str; 13] =
+    ["", "c", "op", "req", "request", "job", "task", "msg", "message", "evt", "event", "rd", "wr"];
 const PER_SECOND: [&str; 11] = ["cps", "ops", "rps", "reqps", "wps", "iops", "eps", "mps", "qps", "tps", "hz"];
 const PER_MINUTE: [&str; 7] = ["cpm", "opm", "rpm", "reqpm", "wpm", "epm", "mpm"];
 
@@ -33,11 +38,21 @@ pub fn read(cell: &str, delimiter: char) -> Result<Option<Value>, String> {
         let rest = unit.strip_prefix(mark).filter(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace))?;
         Some((factor, rest.trim_start()))
     };
-    let (factor, unit) = MULTIPLES.iter().find_map(multiple).unwrap_or((1.0, unit));
+    let (factor, unit) = MULTIPLES.iter().find_map(multiple).or_else(|| prefixed(unit)).unwrap_or((1.0, unit));
     // Bytes and bits are no events.
     let is_traffic = || ["B/s", "b/s"].iter().any(|end| unit.ends_with(end)) && unit != "job/s";
     let per = if unit.is_empty() { None } else { Some(period(unit).filter(|_| !is_traffic()).ok_or_else(refusal)?) };
     Ok(Some(Value { number: number * factor, per }))
+}
+
+/// Only before a word that we know, as `msg` and `mps` are no thousandths.
+fn prefixed(unit: &str) -> Option<(f64, &str)> {
+    PREFIXES.iter().find_map(|&(prefix, factor)| {
+        let rest = unit.strip_prefix(prefix)?;
+        let word = rest.split(['/', ' ']).next()?.to_lowercase();
+        let is_counted = COUNTED.contains(&word.strip_suffix('s').unwrap_or(&word));
+        (!rest.is_empty() && word != "s" && is_counted || abbreviated(&word).is_some()).then_some((factor, rest))
+    })
 }
 
 /// The seconds that a cell's unit, such as `req/s` or `rpm`, counts over.

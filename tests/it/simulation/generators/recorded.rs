@@ -130,6 +130,7 @@ fn job_times_follow_a_histogram_in_any_of_its_forms() {
         answer(&|n| format!(r#""value":[1744012800,"{n}"]"#)),
         answer(&|n| format!(r#""values":[[0,"{n}"],[60,"NaN"],[120,"0"]]"#)),
         format!("le,count\n{}", each(&|le, n| format!("{le},{n}"), "\n")),
+        format!("le,count,remark\n{}", each(&|le, n| format!("{le},{n},checked"), "\n")),
         each(&|le, n| format!("{le};{n}").replace('.', ","), "\n"),
         format!("Time,{}\n2025-04-07 08:00:00,{}\n", each(&|le, _| le.into(), ","), each(&|_, n| n.to_string(), ",")),
     ];
@@ -187,6 +188,27 @@ fn buckets_say_which_unit_they_were_read_in_and_a_bound_may_have_two_spellings()
     run("").exits(0).warns("taken as seconds, and jobs take 6m15s on average").warns("histogram:f@ms");
     run("@ms").exits(0).warns("as milliseconds; jobs take 0.375s on average");
     assert_eq!(quantiles("1500\n", "histogram:f@ms", [0.5]), [1.5]);
+}
+
+#[test]
+fn a_time_beside_a_count_is_drawn_that_often() {
+    let tallies = [
+        "duration,count\n100,10\n1,600\n5,90\n1,300\n7,0\n",
+        "Last week\n\nJobs;Run time (ms)\n900;1000\n90;5000\n10;100000\n;\n",
+        ",latency,frequency\n0,1s,0.9\n1,5s,0.09\n2,00:01:40,0.01\n",
+    ];
+    for file in tallies {
+        let found = quantiles(file, "histogram:f", [0.0, 0.89, 0.91, 0.985, 0.995, 1.0]);
+        assert_eq!(found, [1.0, 1.0, 5.0, 5.0, 100.0, 100.0], "{file}");
+    }
+    assert_eq!(quantiles("duration,cpu_count\n1,64\n5,1\n", "histogram:f", [0.45, 0.55]), [1.0, 5.0]);
+
+    let run = |file: &str| with_file(file, "--arrivals burst:1:1 --duration 9 --job-time histogram:f");
+    run(tallies[0]).exits(0).warns("jobs take 2.35s on average");
+    run("bucket,count\n1,50\n5,40\n").exits(1).warns("f:1: `bucket` may mean several things");
+    run("duration,count\n1,50\n5,-1\n").exits(1).warns("f:3: `-1` is not a count");
+    run("duration,count\n1,0\n").exits(1).warns("counts no jobs");
+    run("task_seconds{quantile=\"0.5\"} 2\n").exits(1).warns("as in --job-time p50=2s");
 }
 
 #[test]
