@@ -52,6 +52,9 @@ impl JobRef {
 
     /// How many jobs this id stands for.
     pub fn tasks(&self) -> u64 {
+        if !self.0.bytes().any(|byte| byte == b'[') {
+            return 1;
+        }
         self.ranges().map(|(first, last, step)| u64::from((last - first) / step) + 1).sum::<u64>().max(1)
     }
 
@@ -118,6 +121,9 @@ const STATES: [(State, &str, &str); 16] = [
 impl State {
     /// Reads long and short names in any case, `CANCELLED by 1001`, and a name that a column cut short: `COMPLETI`.
     pub fn parse(text: &str) -> Self {
+        if let Some((state, ..)) = STATES.iter().find(|(_, long, _)| *long == text) {
+            return state.clone();
+        }
         let word = text.split([' ', '+']).next().unwrap_or_default();
         let begins = |name: &str| name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
         let is_named = |name: &str| begins(name) && word.len() >= name.len().min(NARROWEST_COLUMN);

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::Result;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::attempt::Attempt;
 use super::faults::{Fault, Faults};
@@ -30,11 +30,24 @@ enum Source<R> {
     Json(Box<Document<R>>),
 }
 
+/// Fingerprints, by ranges of job ids. Neighbouring rows then use one small set, which stays in the processor's cache.
+#[derive(Default)]
+struct Seen(FxHashMap<u32, FxHashSet<u64>>);
+
+impl Seen {
+    const IDS_IN_A_RANGE: u32 = 1536;
+
+    fn insert(&mut self, attempt: &Attempt) -> bool {
+        let range = attempt.id.base().parse::<u32>().unwrap_or_default() / Self::IDS_IN_A_RANGE;
+        self.0.entry(range).or_default().insert(attempt.fingerprint())
+    }
+}
+
 /// Yields each attempt once, in the order of the input. Ask for `warnings` once it is exhausted.
 pub struct Reader<R> {
     source: Source<R>,
     origin: String,
-    seen: FxHashSet<u64>,
+    seen: Seen,
     faults: Faults,
     has_failed: bool,
     saw_zero_usage: bool,
@@ -82,7 +95,7 @@ impl<R: Read> Reader<R> {
         Ok(Self {
             source,
             origin: origin.to_owned(),
-            seen: FxHashSet::default(),
+            seen: Seen::default(),
             faults: Faults::default(),
             has_failed: false,
             saw_zero_usage: false,
@@ -143,7 +156,7 @@ impl<R: Read> Reader<R> {
                 Source::Json(document) => document.next(&mut self.faults)?,
             };
             let Some((mut attempt, line)) = found else { return Ok(None) };
-            if !self.seen.insert(attempt.fingerprint()) {
+            if !self.seen.insert(&attempt) {
                 self.faults.add(Fault::Repeat, line, || format!("job {}", excerpt(attempt.id.as_str(), 40)));
                 continue;
             }
