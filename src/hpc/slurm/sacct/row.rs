@@ -46,8 +46,13 @@ impl<'a> Row<'a> {
             + usize::from(strange_state)
     }
 
+    /// Inlined, since most of the columns that are asked for are absent.
+    #[inline(always)]
     pub fn text(&self, column: Column) -> &'a str {
-        let Some(place) = self.header.place(column) else { return "" };
+        self.header.place(column).map_or("", |place| self.cell(place))
+    }
+
+    fn cell(&self, place: usize) -> &'a str {
         let (stretched, surplus) = self.stretched;
         let first = if place > stretched { place + surplus } else { place };
         let last = if place >= stretched { place + surplus } else { place };
@@ -123,8 +128,8 @@ impl<'a> Row<'a> {
 
     fn gpus(&self) -> Option<u32> {
         let stated = self.has(Column::AllocTres) || self.has(Column::AllocGres);
-        if ![Column::AllocTres, Column::ReqTres, Column::AllocGres].iter().any(|list| self.text(*list).contains("gpu"))
-        {
+        let names_gpus = |list| self.has(list) && self.text(list).contains("gpu");
+        if ![Column::AllocTres, Column::ReqTres, Column::AllocGres].into_iter().any(names_gpus) {
             return stated.then_some(0);
         }
         let untyped = self.resource("gres/gpu").and_then(values::count);
@@ -242,6 +247,9 @@ impl<'a> Row<'a> {
             let user = self.read(Column::UserCpu, duration);
             user.zip(self.read(Column::SystemCpu, duration)).map(|(user, system)| user + system)
         };
+        // Most sites leave usage to the rows of steps.
+        let gauges = [Column::Tasks, Column::MaxRss, Column::AveCpu, Column::TresUsageInTot, Column::TresUsageInAve];
+        let has_usage = gauges.into_iter().any(|column| !self.text(column).is_empty());
         Attempt {
             id,
             name: self.text(Column::JobName).to_owned(),
@@ -274,7 +282,7 @@ impl<'a> Row<'a> {
             cpu_allocated,
             cpu_used,
             submit_line: self.text(Column::SubmitLine).to_owned(),
-            steps: self.step(""),
+            steps: if has_usage { self.step("") } else { Steps::default() },
         }
     }
 }
