@@ -251,6 +251,7 @@ fn bad_input_names_the_line_and_the_cause() {
         (format!("{CSV}\"9,0,1,5,9\n10,0,1,5,9\n"), "t:4: a quote is not closed"),
         (CSV.replace("walltime", "waltime"), "did you mean `walltime`?"),
         (CSV.replace("requests", "runtime"), "two columns both mean `walltime`"),
+        (CSV.replace("walltime,requests", "WALLTIME_SECONDS,RUNTIME_SECONDS"), "call it `time_limit`"),
         (CSV.replace('\n', "\r").replace("30", "x"), "t:3: walltime"),
         (
             CSV.replace(',', ";").replace("90;60;120", "5.400;60"),

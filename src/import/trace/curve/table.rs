@@ -104,7 +104,7 @@ impl Table {
         let apart = named("date").zip(named("time"));
         let is_of_time = |heading: &str| words(heading).first().is_some_and(|word| TIME_WORDS.contains(&word.as_str()));
         let by_name = apart.map(|(date, _)| date).or_else(|| self.headings.iter().position(is_of_time));
-        let is_date = |cell: &str| cell.parse::<f64>().is_err() && self.dates.read(cell).is_some();
+        let is_date = |cell: &str| cell.replace(',', ".").parse::<f64>().is_err() && self.dates.read(cell).is_some();
         let dated = Vec::from_iter(row.iter().map(is_date));
         // `event_time` is an instant, and `wait_time` a value.
         let is_unix = |(cell, heading): (&str, &str)| {

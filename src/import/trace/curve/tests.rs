@@ -73,6 +73,13 @@ fn one_of_several_series_is_chosen_or_all_are_added_up() {
 }
 
 #[test]
+fn a_number_with_a_decimal_comma_is_no_date() {
+    for (first, sum) in [("0,0", "0 2.5, 60 3"), ("45000,5", "0 45003, 60 3")] {
+        assert_eq!(samples(&format!("Time;a;b\n0;{first};2,5\n60;1,0;2,0\n"), Some("sum")), sum);
+    }
+}
+
+#[test]
 fn the_hour_that_autumn_repeats_is_two_hours() {
     let text = "Time,a\n2025-10-26 02:00:00,1\n2025-10-26 02:30:00,2\n2025-10-26 02:00:00,3\n2025-10-26 02:30:00,4\n";
     assert_eq!(samples(text, None), "0 1, 1800 2, 3600 3, 5400 4");

@@ -196,6 +196,18 @@ fn looks_like_a_size(heading: &str) -> bool {
         && !["node", "totalcpu"].contains(&letters.as_str())
 }
 
+/// Users of PBS call a job's time limit its walltime, and we its run time.
+fn refuse_walltime_beside_run_time(known: &[Option<Heading>]) -> Result<(), String> {
+    let times = known.iter().flatten().filter(|heading| heading.column == Column::Walltime);
+    let starting = |name| times.clone().find(|heading| words(&heading.text).concat().starts_with(name));
+    let Some((wall, run)) = starting("walltime").zip(starting("run")) else { return Ok(()) };
+    Err(format!(
+        "two columns both mean `walltime`, the time that a job ran: `{0}` and `{1}`; if `{0}` is the time limit, call it \
+         `time_limit` or, to name a unit, `time_limit_min`, and otherwise remove one",
+        wall.text, run.text
+    ))
+}
+
 /// For each cell of a row, the column that it counts as.
 pub struct Headings(pub Vec<Option<Heading>>);
 
@@ -216,6 +228,7 @@ impl Headings {
             text => Heading::of(text),
         };
         let known: Vec<Option<Heading>> = row.iter().map(read).collect();
+        refuse_walltime_beside_run_time(&known)?;
         let (mut headings, mut unknown, mut unread_sizes) = (Self(Vec::new()), Vec::new(), Vec::new());
         for (index, (text, heading)) in row.iter().map(str::trim).zip(&known).enumerate() {
             let Some(heading) = heading else {

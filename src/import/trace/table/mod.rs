@@ -1,7 +1,7 @@
 //! CSV traces. Columns go by name, and a spreadsheet's title lines, empty rows, tabs and semicolons are fine.
 
 mod days;
-mod headings;
+pub(super) mod headings;
 mod row;
 
 use std::io::Read;

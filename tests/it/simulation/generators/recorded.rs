@@ -195,18 +195,25 @@ fn a_time_beside_a_count_is_drawn_that_often() {
     let tallies = [
         "duration,count\n100,10\n1,600\n5,90\n1,300\n7,0\n",
         "Last week\n\nJobs;Run time (ms)\n900;1000\n90;5000\n10;100000\n;\n",
+        "duration,Count of jobs,share\n1,900,0.9\n5,90,0.09\n100,10,0.01\nGrand Total,1000,1\n",
+        "task,duration,count\nmail,1,900\nresize,5,90\nreport,100,10\n",
         ",latency,frequency\n0,1s,0.9\n1,5s,0.09\n2,00:01:40,0.01\n",
     ];
     for file in tallies {
         let found = quantiles(file, "histogram:f", [0.0, 0.89, 0.91, 0.985, 0.995, 1.0]);
         assert_eq!(found, [1.0, 1.0, 5.0, 5.0, 100.0, 100.0], "{file}");
     }
-    assert_eq!(quantiles("duration,cpu_count\n1,64\n5,1\n", "histogram:f", [0.45, 0.55]), [1.0, 5.0]);
+    for jobs in
+        ["duration,cpu_count\n1,64\n5,1\n", "duration,file_count\n1,64\n5,1\n", "submit,n,duration\n0,64,1\n0,1,5\n"]
+    {
+        assert_eq!(quantiles(jobs, "histogram:f", [0.45, 0.55]), [1.0, 5.0], "{jobs}");
+    }
 
     let run = |file: &str| with_file(file, "--arrivals burst:1:1 --duration 9 --job-time histogram:f");
     run(tallies[0]).exits(0).warns("jobs take 2.35s on average");
     run("bucket,count\n1,50\n5,40\n").exits(1).warns("f:1: `bucket` may mean several things");
     run("duration,count\n1,50\n5,-1\n").exits(1).warns("f:3: `-1` is not a count");
+    run("duration,count\n").exits(1).warns("has no jobs");
     run("duration,count\n1,0\n").exits(1).warns("counts no jobs");
     run("task_seconds{quantile=\"0.5\"} 2\n").exits(1).warns("as in --job-time p50=2s");
 }
