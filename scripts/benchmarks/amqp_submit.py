@@ -5,12 +5,11 @@ import time
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import ROOT, Bench
+from benchmarks.harness import PYTHON, ROOT, Bench
 
 JOBS = 100_000
 ROUNDS = 3
 PIKA_IN_FLIGHT = 500
-PYTHON_WITH_PIKA = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "epumgmt/moto/bin/python"
 
 
 def publish_with_pika() -> None:
@@ -60,7 +59,7 @@ def broker_cpu_seconds(broker: Path) -> float:
 
 def submit_with_pika(bench: Bench, broker: Path) -> dict[str, float]:
     broker_before = broker_cpu_seconds(broker)
-    pika = bench.measure([str(PYTHON_WITH_PIKA), "-m", __name__])
+    pika = bench.measure([str(PYTHON), "-m", __name__])
     return {
         "rate": JOBS / float(pika.stdout),
         "client_cpu_s": pika.cpu_s,

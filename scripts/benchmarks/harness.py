@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
+# It has the clients that epumgmt is measured against.
+PYTHON = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "epumgmt/moto/bin/python"
 
 
 class Skipped(Exception):

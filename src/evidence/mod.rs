@@ -1,16 +1,22 @@
 //! How a run learns of its jobs' starts and ends, and of its workers' signs of life. A source that shares a broker's
 //! connection or files lives beside that broker; what does not depend on a wire is here.
 
+pub mod celery;
 mod heartbeat;
 mod heartbeats;
+mod ledger;
+mod logged;
 mod relay;
+mod witness;
 
 use anyhow::Result;
 use async_trait::async_trait;
 
 pub use self::heartbeat::{Heartbeat, WorkerState};
 pub use self::heartbeats::{Heartbeats, Listening};
+pub use self::logged::LoggedEvidence;
 pub use self::relay::{Relay, Relayed, read_event};
+pub use self::witness::Witness;
 use crate::engine::model::{Span, WorkerId};
 
 /// What a source of evidence can prove. Anything beyond it is unknown.
@@ -25,6 +31,10 @@ pub struct Proves {
 pub enum Ends {
     /// So a job that is in no queue and has no end is lost.
     All,
+    /// Those on the workers that are watched. A job that none of them took may have ended elsewhere.
+    OnWatchedWorkers,
+    /// So too, but a job that has none may yet come back, for this reason.
+    Unprovable(&'static str),
     /// Only those of the jobs that `system` still lists when it is asked.
     WhileListed { system: &'static str },
 }
@@ -52,6 +62,11 @@ pub trait Evidence {
 
     /// Called as often as every few milliseconds. The broker has just counted `consumers` who may hold jobs.
     async fn roll(&self, consumers: u32) -> Result<Roll>;
+
+    /// How many jobs are still to be taken, for a broker that cannot be asked.
+    fn untaken(&self) -> u64 {
+        0
+    }
 
     /// Brings starts and ends into the run's event logs, each once. The driver calls it all the time, without
     /// `thorough`; with it, nothing that has happened so far may be left out.

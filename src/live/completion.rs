@@ -3,13 +3,17 @@
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
-use super::OpenRun;
-use super::log_tail::Facts;
-use crate::engine::model::event::Event;
-use crate::engine::model::{JobId, Span, Time};
+use super::log_tail::{Facts, belongs_to};
+use super::{OpenRun, users_workers};
+use crate::engine::model::delivery::{Ack, Comeback, SWEEP_PERIOD};
+use crate::engine::model::event::{Event, Unproven};
+use crate::engine::model::wording::counted;
+use crate::engine::model::{JobId, Span, Time, WorkerId};
 use crate::engine::workload::{Action, Workload};
 use crate::evidence::Ends;
+use crate::plan::Plan;
 use crate::queue::QueueState;
+use crate::store::Replay;
 use crate::store::log_reader::LogReader;
 use crate::sys::clock;
 use crate::sys::exit::Exit;
@@ -26,7 +30,7 @@ pub enum Completion {
 }
 
 pub struct CompletionWatch {
-    /// For how long the queue's depth may be wrong.
+    /// For how long the queue may look empty while it, or a worker, has a job.
     depth_lag: Span,
     /// The time since which this number of events and this emptiness of the queue have held.
     unchanged: Option<(Time, (u64, bool))>,
@@ -52,7 +56,12 @@ impl CompletionWatch {
             // A queue that is not empty may be about to repeat a job, or may hold someone else's.
             (true, 0) if empty || quiet => Completion::Done,
             (true, _) if empty && quiet => Completion::Done,
-            (false, 0) if empty && quiet && now >= self.next_proof.max(since + self.depth_lag) => {
+            (false, 0)
+                if empty
+                    && quiet
+                    && now >= self.next_proof.max(since + self.depth_lag)
+                    && facts.awaited_retries() == 0 =>
+            {
                 Completion::JobsMissing
             }
             _ => Completion::Waiting,
@@ -63,7 +72,7 @@ impl CompletionWatch {
     pub async fn is_proven(&mut self, open: &OpenRun) -> Result<bool> {
         let Err(doubt) = open.queue.prove_empty().await else {
             return match open.queue.proves()?.ends {
-                Ends::All => Ok(true),
+                Ends::All | Ends::OnWatchedWorkers | Ends::Unprovable(_) => Ok(true),
                 Ends::WhileListed { system } => Err(Exit::Environment.because(format!(
                     "jobs left {system}'s queue unseen, and it has no history to tell how they ended"
                 ))),
@@ -89,18 +98,83 @@ fn unsettled(workload: &Workload, facts: &Facts) -> impl Iterator<Item = JobId> 
     ids.map(JobId).filter(|job| !facts.settled.contains(job))
 }
 
-/// The replay's unsettled jobs, with what the queue makes of each one's attempts.
-pub fn losses(open: &OpenRun, replay: u32, workload: &Workload, facts: &Facts) -> Result<Vec<Event>> {
-    let mut attempts: FxHashMap<JobId, u32> = FxHashMap::default();
-    LogReader::new(open.run.folder.events_dir()).read_new(|record| match record.event {
-        Event::JobStarted { attempt, .. } if record.replay == Some(replay) && !facts.settled.contains(&attempt.job) => {
-            *attempts.entry(attempt.job).or_default() += 1;
+/// What the logs say of a job that is missing.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Trail {
+    attempts: u32,
+    /// Whether a worker that has ended had taken it.
+    ends_with_a_worker: bool,
+}
+
+/// What is to be said of the replay's unsettled jobs: that they are lost and why, or that this cannot be proven.
+pub fn losses(open: &OpenRun, replay: Replay, workload: &Workload, facts: &Facts) -> Result<Vec<Event>> {
+    let mut trails: FxHashMap<JobId, Trail> = FxHashMap::default();
+    let has_ended = |worker: &WorkerId| facts.workers.get(worker).is_some_and(|worker| worker.ended.is_some());
+    LogReader::new(open.run.folder.events_dir()).read_new(|record| {
+        let (job, worker, attempts) = match &record.event {
+            Event::JobStarted { attempt, .. } => (attempt.job, attempt.worker.as_ref(), 1),
+            Event::JobReceived { job, worker } => (*job, Some(worker), 0),
+            _ => return,
+        };
+        if belongs_to(&record, Some(replay.number), replay.origin) && !facts.settled.contains(&job) {
+            let trail = trails.entry(job).or_default();
+            trail.attempts += attempts;
+            trail.ends_with_a_worker |= worker.is_some_and(has_ended);
         }
-        _ => {}
     })?;
-    let (lost, attempts_of) =
-        (unsettled(workload, facts).collect::<Vec<_>>(), |job| attempts.get(job).copied().unwrap_or(0));
-    let alike = lost.chunk_by(|a, b| a.0 + 1 == b.0 && attempts.get(a) == attempts.get(b));
-    let cause = |job| open.queue.loss_cause(attempts_of(job));
-    Ok(alike.map(|ids| Event::JobsLost { first: ids[0], count: ids.len() as u64, cause: cause(&ids[0]) }).collect())
+    let (mut lost, trail) =
+        (Vec::from_iter(unsettled(workload, facts)), |job: &JobId| trails.get(job).copied().unwrap_or_default());
+    let (ends, plan) = (open.queue.proves()?.ends, &open.run.plan);
+    let doubt = match ends {
+        _ if lost.is_empty() => None,
+        _ if facts.doubt.is_some() => return Ok(Vec::new()),
+        Ends::Unprovable(reason) => {
+            return Ok(vec![Event::Unproven { what: Unproven::Ends, reason: reason.to_owned() }]);
+        }
+        Ends::OnWatchedWorkers if lost.iter().any(|job| !trail(job).ends_with_a_worker) => {
+            // Whoever took those may have taken any that came back, too.
+            lost.retain(|job| trail(job).ends_with_a_worker && trail(job).attempts > 0 && plan.ack() == Ack::Early);
+            let reason =
+                "the queue is empty, and no worker that was watched told of them; another consumer may have taken them";
+            Some(Event::Unproven { what: Unproven::Ends, reason: reason.to_owned() })
+        }
+        Ends::All | Ends::OnWatchedWorkers | Ends::WhileListed { .. } => None,
+    };
+    let (alike, reason) = (lost.chunk_by(|a, b| a.0 + 1 == b.0 && trail(a) == trail(b)), plan.reasons().lost);
+    let cause = |job| match (plan.delivery().limit, trail(job).attempts) {
+        (Some(limit), attempts) if reason.is_some() && attempts > limit => {
+            Some(format!("the queue dropped it after {attempts} deliveries; queue.delivery_limit is {limit}"))
+        }
+        (_, attempts) => reason.clone().or_else(|| open.queue.loss_cause(attempts)),
+    };
+    Ok(alike
+        .map(|ids| Event::JobsLost { first: ids[0], count: ids.len() as u64, cause: cause(&ids[0]) })
+        .chain(doubt)
+        .collect())
+}
+
+/// What a replay whose steps are all done is waiting for, when that is not a job at work.
+pub fn awaited(plan: &Plan, jobs: u64, facts: &Facts, queue: &QueueState) -> Option<String> {
+    let (missing, retries) = (jobs.saturating_sub(facts.settled.len() as u64), facts.awaited_retries() as u64);
+    let is_at_work = facts.running_attempts() > 0 || queue.workers.iter().any(|worker| worker.beat.busy > 0);
+    if retries > 0 && facts.running_attempts() == 0 {
+        return Some(format!("the retry of {}", counted(retries, "job")));
+    }
+    if missing == 0 || is_at_work || facts.firsts.news.is_none() || !plan.queue.capabilities().is_broker {
+        return None;
+    }
+    let hidden = if users_workers::hidden_for(plan) > Span::ZERO { missing } else { queue.running };
+    let held = format!("{} of dead workers", counted(hidden, "job"));
+    match plan.delivery().comeback {
+        _ if hidden == 0 && queue.waiting == 0 => {
+            Some(format!("proof that {} will not come back", counted(missing, "job")))
+        }
+        _ if hidden == 0 => None,
+        Comeback::AtDeath => None,
+        Comeback::AfterDeath(timeout) | Comeback::Timeout(timeout) => Some(format!("{held}, hidden for {timeout}")),
+        Comeback::Swept(timeout) => Some(format!(
+            "{held}, hidden for {timeout} and then until Celery looks, every {} s",
+            SWEEP_PERIOD.seconds()
+        )),
+    }
 }

@@ -88,6 +88,7 @@ struct ControlLoop {
 
 impl ControlLoop {
     async fn tick(&mut self) -> Result<()> {
+        self.open.follow_logs().await;
         // In this order, a worker that the queue knows and the pool does not is dead rather than new.
         let queue = self.open.queue.observe().await?;
         let workers = self.open.pool.list().await?;

@@ -7,16 +7,19 @@ use anyhow::Result;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
-use super::OpenRun;
-use super::completion::{Completion, CompletionWatch, losses};
+use super::completion::{Completion, CompletionWatch, awaited, losses};
 use super::death_watch::DeathWatch;
+use super::first_signs::FirstSigns;
 use super::log_tail::{Facts, LogTail};
 use super::step_executor::StepExecutor;
+use super::{OpenRun, users_workers};
 use crate::engine::control::timeline::{Cue, Timeline};
-use crate::engine::model::event::{Ending, Event, StepKind};
+use crate::engine::model::delivery::Reasons;
+use crate::engine::model::event::{Ending, Event, StepKind, Unproven};
 use crate::engine::model::{Span, Time, WorkerId};
 use crate::engine::workload::fault::Effect;
 use crate::engine::workload::{Step, Workload};
+use crate::plan::worker::Testimony;
 use crate::store::{Replay, RunFolder};
 use crate::sys::clock;
 use crate::sys::clock::WorkloadClock;
@@ -32,6 +35,8 @@ pub struct Progress {
     pub workers: usize,
     pub controller_down: bool,
     pub next: Option<Step>,
+    /// What is waited for, when that is not a job at work.
+    pub awaited: Option<String>,
 }
 
 /// How the run's latest replay ended, if there is one: `None` inside means that its driver died or still runs.
@@ -53,6 +58,11 @@ pub async fn begin(open: &OpenRun, number: u32, workload: &Workload) -> Result<R
         tracing::warn!("{warning}");
         open.run.recorder.log.append(replay.origin, Some(number), Event::Notice(warning))?;
     }
+    let reasons = Some(open.run.plan.reasons()).filter(|reasons| *reasons != Reasons::default());
+    let described = reasons.map(|reasons| Event::DeliveryDescribed(Box::new(reasons)));
+    for event in described.into_iter().chain(users_workers::blind_spots(&open.run.plan)) {
+        open.run.recorder.log.append(replay.origin, Some(number), event)?;
+    }
     Ok(replay)
 }
 
@@ -65,10 +75,17 @@ pub async fn drive(
     show: &dyn Fn(&Progress),
 ) -> Result<Ending> {
     let clock = WorkloadClock { origin: replay.origin, speed: open.run.speed() };
-    let tail = LogTail::read(&open.run.folder, Some(replay.number))?;
+    let plan = &open.run.plan;
+    let is_silent = plan.testimony() == Some(Testimony::Output) && plan.patterns().retried.is_none();
+    let silent_retries = if is_silent { plan.delivery().retries.count } else { 0 };
+    let tail = LogTail::read_with_retries(&open.run.folder, Some(replay.number), silent_retries)?;
+    if plan.testimony() == Some(Testimony::CeleryEvents) && tail.facts.firsts.submission.is_some() {
+        let reason = "Celery's events are not kept, and for a time no driver listened".to_owned();
+        open.run.recorder.record(Event::Unproven { what: Unproven::Ends, reason })?;
+    }
     let driver = Driver {
         open,
-        replay: replay.number,
+        replay,
         workload,
         clock,
         executor: StepExecutor::new(open, workload, replay.number, clock, &tail.facts),
@@ -120,7 +137,7 @@ pub async fn drive(
 
 struct Driver<'a> {
     open: &'a OpenRun,
-    replay: u32,
+    replay: Replay,
     workload: &'a Workload,
     clock: WorkloadClock,
     executor: StepExecutor<'a>,
@@ -156,7 +173,10 @@ impl Driver<'_> {
     }
 
     async fn watch(&self, mut tail: LogTail, show: &dyn Fn(&Progress)) -> Result<Ending> {
-        let mut completion = CompletionWatch::new(self.open.run.plan.queue.capabilities().depth_lag);
+        let (plan, first_signs) =
+            (&self.open.run.plan, FirstSigns::new(&self.open.run, self.workload, self.replay.origin));
+        let lag = plan.queue.capabilities().depth_lag + users_workers::hidden_for(plan) + first_signs.longest_silence();
+        let mut completion = CompletionWatch::new(lag);
         let (jobs, mut was_cut_off) = (self.workload.job_count(), false);
         while !self.open.run.has_ended() {
             // The queue is asked before the logs are read: a job leaves it only after its end was logged.
@@ -167,9 +187,12 @@ impl Driver<'_> {
                 tracing::warn!("no news of the jobs comes in for now: {error:#}");
             }
             was_cut_off = collected.is_err();
+            self.open.follow_logs().await;
             tail = tail.caught_up().await?;
+            first_signs.check(clock::now(), &tail.facts)?;
             self.living.replace(tail.facts.living_workers().cloned().collect());
-            show(&self.progress(jobs, &tail.facts));
+            let awaited = queue.as_ref().and_then(|queue| awaited(plan, jobs, &tail.facts, queue));
+            show(&self.progress(jobs, &tail.facts, awaited));
             match cues_done.then(|| completion.judge(clock::now(), self.workload, &tail.facts, queue.as_ref())) {
                 Some(Completion::Done) => return Ok(Ending::Finished),
                 Some(Completion::JobsMissing) if completion.is_proven(self.open).await? => {
@@ -178,7 +201,11 @@ impl Driver<'_> {
                         .await
                         .iter()
                         .try_for_each(|failure| self.open.run.recorder.notice(failure))?;
+                    let known = tail.facts.job_events;
                     tail = tail.caught_up().await?;
+                    if tail.facts.job_events > known && plan.depends_on_worker_logs() {
+                        continue;
+                    }
                     losses(self.open, self.replay, self.workload, &tail.facts)?
                         .into_iter()
                         .try_for_each(|lost| self.executor.record(lost))?;
@@ -190,7 +217,7 @@ impl Driver<'_> {
         Ok(Ending::Interrupted)
     }
 
-    fn progress(&self, jobs: u64, facts: &Facts) -> Progress {
+    fn progress(&self, jobs: u64, facts: &Facts, awaited: Option<String>) -> Progress {
         Progress {
             now: self.clock.now().max(Time::ZERO),
             jobs,
@@ -198,6 +225,7 @@ impl Driver<'_> {
             workers: facts.living_workers().count(),
             controller_down: facts.controller.is_some_and(|(_, up)| !up),
             next: self.next_step.get(),
+            awaited,
         }
     }
 

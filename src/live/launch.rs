@@ -7,11 +7,13 @@ use backon::Retryable;
 
 use super::log_tail::{Facts, LogTail};
 use super::run::{LaunchEnv, introduction};
-use super::worker::{SETTINGS_FILE, Settings};
+use super::worker::{Hosted, SETTINGS_FILE, Settings};
 use super::{OpenRun, orders};
+use crate::engine::model::delivery::Retries;
 use crate::engine::model::run::Source;
 use crate::engine::model::{RunName, Span, Speed, Time};
 use crate::plan::PlanFile;
+use crate::plan::framework::Framework;
 use crate::queue::{BACKOFF, QueueState};
 use crate::store::{Home, RunFolder, document};
 use crate::sys::clock;
@@ -42,6 +44,7 @@ pub async fn bring_up(open: &OpenRun) -> Result<()> {
     open.queue.prepare().await?;
     open.pool.prepare().await?;
     if open.owns_pool() {
+        let retries = plan.delivery().retries;
         let settings = Settings {
             run: Some(run.folder.manifest.id.clone()),
             source: open.queue.work_source().clone(),
@@ -49,6 +52,16 @@ pub async fn bring_up(open: &OpenRun) -> Result<()> {
             command: plan.job.command.clone(),
             heartbeat: plan.controller.heartbeat,
             expires: run.expires(),
+            grace: plan.grace().map(|grace| run.speed().to_real(grace)),
+            retries: Retries { delay: run.speed().to_real(retries.delay), ..retries },
+            seed: run.folder.manifest.info.seed,
+            hosted: plan.worker.command.clone().map(|command| Hosted {
+                command,
+                patterns: plan.patterns(),
+                patience: plan.patience(),
+                takes_numbers: !plan.queue.capabilities().is_shared,
+                is_celery: plan.framework() == Some(Framework::Celery),
+            }),
         };
         document::write(&run.folder.file(SETTINGS_FILE), &settings)?;
     }
@@ -65,6 +78,7 @@ pub async fn wait_until_ready(open: &OpenRun) -> Result<usize> {
     loop {
         let wanted = orders::target(&run.folder)?.unwrap_or(run.plan.controller.policy.initial_size()) as usize;
         open.controller.fetch_logs().await?;
+        open.follow_logs().await;
         let workers = ask_queue(open).await?.workers;
         tail.catch_up()?;
         if let Some((at, text)) = tail.facts.latest_notice.as_ref().filter(|(at, _)| *at > told) {
@@ -75,6 +89,9 @@ pub async fn wait_until_ready(open: &OpenRun) -> Result<usize> {
         let ready = workers.iter().filter(|worker| !worker.beat.draining && !is_dead(&worker.beat.worker)).count();
         if ready >= wanted {
             return Ok(ready);
+        }
+        if let Some((_, misfit)) = tail.facts.misfit.as_ref().filter(|(at, _)| *at >= began && ready == 0) {
+            return Err(Exit::Environment.because(misfit));
         }
         match tail.facts.refusal.as_ref().filter(|(at, ..)| *at >= began) {
             Some((_, cause, true)) if ready > 0 && ready >= tail.facts.living_workers().count() => {

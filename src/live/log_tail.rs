@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::engine::model::event::{AttemptKey, EndCause, Ending, Event};
+use crate::engine::model::event::{AttemptKey, EndCause, Ending, Event, Outcome, Unproven};
 use crate::engine::model::{JobId, Time, WorkerId};
 use crate::store::RunFolder;
+use crate::store::event_log::Record;
 use crate::store::log_reader::LogReader;
 
 #[derive(Clone, Debug, Default)]
@@ -43,18 +44,51 @@ pub struct Facts {
     /// When the controller last went down or came up, and whether it is up.
     pub controller: Option<(Time, bool)>,
     pub job_events: u64,
+    /// The latest sign that the plan does not fit the workers.
+    pub misfit: Option<(Time, String)>,
+    /// Why some jobs' ends may not be in the logs.
+    pub doubt: Option<String>,
+    pub firsts: Firsts,
+    /// How often a job is retried after an attempt that is only said to have failed.
+    pub silent_retries: u8,
+    /// Of each job that has any.
+    failures: FxHashMap<JobId, u32>,
+    /// Jobs whose retry is announced or expected, and when their attempt failed.
+    retrying: FxHashMap<JobId, Time>,
+    /// Of the jobs that are not settled.
+    last_starts: FxHashMap<JobId, Time>,
+}
+
+/// When things first happened in a replay.
+#[derive(Debug, Default)]
+pub struct Firsts {
+    pub submission: Option<Time>,
+    pub news: Option<Time>,
+    pub start: Option<Time>,
+    pub end: Option<Time>,
+    pub pause: Option<Time>,
 }
 
 pub struct LogTail {
     reader: LogReader,
     replay: Option<u32>,
+    /// Its second 0, or never.
+    origin: Time,
     pub facts: Facts,
 }
 
 impl LogTail {
     /// Without a replay it follows only the pool.
     pub fn read(folder: &RunFolder, replay: Option<u32>) -> Result<Self> {
-        let mut tail = Self { reader: LogReader::new(folder.events_dir()), replay, facts: Facts::default() };
+        Self::read_with_retries(folder, replay, 0)
+    }
+
+    /// `silent_retries` is as in `Facts`.
+    pub fn read_with_retries(folder: &RunFolder, replay: Option<u32>, silent_retries: u8) -> Result<Self> {
+        let known = if replay.is_some() { folder.replays()? } else { Vec::new() };
+        let origin = known.iter().find(|known| Some(known.number) == replay).map_or(Time::NEVER, |known| known.origin);
+        let facts = Facts { silent_retries, ..Facts::default() };
+        let mut tail = Self { reader: LogReader::new(folder.events_dir()), replay, origin, facts };
         tail.catch_up()?;
         Ok(tail)
     }
@@ -62,7 +96,7 @@ impl LogTail {
     pub fn catch_up(&mut self) -> Result<()> {
         self.reader.read_new(|record| {
             let was_shown = matches!(record.event, Event::Notice(_)) && record.source.starts_with("driver");
-            if !was_shown && (record.replay.is_none() || record.replay == self.replay) {
+            if !was_shown && belongs_to(&record, self.replay, self.origin) {
                 self.facts.learn(record.at, record.event);
             }
         })
@@ -74,18 +108,64 @@ impl LogTail {
     }
 }
 
+/// Events of the pool belong to every replay. Those of a job that is known only by its number go by their time.
+pub fn belongs_to(record: &Record<'_>, replay: Option<u32>, origin: Time) -> bool {
+    let is_dated =
+        record.event.is_news_of_a_job() || matches!(record.event, Event::Unproven { .. } | Event::JobFailed { .. });
+    record.replay.map_or(!is_dated || record.at >= origin || replay == Some(1), |own| Some(own) == replay)
+}
+
+fn keep_first(known: &mut Option<Time>, at: Time) {
+    *known = Some(known.map_or(at, |other| other.min(at)));
+}
+
 impl Facts {
+    /// Whether the job will be tried again, if this event ends one of its attempts.
+    fn expects_retry(&mut self, event: &Event) -> Option<JobId> {
+        let Event::JobEnded { attempt: AttemptKey { job, .. }, outcome, .. } = *event else { return None };
+        let is_retried = outcome == Outcome::Retried || {
+            outcome == Outcome::Failed && self.silent_retries > 0 && {
+                let failures = self.failures.entry(job).or_default();
+                *failures += 1;
+                *failures <= self.silent_retries.into()
+            }
+        };
+        is_retried.then_some(job)
+    }
+
     fn learn(&mut self, at: Time, event: Event) {
-        self.settled.extend(event.settles().into_iter().flat_map(|(jobs, _)| jobs.map(JobId)));
+        if let Some(job) = self.expects_retry(&event) {
+            self.retrying.entry(job).and_modify(|last| *last = at.max(*last)).or_insert(at);
+        } else {
+            for job in event.settles().into_iter().flat_map(|(jobs, _)| jobs.map(JobId)) {
+                self.settled.insert(job);
+                self.last_starts.remove(&job);
+            }
+        }
+        if event.is_news_of_a_job() {
+            keep_first(&mut self.firsts.news, at);
+        }
         match event {
+            Event::JobsSubmitted(_) => keep_first(&mut self.firsts.submission, at),
+            Event::JobReceived { .. } => self.job_events += 1,
+            Event::WorkerPaused { .. } => keep_first(&mut self.firsts.pause, at),
+            Event::Misfit(text) => self.misfit = self.misfit.take().max(Some((at, text))),
+            Event::Unproven { what: Unproven::Ends, reason } => self.doubt = Some(reason),
             Event::StepIssued { step, .. } => _ = self.steps.issued.insert(step),
             Event::StepDone { step } => _ = self.steps.done.insert(step),
             Event::VictimsChosen { step, workers } => _ = self.steps.victims.insert(step, workers),
             Event::ReplayEnded(ending) if self.ending.is_none_or(|(earlier, _)| earlier <= at) => {
                 self.ending = Some((at, ending))
             }
-            Event::JobStarted { attempt, .. } => self.count_attempt(attempt, 1),
-            Event::JobEnded { attempt, .. } => self.count_attempt(attempt, -1),
+            Event::JobStarted { attempt, .. } => {
+                keep_first(&mut self.firsts.start, at);
+                self.last_starts.entry(attempt.job).and_modify(|last| *last = at.max(*last)).or_insert(at);
+                self.count_attempt(attempt, 1);
+            }
+            Event::JobEnded { attempt, .. } => {
+                keep_first(&mut self.firsts.end, at);
+                self.count_attempt(attempt, -1);
+            }
             Event::WorkerStarted { worker, host } => {
                 let worker = self.workers.entry(worker).or_default();
                 worker.started = Some(worker.started.map_or(at, |other| other.min(at)));
@@ -126,6 +206,14 @@ impl Facts {
             .iter()
             .filter(|&((_, worker, _), &open)| open > 0 && !worker.as_ref().is_some_and(has_ended))
             .count()
+    }
+
+    /// Jobs that have failed, and have not been started again yet.
+    pub fn awaited_retries(&self) -> usize {
+        let is_awaited = |(job, failed): &(&JobId, &Time)| {
+            !self.settled.contains(job) && self.last_starts.get(job).is_none_or(|start| start <= failed)
+        };
+        self.retrying.iter().filter(is_awaited).count()
     }
 
     /// Jobs that are known to have reached the queue, because they came out of it.

@@ -6,6 +6,7 @@ pub mod controller;
 mod death_watch;
 pub mod driver;
 pub mod dry_run;
+mod first_signs;
 pub mod inspect;
 mod launch;
 pub mod life;
@@ -21,6 +22,7 @@ pub mod services;
 mod step_executor;
 mod supervisor;
 pub mod teardown;
+mod users_workers;
 pub mod worker;
 pub mod zombies;
 

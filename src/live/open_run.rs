@@ -1,5 +1,6 @@
 //! A live run with its queue, pool and controller at hand.
 
+use std::cell::Cell;
 use std::fs::{File, TryLockError};
 use std::rc::Rc;
 
@@ -9,13 +10,15 @@ use futures_util::future::join_all;
 use super::run::LiveRun;
 use super::supervisor::Supervisor;
 use super::{pools, queues, services, supervisor};
-use crate::engine::model::WorkerId;
 use crate::engine::model::event::{EndCause, Event};
-use crate::pool::Pool;
+use crate::engine::model::{Span, Time, WorkerId};
+use crate::pool::{Pool, WorkerSignal};
 use crate::queue::Queue;
 use crate::store::RunFolder;
 use crate::sys::clock;
 use crate::sys::exit::Exit;
+
+const FOLLOW_PERIOD: Span = Span::secs(1);
 
 pub struct OpenRun {
     pub run: Rc<LiveRun>,
@@ -24,23 +27,40 @@ pub struct OpenRun {
     pub controller: Box<dyn Supervisor>,
     /// Whether it is this process that holds the `DriverLock`.
     pub is_driver: bool,
+    logs_followed: Cell<Time>,
 }
 
 impl OpenRun {
     pub async fn open(folder: RunFolder, role: &str) -> Result<Self> {
         let run = Rc::new(LiveRun::open(folder, role)?);
-        let queue = Rc::new(queues::open(&run)?);
+        let queue = Rc::new(queues::open(&run, role == "driver")?);
         let (pool, controller) = (pools::open(&run, &queue).await?, supervisor::open(&run)?);
-        Ok(Self { pool, controller, queue, run, is_driver: role == "driver" })
+        Ok(Self { pool, controller, queue, run, is_driver: role == "driver", logs_followed: Cell::default() })
     }
 
     pub fn owns_pool(&self) -> bool {
         !self.run.has_outside_workers()
     }
 
+    /// Fetches the logs of workers on other machines now and then, where nothing else tells of them.
+    pub async fn follow_logs(&self) {
+        let (plan, pool) = (&self.run.plan, self.run.plan.pool.capabilities());
+        let is_needed = (plan.depends_on_worker_logs() || plan.framework().is_some()) && !pool.is_on_this_machine;
+        if is_needed && clock::now() - self.logs_followed.get() > FOLLOW_PERIOD {
+            // A machine that is out of reach is named when the logs are fetched at the end.
+            _ = self.pool.fetch_logs().await;
+            self.logs_followed.set(clock::now());
+        }
+    }
+
     /// Records a worker as ended only once it is, though at the time of the signal.
     pub async fn kill(&self, workers: &[WorkerId], cause: EndCause) -> Result<()> {
         let at = clock::now();
+        if self.run.plan.depends_on_worker_logs() && self.run.plan.pool.capabilities().rents_machines {
+            // Their logs go with their machines, so they are stopped dead, and read, first.
+            join_all(workers.iter().map(|worker| self.pool.signal(worker, WorkerSignal::Pause))).await;
+            _ = self.pool.fetch_logs().await;
+        }
         let killed = self.pool.kill(workers).await;
         let mut survivors = Vec::new();
         if killed.is_err() {

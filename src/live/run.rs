@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::model::event::{Event, Process};
 use crate::engine::model::run::Source;
 use crate::engine::model::{Span, Speed, Time};
+use crate::evidence::celery;
 use crate::plan::controller::ControllerPlan;
 use crate::plan::references::Values;
 use crate::plan::{Plan, PlanFile};
@@ -98,7 +99,11 @@ impl LiveRun {
 
     /// Real time between a worker's heartbeats. Outside workers do not read the plan.
     pub fn heartbeat(&self) -> Span {
-        if self.has_outside_workers() { ControllerPlan::default().heartbeat } else { self.plan.controller.heartbeat }
+        match (self.has_outside_workers(), self.plan.framework()) {
+            (false, _) => self.plan.controller.heartbeat,
+            (true, None) => ControllerPlan::default().heartbeat,
+            (true, Some(_)) => celery::HEARTBEAT,
+        }
     }
 
     /// A worker that misses three heartbeats no longer counts as being at work.

@@ -1,6 +1,7 @@
 //! Holds a plan and a workload against what the plan's pool and queue can do.
 
 use super::pool::Lack;
+use super::queue::QueuePlan;
 use super::{Flaw, Plan, first_flaw};
 use crate::engine::control::controller::ScaleIn;
 use crate::engine::control::policy::PolicyPlan;
@@ -17,11 +18,13 @@ impl Plan {
         let (pool, controller, outside_scaler) =
             (self.pool.capabilities(), &self.controller, self.has_outside_scaler());
         let has_commands = controller.kill.is_some() || controller.restart.is_some();
+        let lacks_program = matches!(&self.queue, QueuePlan::Command(queue) if queue.command.is_none());
         first_flaw([
+            (lacks_program, "queue", "a live run needs `command`, the program that enqueues each job"),
             (
                 !self.queue.capabilities().reaches_other_machines && !pool.is_on_this_machine,
                 "pool.type",
-                "the embedded queue serves only the local pool; set queue.type to amqp, http, slurm or torque",
+                "the embedded queue serves only the local pool; set queue.type to amqp, redis, sqs, http, slurm or torque",
             ),
             (
                 !pool.launches && !outside_scaler,
@@ -52,6 +55,7 @@ impl Plan {
             ),
         ])
         .or_else(|| self.pool.kind().live_flaw("pool"))
+        .or_else(|| self.live_worker_flaw())
     }
 
     /// Why one of the workload's faults could not be injected.

@@ -29,7 +29,9 @@ fn kind(keys: &[&str]) -> Kind {
         [.., last] if names_a_secret(last) => Kind::Secret,
         // A manifest may hold a Secret, or a password under any name.
         [.., "env", _] | [.., "manifest", "text"] => Kind::Secret,
-        [.., "attributes" | "options", _] | [.., "flags"] => Kind::Argument,
+        [.., "attributes" | "options", _] | [.., "flags"] | ["job", "args" | "kwargs" | "message", ..] => {
+            Kind::Argument
+        }
         [.., "command" | "kill" | "restart" | "list" | "daemon" | "user_data"] => Kind::Command,
         [.., "url" | "producer"] => Kind::Url,
         _ => Kind::Plain,

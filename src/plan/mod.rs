@@ -1,9 +1,13 @@
 //! The YAML file that says which queue, pool and controller a run uses, and what it must achieve.
 
+pub mod brokers;
 pub mod cluster;
 pub mod controller;
+mod delivery;
 mod fit;
+pub mod framework;
 pub mod hpc;
+pub mod job;
 pub mod machines;
 pub mod manifest;
 pub mod masking;
@@ -13,6 +17,8 @@ pub mod references;
 pub mod services;
 pub mod settings;
 pub mod simulation;
+pub mod template;
+pub mod worker;
 pub mod yaml;
 
 use std::path::Path;
@@ -21,11 +27,15 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use self::controller::ControllerPlan;
+use self::framework::Framework;
+use self::job::JobPlan;
 use self::pool::PoolPlan;
 use self::queue::{QueueKind, QueuePlan};
 use self::references::Values;
 use self::simulation::SimulationPlan;
+use self::worker::WorkerPlan;
 use crate::engine::control::controller::{Rules, ScaleIn};
+use crate::engine::model::delivery::Delivery;
 use crate::engine::model::limits::Limits;
 use crate::engine::model::run::{RunInfo, Source};
 use crate::engine::model::{RunName, Span, Speed, Time};
@@ -54,17 +64,11 @@ pub struct Plan {
     pub queue: QueuePlan,
     pub pool: PoolPlan,
     pub controller: ControllerPlan,
+    pub worker: WorkerPlan,
     pub job: JobPlan,
     pub checks: Limits,
     pub deadline: Option<Span>,
     pub simulation: SimulationPlan,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a section with `command:`")]
-pub struct JobPlan {
-    /// A shell command to run for each job, instead of sleeping.
-    pub command: Option<String>,
 }
 
 /// A plan with the text that it came from.
@@ -98,7 +102,10 @@ impl PlanFile {
     pub fn default_for(queue: QueueKind) -> Result<Self> {
         let rest = match queue {
             QueueKind::Slurm | QueueKind::Torque => "pool: {type: external}\ncontroller:\n  policy: {type: external}\n",
-            QueueKind::Embedded | QueueKind::Amqp | QueueKind::Http => {
+            QueueKind::Command => {
+                return Err(Exit::Usage.because("the command queue needs a plan; `epumgmt starter-plan rq` prints one"));
+            }
+            QueueKind::Embedded | QueueKind::Amqp | QueueKind::Redis | QueueKind::Sqs | QueueKind::Http => {
                 "pool: {type: local}\ncontroller:\n  policy: {type: preserve-n, n: 4}\n"
             }
         };
@@ -109,9 +116,11 @@ impl PlanFile {
     pub fn filled(&self, values: &Values) -> Result<Plan> {
         let mut document = self.document.clone();
         for path in services::REFERRING {
-            let fill = if path == "job.command" { references::fill_script } else { references::fill_text };
             let mut part = yaml::value_at(document.root(), path).clone();
+            let script = part.get("command").filter(|_| path == "queue").cloned();
             for text in services::texts_in(&mut part) {
+                let is_script = path.ends_with(".command") || script.as_ref().is_some_and(|script| script == text);
+                let fill = if is_script { references::fill_script } else { references::fill_text };
                 *text = fill(text, "", values).map_err(|error| Exit::Usage.because(document.error(path, error)))?;
             }
             if !part.is_null() {
@@ -171,16 +180,22 @@ impl Plan {
                 "it must be longer than heartbeat",
             ),
             (!self.checks.max_cost.is_none_or(is_amount), "checks.max_cost", "a cost is a number, 0 or more"),
-            (self.job.command.as_ref().is_some_and(|command| command.trim().is_empty()), "job.command", "it is empty"),
         ])
         .or_else(|| controller.policy.flaw().map(|(key, cause)| (format!("controller.policy.{key}"), cause)))
         .or_else(|| self.queue.flaw(controller))
         .or_else(|| self.pool.flaw())
+        .or_else(|| self.job.flaw())
+        .or_else(|| self.worker_flaw())
     }
 
     pub fn run_info(&self, name: Option<RunName>, source: Source, speed: Speed, seed: u64) -> RunInfo {
-        let setup =
-            format!("{} queue, {} pool, {} policy", self.queue.kind(), self.pool.name(), self.controller.policy.name());
+        let workers = match self.framework() {
+            None => String::new(),
+            Some(Framework::Other) => "your workers, ".to_owned(),
+            Some(framework) => format!("{} workers, ", framework.habits().name),
+        };
+        let (queue, pool, policy) = (self.queue.kind(), self.pool.name(), self.controller.policy.name());
+        let setup = format!("{workers}{queue} queue, {pool} pool, {policy} policy");
         let (slots, price, mut limits) = (self.pool.shared().slots, self.pool.price(), self.checks.clone());
         if self.controller.scale_in != ScaleIn::Kill {
             limits.max_killed_without_fault.get_or_insert(0);
@@ -202,7 +217,14 @@ impl Plan {
     }
 
     pub fn deadline(&self, workload: &Workload, speed: Speed) -> Time {
-        let generous = || workload.last_event() + workload.total_work() + speed.to_workload(Span::secs(600));
+        let generous = || {
+            let Delivery { comeback, retries, .. } = self.delivery();
+            let delays = retries.delay.times(if retries.in_place { workload.job_count() as f64 } else { 1.0 });
+            let again =
+                (workload.total_work() + delays.min(Span::LONGEST)).times(retries.count.into()).min(Span::LONGEST);
+            let work = workload.total_work() + again;
+            workload.last_event() + work + speed.to_workload(comeback.longest() + Span::secs(600))
+        };
         self.deadline.map_or_else(generous, |deadline| Time::ZERO + deadline)
     }
 }

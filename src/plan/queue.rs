@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
+use super::brokers::{CommandPlan, RedisKind, RedisPlan, SqsPlan, has_scheme};
 use super::controller::ControllerPlan;
 use super::hpc::{BatchPlan, DEFAULT_POLL};
 use super::{Flaw, first_flaw};
@@ -18,11 +19,21 @@ const MAX_QUEUE_NAME: usize = 200;
 const DEFAULT_DELIVERY_LIMIT: u32 = 20;
 /// What a broker needs to act on a channel that has closed.
 pub const BROKER_SETTLING: Span = Span::secs(2);
+/// For how long after the last send the counts of SQS may be wrong.
+const SQS_SETTLING: Span = Span::secs(60);
 
 /// What a queue's broker does, as far as the plan tells. Others go by this, and not by the queue's type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Capabilities {
+    pub shelf: Shelf,
+    /// The limits that the queue itself sets.
     pub delivery: Delivery,
+    /// If the plan states one.
+    pub visibility_timeout: Option<Span>,
+    /// Whether it may hold others' messages.
+    pub is_shared: bool,
+    /// Whether epumgmt's own worker tells of its jobs only in its log, as nothing carries its events.
+    pub is_reported_in_logs: bool,
     /// For how long its depth may be wrong, in real time.
     pub depth_lag: Span,
     pub reaches_other_machines: bool,
@@ -32,10 +43,36 @@ pub struct Capabilities {
     pub starter_plan: &'static str,
 }
 
+/// Where a job lies until a worker takes it, which decides how it can come back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shelf {
+    Embedded,
+    Amqp,
+    RedisList,
+    RedisStream,
+    Sqs,
+    Cluster,
+    /// Somewhere that only the user's own client knows.
+    Unseen,
+}
+
 impl Capabilities {
+    fn of_broker(shelf: Shelf, depth_lag: Span) -> Self {
+        Self {
+            shelf,
+            delivery: Delivery::default(),
+            visibility_timeout: None,
+            is_shared: false,
+            is_reported_in_logs: matches!(shelf, Shelf::RedisList | Shelf::RedisStream | Shelf::Sqs | Shelf::Unseen),
+            depth_lag,
+            reaches_other_machines: true,
+            is_broker: true,
+            starter_plan: "external",
+        }
+    }
+
     fn of_cluster(queue: &BatchPlan, starter_plan: &'static str) -> Self {
-        let (delivery, depth_lag) = (Delivery::default(), queue.poll.unwrap_or(DEFAULT_POLL));
-        Self { delivery, depth_lag, reaches_other_machines: true, is_broker: false, starter_plan }
+        Self { is_broker: false, starter_plan, ..Self::of_broker(Shelf::Cluster, queue.poll.unwrap_or(DEFAULT_POLL)) }
     }
 }
 
@@ -44,6 +81,9 @@ impl Capabilities {
 pub enum QueueKind {
     Embedded,
     Amqp,
+    Redis,
+    Sqs,
+    Command,
     Http,
     Torque,
     Slurm,
@@ -54,6 +94,9 @@ pub enum QueueKind {
 pub enum QueuePlan {
     Embedded(EmbeddedPlan),
     Amqp(BrokerPlan),
+    Redis(RedisPlan),
+    Sqs(SqsPlan),
+    Command(CommandPlan),
     Http(BrokerPlan),
     Torque(BatchPlan),
     Slurm(BatchPlan),
@@ -82,6 +125,8 @@ pub struct BrokerPlan {
     pub consumer_timeout: Span,
     /// How often a quorum queue delivers a job again. A queue that the run makes is given it.
     pub delivery_limit: Option<u32>,
+    /// Whether others' messages may be in it.
+    pub shared: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
@@ -115,6 +160,7 @@ impl Default for BrokerPlan {
             heartbeat: Span::secs(30),
             consumer_timeout: Span::secs(30 * 60),
             delivery_limit: None,
+            shared: false,
         }
     }
 }
@@ -124,6 +170,9 @@ impl QueuePlan {
         match self {
             Self::Embedded(_) => QueueKind::Embedded,
             Self::Amqp(_) => QueueKind::Amqp,
+            Self::Redis(_) => QueueKind::Redis,
+            Self::Sqs(_) => QueueKind::Sqs,
+            Self::Command(_) => QueueKind::Command,
             Self::Http(_) => QueueKind::Http,
             Self::Torque(_) => QueueKind::Torque,
             Self::Slurm(_) => QueueKind::Slurm,
@@ -134,25 +183,33 @@ impl QueuePlan {
         match self {
             Self::Embedded(queue) => Capabilities {
                 delivery: Delivery { lease: Some(queue.lease), ..Delivery::default() },
-                depth_lag: Span::ZERO,
                 reaches_other_machines: false,
                 is_broker: false,
-                starter_plan: "external",
+                ..Capabilities::of_broker(Shelf::Embedded, Span::ZERO)
             },
             Self::Amqp(queue) | Self::Http(queue) => Capabilities {
                 delivery: queue.delivery(),
-                depth_lag: BROKER_SETTLING,
-                reaches_other_machines: true,
-                is_broker: true,
-                starter_plan: "external",
+                is_shared: queue.shared,
+                ..Capabilities::of_broker(Shelf::Amqp, BROKER_SETTLING)
+            },
+            Self::Redis(queue) => {
+                let shelf = if queue.kind == RedisKind::List { Shelf::RedisList } else { Shelf::RedisStream };
+                let (visibility_timeout, is_shared) = (queue.visibility_timeout, queue.shared);
+                Capabilities { visibility_timeout, is_shared, ..Capabilities::of_broker(shelf, Span::ZERO) }
+            }
+            Self::Sqs(queue) => Capabilities {
+                delivery: Delivery { limit: queue.delivery_limit, ..Delivery::default() },
+                visibility_timeout: queue.visibility_timeout,
+                is_shared: queue.shared,
+                ..Capabilities::of_broker(Shelf::Sqs, SQS_SETTLING)
+            },
+            Self::Command(queue) => Capabilities {
+                visibility_timeout: queue.visibility_timeout,
+                ..Capabilities::of_broker(Shelf::Unseen, Span::ZERO)
             },
             Self::Torque(queue) => Capabilities::of_cluster(queue, "torque-kill"),
             Self::Slurm(queue) => Capabilities::of_cluster(queue, "slurm-kill"),
         }
-    }
-
-    pub fn delivery(&self) -> Delivery {
-        self.capabilities().delivery
     }
 
     pub(super) fn flaw(&self, controller: &ControllerPlan) -> Option<Flaw> {
@@ -172,15 +229,16 @@ impl QueuePlan {
                 (!has_scheme(&queue.broker_url, "amqp"), "queue.broker_url", "it must start with amqp:// or amqps://"),
             ])
             .or_else(|| queue.flaw()),
+            Self::Redis(queue) => queue.flaw(),
+            Self::Sqs(queue) => queue.flaw(),
+            Self::Command(queue) => first_flaw([(
+                queue.command.as_ref().is_some_and(|command| command.trim().is_empty()),
+                "queue.command",
+                "it is empty",
+            )]),
             Self::Torque(queue) | Self::Slurm(queue) => queue.flaw(),
         }
     }
-}
-
-/// A URL that starts with a reference to a service is checked once that is filled in.
-fn has_scheme(url: &Option<SecretUrl>, scheme: &str) -> bool {
-    let starts = [format!("{scheme}://"), format!("{scheme}s://"), "${".to_owned()];
-    url.as_ref().is_none_or(|url| starts.iter().any(|start| url.expose().starts_with(start)))
 }
 
 impl BrokerPlan {
@@ -194,6 +252,7 @@ impl BrokerPlan {
             timeout: stated(self.consumer_timeout),
             limit: (self.kind == BrokerQueueKind::Quorum)
                 .then(|| self.delivery_limit.unwrap_or(DEFAULT_DELIVERY_LIMIT)),
+            ..Delivery::default()
         }
     }
 

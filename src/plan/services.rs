@@ -14,7 +14,7 @@ use super::{Flaw, Plan, first_flaw, references};
 use crate::engine::model::Span;
 
 /// The parts of a plan, beside the services, that may hold references.
-pub const REFERRING: [&str; 3] = ["queue", "job.command", "pool.user_data"];
+pub const REFERRING: [&str; 4] = ["queue", "worker.command", "job.command", "pool.user_data"];
 const RUN_VALUES: [&str; 3] = ["run.name", "run.id", "run.secret"];
 
 /// Services that boot together, by name.

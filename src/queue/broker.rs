@@ -23,6 +23,15 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// Those that have to be sent, which are all unless it is resumed.
+    pub fn unsent(&self) -> Vec<JobId> {
+        self.ids().filter(|job| !self.resumed.as_ref().is_some_and(|seen| seen.contains(job))).collect()
+    }
+
+    pub fn message(&self, job: JobId) -> JobMessage {
+        JobMessage { job, ..self.first.clone() }
+    }
+
     pub fn ids(&self) -> impl Iterator<Item = JobId> + use<> {
         (self.first.job.0..).take(self.count as usize).map(JobId)
     }
@@ -42,6 +51,10 @@ pub enum Taken {
     Jobs(u64),
     /// Only how many consumers may hold some. The evidence has to tell the rest.
     ByConsumers(u32),
+    /// Only those that are not yet acknowledged, which may be fewer than the workers run.
+    Unacknowledged(u64),
+    /// Nothing, nor how many wait. The evidence has to tell both.
+    Unseen,
 }
 
 #[async_trait(?Send)]

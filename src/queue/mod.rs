@@ -3,12 +3,18 @@
 
 pub mod amqp;
 mod broker;
+mod celery;
+pub mod command;
 mod consumer;
 pub mod embedded;
 pub mod hpc;
 pub mod http;
 mod message;
+mod pull;
+pub mod redis;
 mod retry;
+mod sender;
+pub mod sqs;
 mod work_source;
 
 use std::any::Any;
@@ -19,9 +25,10 @@ use anyhow::{Result, ensure};
 pub use self::broker::Batch;
 use self::broker::{Broker, Taken};
 pub use self::consumer::{Arrival, Consumer};
-pub use self::message::{JobMessage, MessageFormat};
+pub use self::message::{Call, JobMessage, MessageFormat};
 pub use self::retry::BACKOFF;
-pub use self::work_source::WorkSource;
+pub use self::sender::Sender;
+pub use self::work_source::{Directions, WorkSource};
 use crate::engine::model::WorkerId;
 use crate::engine::workload::Workload;
 use crate::evidence::{Ends, Evidence, Proves, Roll, WorkerState};
@@ -45,8 +52,8 @@ pub struct Queue {
 
 /// The traits give each method's contract.
 impl Queue {
-    pub fn new(broker: impl Broker + 'static, evidence: impl Evidence + 'static, source: WorkSource) -> Self {
-        Self { broker: Box::new(broker), evidence: Box::new(evidence), source }
+    pub fn new(broker: impl Broker + 'static, evidence: Box<dyn Evidence>, source: WorkSource) -> Self {
+        Self { broker: Box::new(broker), evidence, source }
     }
 
     /// How this run's workers get their jobs.
@@ -81,14 +88,16 @@ impl Queue {
     pub async fn observe(&self) -> Result<QueueState> {
         loop {
             let depth = self.broker.depth().await?;
-            let (taken, consumers) = match depth.taken {
-                Taken::Jobs(jobs) => (Some(jobs), 0),
-                Taken::ByConsumers(consumers) => (None, consumers),
-            };
+            let consumers = if let Taken::ByConsumers(consumers) = depth.taken { consumers } else { 0 };
             let Roll { workers, running, complete, is_early } = self.evidence.roll(consumers).await?;
             if !is_early {
-                let (running, complete) = (taken.unwrap_or(running), complete && depth.is_current);
-                return Ok(QueueState { waiting: depth.waiting, running, workers, complete });
+                let (waiting, running) = match depth.taken {
+                    Taken::Jobs(jobs) => (depth.waiting, jobs),
+                    Taken::ByConsumers(_) => (depth.waiting, running),
+                    Taken::Unacknowledged(jobs) => (depth.waiting, jobs.max(running)),
+                    Taken::Unseen => (self.evidence.untaken(), running),
+                };
+                return Ok(QueueState { waiting, running, workers, complete: complete && depth.is_current });
             }
             tokio::time::sleep(ROLL_POLL).await;
         }

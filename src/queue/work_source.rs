@@ -2,14 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::amqp::{AmqpConsumer, Endpoint};
 use super::consumer::Consumer;
 use super::embedded::EmbeddedConsumer;
 use super::hpc::NodeAgent;
+use super::pull::PullConsumer;
+use super::redis::{self, RedisSource};
+use super::sqs::{self, SqsSource};
 use crate::engine::model::{Span, WorkerId};
+use crate::sys::secret::SecretUrl;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -26,6 +30,35 @@ pub enum WorkSource {
     },
     /// The batch system runs the jobs, and the worker only makes its machine a node.
     Batch(NodeAgent),
+    Redis {
+        place: redis::Place,
+        run: String,
+    },
+    Sqs {
+        place: sqs::Place,
+        run: String,
+    },
+    /// The user's workers connect by themselves.
+    Users(Directions),
+}
+
+/// Where the user's programs find the queue.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Directions {
+    pub url: Option<SecretUrl>,
+    pub queue: Option<String>,
+    /// What else their client libraries read from the environment.
+    pub variables: Vec<(String, SecretUrl)>,
+}
+
+impl Directions {
+    pub fn environment(&self) -> impl Iterator<Item = (&str, &str)> {
+        let url = self.url.as_ref().map(|url| ("EPUMGMT_BROKER_URL", url.expose()));
+        let queue = self.queue.as_deref().map(|queue| ("EPUMGMT_QUEUE", queue));
+        let others = self.variables.iter().map(|(name, value)| (name.as_str(), value.expose()));
+        // Python would keep its lines back from a file or a pipe.
+        url.into_iter().chain(queue).chain(others).chain([("PYTHONUNBUFFERED", "1")])
+    }
 }
 
 impl WorkSource {
@@ -35,7 +68,8 @@ impl WorkSource {
             Self::Amqp(Endpoint { queue, url, .. }) | Self::AmqpRun { broker: Endpoint { queue, url, .. }, .. } => {
                 Some(format!("those that run `epumgmt worker --queue {queue}` on {url}"))
             }
-            Self::Embedded { .. } | Self::Batch(_) => None,
+            Self::Users(Directions { url, .. }) => url.as_ref().map(|url| format!("the Celery workers on {url}")),
+            Self::Embedded { .. } | Self::Batch(_) | Self::Redis { .. } | Self::Sqs { .. } => None,
         }
     }
 
@@ -48,6 +82,14 @@ impl WorkSource {
                 Box::new(AmqpConsumer::open(broker.clone(), Some(run.clone()), worker, slots).await?)
             }
             Self::Batch(agent) => agent.join(worker, slots, dir).await?,
+            Self::Redis { place, run } => Box::new(
+                PullConsumer::open(RedisSource::new(place.clone(), worker), run.clone(), slots, place.lease).await?,
+            ),
+            Self::Sqs { place, run } => {
+                let source = SqsSource::open(place).await?;
+                Box::new(PullConsumer::open(source, run.clone(), slots, place.visibility_timeout).await?)
+            }
+            Self::Users(_) => bail!("this run's jobs are for the user's own workers"),
         })
     }
 }

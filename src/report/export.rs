@@ -58,6 +58,7 @@ fn jobs(history: &History, source: Source, out: impl Write) -> io::Result<()> {
         "held_s",
         "ncpus",
         "ngpus",
+        "output",
     ];
     let rows = history.jobs.iter().map(|job| {
         let demand = history.demand_of(job, source);
@@ -78,6 +79,7 @@ fn jobs(history: &History, source: Source, out: impl Write) -> io::Result<()> {
             cell(history.holds.get(&job.id).map(|held| held.seconds())),
             cell(demand.cpus),
             cell(demand.gpus),
+            cell(history.output_of(job)),
         ]
     });
     csv::write(out, &header, rows)

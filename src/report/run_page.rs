@@ -43,7 +43,9 @@ struct Page<'a> {
 pub fn page(info: &RunInfo, history: &History, origin: &Origin<'_>) -> Result<String> {
     let mut summary = Summary::of(info, history);
     // These may quote what a failed command printed.
-    for text in summary.notes.iter_mut().chain(summary.checks.iter_mut().filter_map(|check| check.detail.as_mut())) {
+    let details = summary.checks.iter_mut().filter_map(|check| check.detail.as_mut());
+    let causes = summary.failures.iter_mut().map(|failure| &mut failure.cause);
+    for text in summary.notes.iter_mut().chain(details).chain(causes) {
         *text = redact(text);
     }
     let graphs = Graph::reported(info, history).into_iter().map(|graph| (graph, graph.draw(info, history).svg()));

@@ -71,10 +71,30 @@ fn overview(summary: &Summary) -> Table {
     table
 }
 
+fn failures(summary: &Summary) -> Option<Vec<Table>> {
+    let title = match summary.failures.len() as u64 {
+        0 => return None,
+        shown if shown < summary.jobs.failed => format!("Failed jobs ({shown} of {})", summary.jobs.failed),
+        _ => "Failed jobs".to_owned(),
+    };
+    let mut table = Table::new(&title, &["job", "cause", "output"]);
+    for failure in &summary.failures {
+        table.push([&failure.job, &failure.cause, failure.output.as_deref().unwrap_or_default()]);
+    }
+    Some(vec![table])
+}
+
+fn findings(summary: &Summary) -> Table {
+    let mut table = Table::new("Findings", &[]);
+    summary.findings.iter().for_each(|finding| table.push([&finding.text]));
+    table
+}
+
 /// Every figure of the summary, without its checks.
 pub fn tables(summary: &Summary) -> Vec<Table> {
     let sections = [
         Some(vec![overview(summary)]),
+        failures(summary),
         summary.elasticity.as_ref().map(elasticity::tables),
         summary.batch.as_ref().map(schedule::tables),
         summary.sharing.as_ref().map(sharing::tables),
@@ -118,7 +138,10 @@ pub fn reason(summary: &Summary) -> String {
 pub fn text(summary: &Summary) -> String {
     let mut notes = Table::new("Notes", &[]);
     summary.notes.iter().for_each(|note| notes.push([note]));
-    let tables = tables(summary).into_iter().chain([notes, checks(summary)]).filter(|table| !table.rows.is_empty());
+    let tables = tables(summary)
+        .into_iter()
+        .chain([notes, checks(summary), findings(summary)])
+        .filter(|table| !table.rows.is_empty());
     let verdict = format!("Verdict: {} ({})", summary.verdict, reason(summary));
     let heading = heading(summary.run.as_ref(), summary.source, summary.speed, summary.seed, &summary.setup);
     let parts = [printable(&heading)].into_iter().chain(tables.map(|table| table.to_string()));

@@ -12,6 +12,9 @@ use serde::{Deserialize, Serialize};
 use crate::engine::model::Time;
 use crate::engine::model::event::{Event, EventSink};
 
+/// Follows a worker's name in that of the log of what its output said, which is on the same clock.
+pub const TRANSCRIPT_SUFFIX: &str = "-output";
+
 /// One line of a log. `source` and `seq` identify it, so a reader can drop copies.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Record<'a> {

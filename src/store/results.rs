@@ -3,6 +3,7 @@
 use anyhow::Result;
 use rustc_hash::FxHashSet;
 
+use super::event_log::TRANSCRIPT_SUFFIX;
 use super::folder::{Replay, RunFolder};
 use super::log_reader::LogReader;
 use super::seal;
@@ -52,7 +53,8 @@ impl Results {
             if room.is_err() {
                 return;
             }
-            let logged = (record.at - offsets.get(&*record.source).copied().unwrap_or_default()).max(earliest);
+            let clock = record.source.strip_suffix(TRANSCRIPT_SUFFIX).unwrap_or(&record.source);
+            let logged = (record.at - offsets.get(clock).copied().unwrap_or_default()).max(earliest);
             let at = Time::ZERO + info.speed.to_workload(logged - origin);
             match record.replay {
                 Some(other) if other != number => {}
@@ -67,6 +69,9 @@ impl Results {
             builder.record(at, event);
         }
         let mut history = builder.finish();
+        for output in history.failures.values_mut().filter_map(|failure| failure.output.as_mut()) {
+            *output = folder.file(output).display().to_string();
+        }
         history.damage.extend(seal::breaches(folder.path(), folder.is_sealed())?);
         if replay.is_none() && !(is_live && history.steps.is_empty()) {
             history.damage.push("replays/1/replay.json is missing, so second 0 is not known".to_owned());
@@ -93,9 +98,12 @@ fn since_second_zero(events: Vec<(Time, Event)>, superseded: bool) -> impl Itera
     events.into_iter().filter_map(move |(at, event)| match &event {
         Event::TornDown { .. } if superseded => Some((Time::ZERO, event)),
         _ if event.worker().is_some_and(|worker| ended_before.contains(worker)) => None,
+        _ if event.is_news_of_a_job() && at < Time::ZERO => None,
         Event::ControllerKilled
         | Event::ControllerCrashed
         | Event::Notice(_)
+        | Event::Misfit(_)
+        | Event::Unproven { .. }
         | Event::LaunchRefused { .. }
         | Event::WorkerRequested { .. }
             if at < Time::ZERO =>

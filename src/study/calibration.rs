@@ -93,15 +93,20 @@ fn slots_free_since(history: &History, slots: u32) -> Vec<Option<Time>> {
 }
 
 fn dispatches(history: &History, free_since: &[Option<Time>]) -> Vec<Span> {
+    // Such a job waited for its dead worker's timeout, which the plan states.
+    let is_stranded = |job: &Job| history.stranded.binary_search_by_key(&job.id, |&(job, _)| job).is_ok();
     let delay = |job: &Job| {
-        let first = history.attempts_of(job).first().filter(|_| job.submit_known)?;
+        let first = history.attempts_of(job).first().filter(|_| job.submit_known && !is_stranded(job))?;
         Some(first.start - job.submitted.max(free_since[job.attempts.start as usize]?))
     };
     history.jobs.iter().filter_map(delay).collect()
 }
 
-/// A second attempt shows when its job came back only if a slot stood free for it.
+/// A second attempt shows when its job came back only if a slot stood free for it, and no timeout held it.
 fn redeliveries(history: &History, free_since: &[Option<Time>], dispatches: &[Span]) -> Vec<Span> {
+    if history.delivery.stranded.is_some() {
+        return Vec::new();
+    }
     let longest = dispatches.iter().copied().max().unwrap_or_default();
     let usual = dispatches.iter().copied().sum::<Span>().times(1.0 / dispatches.len().max(1) as f64);
     let delay = |([killed, next], free): (&[Attempt; 2], &Option<Time>)| {

@@ -1,5 +1,7 @@
 //! The operating system: its clock, processes, files and memory, and other machines.
 
+#[cfg(any(feature = "ec2", feature = "sqs"))]
+pub mod aws;
 pub mod clock;
 pub mod detached;
 pub mod exit;
@@ -8,4 +10,5 @@ pub mod interrupt;
 pub mod memory;
 pub mod remote;
 pub mod secret;
+pub mod shell;
 pub mod textfile;

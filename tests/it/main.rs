@@ -17,3 +17,4 @@ mod services;
 mod sharing;
 mod simulation;
 mod stored;
+mod workers;

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::batch_queues::cluster::{Cluster, GATED};
 use crate::live::amqp::{on_broker, queues_of, start_producer};
 use crate::sandbox::{Running, Sandbox, wait_for, wait_until};
+use crate::workers::Redis;
 
 /// A run that is yet to be launched, and a way to look at its queue that does not go through epumgmt.
 struct Subject<'a> {
@@ -146,6 +147,32 @@ fn http() {
         let (_producer, address) = start_producer(&sandbox);
         write_plan(&sandbox, json!({"type": "http", "url": format!("http://{address}")}));
         clause(&Subject::new(&sandbox, &|name, _| !queues_of(&format!("{name}-jobs")).is_empty()));
+    }
+}
+
+#[test]
+#[ignore = "needs Redis; run scripts/test"]
+fn redis() {
+    let server = Redis::start();
+    for (clause, kind) in CONTRACT.into_iter().flat_map(|clause| [(clause, "list"), (clause, "stream")]) {
+        let sandbox = Sandbox::new();
+        write_plan(&sandbox, json!({"type": "redis", "url": server.url(), "kind": kind}));
+        clause(&Subject::new(&sandbox, &|_, id| !server.ask(&format!("KEYS '*{id}*'")).is_empty()));
+    }
+}
+
+#[cfg(feature = "sqs")]
+#[test]
+#[ignore = "needs moto; run scripts/test"]
+fn sqs() {
+    let app = crate::workers::App::celery().on_sqs().with("queue.visibility_timeout", 8);
+    let queue = &app.plan["queue"];
+    let client = format!("boto3.client('sqs', endpoint_url={}, region_name={})", queue["url"], queue["region"]);
+    let holds = |_: &str, id: &str| app.python(&format!("import boto3; print({client}.list_queues())")).contains(id);
+    for clause in CONTRACT {
+        let sandbox = Sandbox::new();
+        write_plan(&sandbox, queue.clone());
+        clause(&Subject::new(&sandbox, &holds));
     }
 }
 

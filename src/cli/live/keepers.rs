@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 
-use crate::live::worker::{Settings, keep_job, keep_worker};
+use crate::engine::model::{Span, WorkerId};
+use crate::live::worker::{Identity, Settings, keep_job, keep_worker};
 use crate::store::document;
 use crate::sys::detached::own_command;
 
@@ -15,7 +16,7 @@ pub struct KeepWorker {
     dir: PathBuf,
     node: String,
     #[arg(long, default_value = "0")]
-    boot: String,
+    boot: Span,
 }
 
 impl KeepWorker {
@@ -24,8 +25,9 @@ impl KeepWorker {
             document::read(&self.settings)?.with_context(|| format!("{} is missing", self.settings.display()))?;
         let mut worker = own_command()?.into_std();
         worker.arg("worker").arg("--settings").arg(&self.settings).arg("--dir").arg(&self.dir);
-        worker.args(["--node", &self.node, "--boot", &self.boot]);
-        keep_worker(worker, settings.expires, &self.dir).await
+        worker.args(["--node", &self.node, "--boot", &self.boot.to_string()]);
+        let identity = Identity { worker: WorkerId::new(&*self.node), name: self.node, dir: None, boot: self.boot };
+        keep_worker(worker, &settings, &identity, &self.dir).await
     }
 }
 

@@ -112,7 +112,8 @@ impl TorqueLogfetch {
         if run.has_ended() {
             return Ok(());
         }
-        count_events(&run.folder, async { queues::open(&run)?.collect_events(true).await.map(|()| Vec::new()) }).await
+        count_events(&run.folder, async { queues::open(&run, false)?.collect_events(true).await.map(|()| Vec::new()) })
+            .await
     }
 }
 

@@ -10,6 +10,7 @@ use tokio::net::TcpListener;
 
 use super::Interrupts;
 use crate::cli::output;
+use crate::engine::model::delivery::Retries;
 use crate::engine::model::{Span, Time, WorkerId};
 use crate::live::worker::{Identity, Settings};
 use crate::plan::controller::ControllerPlan;
@@ -37,6 +38,12 @@ struct BrokerOptions {
 impl BrokerOptions {
     fn broker(&self, queue: String) -> Result<Endpoint> {
         let given = self.url.clone().map(SecretUrl::from);
+        if let Some(url) =
+            given.as_ref().filter(|url| url.expose().contains("://") && !url.expose().starts_with("amqp"))
+        {
+            let cause = "is not an amqp:// or amqps:// URL; on other queues a run starts its workers itself";
+            return Err(Exit::Usage.because(format!("{url} {cause}")));
+        }
         if let Some(url) = given.as_ref().filter(|url| url.has_password()) {
             return Err(restart_with_url_in_environment(url));
         }
@@ -77,6 +84,15 @@ pub struct Worker {
     /// A shell command to run for each job, instead of sleeping
     #[arg(long, value_name = "COMMAND")]
     command: Option<String>,
+    /// Try a job that fails this many times more
+    #[arg(long, default_value_t = 0, value_name = "N", value_parser = clap::value_parser!(u8).range(..=100))]
+    retries: u8,
+    /// Wait this long before each retry
+    #[arg(long, default_value = "0", value_name = "DURATION")]
+    retry_delay: Span,
+    /// Make this share of attempts fail, from 0 to 1
+    #[arg(long, default_value_t = 0.0, value_name = "SHARE", value_parser = parse_share)]
+    failure_rate: f64,
     /// What the plan's list and kill commands call this worker [default: the host's name]
     #[arg(long, value_name = "NAME", env = "EPUMGMT_WORKER_NAME")]
     name: Option<String>,
@@ -97,6 +113,10 @@ pub struct Worker {
 
 fn parse_queue_name(name: &str) -> Result<String, String> {
     queue_name_flaw(name).map_or_else(|| Ok(name.to_owned()), Err)
+}
+
+fn parse_share(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("it is a number from 0 to 1")
 }
 
 impl Worker {
@@ -120,6 +140,15 @@ impl Worker {
             command: self.command.clone(),
             heartbeat: ControllerPlan::default().heartbeat,
             expires: self.max_lifetime.map_or(Time::NEVER, |lifetime| clock::now() + lifetime),
+            grace: None,
+            retries: Retries {
+                count: self.retries,
+                delay: self.retry_delay,
+                failure_rate: self.failure_rate,
+                in_place: true,
+            },
+            seed: 0,
+            hosted: None,
         })
     }
 }

@@ -34,7 +34,8 @@ impl ProgressDisplay {
         let Progress { jobs, settled, workers, .. } = *progress;
         let outage = if progress.controller_down { " | controller down" } else { "" };
         let next = progress.next.map(|step| format!(" | next: {step}")).unwrap_or_default();
-        let state = format!("jobs {settled}/{jobs} | workers {workers}{outage}{next}");
+        let awaited = progress.awaited.as_ref().map(|awaited| format!(" | waiting for {awaited}")).unwrap_or_default();
+        let state = format!("jobs {settled}/{jobs} | workers {workers}{outage}{next}{awaited}");
         let line = format!("{:>5.0} s | {state}", progress.now.seconds().floor());
         match self {
             Self::Terminal(bar) => {

@@ -35,7 +35,8 @@ pub struct Setup {
 }
 
 fn parse_queue(text: &str) -> Result<QueueKind, &'static str> {
-    clap::ValueEnum::from_str(text, true).map_err(|_| "the queue types are embedded, amqp, http, torque and slurm")
+    clap::ValueEnum::from_str(text, true)
+        .map_err(|_| "the queue types are embedded, amqp, redis, sqs, command, http, torque and slurm")
 }
 
 impl Setup {

@@ -15,6 +15,10 @@ macro_rules! shipped_plans {
 
 /// Each starts with a comment that says what it is for.
 const PLANS: &[(&str, &str)] = shipped_plans![
+    "celery",
+    "rq",
+    "sidekiq",
+    "consumer",
     "local",
     "local-queue-length",
     "local-command",

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::engine::model::cluster::Cluster;
+use crate::engine::model::delivery::Reasons;
 pub use crate::engine::model::event::JobState;
-use crate::engine::model::event::{EndCause, Ending, JobDetail, Outcome, Process, StepKind};
+use crate::engine::model::event::{EndCause, Ending, JobDetail, Outcome, Process, StepKind, Unproven};
 use crate::engine::model::{JobId, Span, Time, WorkerId};
 use crate::engine::workload::fault::Effect;
 
@@ -41,6 +42,13 @@ pub struct History {
     pub details: FxHashMap<JobId, JobDetail>,
     /// Why jobs failed, where more is known than an exit code.
     pub failure_causes: FxHashMap<JobId, String>,
+    /// Of each job's latest attempt that failed, where it was described.
+    pub failures: FxHashMap<JobId, Failure>,
+    /// Jobs that a worker held and had not started when it ended, each with that worker's index. By job.
+    pub stranded: Vec<(JobId, u32)>,
+    pub delivery: Reasons,
+    /// What the evidence cannot show, and why.
+    pub unproven: BTreeMap<Unproven, String>,
     /// Why jobs were lost, where that is known, by the first of each run of ids.
     pub loss_causes: BTreeMap<JobId, (u64, String)>,
     pub cancelled: FxHashSet<JobId>,
@@ -54,6 +62,14 @@ pub struct History {
     /// Each text, and how often it was recorded.
     pub notices: BTreeMap<String, u64>,
     pub processes: Vec<Process>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Failure {
+    pub at: Time,
+    pub cause: String,
+    /// The path of the file with its output.
+    pub output: Option<String>,
 }
 
 /// Kept small, as there may be millions.
@@ -172,13 +188,26 @@ impl History {
     /// Why it failed or was lost, where more is known than an exit code.
     pub fn cause_of(&self, job: &Job) -> Option<&str> {
         match job.state {
-            JobState::Failed => self.failure_causes.get(&job.id).map(String::as_str),
+            JobState::Failed => self
+                .failure_causes
+                .get(&job.id)
+                .or_else(|| Some(&self.failures.get(&job.id)?.cause))
+                .map(String::as_str),
             JobState::Lost => {
                 let (first, (count, cause)) = self.loss_causes.range(..=job.id).next_back()?;
                 (job.id.0 - first.0 < *count).then_some(cause)
             }
             JobState::Completed | JobState::Unfinished => None,
         }
+    }
+
+    /// The file with the output of the attempt with which it failed.
+    pub fn output_of(&self, job: &Job) -> Option<&str> {
+        self.failures.get(&job.id).filter(|_| job.state == JobState::Failed)?.output.as_deref()
+    }
+
+    pub fn job(&self, id: JobId) -> Option<&Job> {
+        self.jobs.binary_search_by_key(&id, |job| job.id).ok().map(|index| &self.jobs[index])
     }
 
     pub fn is_cancelled(&self, job: &Job) -> bool {

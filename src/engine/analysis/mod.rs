@@ -4,9 +4,11 @@ pub mod checks;
 pub mod confidence;
 mod demand;
 pub mod elasticity;
+pub mod findings;
 pub mod history;
 mod history_builder;
 pub mod metrics;
+mod naming;
 pub mod schedule;
 pub mod series;
 pub mod sharing;
@@ -32,6 +34,7 @@ impl Summary {
         let mut summary = Self::measure(info, history);
         summary.checks = checks::evaluate(&info.limits, &summary, history);
         summary.verdict = summary.checks.iter().map(|check| check.verdict).max().unwrap_or(Verdict::Unknown);
+        summary.findings = findings::of(history);
         summary
     }
 }

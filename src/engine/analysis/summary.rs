@@ -3,7 +3,9 @@
 use serde::Serialize;
 
 use super::elasticity::Elasticity;
+use super::findings::Finding;
 use super::history::{History, JobState, Worker};
+use super::naming::MOST_NAMED;
 use super::schedule::Efficiency;
 use super::sharing::Sharing;
 use super::verdict::{Check, Verdict};
@@ -34,6 +36,9 @@ pub struct Summary {
     pub controller: Controller,
     pub lag_ms: Lag,
     pub checks: Vec<Check>,
+    pub findings: Vec<Finding>,
+    /// The first of the failed jobs whose cause is known.
+    pub failures: Vec<FailedJob>,
     /// What a reader should know before trusting the figures.
     pub notes: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -56,6 +61,14 @@ pub struct Jobs {
     pub lost: u64,
     pub duplicated: u64,
     pub attempts: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct FailedJob {
+    pub job: String,
+    pub cause: String,
+    /// The file with its output.
+    pub output: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -104,6 +117,8 @@ impl Summary {
             controller: controller(info, history),
             lag_ms: lag(history),
             checks: Vec::new(),
+            findings: Vec::new(),
+            failures: if info.source.is_replay() { failed_jobs(history) } else { Vec::new() },
             notes: history.damage.iter().cloned().chain(notices).collect(),
             elasticity: elasticity::measure(info, history),
             batch: schedule::measure(history),
@@ -114,6 +129,14 @@ impl Summary {
 
 fn counted(text: &str, count: u64) -> String {
     if count > 1 { format!("{text} ({count} times)") } else { text.to_owned() }
+}
+
+fn failed_jobs(history: &History) -> Vec<FailedJob> {
+    let failed = history.jobs.iter().filter(|job| job.state == JobState::Failed).filter_map(|job| {
+        let (cause, output) = (history.cause_of(job)?.to_owned(), history.output_of(job).map(str::to_owned));
+        Some(FailedJob { job: history.label_of(job.id), cause, output })
+    });
+    failed.take(MOST_NAMED).collect()
 }
 
 fn holds(history: &History) -> Option<Waits> {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::cluster::{Amounts, Cluster};
+use super::delivery::Reasons;
 use super::{JobId, Span, Time, WorkerId};
 
 /// Takes events in any order. The other methods are shorthands, which a sink may handle faster than their events.
@@ -56,6 +57,7 @@ impl EventSink for Vec<(Time, Event)> {
 pub enum Event {
     ProcessStarted(Box<Process>),
     ClusterDescribed(Box<Cluster>),
+    DeliveryDescribed(Box<Reasons>),
 
     /// The driver began the workload's `step`, counted in time order, `lag` of real time late.
     StepIssued {
@@ -99,6 +101,12 @@ pub enum Event {
         job: JobId,
         length: Span,
     },
+    /// The worker has taken it from the queue, and may start it much later or never.
+    JobReceived {
+        job: JobId,
+        #[serde(rename = "node")]
+        worker: WorkerId,
+    },
     JobStarted {
         attempt: AttemptKey,
         /// The time limit that a scheduler granted.
@@ -110,6 +118,14 @@ pub enum Event {
         outcome: Outcome,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         exit_code: Option<i32>,
+    },
+    /// Says more of an attempt that ended `Failed` or `Retried`.
+    FailureDescribed {
+        job: JobId,
+        cause: String,
+        /// The file with its output, inside the run's folder.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        output: Option<String>,
     },
     /// The job will not run again. An attempt that ends `Failed` and is the job's last needs no such event.
     JobFailed {
@@ -195,6 +211,13 @@ pub enum Event {
 
     /// Rows of the run's source file, or events of its workers, could not be read. They may have told of any job.
     InputDamaged(String),
+    /// The evidence cannot show this, so the checks that need it are unknown.
+    Unproven {
+        what: Unproven,
+        reason: String,
+    },
+    /// A sign that the plan does not fit the user's workers. It ends a run in which nothing has worked yet.
+    Misfit(String),
     /// Something that a reader of the results should know. Equal texts are counted, not repeated.
     Notice(String),
     /// Teardown asked the pool what remains. `leaked` is absent for a pool that epumgmt does not own.
@@ -212,7 +235,13 @@ impl Event {
             | Self::JobHeld { .. }
             | Self::JobSuspended { .. }
             | Self::JobCancelled { .. }
-            | Self::FaultMissed { .. } => 2,
+            | Self::FaultMissed { .. }
+            | Self::DeliveryDescribed(_)
+            | Self::JobReceived { .. }
+            | Self::JobEnded { outcome: Outcome::Retried, .. }
+            | Self::FailureDescribed { .. }
+            | Self::Unproven { .. }
+            | Self::Misfit(_) => 2,
             _ => 1,
         }
     }
@@ -226,6 +255,14 @@ impl Event {
             _ => return None,
         };
         Some((first.0..first.0.saturating_add(count), state))
+    }
+
+    /// Whether it is a worker's word on a job.
+    pub fn is_news_of_a_job(&self) -> bool {
+        matches!(
+            self,
+            Self::JobReceived { .. } | Self::JobStarted { .. } | Self::JobEnded { .. } | Self::FailureDescribed { .. }
+        )
     }
 
     /// The worker whose life this event is part of.
@@ -305,6 +342,8 @@ pub struct AttemptKey {
 pub enum Outcome {
     Completed,
     Failed,
+    /// It failed, and the job is to be tried again.
+    Retried,
     Killed,
     Timeout,
     Evicted,
@@ -317,9 +356,19 @@ impl Outcome {
         match self {
             Self::Completed => Some(JobState::Completed),
             Self::Failed => Some(JobState::Failed),
-            Self::Killed | Self::Timeout | Self::Evicted | Self::Unknown => None,
+            Self::Retried | Self::Killed | Self::Timeout | Self::Evicted | Self::Unknown => None,
         }
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unproven {
+    /// The start of an attempt that did not complete.
+    Starts,
+    Failures,
+    /// What became of a job that has no end on record, and whether another ended twice.
+    Ends,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]

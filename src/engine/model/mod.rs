@@ -6,7 +6,9 @@ pub mod distribution;
 pub mod event;
 pub mod format;
 mod ids;
+mod job_key;
 pub mod limits;
+pub mod patterns;
 pub mod random;
 pub mod resources;
 pub mod run;
@@ -16,4 +18,5 @@ pub mod trace;
 pub mod wording;
 
 pub use ids::{JobId, RunName, WorkerId};
+pub use job_key::JobKey;
 pub use time::{Span, Speed, Time};

@@ -19,7 +19,16 @@ pub enum Happening {
     LeaseEnds(u32),
     /// The queue takes back a dead worker's jobs.
     Redelivery(u32),
+    /// The job that was taken longest ago may have outlasted its visibility timeout.
+    Overdue,
+    /// The worker looks for jobs that have.
+    Sweep(u32),
+    /// A job that failed joins the queue again.
+    Retry,
     Drained(u32),
+    /// A draining worker breaks its jobs off, and puts them back.
+    GivesUp(u32),
+    GraceEnds(u32),
 }
 
 struct Entry {

@@ -84,14 +84,6 @@ impl<S: EventSink> Simulation<'_, S> {
         }
     }
 
-    pub(super) fn end_lease(&mut self, index: u32) {
-        let worker = &self.fleet.all[index as usize];
-        let expiry = worker.paused_since.zip(self.scenario.delivery.lease).map(|(since, lease)| since + lease);
-        if expiry == Some(self.now) && worker.stage != Stage::Ended {
-            self.revoke_leases(index, true);
-        }
-    }
-
     /// Its clock has run on, so whatever fell due meanwhile happens at once.
     fn wake(&mut self, index: u32) {
         let worker = self.worker(index);

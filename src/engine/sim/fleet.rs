@@ -1,5 +1,7 @@
 //! The simulated workers, and the jobs that they hold.
 
+use std::collections::VecDeque;
+
 use rustc_hash::FxHashMap;
 
 use super::backlog::Job;
@@ -25,6 +27,8 @@ pub struct Worker {
     /// As many as it has had in use at once.
     pub slots: Vec<Option<Holding>>,
     pub vacant_slots: Vec<u32>,
+    /// Jobs that it has taken, and that wait for a slot.
+    pub reserved: VecDeque<Holding>,
     /// The jobs that the queue counts as this worker's.
     pub leases: u32,
     pub last_delivery: u64,
@@ -38,8 +42,18 @@ pub struct Holding {
     pub ticket: Option<Ticket>,
     /// When it starts or, if it has, when it ends.
     pub due: Time,
-    /// False once the queue has taken the job back.
-    pub leased: bool,
+    pub lease: Lease,
+    /// The number of its delivery.
+    pub delivery: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lease {
+    Held,
+    /// The queue has forgotten the job, which now exists only on this worker.
+    Acknowledged,
+    /// The queue has taken the job back.
+    Revoked,
 }
 
 #[derive(Default)]
@@ -54,8 +68,16 @@ pub struct Fleet {
 }
 
 impl Worker {
-    pub fn jobs(&self) -> u32 {
+    pub fn busy_slots(&self) -> u32 {
         (self.slots.len() - self.vacant_slots.len()) as u32
+    }
+
+    pub fn jobs(&self) -> u32 {
+        self.busy_slots() + self.reserved.len() as u32
+    }
+
+    pub fn holdings(&mut self) -> impl Iterator<Item = &mut Holding> {
+        self.slots.iter_mut().flatten().chain(&mut self.reserved)
     }
 
     /// Whether it is up, and not paused.
@@ -90,6 +112,7 @@ impl Fleet {
             paused_since: None,
             slots: Vec::new(),
             vacant_slots: Vec::new(),
+            reserved: VecDeque::new(),
             leases: 0,
             last_delivery: 0,
             awaits_turn: false,

@@ -1,12 +1,13 @@
-//! A simulated job's way from the queue through a worker's slot, and back if the worker fails.
+//! A simulated job's way from the queue through a worker's slot.
 
 use std::cmp::Reverse;
 
 use super::agenda::Happening;
 use super::backlog::Job;
-use super::fleet::Holding;
+use super::fleet::{Holding, Lease};
 use super::simulation::Simulation;
 use crate::engine::model::Span;
+use crate::engine::model::delivery::{Ack, INJECTED_FAILURE};
 use crate::engine::model::event::{AttemptKey, Event, EventSink, Outcome, Ticket};
 
 /// After this many, a worker gives the job up.
@@ -16,7 +17,7 @@ impl<S: EventSink> Simulation<'_, S> {
     /// Puts the worker in line for a job, if it can take one.
     pub(super) fn offer(&mut self, index: u32) {
         let worker = &mut self.fleet.all[index as usize];
-        if !worker.awaits_turn && !worker.draining && worker.jobs() < self.rules.slots {
+        if !worker.awaits_turn && !worker.draining && worker.jobs() < self.most_held {
             worker.awaits_turn = true;
             self.turns.push(Reverse(u128::from(worker.last_delivery) << 64 | u128::from(index)));
         }
@@ -39,18 +40,33 @@ impl<S: EventSink> Simulation<'_, S> {
     }
 
     fn deliver(&mut self, index: u32, job: Job) {
-        let delay = self.delays.dispatch.of_attempt(job.id, job.returns);
+        self.deliveries += 1;
+        let holding = Holding { job, ticket: None, due: self.now, lease: Lease::Held, delivery: self.deliveries };
+        let worker = &mut self.fleet.all[index as usize];
+        worker.leases += 1;
+        worker.last_delivery = self.deliveries;
+        let has_slot = worker.busy_slots() < self.rules.slots;
+        self.held += 1;
+        self.load_changed = true;
+        if self.visibility.is_some() {
+            self.hide(index);
+        }
+        if has_slot {
+            self.seat(index, holding);
+        } else {
+            self.worker(index).reserved.push_back(holding);
+            self.offer(index);
+        }
+    }
+
+    fn seat(&mut self, index: u32, holding: Holding) {
+        let delay = self.delays.dispatch.of_attempt(holding.job.id, holding.job.returns);
         let worker = &mut self.fleet.all[index as usize];
         let slot = worker.vacant_slots.pop().unwrap_or_else(|| {
             worker.slots.push(None);
             worker.slots.len() as u32 - 1
         });
-        worker.slots[slot as usize] = Some(Holding { job, ticket: None, due: self.now + delay, leased: true });
-        worker.leases += 1;
-        self.deliveries += 1;
-        worker.last_delivery = self.deliveries;
-        self.held += 1;
-        self.load_changed = true;
+        worker.slots[slot as usize] = Some(Holding { due: self.now + delay, ..holding });
         self.offer(index);
         if delay == Span::ZERO {
             self.advance_slot(index, slot);
@@ -67,36 +83,83 @@ impl<S: EventSink> Simulation<'_, S> {
         }
         let place = &mut worker.slots[slot as usize];
         let Some(holding) = place.as_mut().filter(|holding| holding.due <= self.now) else { return };
-        let Holding { job, leased, .. } = *holding;
+        let (Holding { job, lease, delivery, .. }, rules) = (*holding, &self.scenario.delivery);
+        let overruns = job.sleep > self.consumer_timeout;
         // Such an attempt does not complete, so it needs no ticket.
-        let overruns = (job.sleep > self.consumer_timeout).then(|| AttemptKey {
-            job: job.id,
-            worker: Some(worker.id.clone()),
-            serial: job.returns,
-        });
+        let ill_fated = (overruns || rules.retries.is_doomed(self.scenario.seed, job.id, job.failures))
+            .then(|| AttemptKey { job: job.id, worker: Some(worker.id.clone()), serial: job.serial() });
         let Some(ticket) = holding.ticket else {
-            if let Some(attempt) = overruns {
-                self.sink.record(second, Event::JobStarted { attempt, request: None });
-                (holding.ticket, holding.due) = (Some(Ticket(0)), self.now + self.consumer_timeout);
-                return self.agenda.plan(holding.due, Happening::Slot(index, slot));
+            holding.ticket = Some(match ill_fated {
+                Some(attempt) => {
+                    self.sink.record(second, Event::JobStarted { attempt, request: None });
+                    Ticket(0)
+                }
+                None => self.sink.record_start(second, job.id, &worker.id, job.serial()),
+            });
+            holding.due = match overruns {
+                true => self.now + self.consumer_timeout,
+                false => self.now + job.sleep + self.delays.overhead.of_attempt(job.id, job.returns),
+            };
+            if rules.ack == Ack::Early && lease == Lease::Held {
+                holding.lease = Lease::Acknowledged;
+                self.hidden.remove(&delivery);
             }
-            holding.ticket = Some(self.sink.record_start(second, job.id, &worker.id, job.returns));
-            holding.due = self.now + job.sleep + self.delays.overhead.of_attempt(job.id, job.returns);
             return self.agenda.plan(holding.due, Happening::Slot(index, slot));
         };
+        if let Some(attempt) =
+            ill_fated.as_ref().filter(|_| !overruns && rules.retries.in_place && job.failures < rules.retries.count)
+        {
+            (holding.ticket, holding.due) = (None, self.now + rules.retries.delay);
+            holding.job.failures += 1;
+            self.agenda.plan(holding.due, Happening::Slot(index, slot));
+            return self.record(Event::JobEnded {
+                attempt: attempt.clone(),
+                outcome: Outcome::Retried,
+                exit_code: None,
+            });
+        }
+        let leased = lease != Lease::Revoked;
         *place = None;
         worker.vacant_slots.push(slot);
         worker.leases -= u32::from(leased);
         self.held -= 1;
         self.load_changed = true;
-        if let Some(attempt) = overruns {
-            self.time_out(attempt, job, leased);
-        } else {
-            self.backlog.settle(job, leased);
-            self.sink.record_completion(second, job.id, &worker.id, ticket);
+        if self.visibility.is_some() {
+            self.hidden.remove(&delivery);
         }
-        self.offer(index);
-        self.leave_if_drained(index);
+        match ill_fated {
+            Some(attempt) if overruns => self.time_out(attempt, job, leased),
+            Some(attempt) => self.fail(attempt, job, leased),
+            None => {
+                self.backlog.settle(job, leased);
+                self.sink.record_completion(second, job.id, &worker.id, ticket);
+                if !leased && self.visibility.is_some() && rules.ack == Ack::Late {
+                    self.acknowledge_overdue(job.id);
+                }
+            }
+        }
+        let worker = self.worker(index);
+        match worker.reserved.pop_front_if(|_| !worker.draining) {
+            Some(next) => self.seat(index, next),
+            None => {
+                self.offer(index);
+                self.leave_if_drained(index);
+            }
+        }
+    }
+
+    #[cold]
+    fn fail(&mut self, attempt: AttemptKey, job: Job, leased: bool) {
+        let retries = self.scenario.delivery.retries;
+        if job.failures < retries.count {
+            self.record(Event::JobEnded { attempt, outcome: Outcome::Retried, exit_code: None });
+            self.backlog.rest(Job { failures: job.failures + 1, ..job }, leased);
+            self.agenda.plan(self.now + retries.delay, Happening::Retry);
+        } else {
+            self.record(Event::JobEnded { attempt, outcome: Outcome::Failed, exit_code: None });
+            self.record(Event::FailureDescribed { job: job.id, cause: INJECTED_FAILURE.to_owned(), output: None });
+            self.backlog.settle(job, leased);
+        }
     }
 
     #[cold]
@@ -113,34 +176,5 @@ impl<S: EventSink> Simulation<'_, S> {
             }
             _ => self.backlog.take_back(job),
         }
-    }
-
-    /// The queue takes back the worker's jobs. One that is only paused goes on with them when it wakes.
-    pub(super) fn revoke_leases(&mut self, index: u32, may_wake: bool) {
-        let (second, limit) = (self.second(), self.scenario.delivery.limit);
-        let worker = &mut self.fleet.all[index as usize];
-        for holding in worker.slots.iter_mut().flatten().filter(|holding| holding.leased) {
-            holding.leased = false;
-            holding.job.copied |= may_wake;
-            match limit.filter(|&limit| holding.job.returns >= limit) {
-                None => self.backlog.take_back(holding.job),
-                Some(limit) => {
-                    let cause = format!(
-                        "the quorum queue dropped it after {} deliveries, as queue.delivery_limit is {limit}",
-                        u64::from(limit) + 1
-                    );
-                    self.backlog.settle(holding.job, true);
-                    self.sink.record(second, Event::JobsLost { first: holding.job.id, count: 1, cause: Some(cause) });
-                }
-            }
-        }
-        worker.leases = 0;
-        self.load_changed = true;
-    }
-
-    pub(super) fn redeliver(&mut self, index: u32) {
-        self.revoke_leases(index, false);
-        let worker = self.worker(index);
-        (worker.slots, worker.vacant_slots) = (Vec::new(), Vec::new());
     }
 }

@@ -2,6 +2,7 @@
 
 mod agenda;
 mod backlog;
+mod comebacks;
 mod faults;
 mod fleet;
 mod jobs;

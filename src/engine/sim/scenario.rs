@@ -2,7 +2,7 @@
 
 use crate::engine::control::controller::Rules;
 use crate::engine::control::policy::Policy;
-use crate::engine::model::delivery::Delivery;
+use crate::engine::model::delivery::{Delivery, Reasons};
 use crate::engine::model::distribution::Distribution;
 use crate::engine::model::{Span, Time};
 use crate::engine::workload::Workload;
@@ -19,6 +19,7 @@ pub struct Scenario<'a> {
     pub restart_after: Span,
     pub max_lifetime: Span,
     pub delivery: Delivery,
+    pub reasons: Reasons,
     pub delays: Delays<Distribution>,
     /// Each service that has a machine of its own, with its price.
     pub services: Vec<(String, Option<f64>)>,

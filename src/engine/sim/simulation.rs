@@ -13,6 +13,8 @@ use super::supervisor::Supervisor;
 use crate::engine::control::controller::Rules;
 use crate::engine::control::kubernetes::scaler::Stored;
 use crate::engine::control::timeline::Timeline;
+use crate::engine::model::delivery::SWEEP_PERIOD;
+use crate::engine::model::delivery::{Comeback, Reasons};
 use crate::engine::model::event::{EndCause, Ending, Event, EventSink};
 use crate::engine::model::{Span, Time};
 
@@ -29,6 +31,13 @@ pub struct Simulation<'a, S> {
     pub(super) rules: Rules,
     /// For how long a broker leaves a worker its job.
     pub(super) consumer_timeout: Span,
+    /// How many jobs a worker takes, running or not.
+    pub(super) most_held: u32,
+    /// For how long a delivery hides its job, where that is a fixed time.
+    pub(super) visibility: Option<Span>,
+    /// Then, by the number of each unacknowledged delivery, when its time is up and which worker has it.
+    pub(super) hidden: BTreeMap<u64, (Time, u32)>,
+    pub(super) awaits_overdue: bool,
     pub(super) now: Time,
     pub(super) agenda: Agenda,
     pub(super) delays: Delays<Delay>,
@@ -64,6 +73,13 @@ impl<'a, S: EventSink> Simulation<'a, S> {
             most_launches: SPARE_LAUNCHES + scenario.workload.job_count(),
             rules: scenario.rules,
             consumer_timeout: scenario.delivery.timeout.unwrap_or(Span(i64::MAX)),
+            most_held: scenario.rules.slots.saturating_mul(scenario.delivery.reserve + 1),
+            visibility: match scenario.delivery.comeback {
+                Comeback::Timeout(timeout) | Comeback::Swept(timeout) => Some(timeout),
+                Comeback::AtDeath | Comeback::AfterDeath(_) => None,
+            },
+            hidden: BTreeMap::new(),
+            awaits_overdue: false,
             now: Time::ZERO,
             agenda: Agenda::default(),
             delays: scenario.delays.seeded(scenario.seed),
@@ -94,6 +110,9 @@ impl<'a, S: EventSink> Simulation<'a, S> {
         self.origin = Some(origin);
         for (at, event) in std::mem::take(&mut self.before_origin) {
             self.sink.record(Time::ZERO + (at - origin), event);
+        }
+        if self.scenario.reasons != Reasons::default() {
+            self.record(Event::DeliveryDescribed(Box::new(self.scenario.reasons.clone())));
         }
         self.scenario.notices.iter().for_each(|text| self.record(Event::Notice(text.clone())));
         Ok(())
@@ -203,8 +222,17 @@ impl<'a, S: EventSink> Simulation<'a, S> {
             Happening::Ready(index) => self.ready_worker(index),
             Happening::Slot(index, slot) => self.advance_slot(index, slot),
             Happening::LeaseEnds(index) => self.end_lease(index),
-            Happening::Redelivery(index) => self.redeliver(index),
-            Happening::Drained(index) => self.end_worker(index, EndCause::ScaledIn),
+            Happening::Redelivery(index) => self.revoke(index, |_| true),
+            Happening::Overdue => self.show_overdue(),
+            Happening::Sweep(index) => self.sweep(index, SWEEP_PERIOD),
+            Happening::Retry => {
+                self.backlog.admit_retry();
+                self.load_changed = true;
+            }
+            Happening::Drained(index) => self.leave(index),
+            Happening::GivesUp(index) if self.fleet.all[index as usize].is_responsive() => self.leave(index),
+            Happening::GivesUp(_) => {}
+            Happening::GraceEnds(index) => self.end_worker(index, EndCause::ScaledIn),
         }
     }
 }

@@ -3,8 +3,10 @@
 use super::agenda::Happening;
 use super::fleet::{Stage, Worker};
 use super::simulation::Simulation;
+use crate::engine::model::WorkerId;
+use crate::engine::model::delivery::Delivery;
+use crate::engine::model::delivery::FIRST_SWEEP_PERIOD;
 use crate::engine::model::event::{EndCause, Event, EventSink};
-use crate::engine::model::{Span, WorkerId};
 
 impl<S: EventSink> Simulation<'_, S> {
     pub(super) fn worker(&mut self, index: u32) -> &mut Worker {
@@ -41,6 +43,7 @@ impl<S: EventSink> Simulation<'_, S> {
             worker.stage = Stage::Ready;
             self.fleet.ready += 1;
             self.announce(index, |id| Event::WorkerReady { worker: id });
+            self.sweep(index, FIRST_SWEEP_PERIOD);
             self.offer(index);
         }
     }
@@ -49,14 +52,29 @@ impl<S: EventSink> Simulation<'_, S> {
         let worker = self.worker(index);
         if worker.stage != Stage::Ended && !std::mem::replace(&mut worker.draining, true) {
             self.announce(index, |id| Event::WorkerDraining { worker: id });
+            let Delivery { grace, gives_up_after, .. } = self.scenario.delivery;
+            if let Some(patience) = gives_up_after {
+                self.agenda.plan(self.now + patience, Happening::GivesUp(index));
+            }
+            if let Some(grace) = grace {
+                self.agenda.plan(self.now + grace, Happening::GraceEnds(index));
+            }
             self.leave_if_drained(index);
         }
     }
 
     pub(super) fn leave_if_drained(&mut self, index: u32) {
         let worker = self.worker(index);
-        if worker.draining && worker.jobs() == 0 && worker.paused_since.is_none() {
+        if worker.draining && worker.busy_slots() == 0 && worker.paused_since.is_none() {
             self.agenda.plan(self.now + self.delays.shutdown.of_worker(index), Happening::Drained(index));
+        }
+    }
+
+    /// A draining worker gives back what it holds, and ends.
+    pub(super) fn leave(&mut self, index: u32) {
+        if self.worker(index).stage != Stage::Ended {
+            self.give_back(index);
+            self.end_worker(index, EndCause::ScaledIn);
         }
     }
 
@@ -71,12 +89,10 @@ impl<S: EventSink> Simulation<'_, S> {
         self.fleet.indices.remove(&worker.id);
         self.held -= u64::from(worker.jobs());
         let cause = if worker.doomed && cause != EndCause::Teardown { EndCause::Reclaimed } else { cause };
-        let delay = if worker.leases > 0 { self.delays.redelivery.of_worker(index) } else { Span::ZERO };
         self.announce(index, |worker_id| Event::WorkerEnded { worker: worker_id, cause });
-        if delay == Span::ZERO {
-            self.redeliver(index);
-        } else {
-            self.agenda.plan(self.now + delay, Happening::Redelivery(index));
+        // What is unfinished at teardown stays so.
+        if cause != EndCause::Teardown {
+            self.abandon_jobs(index);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What the keepers of workers and of jobs share: one child, with all its descendants and their output.
 
 use std::io;
+use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
@@ -9,7 +10,9 @@ use rustix::process::{
     Pid, Signal, WaitId, WaitIdOptions, WaitOptions, getpid, getppid, set_child_subreaper,
     set_parent_process_death_signal, waitid, waitpid,
 };
-use tokio::net::unix::pipe;
+use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
+use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
+use tokio::net::unix::pipe::Receiver;
 use tokio::signal::unix::{self, SignalKind, signal};
 
 use super::output::CappedLog;
@@ -17,16 +20,32 @@ use crate::sys::detached::tree;
 use crate::sys::detached::tree::Process;
 
 const CHUNK: usize = 64 << 10;
-/// Empties the largest pipe that a program may ask for.
-const MOST_CHUNKS: usize = 16;
+/// Empties the largest pipe that a program may ask for, and a terminal, which is read 4 KiB at a time.
+const MOST_CHUNKS: usize = 32;
 
 pub struct Brood {
     /// It is not waited for while this process lives, so its id cannot pass to another.
     pub first: Pid,
     changes: unix::Signal,
     /// Until every writer has closed it.
-    pipe: Option<pipe::Receiver>,
+    pipe: Option<Receiver>,
     log: Option<CappedLog>,
+    reader: Option<Reader>,
+}
+
+/// Is shown the output as it comes.
+pub type Reader = Box<dyn FnMut(&[u8])>;
+
+/// Its two ends. Most programs print each line at once to a terminal, and keep them back from a pipe.
+fn terminal() -> io::Result<(OwnedFd, OwnedFd)> {
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let ours = openpt(flags)?;
+    unlockpt(&ours)?;
+    let theirs = ioctl_tiocgptpeer(&ours, flags)?;
+    let mut modes = tcgetattr(&theirs)?;
+    modes.make_raw();
+    tcsetattr(&theirs, OptionalActions::Now, &modes)?;
+    Ok((ours, theirs))
 }
 
 fn own_children() -> Vec<Process> {
@@ -35,7 +54,7 @@ fn own_children() -> Vec<Process> {
 
 impl Brood {
     /// Without a log, the output goes where this process's does.
-    pub fn start(mut command: Command, log: Option<CappedLog>) -> io::Result<Self> {
+    pub fn start(mut command: Command, log: Option<CappedLog>, reader: Option<Reader>) -> io::Result<Self> {
         if !tree::can_see_processes() {
             return Err(io::Error::other("/proc is not mounted for this process namespace"));
         }
@@ -46,11 +65,15 @@ impl Brood {
         }
         let (changes, mut pipe) = (signal(SignalKind::child())?, None);
         if log.is_some() {
-            let (reader, writer) = io::pipe()?;
-            command.stdout(writer.try_clone()?).stderr(writer);
-            pipe = Some(pipe::Receiver::from_owned_fd(reader.into())?);
+            let (ours, theirs) = match reader {
+                Some(_) => terminal()?,
+                None => io::pipe().map(|(ours, theirs)| (ours.into(), theirs.into()))?,
+            };
+            command.stdout(theirs.try_clone()?).stderr(theirs);
+            rustix::io::ioctl_fionbio(&ours, true)?;
+            pipe = Some(Receiver::from_owned_fd_unchecked(ours)?);
         }
-        Ok(Self { first: Pid::from_child(&command.spawn()?), changes, pipe, log })
+        Ok(Self { first: Pid::from_child(&command.spawn()?), changes, pipe, log, reader })
     }
 
     /// The first child's, as a shell would give it, once it has ended.
@@ -74,20 +97,24 @@ impl Brood {
                 _ = self.changes.recv() => break,
                 () = has_output => {}
             }
-            self.copy_output(|pipe, buffer| pipe.try_read(buffer));
+            self.copy_output(Receiver::try_read);
             // A pipe that is never empty must not keep signals from being heard.
             tokio::task::yield_now().await;
         }
         self.reap_adopted();
     }
 
-    fn copy_output(&mut self, read: impl Fn(&pipe::Receiver, &mut [u8]) -> io::Result<usize>) {
+    fn copy_output(&mut self, read: impl Fn(&Receiver, &mut [u8]) -> io::Result<usize>) {
         let (Some(pipe), Some(log), mut buffer) = (&self.pipe, &mut self.log, [0; CHUNK]) else { return };
         for _ in 0..MOST_CHUNKS {
             match read(pipe, &mut buffer) {
-                Ok(0) => return self.pipe = None,
-                Ok(length) => log.write(&buffer[..length]),
-                Err(_) => return,
+                Ok(length @ 1..) => {
+                    log.write(&buffer[..length]);
+                    self.reader.iter_mut().for_each(|reader| reader(&buffer[..length]));
+                }
+                Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => return,
+                // A terminal ends with an error.
+                Ok(_) | Err(_) => return self.pipe = None,
             }
         }
     }

@@ -20,11 +20,8 @@ use super::output::CappedLog;
 use crate::engine::model::event::Outcome;
 use crate::queue::JobMessage;
 use crate::sys::detached::same_program;
+use crate::sys::shell::{self, COMMAND_VARIABLE};
 
-/// Not an argument, or whoever looks for the command among the processes would find its keeper too.
-const COMMAND_VARIABLE: &str = "EPUMGMT_JOB_COMMAND";
-/// How a command begins once its references have been filled.
-const FIRST_VALUE: &str = "epumgmt_0=";
 /// Tells a keeper to kill all that it keeps.
 const END: Signal = Signal::USR1;
 
@@ -53,6 +50,13 @@ impl Drop for UnderWay {
     }
 }
 
+pub const OUTPUT_DIR: &str = "output";
+
+/// Inside `OUTPUT_DIR`.
+pub fn output_name(worker: &Identity, message: &JobMessage, serial: u32) -> String {
+    format!("{}/job-{}.{}.{serial}.log", message.replay, message.job, worker.worker)
+}
+
 /// An error means that the worker could not run the job, not that the job failed.
 pub async fn attempt(command: Option<&str>, worker: &Identity, message: &JobMessage, serial: u32) -> Result<Ended> {
     let Some(command) = command else {
@@ -69,8 +73,7 @@ pub async fn attempt(command: Option<&str>, worker: &Identity, message: &JobMess
         .env("EPUMGMT_JOB_SECONDS", message.work.seconds().to_string());
     keeper.env("EPUMGMT_WORKER", &worker.name).stdin(OwnedFd::from(theirs)).process_group(0);
     if let Some(dir) = &worker.dir {
-        keeper.arg("--").arg(dir.join("output"));
-        keeper.arg(format!("{}/job-{}.{}.{serial}.log", message.replay, message.job, worker.worker));
+        keeper.arg("--").arg(dir.join(OUTPUT_DIR)).arg(output_name(worker, message, serial));
     }
     end_with_parent(&mut keeper, END);
     let keeper = tokio::process::Command::from(keeper).spawn().context("cannot run the job's command")?;
@@ -89,18 +92,12 @@ pub async fn attempt(command: Option<&str>, worker: &Identity, message: &JobMess
 pub async fn keep_job(output: Option<(&Path, &Path)>) -> Result<()> {
     let mut end = signal(SignalKind::from_raw(END.as_raw()))?;
     let mut worker = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let mut shell = std::process::Command::new("sh");
-    let command = std::env::var(COMMAND_VARIABLE).context("only a worker may start this")?;
-    if command.starts_with(FIRST_VALUE) {
-        // The plan's values may be secrets, and every user can read a process's arguments.
-        shell.args(["-c", &format!(r#"eval "unset {COMMAND_VARIABLE}; ${COMMAND_VARIABLE}""#)]);
-    } else {
-        shell.args(["-c", &command]).env_remove(COMMAND_VARIABLE);
-    }
+    // Not an argument, or whoever looks for the command among the processes would find its keeper too.
+    let mut shell = shell::command(&std::env::var(COMMAND_VARIABLE).context("only a worker may start this")?);
     // In a group of its own, its `kill 0` reaches no other job.
     shell.stdin(Stdio::null()).process_group(0);
     let log = output.map(|(folder, name)| CappedLog::create(folder, name));
-    let mut brood = Brood::start(shell, log).context("cannot run the job's command")?;
+    let mut brood = Brood::start(shell, log, None).context("cannot run the job's command")?;
     let keep = async {
         let exit_code = loop {
             match brood.exit_code()? {

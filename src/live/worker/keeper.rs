@@ -3,38 +3,47 @@
 //! It adopts orphans, so nothing leaves its tree. Faults are signals to the worker, and never reach the keeper, which
 //! holds the worker's lock until the last descendant is gone.
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::process::Command;
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 
-use super::brood::{Brood, end_with_parent};
-use super::disowned;
+use super::brood::{Brood, Reader, end_with_parent};
+use super::host::ENDED_BY_ITSELF;
 use super::output::CappedLog;
-use crate::engine::model::Time;
+use super::transcript::Transcript;
+use super::{Identity, Settings, disowned};
 use crate::sys::clock;
 use crate::sys::detached::lead_group_as_holder;
 
 /// How long a worker may take to end itself, when its time has come.
 const GRACE: Duration = Duration::from_secs(10);
+const TICK: Duration = Duration::from_millis(100);
 
-/// Runs `worker` until it ends, `expires` comes, or `dir` is deleted.
-pub async fn keep_worker(mut worker: Command, expires: Time, dir: &Path) -> Result<()> {
+/// Runs `worker` until it ends, its lifetime is over, or `dir` is deleted.
+pub async fn keep_worker(mut worker: Command, settings: &Settings, identity: &Identity, dir: &Path) -> Result<()> {
+    let (expires, transcript) =
+        (settings.expires, Transcript::open(settings, identity, dir)?.map(|it| Rc::new(RefCell::new(it))));
+    let reader =
+        transcript.clone().map(|it| Box::new(move |bytes: &[u8]| it.borrow_mut().read(bytes, clock::now())) as Reader);
     let log = CappedLog::new(File::from(io::stderr().as_fd().try_clone_to_owned()?));
     lead_group_as_holder(&mut worker).context("cannot record the worker's process id")?;
     end_with_parent(&mut worker, Signal::KILL);
-    let mut brood = Brood::start(worker, Some(log)).context("cannot start the worker")?;
+    let mut brood = Brood::start(worker, Some(log), reader).context("cannot start the worker")?;
     let mut is_paused = false;
     let outcome = async {
         tokio::select! {
             ended = mirror(&mut brood, &mut is_paused) => return ended,
             () = clock::sleep_until(expires) => {}
             () = disowned(Some(dir)) => {}
+            () = keep_time(transcript.as_deref()) => {}
         }
         if is_paused {
             // It is woken only to log its end and to leave the queue.
@@ -44,8 +53,18 @@ pub async fn keep_worker(mut worker: Command, expires: Time, dir: &Path) -> Resu
         tokio::time::timeout(GRACE, mirror(&mut brood, &mut is_paused)).await.unwrap_or(Ok(()))
     };
     let outcome = outcome.await;
+    let exit_code = brood.exit_code().ok().flatten();
     brood.end().await;
-    outcome
+    transcript.map_or(Ok(()), |it| it.borrow_mut().finish(exit_code == Some(ENDED_BY_ITSELF as i32))).and(outcome)
+}
+
+/// Never returns.
+async fn keep_time(transcript: Option<&RefCell<Transcript>>) {
+    let Some(transcript) = transcript else { return std::future::pending().await };
+    loop {
+        tokio::time::sleep(TICK).await;
+        transcript.borrow_mut().pass_time(clock::now());
+    }
 }
 
 /// Returns once the worker has ended.

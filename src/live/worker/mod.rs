@@ -1,10 +1,12 @@
 //! The worker process: it takes jobs from a queue, runs them, and logs what it did.
 
 mod brood;
+mod host;
 mod job;
 mod keeper;
 mod output;
 mod settings;
+mod transcript;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::path::Path;
@@ -20,10 +22,11 @@ use tokio::time::MissedTickBehavior;
 use self::job::Ended;
 pub use self::job::keep_job;
 pub use self::keeper::keep_worker;
-pub use self::settings::{Identity, SETTINGS_FILE, Settings};
+pub use self::settings::{Hosted, Identity, SETTINGS_FILE, Settings};
 use super::run::introduction;
 use crate::engine::model::Time;
-use crate::engine::model::event::{AttemptKey, EndCause, Event};
+use crate::engine::model::delivery::INJECTED_FAILURE;
+use crate::engine::model::event::{AttemptKey, EndCause, Event, Outcome};
 use crate::evidence::Heartbeat;
 use crate::queue::{Arrival, Consumer, JobMessage};
 use crate::store::event_log::{EventLog, Record};
@@ -49,6 +52,9 @@ pub async fn run(settings: &Settings, identity: &Identity) -> Result<()> {
     if let Some(events) = identity.dir.as_ref().map(|dir| dir.join("events")) {
         std::fs::create_dir_all(&events)?;
         log = Some(EventLog::new(&events, identity.worker.to_string()));
+    }
+    if let (Some(hosted), Some(log)) = (&settings.hosted, &log) {
+        return host::run(settings, hosted, identity, log, requests).await;
     }
     let boot = async {
         clock::sleep_until(started + identity.boot).await;
@@ -92,12 +98,14 @@ async fn disowned(dir: Option<&Path>) {
     }
 }
 
-/// Yields its ticket, and how it ended.
-type Attempt<'a> = Abortable<LocalBoxFuture<'a, (u64, Result<Ended>)>>;
+/// Yields its ticket, and how the attempt ended; or nothing, once the delay before a retry has passed.
+type Attempt<'a> = Abortable<LocalBoxFuture<'a, (u64, Option<Result<Ended>>)>>;
 
 struct Running {
     message: JobMessage,
-    key: AttemptKey,
+    /// Absent while it waits for a retry.
+    key: Option<AttemptKey>,
+    failures: u8,
     abort: AbortHandle,
 }
 
@@ -117,7 +125,7 @@ struct Worker<'a> {
     has_told_of_cut: bool,
 }
 
-impl Worker<'_> {
+impl<'a> Worker<'a> {
     /// Returns once the worker has drained, or its time is up.
     async fn serve(&mut self, requests: &mut DrainRequests) -> Result<()> {
         let (worker, consumer) = (self.identity.worker.clone(), self.consumer);
@@ -126,26 +134,29 @@ impl Worker<'_> {
         self.record(clock::now(), None, Event::WorkerReady { worker: worker.clone() })?;
         let mut heartbeats = tokio::time::interval(self.settings.heartbeat.duration());
         heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut drained = consumer.drained();
+        let (mut drained, mut gives_up) = (consumer.drained(), Time::NEVER);
         loop {
             let load = self.load();
             tokio::select! {
                 biased;
                 () = requests.next(), if !self.draining => {
                     self.draining = true;
+                    gives_up = self.settings.grace.map_or(Time::NEVER, |grace| clock::now() + grace);
                     tracing::info!("draining: no more jobs are taken, and those in hand ({load}) are finished");
                     self.record(clock::now(), None, Event::WorkerDraining { worker: worker.clone() })?;
                     consumer.stop_taking().await?;
                     self.beat(true).await?;
                 }
+                () = clock::sleep_until(gives_up), if gives_up != Time::NEVER => return Ok(()),
                 _ = heartbeats.tick() => self.beat(true).await?,
                 Some(attempt) = self.attempts.next() => {
                     if clock::now() >= self.settings.expires {
                         return Ok(());
                     }
-                    if let Ok((ticket, ended)) = attempt {
-                        self.end(ticket, ended?)?;
-                        consumer.finish(ticket).await?;
+                    match attempt {
+                        Ok((ticket, Some(ended))) => self.finish(ticket, ended?).await?,
+                        Ok((ticket, None)) => self.retry(ticket)?,
+                        Err(_) => {}
                     }
                 }
                 arrival = consumer.next() => self.receive(arrival?).await?,
@@ -185,23 +196,68 @@ impl Worker<'_> {
         while self.running.len() < self.settings.slots as usize
             && let Some((ticket, message)) = self.held.pop_front()
         {
-            self.attempts_made += 1;
-            let (settings, identity, serial) = (self.settings, self.identity, self.attempts_made);
-            let key = AttemptKey { job: message.job, worker: Some(identity.worker.clone()), serial };
-            self.record(clock::now(), Some(&message), Event::JobStarted { attempt: key.clone(), request: None })?;
-            let (abort, registration) = AbortHandle::new_pair();
-            self.running.insert(ticket, Running { message: message.clone(), key, abort });
-            let attempt =
-                async move { (ticket, job::attempt(settings.command.as_deref(), identity, &message, serial).await) };
-            self.attempts.push(Abortable::new(attempt.boxed_local(), registration));
+            self.start(ticket, message, 0)?;
         }
+        Ok(())
+    }
+
+    fn start(&mut self, ticket: u64, message: JobMessage, failures: u8) -> Result<()> {
+        self.attempts_made += 1;
+        let (settings, identity, serial, job) = (self.settings, self.identity, self.attempts_made, message.clone());
+        let key = AttemptKey { job: message.job, worker: Some(identity.worker.clone()), serial };
+        self.record(clock::now(), Some(&message), Event::JobStarted { attempt: key.clone(), request: None })?;
+        let attempt = async move { Some(job::attempt(settings.command.as_deref(), identity, &job, serial).await) };
+        self.occupy(ticket, message, Some(key), failures, attempt);
+        Ok(())
+    }
+
+    fn occupy(
+        &mut self,
+        ticket: u64,
+        message: JobMessage,
+        key: Option<AttemptKey>,
+        failures: u8,
+        work: impl Future<Output = Option<Result<Ended>>> + 'a,
+    ) {
+        let (abort, registration) = AbortHandle::new_pair();
+        self.running.insert(ticket, Running { message, key, failures, abort });
+        self.attempts.push(Abortable::new(work.map(move |ended| (ticket, ended)).boxed_local(), registration));
+    }
+
+    fn retry(&mut self, ticket: u64) -> Result<()> {
+        let Some(Running { message, failures, .. }) = self.running.remove(&ticket) else { return Ok(()) };
+        self.start(ticket, message, failures)
+    }
+
+    /// A job that is to be retried keeps its slot, and stays this worker's.
+    async fn finish(&mut self, ticket: u64, mut ended: Ended) -> Result<()> {
+        let Some(Running { message, key: Some(key), failures, .. }) = self.running.get(&ticket) else { return Ok(()) };
+        let (message, serial, failures, Settings { retries, seed, .. }) =
+            (message.clone(), key.serial, *failures, self.settings);
+        let cause = match ended.exit_code {
+            Some(code) if ended.outcome == Outcome::Failed => Some(format!("exit code {code}")),
+            _ => retries.is_doomed(*seed, message.job, failures).then(|| INJECTED_FAILURE.to_owned()),
+        };
+        if let Some(cause) = cause {
+            ended.outcome = if failures < retries.count { Outcome::Retried } else { Outcome::Failed };
+            let output = (ended.exit_code.is_some() && self.settings.run.is_some())
+                .then(|| format!("{}/{}", job::OUTPUT_DIR, job::output_name(self.identity, &message, serial)));
+            self.record(clock::now(), Some(&message), Event::FailureDescribed { job: message.job, cause, output })?;
+        }
+        let is_retried = ended.outcome == Outcome::Retried;
+        self.end(ticket, ended)?;
+        if !is_retried {
+            return self.consumer.finish(ticket).await;
+        }
+        self.occupy(ticket, message, None, failures + 1, tokio::time::sleep(retries.delay.duration()).map(|()| None));
         Ok(())
     }
 
     /// The end is logged before the queue is told, so a kill in between repeats a job rather than hiding one.
     fn end(&mut self, ticket: u64, Ended { outcome, exit_code, is_output_cut }: Ended) -> Result<()> {
-        let Some(Running { message, key, abort }) = self.running.remove(&ticket) else { return Ok(()) };
+        let Some(Running { message, key, abort, .. }) = self.running.remove(&ticket) else { return Ok(()) };
         abort.abort();
+        let Some(key) = key else { return Ok(()) };
         if is_output_cut && !std::mem::replace(&mut self.has_told_of_cut, true) {
             self.record(clock::now(), None, Event::Notice(output::CUT_NOTICE.to_owned()))?;
         }

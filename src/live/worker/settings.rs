@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::engine::model::delivery::Retries;
+use crate::engine::model::patterns::Patterns;
 use crate::engine::model::{Span, Time, WorkerId};
 use crate::queue::WorkSource;
 
@@ -22,6 +24,28 @@ pub struct Settings {
     pub heartbeat: Span,
     /// The real time at which the worker ends itself.
     pub expires: Time,
+    /// Real time from SIGTERM until it gives its jobs up.
+    #[serde(default)]
+    pub grace: Option<Span>,
+    /// With the delay in real time.
+    #[serde(default)]
+    pub retries: Retries,
+    #[serde(default)]
+    pub seed: u64,
+    #[serde(default)]
+    pub hosted: Option<Hosted>,
+}
+
+/// A worker of the user's, which takes the place of ours.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Hosted {
+    pub command: String,
+    pub patterns: Patterns,
+    /// For how long it may be silent and not ready.
+    pub patience: Span,
+    /// Whether a plain number in its output is the id of one of the run's jobs.
+    pub takes_numbers: bool,
+    pub is_celery: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -1,15 +1,10 @@
 //! The calls to EC2. No other file knows the SDK.
 
 use std::error::Error;
-use std::time::Duration;
 
 use anyhow::Result;
-use aws_config::profile::ProfileFileCredentialsProvider;
-use aws_config::provider_config::ProviderConfig;
 use aws_config::retry::RetryConfig;
-use aws_config::timeout::TimeoutConfig;
 use aws_sdk_ec2::Client;
-use aws_sdk_ec2::config::Region;
 use aws_sdk_ec2::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_ec2::types::{
     Filter, IamInstanceProfileSpecification, Instance, InstanceMarketOptionsRequest, MarketType, ResourceType,
@@ -23,9 +18,9 @@ use super::launch_intents::Intent;
 use super::model::{Resource, Tags};
 use crate::plan::pool::Market;
 use crate::plan::pool::ec2::Ec2Plan;
+use crate::sys::aws;
 
 const PAGE: i32 = 500;
-const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Api(Client);
 
@@ -37,13 +32,8 @@ fn failure<E: ProvideErrorMetadata + Error + 'static>(action: &'static str, erro
             || error.raw_response().is_some_and(|response| response.status().is_server_error());
         return Failure { in_doubt: is_server_error && !refusal.is_shortage() && !refusal.is_throttling(), ..refusal };
     }
-    let causes: Vec<String> =
-        std::iter::successors(Some(error as &dyn Error), |&error| error.source()).map(ToString::to_string).collect();
-    let is_unsigned = error.raw_response().is_none()
-        && causes.iter().any(|cause| cause.contains("credential") || cause.contains("identity"));
-    let words: Vec<&str> = causes.last().into_iter().flat_map(|cause| cause.split_whitespace()).collect();
-    // What follows is a page on the places that were tried.
-    let message = words.join(" ").split(" Attempted:").next().unwrap_or_default().to_owned();
+    let (message, lacks_credentials) = aws::explain(error);
+    let is_unsigned = error.raw_response().is_none() && lacks_credentials;
     Failure { action, code: if is_unsigned { NO_CREDENTIALS } else { "" }.to_owned(), message, in_doubt: !is_unsigned }
 }
 
@@ -87,17 +77,9 @@ fn tag_filter(key: &str, value: Option<&str>) -> Filter {
 impl Api {
     /// Sends nothing yet.
     pub async fn connect(region: &str, profile: Option<&str>) -> Result<Self> {
-        let timeouts = TimeoutConfig::builder().connect_timeout(Duration::from_secs(10)).operation_timeout(TIMEOUT);
-        let region = Region::new(region.to_owned());
-        let mut loader = aws_config::from_env().region(region.clone()).timeout_config(timeouts.build());
-        if let Some(profile) = profile {
-            // The SDK's chain would prefer keys in the environment, which may be another account's.
-            let place = ProviderConfig::without_region().with_region(Some(region));
-            let credentials = ProfileFileCredentialsProvider::builder().configure(&place).profile_name(profile);
-            loader = loader.profile_name(profile).credentials_provider(credentials.build());
-        }
+        let shared = aws::configure(Some(region), profile).await;
         // The SDK's retries would hide whether a launch is in doubt.
-        let config = aws_sdk_ec2::config::Builder::from(&loader.load().await).retry_config(RetryConfig::disabled());
+        let config = aws_sdk_ec2::config::Builder::from(&shared).retry_config(RetryConfig::disabled());
         Ok(Self(Client::from_conf(config.build())))
     }
 

@@ -8,15 +8,13 @@ use anyhow::{Result, bail};
 use async_trait::async_trait;
 
 use super::endpoint::Link;
-use super::publisher::{NoSuchQueue, Tally};
 use super::tenant::Tenant;
 use super::{clearing, topology};
 use crate::engine::model::wording::counted;
-use crate::engine::model::{JobId, Span, Time, WorkerId};
+use crate::engine::model::{Span, Time, WorkerId};
 use crate::engine::workload::Workload;
 use crate::plan::queue::BrokerQueueKind;
 use crate::queue::broker::{Batch, Broker, Depth, Taken};
-use crate::queue::message::JobMessage;
 use crate::sys::clock;
 
 /// A consumer that is not at the gate for this long is not one of our workers.
@@ -106,22 +104,7 @@ impl Broker for AmqpBroker {
     }
 
     async fn submit(&self, batch: &Batch) -> Result<()> {
-        let jobs: Vec<JobId> =
-            batch.ids().filter(|job| !batch.resumed.as_ref().is_some_and(|seen| seen.contains(job))).collect();
-        let mut tally = Tally { confirmed: 0, repeated: if batch.resumed.is_some() { jobs.len() } else { 0 } };
-        let body =
-            |index: usize| self.run.settings.format.write(&JobMessage { job: jobs[index], ..batch.first.clone() });
-        let mut published = self.run.publisher.publish(self.name(), jobs.len(), body, &mut tally).await;
-        if published.as_ref().is_err_and(|error| error.is::<NoSuchQueue>()) {
-            self.restore_jobs_queue().await?;
-            published = self.run.publisher.publish(self.name(), jobs.len(), body, &mut tally).await;
-        }
-        if tally.repeated > 0 {
-            self.run
-                .recorder
-                .notice(&format!("{} jobs were in doubt and were sent again, so they may run twice", tally.repeated))?;
-        }
-        published
+        self.run.publish(batch, async || self.restore_jobs_queue().await).await
     }
 
     async fn depth(&self) -> Result<Depth> {

@@ -23,6 +23,7 @@ use crate::engine::model::format::TooNew;
 use crate::engine::model::wording::counted;
 use crate::evidence::read_event;
 use crate::plan::queue::{BROKER_SETTLING, BrokerQueueKind};
+use crate::queue::message::JobMessage;
 use crate::sys::clock;
 
 const PREFETCH: u16 = 2000;
@@ -251,9 +252,9 @@ impl<'a> Sweep<'a> {
         self.patience =
             self.patience.checked_sub(1).with_context(|| format!("someone keeps filling queue `{name}`"))?;
         let is_ours = match name == broker.queue {
-            true => run.settings.format.read(&delivery.data).map(|job| job.is_some_and(|job| job.run == run.id())),
+            true => JobMessage::read(&delivery.data).map(|job| job.is_some_and(|job| job.run == run.id())),
             false if name == broker.events_queue() => read_event(&delivery.data).map(|event| event.is_some()),
-            false => run.settings.format.read(&delivery.data).map(|_| false),
+            false => JobMessage::read(&delivery.data).map(|_| false),
         };
         if !is_ours.map_err(|later| self.later = Some(later)).unwrap_or(false) {
             let is_taken = self.deletes || (name == broker.rejects_queue() && foreign::was_set_aside(&delivery));

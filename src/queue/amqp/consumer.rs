@@ -26,7 +26,7 @@ use crate::engine::model::event::Outcome;
 use crate::engine::model::{JobId, WorkerId};
 use crate::evidence::Heartbeat;
 use crate::queue::consumer::{Arrival, Consumer};
-use crate::queue::message::{self, JobMessage, MessageFormat};
+use crate::queue::message::{self, JobMessage};
 use crate::queue::retry::persist;
 
 /// A job that the broker took back this often for running too long is failed.
@@ -240,7 +240,7 @@ impl Shared {
     fn take(&self, delivery: Delivery) {
         // A job that was sent by the work producer's original route names no run.
         let is_for_us = |job: &JobMessage| job.run.is_empty() || self.run.as_ref().is_none_or(|run| *run == job.run);
-        let message = match MessageFormat::Epumgmt.read(&delivery.data).map(|job| job.filter(is_for_us)) {
+        let message = match JobMessage::read(&delivery.data).map(|job| job.filter(is_for_us)) {
             Ok(Some(message)) => message,
             unusable => {
                 let queue = self.broker.rejects_queue();

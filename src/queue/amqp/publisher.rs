@@ -48,13 +48,13 @@ impl Publisher {
         self.link.channel().await.map(drop)
     }
 
-    /// Publishes those of `count` jobs that `tally` has not confirmed, riding out a broker's restart. `body` makes the
-    /// message of the job at a place.
+    /// Publishes those of `count` jobs that `tally` has not confirmed, riding out a broker's restart. `message` makes
+    /// that of the job at a place.
     pub async fn publish(
         &self,
         queue: &str,
         count: usize,
-        body: impl Fn(usize) -> Result<Vec<u8>>,
+        message: impl Fn(usize) -> Result<(Vec<u8>, BasicProperties)>,
         tally: &mut Tally,
     ) -> Result<()> {
         let turn = Mutex::new(Some(self.turn.lock().await));
@@ -71,7 +71,7 @@ impl Publisher {
                         // The next batch need not wait for this one's confirms.
                         turn.lock().unwrap_or_else(PoisonError::into_inner).take();
                     }
-                    publish_one(&channel, queue, body(index))
+                    publish_one(&channel, queue, message(index))
                 });
                 let mut confirms = publishes.buffered(IN_FLIGHT);
                 while let Some(confirm) = confirms.next().await {
@@ -98,10 +98,11 @@ impl Publisher {
     }
 }
 
-async fn publish_one(channel: &Channel, queue: &str, body: Result<Vec<u8>>) -> Result<()> {
+async fn publish_one(channel: &Channel, queue: &str, message: Result<(Vec<u8>, BasicProperties)>) -> Result<()> {
+    let (body, properties) = message?;
     // The broker confirms a message that it could route nowhere too, unless told to return it.
     let options = BasicPublishOptions { mandatory: true, ..BasicPublishOptions::default() };
-    match channel.basic_publish("".into(), queue.into(), options, &body?, persistent()).await?.await? {
+    match channel.basic_publish("".into(), queue.into(), options, &body, properties).await?.await? {
         Confirmation::Ack(None) => Ok(()),
         Confirmation::Ack(Some(_)) => Err(NoSuchQueue(queue.to_owned()).into()),
         Confirmation::Nack(_) | Confirmation::NotRequested => {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::claim;
 use super::endpoint::{Link, of_type};
-use super::tenant::Tenant;
+use super::tenant::{Consumers, Tenant};
 use crate::engine::model::wording::counted;
 use crate::plan::queue::BrokerQueueKind;
 use crate::store::document;
@@ -88,25 +88,36 @@ pub async fn admit(run: &Tenant, link: &Link, publishing: &Link, kind: BrokerQue
         link.delete(&broker.gate_queue()).await?;
         tokio::time::sleep(LETTING_GO).await;
     }
-    for name in broker.message_queues() {
-        if let Some(use_) = use_by_others(link, &name).await? {
+    let (queues, allows_consumers, sharing) = match run.settings.consumers {
+        Consumers::Epumgmt => (broker.message_queues().to_vec(), false, ""),
+        Consumers::Users { is_shared: true, .. } => (Vec::new(), true, ""),
+        Consumers::Users { are_outside, .. } => (vec![broker.queue.clone()], are_outside, " write `shared: true`,"),
+    };
+    for name in queues {
+        if let Some(use_) = use_by_others(link, &name, allows_consumers).await? {
             return Err(Exit::Environment.because(format!(
-                "queue `{name}` on {} {use_} this run's, and was left as it is; choose another queue.name, or if an \
-                 earlier run left it so, end that run with killrun",
+                "queue `{name}` on {} {use_} this run's, and was left as it is; choose another queue.name,{sharing} or \
+                 if an earlier run left it so, end that run with killrun",
                 broker.url
             )));
         }
+    }
+    // The run's own workers may make it before the run does.
+    if matches!(run.settings.consumers, Consumers::Users { are_outside: false, .. })
+        && link.look_up(&broker.queue).await?.is_none()
+    {
+        tenancy.queues.insert(broker.queue.clone());
     }
     tenancy.kind = Some(kind);
     tenancy.enter(run, Stage::Admitted)
 }
 
-async fn use_by_others(link: &Link, name: &str) -> Result<Option<String>> {
+async fn use_by_others(link: &Link, name: &str, allows_consumers: bool) -> Result<Option<String>> {
     let Some(queue) = link.look_up(name).await? else { return Ok(None) };
     let not = |count: u32, noun| {
         format!("{} that {} not", counted(count.into(), noun), if count == 1 { "is" } else { "are" })
     };
-    Ok(match (queue.message_count(), queue.consumer_count()) {
+    Ok(match (queue.message_count(), if allows_consumers { 0 } else { queue.consumer_count() }) {
         (0, 0) if link.is_empty(name).await? => None,
         (0, 0) => Some("holds messages that are not".to_owned()),
         (0, consumers) => Some(format!("has {}", not(consumers, "consumer"))),

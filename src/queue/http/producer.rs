@@ -15,7 +15,7 @@ use tokio::sync::Mutex;
 use crate::engine::model::{JobId, Span};
 use crate::engine::workload::MAX_JOBS;
 use crate::plan::queue::queue_name_flaw;
-use crate::queue::amqp::{Endpoint, NoSuchQueue, Publisher, Tally};
+use crate::queue::amqp::{Endpoint, NoSuchQueue, Publisher, Tally, persistent};
 use crate::queue::message::{JobMessage, MessageFormat};
 
 /// A retry comes within minutes, so only the latest requests are remembered.
@@ -80,7 +80,7 @@ async fn submit(
     // A task of its own, so that a client that hangs up leaves no half-counted batch.
     let published = tokio::spawn(async move {
         let job = |index: usize| JobMessage { job: JobId(first + index as u64), ..like.clone() };
-        let body = |index: usize| MessageFormat::Epumgmt.write(&job(index));
+        let body = |index: usize| Ok((MessageFormat::Epumgmt.write(&job(index))?, persistent()));
         producer.publisher.publish(&queue, count as usize, body, &mut *tally.lock().await).await
     });
     match published.await.map_err(anyhow::Error::from).flatten() {

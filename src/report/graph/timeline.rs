@@ -38,7 +38,8 @@ pub(super) fn attempts(history: &History) -> Figure {
     let kills = history.workers.iter().enumerate().filter_map(|(row, worker)| {
         worker.ended.filter(|(_, cause)| cause.is_injected_fault()).map(|(at, _)| (worker, (at.seconds(), row as f64)))
     });
-    let with_outcome = |wanted| bars.iter().filter(move |(attempt, _)| attempt.outcome == wanted);
+    let shown = |outcome| if outcome == Outcome::Retried { Outcome::Failed } else { outcome };
+    let with_outcome = |wanted| bars.iter().filter(move |(attempt, _)| shown(attempt.outcome) == wanted);
     let captions = bars.iter().filter(|_| bars.len() <= MOST_CAPTIONS);
     let row_height = (most_lanes as f64 * 15.0).clamp(22.0, 60.0);
     let panel = Panel::new(Axis::categories("Worker", &rows))

@@ -67,6 +67,7 @@ impl Trial<'_> {
         let (pool, SimulationPlan { launch, dispatch, overhead, redelivery, shutdown }) =
             (plan.pool.shared(), plan.simulation);
         let unrun = plan.job.command.as_ref().map(|_| "job.command is not run; each job takes its sleep, and succeeds");
+        let unrun = unrun.filter(|_| plan.job.failure_rate == 0.0);
         Scenario {
             workload,
             seed,
@@ -76,7 +77,8 @@ impl Trial<'_> {
             initial_size: plan.controller.policy.initial_size(),
             restart_after: plan.controller.restart_after,
             max_lifetime: pool.max_lifetime,
-            delivery: plan.queue.delivery(),
+            delivery: plan.delivery(),
+            reasons: plan.reasons(),
             delays: Delays { launch, boot: pool.boot, dispatch, overhead, redelivery, shutdown },
             services: plan.service_instances().map(|(name, price)| (name.to_owned(), price)).collect(),
             notices: unrun.into_iter().map(str::to_owned).chain(plan.controller.policy.notes().to_vec()).collect(),

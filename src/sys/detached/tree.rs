@@ -97,6 +97,10 @@ impl Process {
         folder(self.pid).join(name)
     }
 
+    pub fn parent(self) -> Option<Self> {
+        Self::with_id(look_up(self.pid)?.parent?)
+    }
+
     fn exists(self) -> bool {
         Self::with_id(self.pid) == Some(self)
     }
@@ -105,7 +109,7 @@ impl Process {
         look_up(self.pid).is_some_and(|status| status.process == self && !status.has_ended)
     }
 
-    fn children(self) -> Vec<Self> {
+    pub fn children(self) -> Vec<Self> {
         Some(children(self.pid)).filter(|_| self.exists()).unwrap_or_default()
     }
 

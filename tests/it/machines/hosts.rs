@@ -10,6 +10,7 @@ use crate::live::descendants::{assert_no_escapee, await_escapees, escaping_job};
 use crate::live::signal;
 use crate::sandbox::{Ran, Sandbox, provided, wait_until};
 use crate::services::Service;
+use crate::workers::App;
 
 const A: &str = "127.8.0.1";
 const B: &str = "127.8.0.2";
@@ -241,4 +242,17 @@ fn a_controller_on_a_services_host_still_obeys_a_run_whose_folder_was_renamed() 
     wait_until("the second worker", || workers(&sandbox, "renamed").len() == 2);
     sandbox.ok("killrun -n renamed").prints("2 workers ended");
     assert_eq!(runs_on(&bench, A), 0);
+}
+
+#[test]
+#[ignore = "needs sshd, Celery, Ruby, Redis and RabbitMQ; run scripts/test"]
+fn the_users_workers_run_on_hosts_and_lose_their_job_to_a_kill() {
+    let bench = Bench::start(None);
+    bench.add_host(A, json!({}));
+    for app in [App::celery().on_rabbitmq(), App::new("ruby", "consumer").on_redis()] {
+        let app = app.away_from_its_folder().with("pool", plan(&bench, &[A], 2, 2)["pool"].clone());
+        let summary = app.run("SUBMIT 0 2 8 0\nKILL 3 1\n").exits(6).json();
+        assert_eq!([&summary["jobs"]["completed"], &summary["jobs"]["lost"], &summary["nodes"]["leaked"]], [1, 1, 0]);
+        app.assert_agrees_with_side_file();
+    }
 }

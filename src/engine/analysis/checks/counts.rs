@@ -1,20 +1,43 @@
 //! Checks that count jobs, attempts or what teardown left.
 
-use super::naming::{name_jobs, name_with_cause};
 use super::{Check, Evidence, Verdict};
-use crate::engine::analysis::history::{Attempt, Job, JobState};
+use crate::engine::analysis::history::{Attempt, History, Job, JobState};
 use crate::engine::analysis::metrics::Metric;
-use crate::engine::model::event::{Ending, Outcome};
+use crate::engine::analysis::naming::{name_jobs, name_with_cause};
+use crate::engine::model::event::{EndCause, Ending, Outcome, Unproven};
 use crate::engine::model::run::Source;
 
+/// Why the unfinished jobs may really be what a check counts, if they may.
+fn doubt(history: &History, lacks: &[Unproven]) -> Option<String> {
+    let (reason, is_open) =
+        (lacks.iter().find_map(|what| history.unproven.get(what))?, |job: &Job| job.state == JobState::Unfinished);
+    history.jobs.iter().any(is_open).then(|| format!("{} may have ended unseen: {reason}", name_jobs(history, is_open)))
+}
+
+impl Check {
+    /// A count that is over its limit already stays so.
+    fn doubting(self, doubt: Option<String>) -> Self {
+        match doubt {
+            Some(doubt) if self.verdict == Verdict::Pass => self.unknown(doubt),
+            _ => self,
+        }
+    }
+}
+
 pub(super) fn lost(check: Check, _: &Metric, Evidence { history, .. }: &Evidence<'_>) -> Option<Check> {
-    Some(check.naming(|| name_with_cause(history, |job| job.state == JobState::Lost)))
+    let check = check.naming(|| name_with_cause(history, |job| job.state == JobState::Lost));
+    Some(check.doubting(doubt(history, &[Unproven::Ends])))
 }
 
 /// A job that is open when its record stops short may yet have finished.
 pub(super) fn unfinished(check: Check, _: &Metric, Evidence { summary, history, .. }: &Evidence<'_>) -> Option<Check> {
     let record_is_whole =
         summary.source == Source::Scheduled || matches!(summary.ending, Some(Ending::Finished | Ending::Deadline));
+    if let Some(doubt) =
+        doubt(history, &[Unproven::Ends, Unproven::Failures]).filter(|_| check.verdict == Verdict::Fail)
+    {
+        return Some(check.unknown(doubt));
+    }
     let verdict = if record_is_whole { check.verdict } else { check.verdict.min(Verdict::Unknown) };
     Some(Check { verdict, ..check }.naming(|| name_jobs(history, |job| job.state == JobState::Unfinished)))
 }
@@ -24,7 +47,8 @@ pub(super) fn failed(check: Check, _: &Metric, Evidence { summary, history, .. }
     let is_import = summary.source == Source::Imported;
     let count = summary.jobs.failed - if is_import { summary.jobs.cancelled } else { 0 };
     let is_meant = |job: &Job| job.state == JobState::Failed && !(is_import && history.is_cancelled(job));
-    Some(check.with(Some(count as f64)).naming(|| name_with_cause(history, is_meant)))
+    let check = check.with(Some(count as f64)).naming(|| name_with_cause(history, is_meant));
+    Some(check.doubting(doubt(history, &[Unproven::Failures, Unproven::Ends])))
 }
 
 pub(super) fn leaked(check: Check, _: &Metric, Evidence { history, .. }: &Evidence<'_>) -> Option<Check> {
@@ -40,16 +64,19 @@ pub(super) fn duplicated(check: Check, _: &Metric, Evidence { summary, history, 
     Some(if check.verdict == Verdict::Pass && most as f64 > check.limit {
         check.unknown(format!("the logs hold no end for another attempt of {}", name_jobs(history, is_open)))
     } else {
-        check.naming(|| name_jobs(history, |job| job.completions > 1))
+        check
+            .naming(|| name_jobs(history, |job| job.completions > 1))
+            .doubting(history.unproven.get(&Unproven::Ends).cloned())
     })
 }
 
 pub(super) fn killed(check: Check, _: &Metric, Evidence { history, .. }: &Evidence<'_>) -> Option<Check> {
     let is_meant = |attempt: &Attempt| history.is_killed_without_fault(attempt);
     let count = history.attempts.iter().filter(|attempt| is_meant(attempt)).count();
-    Some(
-        check
-            .with(Some(count as f64))
-            .naming(|| name_jobs(history, |job| history.attempts_of(job).iter().any(is_meant))),
-    )
+    let was_taken_away = |cause: EndCause| !cause.is_injected_fault() && cause != EndCause::Teardown;
+    let may_hide_some =
+        history.workers.iter().any(|worker| worker.ended.is_some_and(|(_, cause)| was_taken_away(cause)));
+    let check = check.with(Some(count as f64));
+    let check = check.naming(|| name_jobs(history, |job| history.attempts_of(job).iter().any(is_meant)));
+    Some(check.doubting(history.unproven.get(&Unproven::Starts).filter(|_| may_hide_some).cloned()))
 }

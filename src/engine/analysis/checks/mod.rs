@@ -1,12 +1,11 @@
 //! Holds a run's figures against its limits. Missing evidence never passes.
 
 mod counts;
-mod naming;
 mod replay;
 mod times;
 
-use self::naming::abridge;
 use super::metrics::{Metric, Origin};
+use super::naming::abridge;
 use super::summary::Summary;
 use super::unit::Unit;
 use super::verdict::{Check, Verdict};

@@ -1,8 +1,8 @@
 //! Checks that appear only when the workload was not replayed as written: the others then judge another experiment.
 
-use super::naming::abridge;
 use super::{Check, Verdict};
 use crate::engine::analysis::history::Step;
+use crate::engine::analysis::naming::abridge;
 use crate::engine::analysis::{History, Summary};
 use crate::engine::model::event::{Ending, StepKind};
 use crate::engine::model::{Span, Speed};

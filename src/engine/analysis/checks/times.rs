@@ -2,11 +2,11 @@
 
 use std::cell::OnceCell;
 
-use super::naming::name_jobs;
 use super::{Check, Evidence, Verdict};
 use crate::engine::analysis::History;
 use crate::engine::analysis::history::{Job, JobState};
 use crate::engine::analysis::metrics::{Metric, Origin};
+use crate::engine::analysis::naming::name_jobs;
 use crate::engine::analysis::waits::Waits;
 use crate::engine::model::Span;
 

@@ -2,9 +2,12 @@
 
 use std::cmp::Ordering;
 
+use rustc_hash::FxHashMap;
+
 use super::{End, HistoryBuilder, unsubmitted};
 use crate::engine::analysis::history::{Attempt, History, Job, JobState};
-use crate::engine::model::event::{EndCause, Ending, Outcome};
+use crate::engine::model::event::{EndCause, Ending, Outcome, Unproven};
+use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::{JobId, Time};
 
 impl HistoryBuilder {
@@ -63,6 +66,34 @@ impl HistoryBuilder {
                 later_verdicts.split_at(later_verdicts.iter().take_while(|verdict| verdict.0 == job.id).count());
             settle(job, own_attempts, own_verdicts, cutoff.min(*horizon));
         }
+    }
+
+    /// Once the workers are in order.
+    pub(super) fn find_stranded(&mut self) {
+        if self.receipts.is_empty() {
+            return;
+        }
+        let history = &self.history;
+        let indices: FxHashMap<_, _> = history.workers.iter().map(|worker| &worker.id).zip(0u32..).collect();
+        let stranded = self.receipts.iter().filter_map(|(id, received, worker)| {
+            let (job, index) = (history.job(*id)?, *indices.get(worker)?);
+            let (ended, _) = history.workers[index as usize].ended.filter(|(_, cause)| *cause != EndCause::Teardown)?;
+            // A start that was worked out from a job's length may fall just before its receipt.
+            let took_it_up = |attempt: &Attempt| attempt.end >= *received && attempt.start <= ended;
+            let is_settled = job.state != JobState::Unfinished && job.settled < ended;
+            (!is_settled && !history.attempts_of(job).iter().any(took_it_up)).then_some((*id, index))
+        });
+        let mut stranded: Vec<(JobId, u32)> = stranded.collect();
+        stranded.shared_sort();
+        stranded.dedup();
+        if history.unproven.contains_key(&Unproven::Starts) {
+            let was_cut_short =
+                |worker: u32| !matches!(history.workers[worker as usize].ended, Some((_, EndCause::ScaledIn)));
+            let unseen =
+                Vec::from_iter(stranded.iter().filter(|(_, worker)| was_cut_short(*worker)).map(|(job, _)| *job));
+            self.history.unseen_starts.extend(unseen);
+        }
+        self.history.stranded = stranded;
     }
 }
 

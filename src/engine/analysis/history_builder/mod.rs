@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::history::{Attempt, History, Job, JobState, Step, Worker};
+use super::history::{Attempt, Failure, History, Job, JobState, Step, Worker};
 use crate::engine::model::event::{AttemptKey, EndCause, Event, EventSink, Outcome, Submission, Ticket};
 use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::{JobId, Span, Time, WorkerId};
@@ -41,6 +41,8 @@ pub struct HistoryBuilder {
     ends_without_start: FxHashMap<Key, End>,
     /// Jobs declared failed or lost.
     verdicts: Vec<(JobId, Time, JobState)>,
+    /// When which worker took each job.
+    receipts: Vec<(JobId, Time, WorkerId)>,
     pause_changes: Vec<(u32, Time, bool)>,
     controller_changes: Vec<(Time, ControllerChange)>,
     controller_kills: Vec<Time>,
@@ -91,7 +93,7 @@ impl EventSink for HistoryBuilder {
     }
 
     fn record(&mut self, at: Time, event: Event) {
-        if !matches!(event, Event::Notice(_) | Event::InputDamaged(_) | Event::ProcessStarted(_)) {
+        if !matches!(event, Event::Notice(_) | Event::InputDamaged(_) | Event::Misfit(_) | Event::ProcessStarted(_)) {
             self.history.horizon = self.history.horizon.max(at);
         }
         // An attempt's end is kept with the attempt, as a later one may overrule it.
@@ -103,6 +105,7 @@ impl EventSink for HistoryBuilder {
         match event {
             Event::ProcessStarted(process) => self.history.processes.push(*process),
             Event::ClusterDescribed(cluster) => self.history.cluster = Some(*cluster),
+            Event::DeliveryDescribed(reasons) => self.history.delivery = *reasons,
             Event::StepIssued { step, kind, planned, lag } => {
                 self.history.steps.push(Step { index: step, kind, planned, lag, last_lag: lag, missed: false });
             }
@@ -129,6 +132,11 @@ impl EventSink for HistoryBuilder {
                     Some(index) => end.close(&mut self.history.attempts[index]),
                     None => drop(self.ends_without_start.insert(key, end)),
                 }
+            }
+            Event::JobReceived { job, worker } => self.receipts.push((job, at, worker)),
+            Event::FailureDescribed { job, cause, output } => {
+                let known = self.history.failures.remove(&job);
+                self.history.failures.extend(known.max(Some(Failure { at, cause, output })).map(|last| (job, last)));
             }
             Event::JobFailed { job, cause } => drop(self.history.failure_causes.insert(job, cause)),
             Event::JobsLost { first, count, cause } => {
@@ -171,7 +179,11 @@ impl EventSink for HistoryBuilder {
             Event::ControllerCrashed => self.controller_changes.push((at, ControllerChange::Down)),
             Event::InputDamaged(text) if self.history.damage.contains(&text) => {}
             Event::InputDamaged(text) => self.history.damage.push(text),
-            Event::Notice(text) => *self.history.notices.entry(text).or_default() += 1,
+            Event::Unproven { what, reason } => {
+                let known = self.history.unproven.remove(&what);
+                self.history.unproven.extend(known.max(Some(reason)).map(|reason| (what, reason)));
+            }
+            Event::Notice(text) | Event::Misfit(text) => *self.history.notices.entry(text).or_default() += 1,
             Event::TornDown { leaked } => {
                 self.history.torn_down = true;
                 // A later teardown can only find fewer survivors.
@@ -262,6 +274,7 @@ impl HistoryBuilder {
         self.settle_jobs();
         self.find_pauses();
         self.order_workers();
+        self.find_stranded();
         self.find_outages();
         self.settle_steps();
         self.list_faults();

@@ -1,9 +1,9 @@
-//! Says which jobs a check means.
+//! Says which jobs a check or a finding means.
 
 use crate::engine::analysis::history::{History, Job, JobState};
 
 /// A check's detail names this many jobs or ranges of jobs; `export` has them all.
-const MOST_NAMED: usize = 20;
+pub const MOST_NAMED: usize = 20;
 
 pub fn abridge(mut items: impl Iterator<Item = String>, separator: &str) -> String {
     let named = items.by_ref().take(MOST_NAMED).collect::<Vec<_>>().join(separator);

@@ -1,0 +1,195 @@
+//! What the run's event logs say of each worker now: whether it is ready, and which jobs it has.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::heartbeat::{Heartbeat, WorkerState};
+use super::witness::Subject;
+use crate::engine::model::event::{AttemptKey, Event};
+use crate::engine::model::{JobId, Span, Time, WorkerId};
+use crate::store::RunFolder;
+use crate::store::log_reader::LogReader;
+use crate::sys::clock;
+
+const READ_PERIOD: Span = Span::millis(20);
+
+#[derive(Default)]
+struct Life {
+    host: Option<String>,
+    started: Time,
+    ready: Option<Time>,
+    is_draining: bool,
+    /// The latest change, and whether it was to a pause.
+    pause: (Time, bool),
+    has_ended: bool,
+    running: FxHashSet<(Subject, u32)>,
+    /// Received, and not yet started.
+    held: FxHashSet<Subject>,
+}
+
+impl Life {
+    fn jobs(&self) -> u32 {
+        (self.running.len() + self.held.len()) as u32
+    }
+
+    fn is_at_work(&self) -> bool {
+        self.ready.is_some() && !self.has_ended
+    }
+}
+
+pub(super) struct Ledger {
+    reader: LogReader,
+    read_at: Time,
+    books: Books,
+}
+
+#[derive(Default)]
+pub(super) struct Books {
+    workers: BTreeMap<WorkerId, Life>,
+    /// Who received each held job last, and when.
+    holders: FxHashMap<Subject, (Time, WorkerId)>,
+    /// Of the latest replay.
+    replay: u32,
+    submitted: FxHashMap<JobId, u64>,
+    settled: FxHashSet<JobId>,
+    /// When this process last read of a submission, a job or a new worker.
+    pub last_change: Time,
+    pub last_serial: u32,
+}
+
+impl Ledger {
+    pub fn new(folder: &RunFolder) -> Self {
+        Self { reader: LogReader::new(folder.events_dir()), read_at: Time::ZERO, books: Books::default() }
+    }
+
+    pub fn books(&mut self) -> &mut Books {
+        &mut self.books
+    }
+
+    pub fn caught_up(&mut self) -> Result<&mut Books> {
+        if clock::now() - self.read_at >= READ_PERIOD {
+            self.read_at = clock::now();
+            self.reader.read_new(|record| self.books.learn(self.read_at, record.at, record.replay, record.event))?;
+        }
+        Ok(&mut self.books)
+    }
+}
+
+impl Books {
+    fn learn(&mut self, now: Time, at: Time, replay: Option<u32>, event: Event) {
+        if replay > Some(self.replay) {
+            (self.replay, self.submitted, self.settled) =
+                (replay.unwrap_or_default(), FxHashMap::default(), FxHashSet::default());
+        }
+        let is_current = replay.is_none_or(|replay| replay == self.replay);
+        let settled = event.settles().filter(|_| is_current);
+        self.settled.extend(settled.into_iter().flat_map(|(jobs, _)| jobs.map(JobId)));
+        if event.is_news_of_a_job() || event.worker().is_some() || matches!(event, Event::JobsSubmitted(_)) {
+            self.last_change = now;
+        }
+        match event {
+            Event::JobsSubmitted(jobs) if is_current => _ = self.submitted.insert(jobs.first, jobs.count),
+            // A worker that lost its connection drops what it held without a word.
+            Event::JobReceived { job, worker }
+                if self.holders.get(&(replay, job)).is_none_or(|(earlier, _)| *earlier <= at) =>
+            {
+                self.unhold((replay, job), None);
+                self.life(&worker).held.insert((replay, job));
+                self.holders.insert((replay, job), (at, worker));
+            }
+            Event::JobStarted { attempt: AttemptKey { job, worker: Some(worker), serial }, .. } => {
+                self.unhold((replay, job), Some(&worker));
+                self.life(&worker).running.insert(((replay, job), serial));
+                self.last_serial = self.last_serial.max(serial);
+            }
+            Event::JobEnded { attempt: AttemptKey { job, worker: Some(worker), serial }, .. } => {
+                if !self.life(&worker).running.remove(&((replay, job), serial)) {
+                    self.unhold((replay, job), Some(&worker));
+                }
+                self.last_serial = self.last_serial.max(serial);
+            }
+            Event::JobFailed { job, .. } => self.unhold((replay, job), None),
+            Event::WorkerStarted { worker, host } => {
+                let life = self.life(&worker);
+                (life.started, life.host) = (at, life.host.take().max(host));
+            }
+            Event::WorkerReady { worker } => self.life(&worker).ready = Some(at),
+            Event::WorkerDraining { worker } => self.life(&worker).is_draining = true,
+            Event::WorkerPaused { worker } => self.change_pause(&worker, (at, true)),
+            Event::WorkerWoke { worker } => self.change_pause(&worker, (at, false)),
+            Event::WorkerEnded { worker, .. } => self.bury(&worker),
+            _ => {}
+        }
+    }
+
+    fn life(&mut self, worker: &WorkerId) -> &mut Life {
+        self.workers.entry(worker.clone()).or_default()
+    }
+
+    fn change_pause(&mut self, worker: &WorkerId, change: (Time, bool)) {
+        let life = self.life(worker);
+        life.pause = life.pause.max(change);
+    }
+
+    /// Whoever holds the job does so no longer, if it is `only` that worker.
+    fn unhold(&mut self, job: Subject, only: Option<&WorkerId>) {
+        if self.holders.get(&job).is_some_and(|(_, holder)| only.is_none_or(|only| only == holder))
+            && let Some((_, holder)) = self.holders.remove(&job)
+        {
+            self.life(&holder).held.remove(&job);
+        }
+    }
+
+    pub fn bury(&mut self, worker: &WorkerId) {
+        self.life(worker).has_ended = true;
+    }
+
+    pub fn knows(&self, worker: &WorkerId) -> bool {
+        self.workers.contains_key(worker)
+    }
+
+    pub fn is_ready(&self, worker: &WorkerId) -> bool {
+        self.workers.get(worker).is_some_and(|life| life.ready.is_some())
+    }
+
+    pub fn jobs_of(&self, worker: &WorkerId) -> u32 {
+        self.workers.get(worker).map_or(0, Life::jobs)
+    }
+
+    pub fn open_attempts(&self) -> impl Iterator<Item = (WorkerId, Subject, u32)> {
+        let living = self.workers.iter().filter(|(_, life)| !life.has_ended);
+        living.flat_map(|(id, life)| life.running.iter().map(|&(job, serial)| (id.clone(), job, serial)))
+    }
+
+    /// A worker counts as heard for as long as it lives and is not paused.
+    pub fn roll(&self, now: Time) -> Vec<WorkerState> {
+        let state = |(id, life): (&WorkerId, &Life)| {
+            let heard = if life.pause.1 { life.pause.0 } else { now };
+            let beat = Heartbeat {
+                worker: id.clone(),
+                name: id.to_string(),
+                host: life.host.clone(),
+                pid: None,
+                started: life.started,
+                sent: heard,
+                busy: life.jobs(),
+                draining: life.is_draining,
+            };
+            WorkerState { beat, heard }
+        };
+        self.workers.iter().filter(|(_, life)| life.is_at_work()).map(state).collect()
+    }
+
+    /// The latest replay's number, and how many of its jobs are neither settled nor with a living worker.
+    pub fn unaccounted(&self) -> (u32, u64) {
+        let taken: u64 = self.workers.values().filter(|life| !life.has_ended).map(|life| u64::from(life.jobs())).sum();
+        (self.replay, self.submitted.values().sum::<u64>().saturating_sub(self.settled.len() as u64 + taken))
+    }
+
+    /// Whether some worker would take a job at once.
+    pub fn has_idle_worker(&self) -> bool {
+        self.workers.values().any(|life| life.is_at_work() && life.jobs() == 0 && !life.is_draining && !life.pause.1)
+    }
+}

@@ -1,0 +1,156 @@
+//! Reads the output of a worker of the user's, and logs what it says. The keeper does this, as it outlives a SIGKILL.
+
+use std::path::Path;
+
+use anyhow::Result;
+use regex_lite::Regex;
+
+use super::settings::{Hosted, Identity, Settings};
+use crate::engine::model::event::Event;
+use crate::engine::model::patterns::JobNews;
+use crate::engine::model::{JobId, Span, Time, WorkerId};
+use crate::evidence::Witness;
+use crate::store::event_log::{EventLog, TRANSCRIPT_SUFFIX};
+use crate::sys::clock;
+use crate::sys::shell::{LAST_BYTES, last_words};
+
+/// Without a pattern that says so, a worker is ready once it has lived this long.
+const SURVIVAL: Span = Span::secs(1);
+/// A line that says a job failed may be followed within this time by one that says it will be retried.
+const AFTERTHOUGHT: Span = Span::secs(1);
+/// The rest of a longer line is not read.
+const LONGEST_LINE: usize = 16 << 10;
+
+type Sighting = (Time, (Option<u32>, JobId), JobNews);
+
+pub struct Transcript {
+    hosted: Hosted,
+    worker: WorkerId,
+    log: EventLog,
+    witness: Witness,
+    colours: Regex,
+    line: Vec<u8>,
+    latest_output: Vec<u8>,
+    /// When the worker started, or last printed while it is not ready. Absent once that matters no more.
+    unready_since: Option<Time>,
+    is_ready: bool,
+    is_returning: bool,
+    failure: Option<Sighting>,
+    first_error: Option<anyhow::Error>,
+}
+
+impl Transcript {
+    /// `None` for epumgmt's own worker.
+    pub fn open(settings: &Settings, identity: &Identity, dir: &Path) -> Result<Option<Self>> {
+        let Some(hosted) = settings.hosted.clone() else { return Ok(None) };
+        std::fs::create_dir_all(dir.join("events"))?;
+        Ok(Some(Self {
+            witness: Witness::new(settings.run.clone().unwrap_or_default(), hosted.takes_numbers, true),
+            hosted,
+            worker: identity.worker.clone(),
+            log: EventLog::new(&dir.join("events"), format!("{}{TRANSCRIPT_SUFFIX}", identity.worker)),
+            colours: Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]")?,
+            line: Vec::new(),
+            latest_output: Vec::new(),
+            unready_since: Some(clock::now() + identity.boot),
+            is_ready: false,
+            is_returning: false,
+            failure: None,
+            first_error: None,
+        }))
+    }
+
+    pub fn read(&mut self, bytes: &[u8], now: Time) {
+        self.latest_output.extend(bytes);
+        self.latest_output.drain(..self.latest_output.len().saturating_sub(LAST_BYTES));
+        if self.hosted.patterns.ready.is_some() {
+            self.unready_since = self.unready_since.map(|_| now);
+        }
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            self.line.extend(&piece[..piece.len().min(LONGEST_LINE - self.line.len())]);
+            if piece.ends_with(b"\n") {
+                self.read_line(now);
+            }
+        }
+    }
+
+    fn read_line(&mut self, now: Time) {
+        let bytes = std::mem::take(&mut self.line);
+        let text = String::from_utf8_lossy(&bytes);
+        let line = self.colours.replace_all(text.trim_end(), "");
+        let news = self.hosted.patterns.read(&line).and_then(|(id, news)| Some((now, self.witness.subject(id)?, news)));
+        if news.is_some() || (!self.is_ready && self.hosted.patterns.says_ready(&line)) {
+            self.become_ready(now);
+        }
+        self.is_returning |= self.hosted.patterns.says_returning(&line);
+        let news = match news {
+            Some((at, job, JobNews::Failed { .. })) if self.is_returning => (at, job, JobNews::Returned),
+            Some(news) => news,
+            None => return,
+        };
+        match (self.failure.take(), news) {
+            (Some((at, job, JobNews::Failed { cause })), (_, same, JobNews::Retried { .. })) if job == same => {
+                self.record((at, job, JobNews::Retried { cause }));
+            }
+            (earlier, news) => {
+                earlier.into_iter().for_each(|failure| self.record(failure));
+                match news {
+                    (.., JobNews::Failed { .. }) if self.hosted.patterns.retried.is_some() => self.failure = Some(news),
+                    _ => self.record(news),
+                }
+            }
+        }
+    }
+
+    fn record(&mut self, (at, job, news): Sighting) {
+        for (at, replay, event) in self.witness.hear(at, Some(&self.worker), job, news) {
+            self.append(at, replay, event);
+        }
+    }
+
+    fn append(&mut self, at: Time, replay: Option<u32>, event: Event) {
+        self.first_error = self.first_error.take().or(self.log.append(at, replay, event).err());
+    }
+
+    fn become_ready(&mut self, now: Time) {
+        self.unready_since = None;
+        if !std::mem::replace(&mut self.is_ready, true) {
+            self.append(now, None, Event::WorkerReady { worker: self.worker.clone() });
+        }
+    }
+
+    fn last_words(&self) -> String {
+        last_words(self.colours.replace_all(&String::from_utf8_lossy(&self.latest_output), "").as_bytes())
+    }
+
+    pub fn pass_time(&mut self, now: Time) {
+        self.failure.take_if(|(at, ..)| now - *at > AFTERTHOUGHT).into_iter().for_each(|failure| self.record(failure));
+        let (Some(since), patience) = (self.unready_since, self.hosted.patience) else { return };
+        match &self.hosted.patterns.ready {
+            None if now - since > SURVIVAL => self.become_ready(now),
+            // Celery's heartbeat may have told the others that it is ready.
+            Some(pattern) if now - since > patience => {
+                let text = format!(
+                    "worker {} has been silent for worker.patience, {patience}, and no line has matched its `ready` \
+                     pattern, `{}`{}",
+                    self.worker,
+                    pattern.as_str(),
+                    self.last_words()
+                );
+                self.unready_since = None;
+                self.append(now, None, Event::Misfit(text));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn finish(&mut self, ended_by_itself: bool) -> Result<()> {
+        self.read_line(clock::now());
+        self.failure.take().into_iter().for_each(|failure| self.record(failure));
+        if ended_by_itself {
+            let text = format!("worker.command must run until it is told to stop, but it ended{}", self.last_words());
+            self.append(clock::now(), None, Event::Misfit(text));
+        }
+        self.first_error.take().map_or(Ok(()), Err)
+    }
+}
