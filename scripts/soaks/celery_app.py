@@ -112,7 +112,8 @@ class CeleryScenario:
                 up = [redis, self.folder / "redis"]
                 subprocess.run(up, env={**os.environ, "BASE_PORT": str(port)}, check=True, stdout=subprocess.DEVNULL)
             self.write_inputs(queue)
-            self.epumgmt(f"run -n t -p plan.yaml -f workload.def --seed {self.rng.randrange(1000)}")
+            self.epumgmt(f"execute-workload-test -n t -p plan.yaml --seed {self.rng.randrange(1000)}")
+            self.epumgmt("killrun -n t")
         finally:
             subprocess.run([redis, "down", self.folder / "redis"], check=True)
         if left := processes_with("EPUMGMT_HOME", self.folder / "home"):
