@@ -88,6 +88,10 @@ pub struct Names(FxHashSet<Arc<str>>);
 
 impl Names {
     pub(super) fn share(&mut self, name: &str) -> Arc<str> {
+        // Most files lack some column, and an empty text is slow to compare.
+        if name.is_empty() {
+            return Arc::default();
+        }
         self.0.get(name).cloned().unwrap_or_else(|| {
             let name = Arc::<str>::from(name);
             self.0.insert(name.clone());
