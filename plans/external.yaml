@@ -1,4 +1,5 @@
-# Tests an autoscaler of your own, here KEDA on Kubernetes. Its pods run `epumgmt worker --queue epumgmt-jobs`.
+# Tests an autoscaler of your own through commands, here kubectl's. Its workers run `epumgmt worker --queue epumgmt-jobs`.
+# Make that queue first: teardown deletes one that it made, and KEDA then keeps its pods. `starter-plan kubernetes` needs neither.
 queue:
   type: amqp                # the broker's URL comes from AMQP_URL
   name: epumgmt-jobs

@@ -8,7 +8,7 @@ use super::Roll;
 use super::heartbeat::{Heartbeat, WorkerState};
 use crate::engine::model::{Span, Time, WorkerId};
 use crate::store::RunFolder;
-use crate::sys::identity::host_name;
+use crate::sys::identity::{host_name, split_unique};
 
 /// How long a new listener waits for every consumer to answer its roll call.
 const ROLL_CALL: Span = Span::secs(2);
@@ -25,6 +25,16 @@ pub struct Listening {
     pub drops_the_silent: bool,
     /// Nobody can log in to these workers to read their clocks, so their heartbeats have to tell.
     pub reads_clocks: bool,
+    /// The pool knows these workers by their names, to which each adds a suffix for its id.
+    pub goes_by_name: bool,
+}
+
+impl Listening {
+    fn pools_id(self, own: &WorkerId) -> WorkerId {
+        split_unique(own.as_str())
+            .filter(|_| self.goes_by_name)
+            .map_or_else(|| own.clone(), |(name, _)| WorkerId::new(name))
+    }
 }
 
 pub struct Heartbeats {
@@ -63,7 +73,7 @@ impl Heartbeats {
     }
 
     pub fn hear(&mut self, beat: Heartbeat, heard: Time) {
-        if !self.dead.contains(&beat.worker) {
+        if !self.dead.contains(&beat.worker) && !self.dead.contains(&self.settings.pools_id(&beat.worker)) {
             let ahead = self.clocks_ahead.entry(beat.worker.clone()).or_insert(beat.sent - heard);
             *ahead = (beat.sent - heard).max(*ahead);
             self.workers.insert(beat.worker.clone(), WorkerState { beat, heard });
@@ -71,7 +81,7 @@ impl Heartbeats {
     }
 
     pub fn bury(&mut self, worker: &WorkerId) {
-        self.workers.remove(worker);
+        self.workers.retain(|id, _| id != worker && self.settings.pools_id(id) != *worker);
         self.dead.insert(worker.clone());
     }
 
@@ -84,8 +94,10 @@ impl Heartbeats {
         if complete && self.settings.drops_the_silent {
             self.workers.retain(|_, worker| now - worker.heard.max(since) < VANISHED);
         }
-        let workers =
-            self.workers.values().map(|worker| WorkerState { heard: worker.heard.max(since), ..worker.clone() });
+        let workers = self.workers.values().map(|WorkerState { beat, heard }| WorkerState {
+            beat: Heartbeat { worker: self.settings.pools_id(&beat.worker), ..beat.clone() },
+            heard: since.max(*heard),
+        });
         let is_early = !complete && now - self.listening_since <= ROLL_CALL;
         Roll { workers: workers.collect(), running, complete, is_early }
     }

@@ -4,11 +4,12 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
+use crate::engine::model::WorkerId;
 use crate::engine::model::event::Event;
 use crate::engine::model::format::{Format, TooNew};
 use crate::store::Recorder;
 use crate::store::event_log::{EventLog, Record};
-use crate::sys::identity::unique;
+use crate::sys::identity::{split_unique, unique};
 
 /// A message that should be a line of a worker's log.
 pub struct Relayed<'a> {
@@ -28,11 +29,29 @@ pub fn read_event(body: &[u8]) -> Result<Option<Record<'_>>, TooNew> {
 pub struct Relay {
     recorder: Rc<Recorder>,
     copies: EventLog,
+    /// As in `Listening`.
+    goes_by_name: bool,
 }
 
 impl Relay {
-    pub fn new(recorder: Rc<Recorder>) -> Self {
-        Self { copies: EventLog::new(&recorder.folder.events_dir(), unique("broker")), recorder }
+    pub fn new(recorder: Rc<Recorder>, goes_by_name: bool) -> Self {
+        Self { copies: EventLog::new(&recorder.folder.events_dir(), unique("broker")), recorder, goes_by_name }
+    }
+
+    fn renamed<'a>(&self, mut record: Record<'a>) -> Record<'a> {
+        let Some((name, suffix)) = split_unique(&record.source).filter(|_| self.goes_by_name) else { return record };
+        match &mut record.event {
+            Event::JobStarted { attempt, .. } | Event::JobEnded { attempt, .. } => {
+                // A pod's next process counts from the beginning again.
+                (attempt.worker, attempt.serial) = (Some(WorkerId::new(name)), attempt.serial.wrapping_add(suffix));
+            }
+            Event::WorkerStarted { worker, host } => (*worker, *host) = (WorkerId::new(name), None),
+            Event::WorkerReady { worker } | Event::WorkerDraining { worker } | Event::WorkerEnded { worker, .. } => {
+                *worker = WorkerId::new(name);
+            }
+            _ => {}
+        }
+        record
     }
 
     /// `save` is given the place of each message that cannot be copied, and returns where it has put it.
@@ -43,7 +62,7 @@ impl Relay {
     ) -> Result<()> {
         let (mut lines, mut notices) = (Vec::new(), Vec::new());
         for (place, Relayed { body, run }) in messages.enumerate() {
-            let notice = match read_event(body) {
+            let notice = match read_event(body).map(|record| record.map(|record| self.renamed(record))) {
                 Ok(Some(record)) if run.is_none_or(|run| run == self.recorder.folder.manifest.id) => {
                     lines.extend(record.to_line()?);
                     continue;

@@ -102,16 +102,12 @@ impl Witness {
     }
 
     /// The worker is idle, so its attempts have ended unseen.
-    pub(super) fn give_up(&mut self, at: Time, worker: &WorkerId) -> Vec<Entry> {
+    pub fn give_up(&mut self, at: Time, worker: &WorkerId, outcome: Outcome, exit_code: Option<i32>) -> Vec<Entry> {
         let open = self.open.extract_if(|(other, _), _| other.as_ref() == Some(worker));
         let attempts = open.flat_map(|((worker, (replay, job)), serials)| {
             serials.into_iter().map(move |serial| (replay, AttemptKey { job, worker: worker.clone(), serial }))
         });
-        attempts
-            .map(|(replay, attempt)| {
-                (at, replay, Event::JobEnded { attempt, outcome: Outcome::Unknown, exit_code: None })
-            })
-            .collect()
+        attempts.map(|(replay, attempt)| (at, replay, Event::JobEnded { attempt, outcome, exit_code })).collect()
     }
 }
 

@@ -54,7 +54,8 @@ impl Search {
     pub fn new(home: &Home, name: &RunName, run_id: Option<String>, plan: &Plan) -> Result<Self> {
         let places = Place::all_of(plan, &std::env::current_dir()?);
         if places.is_empty() && plan.services.is_empty() {
-            let cause = format!("a {} pool cannot be found by name; only hosts and ec2 can", plan.pool.name());
+            let cause =
+                format!("a {} pool cannot be found by name; only hosts, ec2 and kubernetes can", plan.pool.name());
             return Err(Exit::Usage.because(cause));
         }
         // While a folder has the name, the name means that run, and not that of a colleague with our login name.

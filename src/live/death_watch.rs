@@ -56,7 +56,7 @@ impl<'a> DeathWatch<'a> {
 
     /// Returns whether every outside worker that is alive has been heard.
     async fn listen(&mut self) -> Result<bool> {
-        if self.open.owns_pool() || self.open.queue.proves()?.death_after.is_none() {
+        if self.open.sees_pool() || self.open.queue.proves()?.death_after.is_none() {
             return Ok(false);
         }
         let Ok(QueueState { workers, complete, .. }) = self.open.queue.observe().await else { return Ok(false) };

@@ -4,12 +4,13 @@ use serde::Serialize;
 
 use crate::engine::model::Span;
 use crate::plan::Plan;
-use crate::plan::pool::{PoolKind, PoolPlan};
+use crate::plan::pool::{PoolKind, PoolPlan, Touch};
 
 pub struct DryRun {
     pub services: Vec<PlannedService>,
     /// Where the workers run.
     pub machines: String,
+    pub objects: Vec<Touch>,
     pub initial_workers: u32,
     pub most_workers: u32,
     pub lifetime: Span,
@@ -48,6 +49,7 @@ impl DryRun {
         Self {
             services: planned,
             machines: plan.pool.kind().machines(),
+            objects: plan.pool.kind().touches(),
             initial_workers: plan.controller.policy.initial_size().min(most),
             most_workers: most,
             lifetime: pool.max_lifetime,

@@ -61,7 +61,7 @@ pub async fn status(open: &OpenRun, ask: bool) -> Result<Status> {
         queue = observed.inspect_err(|error| tracing::warn!("cannot ask the queue: {error:#}")).ok();
     }
     let mut facts = LogTail::read(&run.folder, None)?.facts;
-    if ask && (open.owns_pool() || queue.is_some()) {
+    if ask && (open.sees_pool() || queue.is_some()) {
         for machine in &*machines.insert(open.pool.list().await?) {
             let worker_id = facts.workers.entry(machine.id.clone()).or_default();
             worker_id.started = worker_id.started.or(Some(machine.started));
@@ -99,7 +99,7 @@ pub async fn status(open: &OpenRun, ask: bool) -> Result<Status> {
         down: teardown::is_proven_down(&run.folder),
         remains: teardown::remains(&run.folder),
         controller: match alive {
-            _ if !open.owns_pool() => "external",
+            _ if run.plan.has_outside_scaler() => "external",
             Some(true) => "running",
             _ if torn_down => "stopped",
             Some(false) => "down",

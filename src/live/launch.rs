@@ -7,13 +7,12 @@ use backon::Retryable;
 
 use super::log_tail::{Facts, LogTail};
 use super::run::{LaunchEnv, introduction};
-use super::worker::{Hosted, SETTINGS_FILE, Settings};
-use super::{OpenRun, orders};
+use super::worker::{SETTINGS_FILE, Settings};
+use super::{OpenRun, orders, users_workers};
 use crate::engine::model::delivery::Retries;
 use crate::engine::model::run::Source;
 use crate::engine::model::{RunName, Span, Speed, Time};
 use crate::plan::PlanFile;
-use crate::plan::framework::Framework;
 use crate::queue::{BACKOFF, QueueState};
 use crate::store::{Home, RunFolder, document};
 use crate::sys::clock;
@@ -43,25 +42,20 @@ pub async fn bring_up(open: &OpenRun) -> Result<()> {
     run.recorder.record(introduction("driver", run.recorder.log.source()))?;
     open.queue.prepare().await?;
     open.pool.prepare().await?;
-    if open.owns_pool() {
-        let retries = plan.delivery().retries;
+    if !run.has_outside_workers() {
+        let (retries, once) = (plan.delivery().retries, plan.has_single_use_workers());
         let settings = Settings {
             run: Some(run.folder.manifest.id.clone()),
             source: open.queue.work_source().clone(),
-            slots: plan.pool.shared().slots,
+            slots: if once { 1 } else { plan.pool.shared().slots },
+            once,
             command: plan.job.command.clone(),
             heartbeat: plan.controller.heartbeat,
             expires: run.expires(),
             grace: plan.grace().map(|grace| run.speed().to_real(grace)),
             retries: Retries { delay: run.speed().to_real(retries.delay), ..retries },
             seed: run.folder.manifest.info.seed,
-            hosted: plan.worker.command.clone().map(|command| Hosted {
-                command,
-                patterns: plan.patterns(),
-                patience: plan.patience(),
-                takes_numbers: !plan.queue.capabilities().is_shared,
-                is_celery: plan.framework() == Some(Framework::Celery),
-            }),
+            hosted: plan.worker.command.clone().map(|command| users_workers::hosted(plan, command)),
         };
         document::write(&run.folder.file(SETTINGS_FILE), &settings)?;
     }
@@ -106,7 +100,7 @@ pub async fn wait_until_ready(open: &OpenRun) -> Result<usize> {
         let gave_up = stillborn(&tail.facts, began) >= wanted + SPARE_TRIES || clock::now() > limit;
         if gave_up || run.has_ended() || open.controller.is_alive().await? == Some(false) {
             let notice = tail.facts.latest_notice.map(|(_, text)| format!(" ({text})")).unwrap_or_default();
-            let advice = match open.owns_pool() {
+            let advice = match open.sees_pool() {
                 true => format!("see the logs in {}", run.folder.file("logs").display()),
                 false => "start the workers first, or lower controller.policy.min".to_owned(),
             };

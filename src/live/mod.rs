@@ -14,6 +14,7 @@ mod log_tail;
 pub mod naming;
 mod open_run;
 pub mod orders;
+pub mod pod_watch;
 mod pools;
 pub mod preflight;
 pub mod queues;

@@ -39,7 +39,11 @@ impl OpenRun {
     }
 
     pub fn owns_pool(&self) -> bool {
-        !self.run.has_outside_workers()
+        self.run.plan.pool.capabilities().owns_workers
+    }
+
+    pub fn sees_pool(&self) -> bool {
+        self.run.plan.pool.capabilities().sees_workers
     }
 
     /// Fetches the logs of workers on other machines now and then, where nothing else tells of them.

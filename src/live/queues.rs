@@ -93,7 +93,9 @@ fn tenant(
     let settings = amqp::Settings {
         consumers: match run.plan.framework() {
             None => Consumers::Epumgmt,
-            Some(_) => Consumers::Users { are_outside: run.has_outside_workers(), is_shared: plan.shared },
+            Some(_) => {
+                Consumers::Users { are_outside: !run.plan.pool.capabilities().owns_workers, is_shared: plan.shared }
+            }
         },
         endpoint: endpoint.clone(),
         kind: plan.kind,
@@ -118,6 +120,7 @@ fn on_broker(
     let listening = Listening {
         silence: run.silence_of_the_dead(),
         drops_the_silent: run.has_outside_workers(),
+        goes_by_name: run.has_outside_workers() && run.plan.pool.capabilities().sees_workers,
         reads_clocks: !run.plan.pool.capabilities().can_log_in,
     };
     Ok((AmqpBroker::new(tenant.clone()), Box::new(AmqpEvidence::new(tenant, listening)), source))

@@ -93,8 +93,9 @@ impl LiveRun {
         self.launched() + self.plan.pool.shared().max_lifetime
     }
 
+    /// Whether they start without the plan, and so have settings of their own.
     pub fn has_outside_workers(&self) -> bool {
-        !self.plan.pool.capabilities().owns_workers
+        !self.plan.pool.capabilities().instructs_workers
     }
 
     /// Real time between a worker's heartbeats. Outside workers do not read the plan.

@@ -31,6 +31,8 @@ pub struct StepExecutor<'a> {
     done_before: FxHashSet<u32>,
     seen_before: Rc<FxHashSet<JobId>>,
     victims: RefCell<FxHashMap<u32, Vec<WorkerId>>>,
+    /// Held while a fault begins. On a slow pool its sequel may be due before that is done.
+    onsets: RefCell<FxHashMap<u32, Rc<Mutex<()>>>>,
     /// Workers that a step is ending, which a later step must not count as its own victims.
     doomed: Mutex<FxHashSet<WorkerId>>,
     /// False during an outage that the workload asked for.
@@ -49,6 +51,7 @@ impl<'a> StepExecutor<'a> {
             done_before: past.steps.done.clone(),
             seen_before: Rc::new(past.jobs_seen()),
             victims: RefCell::new(past.steps.victims.clone()),
+            onsets: RefCell::default(),
             doomed: Mutex::default(),
             controller_wanted: Mutex::new(true),
         }
@@ -68,7 +71,10 @@ impl<'a> StepExecutor<'a> {
                 (step, self.act(step, planned, action).await)
             }
             Cue::Sequel(_, Effect::StartController) => return self.restart_controller().await,
-            Cue::Sequel(step, effect) => (step, self.carry_out(effect, self.victims_of(step), planned..planned).await),
+            Cue::Sequel(step, effect) => {
+                drop(self.onset(step).lock().await);
+                (step, self.carry_out(effect, self.victims_of(step), planned..planned).await)
+            }
         };
         let Err(error) = result else {
             return if matches!(cue, Cue::Step(..)) { self.record(Event::StepDone { step }) } else { Ok(()) };
@@ -92,7 +98,8 @@ impl<'a> StepExecutor<'a> {
                 if count == 0 { Ok(()) } else { self.open.queue.submit(&Batch { step, first, count, resumed }).await }
             }
             Action::Fault(fault) => {
-                let definition = fault.definition();
+                let (definition, onset) = (fault.definition(), self.onset(step));
+                let _beginning = onset.lock().await;
                 let victims = match definition.strikes_workers() {
                     true => self.choose(step, fault.target, definition.is_fatal()).await?,
                     false => Vec::new(),
@@ -152,6 +159,10 @@ impl<'a> StepExecutor<'a> {
         let struck = self.victims_of(step);
         doomed.extend(struck.iter().filter(|_| fatal).cloned());
         Ok(struck)
+    }
+
+    fn onset(&self, step: u32) -> Rc<Mutex<()>> {
+        self.onsets.borrow_mut().entry(step).or_default().clone()
     }
 
     fn victims_of(&self, step: u32) -> Vec<WorkerId> {

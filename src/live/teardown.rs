@@ -188,7 +188,7 @@ fn record_outcome(open: &OpenRun, report: &mut Teardown) {
     // A repeat that finds nothing must not move the run's last event.
     if !is_proven_down(folder) {
         // Of someone else's pool there is no count, unless something else is left or was left before.
-        let is_counted = open.owns_pool() || !remains.is_empty() || folder.file(REMAINS).exists();
+        let is_counted = open.sees_pool() || !remains.is_empty() || folder.file(REMAINS).exists();
         report.tolerate(open.run.recorder.record(Event::TornDown { leaked: is_counted.then(|| remains.clone()) }));
     }
     if remains.is_empty() {

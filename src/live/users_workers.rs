@@ -5,6 +5,7 @@ use std::path::Path;
 use rustix::process::Pid;
 
 use super::run::LiveRun;
+use super::worker::Hosted;
 use crate::engine::model::delivery::Ack;
 use crate::engine::model::event::{Event, Unproven};
 use crate::engine::model::{Span, WorkerId};
@@ -76,7 +77,7 @@ pub fn evidence(run: &LiveRun, wire: impl Wire + 'static, is_driver: bool) -> Bo
     let lineage = move |pid| if pool.is_on_this_machine { lineage(pid, &folder) } else { Lineage::Unknown };
     let settings = celery::Settings {
         records_jobs: is_driver,
-        lineage: pool.owns_workers.then(|| Box::new(lineage) as Box<dyn Fn(u32) -> Lineage>),
+        lineage: pool.sees_workers.then(|| Box::new(lineage) as Box<dyn Fn(u32) -> Lineage>),
         is_shared: run.plan.queue.capabilities().is_shared,
     };
     Box::new(CeleryEvidence::new(wire, settings, run.recorder.clone()))
@@ -141,4 +142,15 @@ pub fn blind_spots(plan: &Plan) -> Vec<Event> {
     ];
     let spots = spots.into_iter().filter(|&(is_blind, ..)| is_blind && reads_output);
     spots.map(|(_, what, reason)| Event::Unproven { what, reason: reason.to_owned() }).collect()
+}
+
+/// `command` is empty where it is not we who start them.
+pub fn hosted(plan: &Plan, command: String) -> Hosted {
+    Hosted {
+        command,
+        patterns: plan.patterns(),
+        patience: plan.patience(),
+        takes_numbers: !plan.queue.capabilities().is_shared,
+        is_celery: plan.framework() == Some(Framework::Celery),
+    }
 }

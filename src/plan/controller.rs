@@ -14,7 +14,7 @@ pub struct ControllerPlan {
     /// The outage after KILL_CONTROLLER.
     pub restart_after: Span,
     pub policy: PolicyPlan,
-    pub scale_in: ScaleIn,
+    pub scale_in: Option<ScaleIn>,
     /// Real time between a worker's heartbeats.
     pub heartbeat: Span,
     /// Real time of silence after which a worker is replaced.
@@ -34,7 +34,7 @@ impl Default for ControllerPlan {
             interval: Span::secs(1),
             restart_after: Span::secs(5),
             policy: PolicyPlan::default(),
-            scale_in: ScaleIn::default(),
+            scale_in: None,
             heartbeat: Span::secs(1),
             missing_after: Span::secs(120),
             kill: None,

@@ -59,6 +59,7 @@ impl Plan {
             reserve: prefetch.unwrap_or(running).saturating_sub(running),
             comeback: self.comeback(),
             grace: self.grace(),
+            is_single_use: self.has_single_use_workers(),
             gives_up_after: habits.as_ref().and_then(|habits| habits.gives_up_after),
             retries: Retries {
                 count: self.job.retries.or(habits.as_ref().map(|habits| habits.retries)).unwrap_or(0),
@@ -71,8 +72,16 @@ impl Plan {
 
     pub fn reasons(&self) -> Reasons {
         let Delivery { ack, reserve, comeback, grace, .. } = self.delivery();
-        let cut_off = grace.filter(|_| self.controller.scale_in != ScaleIn::Kill).map(|grace| {
-            format!("a worker has {grace} from SIGTERM to SIGKILL; raise worker.grace above the longest job")
+        let cut_off = grace.filter(|_| self.controller.scale_in != Some(ScaleIn::Kill)).map(|grace| {
+            match self.has_pod_template() && self.worker.grace.is_none() {
+                true => {
+                    "a pod has only its terminationGracePeriodSeconds after SIGTERM; raise that above the longest job"
+                        .to_owned()
+                }
+                false => {
+                    format!("a worker has {grace} from SIGTERM to SIGKILL; raise worker.grace above the longest job")
+                }
+            }
         });
         let stranded = match comeback {
             Comeback::AtDeath => None,

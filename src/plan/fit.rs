@@ -1,6 +1,6 @@
 //! Holds a plan and a workload against what the plan's pool and queue can do.
 
-use super::pool::Lack;
+use super::pool::{Lack, PoolPlan};
 use super::queue::QueuePlan;
 use super::{Flaw, Plan, first_flaw};
 use crate::engine::control::controller::ScaleIn;
@@ -10,7 +10,10 @@ use crate::engine::workload::Workload;
 impl Plan {
     /// Whether someone else scales the pool.
     pub fn has_outside_scaler(&self) -> bool {
-        matches!(self.controller.policy, PolicyPlan::External(_))
+        matches!(
+            (&self.controller.policy, &self.pool),
+            (PolicyPlan::External(_), _) | (PolicyPlan::Kubernetes(_), PoolPlan::Kubernetes(_))
+        )
     }
 
     /// What a simulation could do, but real workers cannot.
@@ -31,15 +34,15 @@ impl Plan {
                 "controller.policy",
                 "an external pool needs `policy: {type: external}`",
             ),
-            (outside_scaler && pool.owns_workers, "pool.type", "the external policy needs `pool: {type: external}`"),
+            (outside_scaler && pool.instructs_workers, "pool.type", "the external policy needs `pool: {type: external}`, or a kubernetes pool"),
             (
-                !pool.owns_workers && self.job.command.is_some() && self.queue.capabilities().is_broker,
+                !pool.instructs_workers && self.job.command.is_some() && self.queue.capabilities().is_broker,
                 "job.command",
                 "outside workers do not read the plan; give it to them as `epumgmt worker --command`",
             ),
             (has_commands && !outside_scaler, "controller", "`kill` and `restart` are for the external policy"),
             (
-                controller.service.is_some() && (pool.is_on_this_machine || !pool.launches),
+                controller.service.is_some() && (pool.is_on_this_machine || !pool.instructs_workers),
                 "controller.service",
                 "only the controller of a hosts or ec2 pool can run on a service's machine",
             ),
@@ -49,12 +52,13 @@ impl Plan {
                 "this is for a controller on a service's machine; write pool.ssh",
             ),
             (
-                !outside_scaler && pool.signal.is_err() && controller.scale_in == ScaleIn::Drain,
+                !outside_scaler && pool.signal.is_err() && controller.scale_in != Some(ScaleIn::Kill),
                 "pool.start_by",
                 "without SSH a worker cannot be told to drain; add `scale_in: kill` to the controller section",
             ),
         ])
         .or_else(|| self.pool.kind().live_flaw("pool"))
+        .or_else(|| self.live_pods_flaw())
         .or_else(|| self.live_worker_flaw())
     }
 
@@ -70,7 +74,7 @@ impl Plan {
         let starter = self.queue.capabilities().starter_plan;
         Some(match lack {
             Lack::Commands(missing) => format!(
-                "the workload has {kind} lines, and on an external pool those need {missing} in the plan; \
+                "the workload has {kind} lines, and with someone else's pool or scaler those need {missing} in the plan; \
                  `epumgmt starter-plan {starter}` prints a plan that can kill"
             ),
             Lack::Pool(needed) => format!("the workload has {kind} lines, which need {needed}"),

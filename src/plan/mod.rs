@@ -11,6 +11,7 @@ pub mod job;
 pub mod machines;
 pub mod manifest;
 pub mod masking;
+mod pods;
 pub mod pool;
 pub mod queue;
 pub mod references;
@@ -35,7 +36,7 @@ use self::references::Values;
 use self::simulation::SimulationPlan;
 use self::worker::WorkerPlan;
 use crate::engine::control::controller::{Rules, ScaleIn};
-use crate::engine::model::delivery::Delivery;
+use crate::engine::model::delivery::{Ack, Delivery};
 use crate::engine::model::limits::Limits;
 use crate::engine::model::run::{RunInfo, Source};
 use crate::engine::model::{RunName, Span, Speed, Time};
@@ -197,7 +198,7 @@ impl Plan {
         let (queue, pool, policy) = (self.queue.kind(), self.pool.name(), self.controller.policy.name());
         let setup = format!("{workers}{queue} queue, {pool} pool, {policy} policy");
         let (slots, price, mut limits) = (self.pool.shared().slots, self.pool.price(), self.checks.clone());
-        if self.controller.scale_in != ScaleIn::Kill {
+        if self.controller.scale_in != Some(ScaleIn::Kill) {
             limits.max_killed_without_fault.get_or_insert(0);
         }
         RunInfo { name, source, speed, seed, slots, price, limits, setup }
@@ -210,7 +211,8 @@ impl Plan {
             interval: self.controller.interval,
             max_nodes: pool.max_nodes,
             slots: pool.slots,
-            scale_in: self.controller.scale_in,
+            scale_in: self.controller.scale_in.unwrap_or_default(),
+            acknowledges_early: self.ack() == Ack::Early,
             ready_timeout: speed.to_workload(pool.ready_timeout) + pool.boot.mean(),
             missing_after: speed.to_workload(self.controller.missing_after),
         }

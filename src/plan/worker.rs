@@ -19,7 +19,7 @@ pub struct WorkerPlan {
     framework: Option<Framework>,
     pub command: Option<String>,
     /// From SIGTERM to SIGKILL.
-    grace: Option<Span>,
+    pub(super) grace: Option<Span>,
     pub ack: Option<Ack>,
     /// Jobs held unacknowledged, for each slot.
     pub prefetch: Option<u32>,
@@ -48,7 +48,7 @@ impl Plan {
     }
 
     pub fn grace(&self) -> Option<Span> {
-        self.worker.grace.or(self.framework().map(|_| USUAL_GRACE))
+        self.worker.grace.or_else(|| self.pods_grace()).or(self.framework().map(|_| USUAL_GRACE))
     }
 
     pub fn patience(&self) -> Span {
@@ -130,13 +130,13 @@ impl Plan {
         let needs_logs = self.depends_on_worker_logs();
         let common = first_flaw([
             (
-                needs_logs && !pool.owns_workers,
+                needs_logs && !pool.sees_workers,
                 "pool.type",
                 "the output of outside workers cannot be read; an external pool needs Celery on amqp or redis, or \
                  `epumgmt worker` on amqp",
             ),
             (
-                needs_logs && !pool.is_on_this_machine && !pool.can_log_in,
+                needs_logs && pool.instructs_workers && !pool.is_on_this_machine && !pool.can_log_in,
                 "pool.start_by",
                 "without SSH the workers' output cannot be read, and nothing else tells of their jobs here",
             ),
@@ -159,7 +159,7 @@ impl Plan {
                     "`retries`, `retry_delay` and `failure_rate` are not for a batch system, except in a simulation",
                 ),
                 (
-                    injects && !pool.owns_workers,
+                    injects && !pool.instructs_workers,
                     "job",
                     "outside workers do not read the plan; give them `epumgmt worker --retries`, `--retry-delay` and \
                      `--failure-rate`",
@@ -173,14 +173,14 @@ impl Plan {
                 "your own workers need a queue of type amqp, redis, sqs or command",
             ),
             (
-                pool.launches && self.worker.command.is_none(),
+                pool.instructs_workers && self.worker.command.is_none(),
                 "worker",
                 "a live run needs `command`, which starts one of your workers",
             ),
             (
-                !pool.owns_workers && self.worker.command.is_some(),
+                !pool.instructs_workers && self.worker.command.is_some(),
                 "worker.command",
-                "an external pool starts no workers; leave this out, or use a local, hosts or ec2 pool",
+                "this pool's workers have a command of their own; leave this out, or use a local, hosts or ec2 pool",
             ),
             (
                 is_celery && !is_command && !has_message && job.task.is_none(),

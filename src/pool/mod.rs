@@ -5,6 +5,7 @@ pub mod access;
 pub mod ec2;
 pub mod external;
 mod hosts;
+pub mod kubernetes;
 pub mod launched;
 mod local;
 pub mod plan_commands;
@@ -134,6 +135,9 @@ pub async fn open(plan: &PoolPlan, settings: Settings) -> Result<Rc<dyn Pool>> {
         }
         PoolPlan::Hosts(plan) => Rc::new(hosts::HostsPool::new(plan, remote(access, workers), is_launched_elsewhere)?),
         PoolPlan::Ec2(plan) => Rc::new(ec2::Ec2Pool::open(plan, remote(access, workers), expires).await?),
+        PoolPlan::Kubernetes(plan) => {
+            Rc::new(kubernetes::KubernetesPool::new(plan, access.recorder, &access.working_dir, heartbeats))
+        }
         PoolPlan::External(plan) => Rc::new(ExternalPool::new(plan, access.recorder, commands, heartbeats)),
     })
 }

@@ -1,4 +1,4 @@
-//! Finds and ends what runs have on EC2 and on hosts, without their folders.
+//! Finds and ends what runs have on EC2, on hosts and in Kubernetes, without their folders.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,8 @@ use serde::Serialize;
 use super::access::{in_parallel, plain_name, visitor};
 use super::ec2::model::{OWNER_TAG, RUN_ID_TAG, RUN_TAG, Resource};
 use super::ec2::{Api, LaunchIntents, Scope, sweep};
+use super::kubernetes::kubectl::Kubectl;
+use super::kubernetes::traces::{Trace, Traces};
 use crate::engine::model::sorting::SharedSort;
 use crate::plan::Plan;
 use crate::plan::pool::PoolPlan;
@@ -24,11 +26,11 @@ pub struct Stray {
     pub run: String,
     pub run_id: String,
     pub owner: Option<String>,
-    /// `instance`, `volume`, `folder` or `process`.
+    /// `instance`, `volume`, `folder`, `object` or `process`.
     pub kind: &'static str,
     pub id: String,
     pub state: String,
-    /// A region or a host.
+    /// A region, a host or a namespace.
     pub place: String,
 }
 
@@ -36,6 +38,7 @@ pub struct Stray {
 pub enum Place {
     Host(Agent),
     Region { name: String, profile: Option<String> },
+    Namespace(Traces),
 }
 
 impl Place {
@@ -55,6 +58,9 @@ impl Place {
             PoolPlan::Ec2(pool) => {
                 places.push(Self::Region { name: pool.region.clone(), profile: pool.profile.clone() })
             }
+            PoolPlan::Kubernetes(pool) => {
+                places.push(Self::Namespace(Traces::new(Kubectl::new(pool, working_dir), pool)))
+            }
             PoolPlan::Local(_) | PoolPlan::External(_) => {}
         }
         places
@@ -65,6 +71,9 @@ impl Place {
         match self {
             Self::Host(agent) => (agent.shell.to_string(), Some(agent.base.clone())),
             Self::Region { name, profile } => (name.clone(), profile.clone()),
+            Self::Namespace(traces) => {
+                (format!("{}/{}", traces.kubectl.context, traces.kubectl.namespace), Some(traces.kinds()))
+            }
         }
     }
 
@@ -102,6 +111,17 @@ impl Place {
                 let instances = instances.into_iter().filter_map(|instance| stray("instance", instance));
                 Ok(instances.chain(loose.filter_map(|volume| stray("volume", volume))).collect())
             }
+            Self::Namespace(traces) => Ok((traces.all().await?.into_iter())
+                .map(|Trace { run, run_id, object, is_borrowed }| Stray {
+                    run,
+                    run_id,
+                    owner: None,
+                    kind: "object",
+                    id: object,
+                    state: if is_borrowed { "borrowed" } else { "made by the run" }.to_owned(),
+                    place: place.clone(),
+                })
+                .collect()),
         }
     }
 
@@ -122,6 +142,7 @@ impl Place {
                 tokio::time::sleep(SECOND_LOOK).await;
                 sweep(&api, &intents, run_id, Scope::Everything).await
             }
+            Self::Namespace(traces) => traces.clear(run_id).await,
         }
     }
 }

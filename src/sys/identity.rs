@@ -15,3 +15,9 @@ pub fn unique(name: &str) -> String {
 pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
+
+/// The name that `unique` was given, and its suffix as a number.
+pub fn split_unique(unique: &str) -> Option<(&str, u32)> {
+    let (name, suffix) = unique.rsplit_once('-').filter(|(_, suffix)| suffix.len() == 8)?;
+    Some((name, u32::from_str_radix(suffix, 16).ok()?))
+}

@@ -220,7 +220,7 @@ impl Sandbox {
 impl Drop for Sandbox {
     fn drop(&mut self) {
         for run in fs::read_dir(self.path("home/runs")).into_iter().flatten().flatten() {
-            if run.path().join("controller.lock").exists() {
+            if ["controller.lock", "pod-watch.lock"].iter().any(|lock| run.path().join(lock).exists()) {
                 self.run(&format!("killrun --no-fetch -n {}", run.file_name().to_string_lossy()));
             }
         }

@@ -1,7 +1,7 @@
 """A stand-in for the external metrics API. Usage: metrics.py DIR PORT
 
-The metric NAME is the quantity in DIR/metrics/NAME, such as 40 or 1500m, or what that file prints if it is executable.
-Without a value the metric fails, so replace a file by renaming.
+A metric is the quantity in DIR/metrics/NAMESPACE.NAME, such as 40 or 1500m, or what that file prints if it is
+executable. Without a value the metric fails, so replace a file by renaming.
 """
 
 import json
@@ -34,14 +34,14 @@ class Handler(BaseHTTPRequestHandler):
         if path == f"/apis/{API}":
             resource = {"name": "metrics", "namespaced": True, "kind": "ExternalMetricValueList", "verbs": ["get"]}
             self.reply(200, kind="APIResourceList", groupVersion=API, resources=[resource])
-        elif not (match := re.fullmatch(rf"/apis/{API}/namespaces/[^/]+/(\w[\w.-]*)", path)):
+        elif not (match := re.fullmatch(rf"/apis/{API}/namespaces/([\w-]+)/(\w[\w.-]*)", path)):
             self.reply(404, kind="Status", status="Failure", code=404, reason="NotFound")
-        elif value := read(DIR / "metrics" / match[1]):
+        elif value := read(DIR / "metrics" / f"{match[1]}.{match[2]}"):
             now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-            item: Any = {"metricName": match[1], "metricLabels": {}, "timestamp": now, "value": value}
+            item: Any = {"metricName": match[2], "metricLabels": {}, "timestamp": now, "value": value}
             self.reply(200, apiVersion=API, kind="ExternalMetricValueList", metadata={}, items=[item])
         else:
-            self.reply(500, kind="Status", status="Failure", code=500, message=f"no value for {match[1]}")
+            self.reply(500, kind="Status", status="Failure", code=500, message=f"no value for {match[2]}")
 
     def reply(self, http_code: int, **fields: Any) -> None:
         body = json.dumps({"apiVersion": "v1", **fields}).encode()

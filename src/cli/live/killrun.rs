@@ -53,6 +53,7 @@ impl Options {
         let ended = counted(teardown.workers_ended as u64, "worker");
         output::line(match open.owns_pool() {
             true => format!("Run `{}` is down: {ended} ended, and nothing is left.", self.name),
+            false if open.sees_pool() => format!("Run `{}` is down, and its pool is as it was found.", self.name),
             false => format!("Run `{}` is down. Its pool is someone else's, and was left alone.", self.name),
         })
     }

@@ -9,6 +9,7 @@ use crate::cli::output;
 use crate::engine::model::RunName;
 use crate::live::dry_run::{DryRun, PlannedService};
 use crate::plan::Plan;
+use crate::plan::pool::Touch;
 use crate::report::table::Table;
 use crate::store::Home;
 
@@ -49,11 +50,18 @@ fn preview(plan: &Plan, json: bool) -> Result<()> {
     if let Some(text) = plan.password_warning() {
         output::note(format_args!("warning: {text}"));
     }
-    let DryRun { services, machines, initial_workers: first, most_workers: most, lifetime, worst_case_cost: cost } =
-        DryRun::of(plan);
+    let DryRun {
+        services,
+        machines,
+        objects,
+        initial_workers: first,
+        most_workers: most,
+        lifetime,
+        worst_case_cost: cost,
+    } = DryRun::of(plan);
     if json {
         return output::json(&json!({
-            "services": services, "machines": machines, "initial_nodes": first, "max_nodes": most,
+            "services": services, "machines": machines, "objects": objects, "initial_nodes": first, "max_nodes": most,
             "max_lifetime_s": lifetime.seconds(), "worst_case_cost": cost,
         }));
     }
@@ -61,7 +69,10 @@ fn preview(plan: &Plan, json: bool) -> Result<()> {
     for PlannedService { level, name, machine } in services {
         table.push([format!("Service {name}"), format!("level {level}, {machine}")]);
     }
-    if !plan.pool.capabilities().owns_workers {
+    for Touch { kind, name, action } in objects {
+        table.push([&format!("{kind} {name}"), action]);
+    }
+    if !plan.pool.capabilities().sees_workers {
         table.push(["Workers", "none; the pool is someone else's"]);
         return output::line(table);
     }

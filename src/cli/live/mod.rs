@@ -47,7 +47,9 @@ pub enum Command {
     Worker(processes::Worker),
     WorkProducer(processes::WorkProducer),
     #[command(hide = true)]
-    Controller(processes::Controller),
+    Controller(processes::OfRun),
+    #[command(hide = true)]
+    WatchPods(processes::OfRun),
     #[command(hide = true)]
     NodeKeeper(node_keeper::Options),
     #[command(hide = true)]
@@ -80,7 +82,8 @@ impl Command {
                 Self::Remove(options) => options.run().await,
                 Self::Worker(options) => options.run().await,
                 Self::WorkProducer(options) => options.run().await,
-                Self::Controller(options) => options.run().await,
+                Self::Controller(options) => options.control().await,
+                Self::WatchPods(options) => options.watch_pods().await,
                 Self::NodeKeeper(options) => options.run(),
                 Self::KeepWorker(options) => options.run().await,
                 Self::KeepJob(options) => options.run().await,

@@ -1,4 +1,4 @@
-//! The long-running processes: `worker`, `work-producer` and the controller.
+//! The long-running processes: `worker`, `work-producer`, the controller and the watch on pods.
 
 use std::net::SocketAddr;
 use std::os::unix::process::CommandExt;
@@ -81,6 +81,9 @@ pub struct Worker {
     /// Jobs to run at a time
     #[arg(long, default_value_t = 1, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     slots: u16,
+    /// End after one job, as the pod of a KEDA ScaledJob must
+    #[arg(long, conflicts_with = "slots")]
+    once: bool,
     /// A shell command to run for each job, instead of sleeping
     #[arg(long, value_name = "COMMAND")]
     command: Option<String>,
@@ -137,6 +140,7 @@ impl Worker {
             run: None,
             source: WorkSource::Amqp(self.broker.broker(self.queue.clone().unwrap_or_default())?),
             slots: self.slots.into(),
+            once: self.once,
             command: self.command.clone(),
             heartbeat: ControllerPlan::default().heartbeat,
             expires: self.max_lifetime.map_or(Time::NEVER, |lifetime| clock::now() + lifetime),
@@ -175,14 +179,21 @@ impl WorkProducer {
 }
 
 #[derive(Args)]
-pub struct Controller {
+pub struct OfRun {
     /// The run's folder
     folder: PathBuf,
 }
 
-impl Controller {
-    pub async fn run(self) -> Result<()> {
-        let folder = RunFolder::open(&self.folder)?.ok_or_else(|| Exit::Input.because("that is not a run's folder"))?;
-        crate::live::controller::run(folder).await
+impl OfRun {
+    pub async fn control(self) -> Result<()> {
+        crate::live::controller::run(self.open()?).await
+    }
+
+    pub async fn watch_pods(self) -> Result<()> {
+        crate::live::pod_watch::run(self.open()?).await
+    }
+
+    fn open(&self) -> Result<RunFolder> {
+        RunFolder::open(&self.folder)?.ok_or_else(|| Exit::Input.because("that is not a run's folder"))
     }
 }

@@ -117,7 +117,8 @@ pub fn announce(milestone: Milestone<'_>) {
             output::note(format_args!("Launching run `{name}`: {}, speed {}.", info.setup, info.speed));
         }
         Milestone::AwaitingWorkers(open) => {
-            if let Some(workers) = open.queue.work_source().outside_workers().filter(|_| !open.owns_pool()) {
+            if let Some(workers) = open.queue.work_source().outside_workers().filter(|_| open.run.has_outside_workers())
+            {
                 output::note(format_args!("Its workers are {workers}."));
             }
         }

@@ -31,6 +31,7 @@ const PLANS: &[(&str, &str)] = shipped_plans![
     "slurm-idle",
     "amqp",
     "http",
+    "kubernetes",
     "external",
     "hosts",
     "ec2",

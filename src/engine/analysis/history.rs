@@ -174,6 +174,10 @@ impl History {
     /// Whether it ended with a worker that no step of the workload struck, as one that a scaler took away.
     pub fn is_killed_without_fault(&self, attempt: &Attempt) -> bool {
         let Some(worker) = self.worker_of(attempt).filter(|_| attempt.outcome == Outcome::Killed) else { return false };
+        // A pod outlives a container that crashes, whose exit code the attempt then has.
+        if attempt.exit_code.is_some() && worker.ended.is_none_or(|(ended, _)| attempt.end < ended) {
+            return true;
+        }
         let Some((ended, cause)) = worker.ended else { return false };
         // A worker that woke may yet lose the job, or be given up, for its silence.
         let awake_since = if attempt.end < ended || cause == EndCause::Unresponsive { attempt.start } else { ended };

@@ -31,6 +31,8 @@ pub struct Rules {
     pub max_nodes: u32,
     pub slots: u32,
     pub scale_in: ScaleIn,
+    /// Whether the queue forgets a job as it starts.
+    pub acknowledges_early: bool,
     pub ready_timeout: Span,
     pub missing_after: Span,
 }
@@ -131,6 +133,8 @@ impl Controller {
                 draining += 1;
             }
         }
+        let started = || seen.workers.iter().map(|worker| u64::from(worker.busy.min(self.rules.slots))).sum();
+        let acknowledged = if self.rules.acknowledges_early { started() } else { 0 };
         let (decision, wake) = self.policy.decide(&Situation {
             now,
             started: *self.first_tick.get_or_insert(now),
@@ -138,6 +142,7 @@ impl Controller {
             interval: self.rules.interval,
             waiting: seen.waiting,
             running: seen.running,
+            acknowledged,
             slots: self.rules.slots,
             workers: &workers,
             draining,
@@ -271,7 +276,15 @@ mod tests {
 
     fn controller(scale_in: ScaleIn) -> Controller {
         let (interval, ready_timeout, missing_after) = (Span::secs(1), Span::secs(300), Span::secs(120));
-        let rules = Rules { interval, max_nodes: 5, slots: 1, scale_in, ready_timeout, missing_after };
+        let rules = Rules {
+            interval,
+            max_nodes: 5,
+            slots: 1,
+            scale_in,
+            acknowledges_early: false,
+            ready_timeout,
+            missing_after,
+        };
         Controller::new(rules, PolicyPlan::default().start().unwrap(), 0, None)
     }
 

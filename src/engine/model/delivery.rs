@@ -27,6 +27,8 @@ pub struct Delivery {
     pub grace: Option<Span>,
     /// From SIGTERM until the worker breaks its jobs off, puts them back and ends.
     pub gives_up_after: Option<Span>,
+    /// Whether a worker takes one job, and then ends.
+    pub is_single_use: bool,
     pub retries: Retries,
 }
 

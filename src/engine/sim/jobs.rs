@@ -138,9 +138,10 @@ impl<S: EventSink> Simulation<'_, S> {
                 }
             }
         }
-        let worker = self.worker(index);
+        let worker = &mut self.fleet.all[index as usize];
         match worker.reserved.pop_front_if(|_| !worker.draining) {
             Some(next) => self.seat(index, next),
+            None if self.scenario.delivery.is_single_use && !worker.draining => self.drain_worker(index),
             None => {
                 self.offer(index);
                 self.leave_if_drained(index);

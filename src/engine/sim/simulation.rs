@@ -73,7 +73,10 @@ impl<'a, S: EventSink> Simulation<'a, S> {
             most_launches: SPARE_LAUNCHES + scenario.workload.job_count(),
             rules: scenario.rules,
             consumer_timeout: scenario.delivery.timeout.unwrap_or(Span(i64::MAX)),
-            most_held: scenario.rules.slots.saturating_mul(scenario.delivery.reserve + 1),
+            most_held: match scenario.delivery.is_single_use {
+                true => 1,
+                false => scenario.rules.slots.saturating_mul(scenario.delivery.reserve + 1),
+            },
             visibility: match scenario.delivery.comeback {
                 Comeback::Timeout(timeout) | Comeback::Swept(timeout) => Some(timeout),
                 Comeback::AtDeath | Comeback::AfterDeath(_) => None,

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::event::CeleryEvent;
 use super::{HEARTBEAT, Lineage, RUN_HOST, Settings};
-use crate::engine::model::event::{Event, Unproven};
+use crate::engine::model::event::{Event, Outcome, Unproven};
 use crate::engine::model::wording::printable;
 use crate::engine::model::{Span, Time, WorkerId};
 use crate::evidence::witness::Entry;
@@ -62,7 +62,12 @@ pub(super) struct Audience {
 
 impl Audience {
     pub fn new(settings: Settings, logged: Rc<LoggedEvidence>, recorder: Rc<Recorder>) -> Self {
-        let listening = Listening { silence: HEARTBEAT.times(3.0), drops_the_silent: true, reads_clocks: false };
+        let listening = Listening {
+            silence: HEARTBEAT.times(3.0),
+            drops_the_silent: true,
+            reads_clocks: false,
+            goes_by_name: false,
+        };
         Self {
             witness: Witness::new(recorder.folder.manifest.id.clone(), false, settings.lineage.is_some()),
             log: EventLog::new(&recorder.folder.events_dir(), unique("celery")),
@@ -111,7 +116,18 @@ impl Audience {
                 continue;
             }
             let (name, sent) = ((event.hostname.clone(), event.pid), Time::from_seconds(event.timestamp));
-            let mut node = match self.nodes.remove(&name) {
+            let known = self.nodes.remove(&name);
+            // A container that is started again has the same name and process id, and none of its tasks.
+            let has_restarted = event.kind == "worker-online" && self.settings.lineage.is_some();
+            if let Some(worker) = known
+                .as_ref()
+                .and_then(|node| node.worker.as_ref())
+                .filter(|_| has_restarted && event.active == Some(0))
+            {
+                entries.extend(self.witness.give_up(now, worker, Outcome::Killed, None));
+            }
+            // A pod that is older than the run may be heard before the pool has told of it.
+            let mut node = match known.filter(|node| node.worker.is_some() || !event.kind.starts_with("worker-")) {
                 Some(node) if node.calling == Calling::Unanswered => Node { calling: Calling::OnceMore, ..node },
                 Some(node) => node,
                 None => self.meet(&event, now, &mut entries)?,
@@ -197,7 +213,9 @@ impl Audience {
         node.odd_beats = if fits { 0 } else { node.odd_beats + 1 };
         if node.odd_beats > 1 {
             (node.odd_beats, node.starts_before) = (0, Some(unheard));
-            entries.extend(seems_busy.then(|| self.witness.give_up(at, &worker)).into_iter().flatten());
+            entries.extend(
+                seems_busy.then(|| self.witness.give_up(at, &worker, Outcome::Unknown, None)).into_iter().flatten(),
+            );
             self.doubt(&format!("some of the task events of worker {worker} were missed"))?;
         }
         Ok(())

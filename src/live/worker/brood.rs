@@ -2,14 +2,10 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
 
-use rustix::process::{
-    Pid, Signal, WaitId, WaitIdOptions, WaitOptions, getpid, getppid, set_child_subreaper,
-    set_parent_process_death_signal, waitid, waitpid,
-};
+use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, getpid, set_child_subreaper, waitid, waitpid};
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
 use tokio::net::unix::pipe::Receiver;
@@ -162,16 +158,4 @@ impl Brood {
         // The first process of a container may never do it.
         _ = waitpid(Some(self.first), WaitOptions::NOHANG);
     }
-}
-
-/// The process gets `signal` when the thread that starts it ends.
-#[allow(unsafe_code, reason = "the standard library cannot ask for a signal at the parent's death")]
-pub fn end_with_parent(command: &mut Command, signal: Signal) {
-    let parent = getpid();
-    let prepare = move || {
-        set_parent_process_death_signal(Some(signal))?;
-        if getppid() == Some(parent) { Ok(()) } else { Err(io::ErrorKind::BrokenPipe.into()) }
-    };
-    // SAFETY: the closure makes only system calls, and neither allocates nor takes a lock.
-    unsafe { command.pre_exec(prepare) };
 }

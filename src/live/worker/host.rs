@@ -7,7 +7,6 @@ use std::process::Stdio;
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal};
 
-use super::brood::end_with_parent;
 use super::settings::{Hosted, Identity, Settings};
 use super::{DrainRequests, disowned};
 use crate::engine::model::Time;
@@ -16,6 +15,7 @@ use crate::evidence::celery::RUN_HOST;
 use crate::live::run::introduction;
 use crate::queue::WorkSource;
 use crate::store::event_log::EventLog;
+use crate::sys::detached::end_with_parent;
 use crate::sys::detached::tree::Process;
 use crate::sys::exit::Exit;
 use crate::sys::identity::host_name;

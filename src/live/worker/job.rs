@@ -15,11 +15,11 @@ use tokio::process::Child;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Identity;
-use super::brood::{Brood, end_with_parent};
+use super::brood::Brood;
 use super::output::CappedLog;
 use crate::engine::model::event::Outcome;
 use crate::queue::JobMessage;
-use crate::sys::detached::same_program;
+use crate::sys::detached::{end_with_parent, same_program};
 use crate::sys::shell::{self, COMMAND_VARIABLE};
 
 /// Tells a keeper to kill all that it keeps.

@@ -15,13 +15,13 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 
-use super::brood::{Brood, Reader, end_with_parent};
+use super::brood::{Brood, Reader};
 use super::host::ENDED_BY_ITSELF;
 use super::output::CappedLog;
 use super::transcript::Transcript;
 use super::{Identity, Settings, disowned};
 use crate::sys::clock;
-use crate::sys::detached::lead_group_as_holder;
+use crate::sys::detached::{end_with_parent, lead_group_as_holder};
 
 /// How long a worker may take to end itself, when its time has come.
 const GRACE: Duration = Duration::from_secs(10);

@@ -23,6 +23,7 @@ use self::job::Ended;
 pub use self::job::keep_job;
 pub use self::keeper::keep_worker;
 pub use self::settings::{Hosted, Identity, SETTINGS_FILE, Settings};
+pub use self::transcript::Transcript;
 use super::run::introduction;
 use crate::engine::model::Time;
 use crate::engine::model::delivery::INJECTED_FAILURE;
@@ -134,7 +135,7 @@ impl<'a> Worker<'a> {
         self.record(clock::now(), None, Event::WorkerReady { worker: worker.clone() })?;
         let mut heartbeats = tokio::time::interval(self.settings.heartbeat.duration());
         heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let (mut drained, mut gives_up) = (consumer.drained(), Time::NEVER);
+        let (mut drained, mut gives_up, mut takes_more) = (consumer.drained(), Time::NEVER, true);
         loop {
             let load = self.load();
             tokio::select! {
@@ -163,6 +164,13 @@ impl<'a> Worker<'a> {
                 result = &mut drained, if self.draining && load == 0 => return result,
             }
             self.start_held_jobs()?;
+            if self.settings.once && self.attempts_made > 0 && !self.draining {
+                if std::mem::take(&mut takes_more) {
+                    consumer.stop_taking().await?;
+                    self.beat(true).await?;
+                }
+                self.draining = self.load() == 0;
+            }
             if self.load() != load {
                 self.beat(false).await?;
             }

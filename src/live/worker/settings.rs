@@ -20,6 +20,9 @@ pub struct Settings {
     pub run: Option<String>,
     pub source: WorkSource,
     pub slots: u32,
+    /// Whether it ends after one job.
+    #[serde(default)]
+    pub once: bool,
     pub command: Option<String>,
     pub heartbeat: Span,
     /// The real time at which the worker ends itself.

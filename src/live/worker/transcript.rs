@@ -6,7 +6,7 @@ use anyhow::Result;
 use regex_lite::Regex;
 
 use super::settings::{Hosted, Identity, Settings};
-use crate::engine::model::event::Event;
+use crate::engine::model::event::{Event, Outcome};
 use crate::engine::model::patterns::JobNews;
 use crate::engine::model::{JobId, Span, Time, WorkerId};
 use crate::evidence::Witness;
@@ -26,7 +26,8 @@ type Sighting = (Time, (Option<u32>, JobId), JobNews);
 pub struct Transcript {
     hosted: Hosted,
     worker: WorkerId,
-    log: EventLog,
+    /// Absent while it recalls.
+    log: Option<EventLog>,
     witness: Witness,
     colours: Regex,
     line: Vec<u8>,
@@ -44,20 +45,42 @@ impl Transcript {
     pub fn open(settings: &Settings, identity: &Identity, dir: &Path) -> Result<Option<Self>> {
         let Some(hosted) = settings.hosted.clone() else { return Ok(None) };
         std::fs::create_dir_all(dir.join("events"))?;
-        Ok(Some(Self {
-            witness: Witness::new(settings.run.clone().unwrap_or_default(), hosted.takes_numbers, true),
+        let log = EventLog::new(&dir.join("events"), format!("{}{TRANSCRIPT_SUFFIX}", identity.worker));
+        Self::new(hosted, settings.run.clone().unwrap_or_default(), identity.worker.clone(), log, identity.boot)
+            .map(Some)
+    }
+
+    pub fn new(hosted: Hosted, run: String, worker: WorkerId, log: EventLog, boot: Span) -> Result<Self> {
+        Ok(Self {
+            witness: Witness::new(run, hosted.takes_numbers, true),
             hosted,
-            worker: identity.worker.clone(),
-            log: EventLog::new(&dir.join("events"), format!("{}{TRANSCRIPT_SUFFIX}", identity.worker)),
+            worker,
+            log: Some(log),
             colours: Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]")?,
             line: Vec::new(),
             latest_output: Vec::new(),
-            unready_since: Some(clock::now() + identity.boot),
+            unready_since: Some(clock::now() + boot),
             is_ready: false,
             is_returning: false,
             failure: None,
             first_error: None,
-        }))
+        })
+    }
+
+    /// Takes note of a line that an earlier reader has logged.
+    pub fn recall(&mut self, line: &[u8], at: Time) {
+        let log = self.log.take();
+        self.read(&[line, b"\n"].concat(), at);
+        self.failure.take().into_iter().for_each(|failure| self.record(failure));
+        self.log = log;
+    }
+
+    /// The worker's process has died, and another will take its place.
+    pub fn break_off(&mut self, now: Time, exit_code: Option<i32>) {
+        self.failure.take().into_iter().for_each(|failure| self.record(failure));
+        for (at, replay, event) in self.witness.give_up(now, &self.worker, Outcome::Killed, exit_code) {
+            self.append(at, replay, event);
+        }
     }
 
     pub fn read(&mut self, bytes: &[u8], now: Time) {
@@ -109,10 +132,11 @@ impl Transcript {
     }
 
     fn append(&mut self, at: Time, replay: Option<u32>, event: Event) {
-        self.first_error = self.first_error.take().or(self.log.append(at, replay, event).err());
+        self.first_error =
+            self.first_error.take().or(self.log.as_ref().and_then(|log| log.append(at, replay, event).err()));
     }
 
-    fn become_ready(&mut self, now: Time) {
+    pub fn become_ready(&mut self, now: Time) {
         self.unready_since = None;
         if !std::mem::replace(&mut self.is_ready, true) {
             self.append(now, None, Event::WorkerReady { worker: self.worker.clone() });

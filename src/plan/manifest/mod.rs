@@ -1,6 +1,7 @@
 //! Kubernetes manifests, as users keep them or get them from `kubectl get -o yaml`.
 
 mod changes;
+mod contents;
 mod hpa;
 mod keda;
 mod model;

@@ -5,9 +5,11 @@ use std::path::Path;
 use anyhow::Result;
 use serde_yaml::{Mapping, Value};
 
-use super::{Changes, Manifest, Patch, read_text};
+use super::{Changes, Manifest, Patch, contents, read_text};
 use crate::engine::control::policy::PolicyPlan;
 use crate::plan::Plan;
+use crate::plan::pool::PoolPlan;
+use crate::plan::pool::kubernetes::Scaler;
 use crate::plan::yaml::{Document, value_at};
 
 const POLICY: &str = "controller.policy";
@@ -86,12 +88,26 @@ pub fn patches(document: &Document) -> Result<Vec<Patch>> {
 impl Plan {
     /// `document` is the plan's own, after `embed`.
     pub(in crate::plan) fn read_manifests(&mut self, document: &Document) -> Result<()> {
-        let of_pool = manifest(document, POOL)?.map(|[_, changed]| changed);
-        if let PolicyPlan::Kubernetes(policy) = &mut self.controller.policy {
-            let Some([_, manifest]) = manifest(document, POLICY)? else {
+        let (of_pool, of_policy) = (manifest(document, POOL)?.map(|[_, changed]| changed), manifest(document, POLICY)?);
+        let scaler = match (&mut self.controller.policy, &of_policy) {
+            (PolicyPlan::Kubernetes(policy), Some([_, manifest])) => {
+                manifest.describe_to(policy, of_pool.as_ref().and_then(Manifest::workload), document)?;
+                Scaler::Described
+            }
+            (PolicyPlan::Kubernetes(_), None) => {
                 return Err(document.error(POLICY, "the kubernetes policy needs `manifest: FILE`"));
-            };
-            manifest.describe_to(policy, of_pool.as_ref().and_then(Manifest::workload), document)?;
+            }
+            (PolicyPlan::External(_), _) => Scaler::Unknown,
+            _ => Scaler::Controller,
+        };
+        let variables = self.pods_variables();
+        if let PoolPlan::Kubernetes(pool) = &mut self.pool {
+            let manifests = [of_pool.as_ref(), of_policy.as_ref().map(|[_, changed]| changed)];
+            pool.contents = contents::read(pool, scaler, manifests, self.worker.grace)?;
+            pool.contents.variables = variables;
+            pool.contents.is_changed =
+                of_policy.is_some_and(|[original, changed]| !changed.patches(&original).is_empty());
+            pool.contents.restores_size = scaler == Scaler::Controller || !self.queue.capabilities().is_shared;
         }
         Ok(())
     }

@@ -4,13 +4,19 @@ use crate::engine::workload::fault::Effect;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Capabilities {
-    /// Whether the workers are the run's: they follow its plan, and teardown ends them and counts what is left.
+    /// Whether the workers are the run's: none is older than it, and teardown ends them.
     pub owns_workers: bool,
+    /// Whether it knows its workers, and what they print, without their heartbeats. Teardown then counts what is left.
+    pub sees_workers: bool,
+    /// Whether they follow the plan, and have the names that it gives them.
+    pub instructs_workers: bool,
     /// Whether it has a `Launcher`, without which none of our policies can scale it.
     pub launches: bool,
     pub kill: Result<(), Lack>,
     /// Draining, pausing and waking.
     pub signal: Result<(), Lack>,
+    /// What pausing takes beyond that.
+    pub pause: Result<(), Lack>,
     pub is_on_this_machine: bool,
     /// Whether the workers' machines can be logged in to, to read their clocks and logs.
     pub can_log_in: bool,
@@ -40,8 +46,11 @@ impl Capabilities {
     pub fn carry_out(&self, effect: Effect, outage: Result<(), Lack>) -> Result<(), Lack> {
         match effect {
             Effect::EndWorkers(_) => self.kill,
-            Effect::WarnWorkers | Effect::FreezeWorkers | Effect::ThawWorkers => self.signal,
-            Effect::WithholdMachines => self.launches.then_some(()).ok_or(Lack::OWNERSHIP),
+            Effect::WarnWorkers => self.signal,
+            Effect::FreezeWorkers | Effect::ThawWorkers => self.signal.and(self.pause),
+            Effect::WithholdMachines => {
+                self.launches.then_some(()).ok_or(Lack::Pool("a pool that epumgmt owns and scales"))
+            }
             Effect::StopController | Effect::StartController => outage,
         }
     }

@@ -99,9 +99,12 @@ impl PoolKind for Ec2Plan {
         let can_log_in = self.start_by == StartBy::Ssh;
         Capabilities {
             owns_workers: true,
+            sees_workers: true,
+            instructs_workers: true,
             launches: true,
             kill: Ok(()),
             signal: can_log_in.then_some(()).ok_or(Lack::Pool("SSH, and pool.start_by is user-data")),
+            pause: Ok(()),
             is_on_this_machine: false,
             can_log_in,
             shares_machines: false,

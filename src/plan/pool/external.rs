@@ -17,9 +17,12 @@ impl PoolKind for ExternalPlan {
     fn capabilities(&self) -> Capabilities {
         Capabilities {
             owns_workers: false,
+            sees_workers: false,
+            instructs_workers: false,
             launches: false,
             kill: self.kill.as_ref().map(drop).ok_or(Lack::Commands("a `pool.kill` command")),
             signal: Err(Lack::OWNERSHIP),
+            pause: Ok(()),
             is_on_this_machine: false,
             can_log_in: false,
             shares_machines: false,

@@ -36,9 +36,12 @@ impl PoolKind for HostsPlan {
     fn capabilities(&self) -> Capabilities {
         Capabilities {
             owns_workers: true,
+            sees_workers: true,
+            instructs_workers: true,
             launches: true,
             kill: Ok(()),
             signal: Ok(()),
+            pause: Ok(()),
             is_on_this_machine: false,
             can_log_in: true,
             shares_machines: self.seats().iter().any(|&(_, seats)| seats > 1),

@@ -1,6 +1,6 @@
 //! What the plan of every type of pool has.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::capabilities::Capabilities;
 use crate::engine::model::Span;
@@ -14,6 +14,11 @@ pub trait PoolKind {
 
     /// Where its workers would run, in words for a dry run.
     fn machines(&self) -> String;
+
+    /// What it would make or change beside its workers, for a dry run.
+    fn touches(&self) -> Vec<Touch> {
+        Vec::new()
+    }
 
     /// How many workers its machines have room for, if that is known.
     fn room(&self) -> Option<u32> {
@@ -33,6 +38,13 @@ pub trait PoolKind {
     fn live_flaw(&self, _section: &str) -> Option<Flaw> {
         None
     }
+}
+
+#[derive(Serialize)]
+pub struct Touch {
+    pub kind: String,
+    pub name: String,
+    pub action: &'static str,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]

@@ -12,9 +12,12 @@ impl PoolKind for LocalPlan {
     fn capabilities(&self) -> Capabilities {
         Capabilities {
             owns_workers: true,
+            sees_workers: true,
+            instructs_workers: true,
             launches: true,
             kill: Ok(()),
             signal: Ok(()),
+            pause: Ok(()),
             is_on_this_machine: true,
             can_log_in: true,
             shares_machines: true,

@@ -5,6 +5,7 @@ pub mod ec2;
 pub mod external;
 pub mod hosts;
 mod kind;
+pub mod kubernetes;
 pub mod local;
 
 use serde::Deserialize;
@@ -13,7 +14,8 @@ pub use self::capabilities::{Capabilities, Lack};
 use self::ec2::Ec2Plan;
 use self::external::ExternalPlan;
 use self::hosts::HostsPlan;
-pub use self::kind::{Market, PoolKind, Shared};
+pub use self::kind::{Market, PoolKind, Shared, Touch};
+use self::kubernetes::KubernetesPlan;
 use self::local::LocalPlan;
 use super::Flaw;
 use crate::engine::model::Span;
@@ -31,6 +33,7 @@ pub enum PoolPlan {
     Local(LocalPlan),
     Hosts(Box<HostsPlan>),
     Ec2(Box<Ec2Plan>),
+    Kubernetes(Box<KubernetesPlan>),
     External(ExternalPlan),
 }
 
@@ -50,6 +53,7 @@ impl PoolPlan {
             Self::Local(pool) => (pool, pool.shared()),
             Self::Hosts(pool) => (&**pool, pool.shared()),
             Self::Ec2(pool) => (&**pool, pool.shared()),
+            Self::Kubernetes(pool) => (&**pool, pool.shared()),
             Self::External(pool) => (pool, pool.shared()),
         }
     }

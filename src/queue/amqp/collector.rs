@@ -33,8 +33,12 @@ pub struct Collector {
 }
 
 impl Collector {
-    pub fn new(run: &Tenant) -> Self {
-        Self { broker: run.settings.endpoint.clone(), subscription: None, relay: Relay::new(run.recorder.clone()) }
+    pub fn new(run: &Tenant, goes_by_name: bool) -> Self {
+        Self {
+            broker: run.settings.endpoint.clone(),
+            subscription: None,
+            relay: Relay::new(run.recorder.clone(), goes_by_name),
+        }
     }
 
     pub fn is_subscribed(&self) -> bool {

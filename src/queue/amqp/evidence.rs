@@ -29,7 +29,7 @@ impl AmqpEvidence {
         Self {
             silence: listening.silence,
             listener: Listener::new(run.publisher.link.clone(), Heartbeats::new(listening), run.recorder.clone()),
-            collector: Mutex::new(Collector::new(&run)),
+            collector: Mutex::new(Collector::new(&run, listening.goes_by_name)),
             alarm_is_noted: Cell::new(false),
             run,
         }

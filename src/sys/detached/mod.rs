@@ -17,7 +17,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use rustix::io::Errno;
-use rustix::process::{Pid, Signal, getpid, kill_process, kill_process_group, setpgid, setsid};
+use rustix::process::{
+    Pid, Signal, getpid, getppid, kill_process, kill_process_group, set_parent_process_death_signal, setpgid, setsid,
+};
 use tokio::process::Command;
 
 use self::tree::Process;
@@ -174,4 +176,16 @@ pub fn same_program() -> std::process::Command {
     let mut command = std::process::Command::new("/proc/self/exe");
     command.arg0(std::env::args_os().next().unwrap_or_default());
     command
+}
+
+/// The process gets `signal` when the thread that starts it ends.
+#[allow(unsafe_code, reason = "the standard library cannot ask for a signal at the parent's death")]
+pub fn end_with_parent(command: &mut std::process::Command, signal: Signal) {
+    let parent = getpid();
+    let prepare = move || {
+        set_parent_process_death_signal(Some(signal))?;
+        if getppid() == Some(parent) { Ok(()) } else { Err(io::ErrorKind::BrokenPipe.into()) }
+    };
+    // SAFETY: the closure makes only system calls, and neither allocates nor takes a lock.
+    unsafe { command.pre_exec(prepare) };
 }

@@ -157,3 +157,58 @@ fn a_cooldown_outlives_the_controller() {
     };
     assert_eq!([ends_at(""), ends_at("KILL_CONTROLLER 210 1\n")], ["330", "330"]);
 }
+
+fn outcomes(sandbox: &Sandbox, flags: &str) -> Vec<String> {
+    simulate(sandbox, &format!("-n run {flags}"));
+    let attempts = sandbox.ok("export -n run --table attempts").csv();
+    sandbox.ok("remove -n run");
+    attempts.iter().map(|attempt| format!("{} at {}", attempt["outcome"], attempt["end_s"])).collect()
+}
+
+#[test]
+fn a_pod_has_its_grace_period_unless_the_plan_says_otherwise() {
+    // KEDA takes the busy pod away at second 60.
+    let sandbox = scenario(
+        &format!("{DEPLOYMENT}---\n{}", scaled_object("cooldownPeriod: 30", RABBITMQ)),
+        "",
+        "SUBMIT 1 1 100 0",
+    );
+    let (short, longer) = (
+        "--set 'controller.policy={type: keda, cooldown: 30}'",
+        "Deployment.spec.template.spec.terminationGracePeriodSeconds",
+    );
+    let cases = [
+        (String::new(), "killed at 90"),
+        (format!("--set controller.policy.manifest.{longer}=50"), "killed at 110"),
+        ("--set worker.grace=100".to_owned(), "completed at 130"),
+        (short.to_owned(), "killed at 90"),
+        (format!("{short} --set controller.scale_in=drain"), "completed at 130"),
+        (format!("{short} --set controller.scale_in=kill"), "killed at 60"),
+    ];
+    for (flags, first) in cases {
+        assert_eq!(outcomes(&sandbox, &flags)[0], first, "{flags}");
+    }
+}
+
+#[test]
+fn keda_does_not_see_a_job_that_was_acknowledged_at_its_start() {
+    let trigger = "{type: rabbitmq, metadata: {protocol: http, queueLength: '1'}}";
+    let sandbox = scenario(&scaled_object("cooldownPeriod: 30", trigger), "", "SUBMIT 1 1 100 0");
+    assert_eq!(outcomes(&sandbox, "--set worker.ack=late"), ["completed at 130"]);
+    assert_eq!(outcomes(&sandbox, "--set worker.ack=early"), ["killed at 90"]);
+}
+
+#[test]
+fn each_pod_of_a_scaled_job_takes_one_job_simulated_and_live() {
+    let manifest = format!(
+        "apiVersion: keda.sh/v1alpha1\nkind: ScaledJob\nmetadata: {{name: worker}}\n\
+         spec: {{jobTargetRef: {{template: {{}}}}, pollingInterval: 10, maxReplicaCount: 2, triggers: [{}]}}",
+        RABBITMQ.replace("'5'", "'1'")
+    );
+    let sandbox = scenario(&manifest, "", "SUBMIT 1 6 5 0");
+    assert_eq!(outcomes(&sandbox, ""), [15, 15, 25, 25, 35, 35].map(|end| format!("completed at {end}")));
+    sandbox.ok("run -n live -p plan.yaml -f workload.def --speed 20");
+    let attempts = sandbox.ok("export -n live --table attempts").csv();
+    let workers = std::collections::BTreeSet::from_iter(attempts.iter().map(|attempt| &attempt["node"]));
+    assert_eq!((attempts.len(), workers.len()), (6, 6));
+}

@@ -1,8 +1,11 @@
 //! Manifests, the model of their autoscalers, and pools on a real control plane.
 
+pub mod cluster;
 mod manifests;
+mod pool;
 mod recordings;
 mod try_scaler;
+mod users_workers;
 
 const DEPLOYMENT: &str = "apiVersion: apps/v1
 kind: Deployment

@@ -40,7 +40,7 @@ fn outcomes(sandbox: &Sandbox) -> Vec<String> {
 }
 
 #[track_caller]
-fn check<'a>(summary: &'a Value, name: &str) -> &'a Value {
+pub fn check<'a>(summary: &'a Value, name: &str) -> &'a Value {
     summary["checks"]
         .as_array()
         .unwrap()

@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use serde_json::{Value, json};
 
 use super::bench::{Bench, workers};
+use crate::kubernetes::cluster::Cluster;
 use crate::live::external::OutsideScaler;
 use crate::sandbox::{BINARY, Sandbox, provided, shipped, wait_for, wait_until};
 
@@ -129,6 +130,14 @@ fn external(clause: Clause) {
     sandbox.run("killrun -n t");
 }
 
+fn kubernetes(clause: Clause) {
+    let cluster = Cluster::start();
+    cluster.write_manifest("worker.yaml", &[cluster.our_deployment(&[])]);
+    let mut plan = cluster.plan(json!({"manifest": "worker.yaml"}), json!({"n": 2}));
+    plan["controller"]["restart_after"] = 1.into();
+    clause(&Subject { sandbox: &cluster.sandbox, plan, owns_workers: true, refuses: &[], census: &|_| cluster.pods() });
+}
+
 #[cfg(feature = "ec2")]
 fn ec2(clause: Clause) {
     let cloud = super::cloud::Cloud::start();
@@ -161,6 +170,10 @@ contract!(
 contract!(
     #[ignore = "needs RabbitMQ; run scripts/test"]
     external
+);
+contract!(
+    #[ignore = "needs Kubernetes and RabbitMQ; run scripts/test"]
+    kubernetes
 );
 #[cfg(feature = "ec2")]
 contract!(

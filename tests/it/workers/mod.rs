@@ -8,4 +8,4 @@ mod retries;
 mod safety;
 mod simulated;
 
-pub use self::app::{App, Redis};
+pub use self::app::{App, Redis, python_programs};

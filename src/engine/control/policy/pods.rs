@@ -61,10 +61,12 @@ impl Model {
     }
 
     fn measure(situation: &Situation<'_>, metric: &MetricSpec, counts: Counts) -> f64 {
+        // KEDA's triggers ask the broker.
+        let unseen = metric.activation.map_or(0, |_| situation.acknowledged.min(situation.running)) as f64;
         match (counts, metric.target) {
             (Counts::Waiting, _) => situation.total(Metric::Waiting),
-            (Counts::Jobs, _) => situation.total(Metric::Jobs),
-            (Counts::Unacknowledged, _) => situation.total(Metric::Jobs) - situation.total(Metric::Waiting),
+            (Counts::Jobs, _) => situation.total(Metric::Jobs) - unseen,
+            (Counts::Unacknowledged, _) => situation.total(Metric::Jobs) - situation.total(Metric::Waiting) - unseen,
             (Counts::Nothing, _) => 0.0,
             (Counts::Utilization, Target::Value(_)) => {
                 situation.total(Metric::Utilization) / f64::from(pods(situation).ready.max(1))

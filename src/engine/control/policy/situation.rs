@@ -26,6 +26,8 @@ pub struct Situation<'a> {
     pub interval: Span,
     pub waiting: u64,
     pub running: u64,
+    /// Those of the running jobs that the queue no longer knows of.
+    pub acknowledged: u64,
     pub slots: u32,
     /// Oldest first.
     pub workers: &'a [Worker<'a>],

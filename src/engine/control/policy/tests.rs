@@ -39,6 +39,7 @@ impl Ticking {
         };
         let workers: Vec<Worker<'_>> = ids.iter().zip(pool).map(worker).collect();
         let situation = Situation {
+            acknowledged: 0,
             now: at(second),
             started: at(0),
             previous: (second > 0).then(|| at(second - 1)),
