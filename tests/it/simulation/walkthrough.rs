@@ -7,7 +7,7 @@ use crate::sandbox::{Sandbox, shipped};
 #[test]
 fn the_page_shows_real_output() {
     let sandbox = Sandbox::new();
-    for file in ["plans/keda.yaml", "workloads/long-jobs.def"] {
+    for file in ["plans/kubernetes.yaml", "plans/kubernetes/worker.yaml", "workloads/long-jobs.def"] {
         sandbox.write(file, fs::read(shipped(file)).unwrap());
     }
     let page = fs::read_to_string(shipped("docs/walkthrough.md")).unwrap().replace("\\\n", "");
