@@ -3,7 +3,8 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Manifest, Object, SCALED_JOB};
+use super::{HPA, Manifest, Object, SCALED_JOB};
+use crate::engine::control::kubernetes::autoscaler::Autoscaler;
 use crate::engine::model::Span;
 use crate::plan::first_flaw;
 use crate::plan::pool::kubernetes::{Contents, INITS, KubernetesPlan, Scaler, template_of, workers_container};
@@ -57,6 +58,12 @@ pub(super) fn read(
         contents.objects.push(object);
     }
     contents.objects.extend(autoscaler.filter(|object| !is(object, workload)).map(as_json).transpose()?);
+    contents.most = match (autoscaler, workload) {
+        (Some(hpa), _) if hpa.kind() == HPA => hpa.read("spec.maxReplicas")?,
+        (Some(keda), _) => keda.read::<Option<u32>>("spec.maxReplicaCount")?.or(Some(Autoscaler::DEFAULT_MAX)),
+        (None, Some(workload)) if scaler != Scaler::Controller => Some(workload.replicas()?),
+        (None, _) => None,
+    };
     let makes_jobs = |object: Option<&Object>| object.is_some_and(|object| object.kind() == SCALED_JOB);
     contents.flaw = first_flaw([
         (

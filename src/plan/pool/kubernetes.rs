@@ -53,6 +53,8 @@ pub struct Contents {
     pub variables: Vec<(&'static str, &'static str)>,
     /// As the pods' template has it.
     pub grace: Option<Span>,
+    /// The most pods that the manifests let the cluster make.
+    pub most: Option<u32>,
     /// Whether the template shows that the worker is its container's first process.
     pub is_worker_first: bool,
     /// Whether the plan changes the policy's manifest.
@@ -99,6 +101,10 @@ impl PoolKind for KubernetesPlan {
         printable(&format!("pods in namespace `{}` of context `{}`", self.namespace, self.context))
     }
 
+    fn room(&self) -> Option<u32> {
+        self.contents.most
+    }
+
     fn touches(&self) -> Vec<Touch> {
         let Contents { scaler, objects, left_out, name, restores_size, .. } = &self.contents;
         let touch = |object: &Value, action| {
@@ -134,6 +140,11 @@ impl PoolKind for KubernetesPlan {
             (!is_dns_name(&self.namespace), "pool.namespace", spelling),
             (!is_named(&self.deployment), "pool.deployment", spelling),
             (!is_named(&self.container), "pool.container", spelling),
+            (
+                self.contents.most > Some(self.shared().max_nodes),
+                "pool",
+                "the manifest allows more pods than `max_nodes`, which the cluster would not keep to; raise that",
+            ),
             (
                 self.attaches() && self.deployment.is_none(),
                 "pool",

@@ -212,6 +212,7 @@ fn a_plan_that_could_not_work_is_refused_before_kubectl_is_run() {
         (whole, "", "--set job.command=true", "job.command"),
         (whole, "", "--set queue.type=redis", "only an amqp queue"),
         (whole, "", "--set 'controller={scale_in: kill, policy: {type: external}}'", "controller.scale_in"),
+        (whole, "", "--set 'controller.policy={type: external}' --set pool.max_nodes=19", "more pods than `max_nodes`"),
         (whole, "PAUSE 1 1 1", "", "shareProcessNamespace"),
         (whole, "KILL_CONTROLLER 1 1", "--set 'controller.policy={type: external}'", "`controller.kill`"),
         (whole, "NO_CAPACITY 1 1", "--set 'controller.policy={type: external}'", "NO_CAPACITY"),
