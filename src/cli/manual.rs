@@ -30,7 +30,7 @@ const GROUPS: [(&str, &[&str]); 7] = [
         "Ask what if",
         &["simulate", "sweep", "try-scaler", "schedule", "request-sequence", "experiment", "pools", "offers-bench"],
     ),
-    ("Watch a Slurm cluster", &["monitor", "whitespace"]),
+    ("Watch a Slurm cluster", &["monitor", "whitespace", "gather"]),
     ("Set up your shell", &["completions", "man-pages"]),
 ];
 

@@ -1,4 +1,5 @@
 //! Reads other tools' traces, curves and logs.
 
 pub mod logs;
+pub mod slurm;
 pub mod trace;

@@ -15,6 +15,7 @@ pub mod sharing;
 pub mod summary;
 pub mod sweep;
 pub mod table;
+pub mod twin;
 
 /// A page's markup. Its template has escaped users' text, but HTML has no escape for a control character.
 pub fn html(page: &impl askama::Template) -> anyhow::Result<String> {

@@ -2,7 +2,7 @@
 
 use super::heading::heading;
 use super::table::Table;
-use super::{elasticity, schedule, sharing};
+use super::{elasticity, schedule, sharing, twin};
 use crate::engine::analysis::Summary;
 use crate::engine::analysis::unit::Unit;
 use crate::engine::analysis::verdict::{Check, Verdict};
@@ -62,7 +62,7 @@ fn overview(summary: &Summary) -> Table {
         );
     }
     if let Some(cost) = summary.cost {
-        row("Cost", format!("{}, in the currency of the plan's price", money(cost)));
+        row("Cost", format!("{}, in the currency of the price", money(cost)));
     }
     if lag_ms.max.is_some_and(|max| max > 0.0) {
         let lags = [("p50 ", lag_ms.p50), ("p99 ", lag_ms.p99), ("max ", lag_ms.max)];
@@ -93,11 +93,13 @@ fn findings(summary: &Summary) -> Table {
 /// Every figure of the summary, without its checks.
 pub fn tables(summary: &Summary) -> Vec<Table> {
     let sections = [
+        summary.twin.as_deref().map(twin::trust),
         Some(vec![overview(summary)]),
         failures(summary),
         summary.elasticity.as_ref().map(elasticity::tables),
         summary.batch.as_ref().map(schedule::tables),
         summary.sharing.as_ref().map(sharing::tables),
+        summary.twin.as_deref().map(twin::findings),
     ];
     sections.into_iter().flatten().flatten().collect()
 }

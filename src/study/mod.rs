@@ -9,3 +9,4 @@ pub mod scaler_replay;
 pub mod schedule;
 pub mod sweep;
 pub mod trial;
+pub mod twin;

@@ -3,6 +3,7 @@
 mod cluster;
 mod contents;
 mod flags;
+mod gather;
 mod marks;
 mod monitor;
 mod whitespace;
@@ -14,6 +15,7 @@ use clap::Subcommand;
 pub enum Command {
     Monitor(monitor::Arguments),
     Whitespace(whitespace::Arguments),
+    Gather(gather::Arguments),
 }
 
 impl Command {
@@ -21,6 +23,7 @@ impl Command {
         match self {
             Self::Monitor(arguments) => arguments.run(),
             Self::Whitespace(arguments) => arguments.run(),
+            Self::Gather(arguments) => arguments.run(),
         }
     }
 }

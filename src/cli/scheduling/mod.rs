@@ -1,8 +1,10 @@
 //! Commands that replay job traces on a fixed cluster.
 
 mod experiment;
+mod progress;
 mod request_sequence;
 mod schedule;
+mod twin;
 
 use anyhow::Result;
 use clap::Subcommand;

@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::builder::TypedValueParser;
+use clap::builder::{PossibleValue, TypedValueParser};
 use clap::{ArgGroup, Args, value_parser};
 
+use super::twin::TwinFlags;
 use crate::cli::inputs::{Dating, StoredRun};
 use crate::cli::results::print_summary;
 use crate::cli::{names, output};
+use crate::engine::analysis::Summary;
 use crate::engine::model::RunName;
 use crate::engine::model::cluster::Unit;
 use crate::engine::model::distribution::Distribution;
@@ -21,6 +23,8 @@ use crate::engine::workload::generator::load_factor::LoadFactor;
 use crate::import::trace::{self, Format, Options};
 use crate::store::Home;
 use crate::study::schedule::{Choice, Limits, Question, Replay, Requests};
+use crate::study::twin::{Jobs, TimeLimits};
+use crate::sys::exit::Exit;
 use crate::sys::textfile;
 
 const EXAMPLES: &str = "\
@@ -29,6 +33,7 @@ Examples:
   epumgmt schedule -n easy -f workloads/small-cluster.swf --scheduler easy
   epumgmt compare fcfs easy
   epumgmt schedule -f sacct.txt --cpus 2048 --scheduler easy --requests exact
+  epumgmt schedule -f sacct.txt --scheduler slurm --slurm-conf slurm.conf --associations dump.txt --seeds 8
   epumgmt schedule --from-run march --nodes 64 --scheduler easy --load-factor 1.5
   epumgmt schedule -f workloads/flood.csv --cluster plans/clusters/flood.yaml --scheduler drf";
 
@@ -49,7 +54,7 @@ pub struct Arguments {
     load_factor: Option<LoadFactor>,
     /// How the queue is served
     #[arg(long, value_name = "NAME", ignore_case = true, value_parser = schedulers())]
-    scheduler: Choice,
+    scheduler: Family,
     /// The machine's size [default: the one in an SWF header, or of a scheduled run]
     #[arg(long, value_name = "P", value_parser = value_parser!(u32).range(1..))]
     nodes: Option<u32>,
@@ -77,6 +82,14 @@ pub struct Arguments {
     reading: Reading,
     #[command(flatten, next_help_heading = "Sharing between users")]
     cluster: ClusterFlags,
+    #[command(flatten)]
+    twin: TwinFlags,
+}
+
+#[derive(Clone, Copy)]
+enum Family {
+    Plain(Choice),
+    Slurm,
 }
 
 #[derive(Args)]
@@ -95,7 +108,7 @@ struct LimitFlags {
     /// What masi adds to the true walltime [default: uniform:1h:2h]
     #[arg(long, value_name = "D")]
     margin: Option<Distribution>,
-    /// For masi's margins [default: 0]
+    /// For masi's margins, and the timers of slurm [default: 0]
     #[arg(long, value_name = "S")]
     seed: Option<u64>,
 }
@@ -123,9 +136,11 @@ struct ClusterFlags {
     hold: Option<Hold>,
 }
 
-fn schedulers() -> impl TypedValueParser<Value = Choice> {
+fn schedulers() -> impl TypedValueParser<Value = Family> {
     let backfill = names::variants().map(|(name, scheduler)| (name, Choice::Backfill(scheduler)));
-    names::one_of(backfill.chain(names::variants().map(|(name, sharer)| (name, Choice::Sharing(sharer)))))
+    let plain = backfill.chain(names::variants().map(|(name, sharer)| (name, Choice::Sharing(sharer))));
+    let slurm = PossibleValue::new("slurm").help("A twin of the Slurm cluster that --slurm-conf describes");
+    names::one_of(plain.map(|(name, choice)| (name, Family::Plain(choice))).chain([(slurm, Family::Slurm)]))
 }
 
 fn requests(text: &str) -> Result<Requests, String> {
@@ -145,14 +160,20 @@ impl Arguments {
         if let Some(name) = &self.name {
             Home::locate()?.refuse_taken(name)?;
         }
-        let question = self.question();
+        let Family::Plain(scheduler) = self.scheduler else { return self.run_twin() };
+        let question = self.question(scheduler);
+        self.twin.given().for_each(|flag| output::note(format_args!("notice: {flag} is ignored; it is for slurm")));
         for (flag, users) in self.unused_flags(&question) {
             output::note(format_args!("notice: {flag} is ignored; it is for {users}"));
         }
         let replay = Replay::prepare(&question, |options| self.read(options))?;
         let warnings = replay.warnings().to_vec();
         let summary = replay.run(self.name.as_ref())?;
-        print_summary(&summary, self.json)?;
+        self.print(&summary, &warnings)
+    }
+
+    fn print(&self, summary: &Summary, warnings: &[String]) -> Result<()> {
+        print_summary(summary, self.json)?;
         for note in summary.notes.iter().filter(|note| self.json && !warnings.contains(note)) {
             output::note(format_args!("notice: {}", printable(note)));
         }
@@ -160,7 +181,42 @@ impl Arguments {
         Ok(())
     }
 
-    fn question(&self) -> Question {
+    fn run_twin(&self) -> Result<()> {
+        let Self { limits, cluster, .. } = self;
+        let Some(path) = self.trace.clone() else {
+            return Err(Exit::Usage.because("a stored run lacks what Slurm schedules by; give sacct's output with -f"));
+        };
+        let are_exact = limits.requests == Some(Requests::Replaced(Strategy::Exact));
+        let unused = [
+            ("--nodes", self.nodes.is_some()),
+            ("--cpus", self.cpus.is_some()),
+            ("--cluster", cluster.cluster.is_some()),
+            ("--narrow", self.narrow),
+            ("--order", self.order.is_some()),
+            ("--simultaneous", self.simultaneous.is_some()),
+            ("--batch-size", self.batch_size.is_some()),
+            ("--requests, other than exact,", limits.requests.is_some() && !are_exact),
+            ("--resubmit-factor", limits.resubmit_factor.is_some()),
+            ("--distribution", limits.distribution.is_some()),
+            ("--margin", limits.margin.is_some()),
+            ("--format", self.reading.format.is_some_and(|format| format != Format::Sacct)),
+            ("--strategy", cluster.strategy.is_some()),
+            ("--hold", cluster.hold.is_some()),
+        ];
+        for (flag, _) in unused.into_iter().filter(|(_, is_given)| *is_given) {
+            output::note(format_args!("notice: {flag} is ignored; slurm goes by its configuration and --set"));
+        }
+        let jobs = Jobs {
+            path,
+            reading: self.reading.dating.options(),
+            load_factor: self.load_factor,
+            limits: TimeLimits { are_exact, ..TimeLimits::default() },
+        };
+        let outcome = self.twin.run(jobs, limits.seed.unwrap_or(0), self.name.as_ref(), self.json)?;
+        outcome.map_or(Ok(()), |(summary, warnings)| self.print(&summary, &warnings))
+    }
+
+    fn question(&self, scheduler: Choice) -> Question {
         let LimitFlags { ref requests, resubmit_factor, distribution, margin, seed } = self.limits;
         let run = || self.from_run.as_ref().map(StoredRun::to_string).unwrap_or_default();
         let file = self.trace.as_deref();
@@ -180,7 +236,7 @@ impl Arguments {
             size: self.nodes.or(self.cpus),
             unit: if self.cpus.is_some() { Unit::Cpus } else { Unit::Nodes },
             cluster: self.cluster.cluster.clone(),
-            scheduler: self.scheduler,
+            scheduler,
             order: self.order,
             simultaneous: self.simultaneous,
             batch_size: self.batch_size.map(|size| size as usize),
@@ -200,7 +256,7 @@ impl Arguments {
     /// Each with what it is for. They are no error, so that one line of flags can be tried with every scheduler.
     fn unused_flags(&self, question: &Question) -> impl Iterator<Item = (&'static str, &'static str)> {
         let Self { limits, cluster, .. } = self;
-        let backfill = if let Choice::Backfill(scheduler) = self.scheduler { Some(scheduler) } else { None };
+        let backfill = if let Choice::Backfill(scheduler) = question.scheduler { Some(scheduler) } else { None };
         let requests = backfill.and(question.limits.strategy());
         let timed = (backfill.is_some(), "every scheduler but drf and pools");
         let classic = (backfill.is_some_and(Scheduler::is_classic), "fcfs, easy and conservative");
@@ -224,9 +280,9 @@ impl Arguments {
             (
                 "--strategy",
                 cluster.strategy.is_some(),
-                (self.scheduler == Choice::Sharing(Sharer::Guarantees), "pools"),
+                (question.scheduler == Choice::Sharing(Sharer::Guarantees), "pools"),
             ),
-            ("--hold", cluster.hold.is_some(), (self.scheduler == Choice::Sharing(Sharer::Drf), "drf")),
+            ("--hold", cluster.hold.is_some(), (question.scheduler == Choice::Sharing(Sharer::Drf), "drf")),
         ];
         flags
             .into_iter()

@@ -20,9 +20,31 @@ impl Estimate {
     }
 }
 
+/// Welch's test of whether two sets of samples differ by more than their noise. It errs once in twenty over all the
+/// `questions` that are asked together. Absent unless each has two samples.
+pub fn differ(one: &[f64], other: &[f64], questions: usize) -> Option<bool> {
+    if one.len().min(other.len()) < 2 {
+        return None;
+    }
+    let [a, b] = [one, other].map(|samples| samples.variance() / samples.len() as f64);
+    let freedom = (a + b).powi(2) / (a * a / (one.len() - 1) as f64 + b * b / (other.len() - 1) as f64);
+    let bound = |student: StudentsT| student.inverse_cdf(1.0 - 0.025 / questions as f64) * (a + b).sqrt();
+    Some((one.mean() - other.mean()).abs() > StudentsT::new(0.0, 1.0, freedom).map_or(0.0, bound))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_difference_must_exceed_the_noise() {
+        // The standard error is 1, with 8 degrees of freedom, for which Student's bound is 2.306.
+        let shifted = |by: f64| [1.0, 2.0, 3.0, 4.0, 5.0].map(|sample| sample + by);
+        assert_eq!([2.2, 2.4].map(|by| differ(&shifted(0.0), &shifted(by), 1)), [Some(false), Some(true)]);
+        assert_eq!(differ(&shifted(0.0), &shifted(2.4), 10), Some(false));
+        assert_eq!([1.0, 2.0].map(|other| differ(&[1.0; 2], &[other; 2], 1)), [Some(false), Some(true)]);
+        assert_eq!(differ(&[1.0], &shifted(9.0), 1), None);
+    }
 
     #[test]
     fn the_interval_uses_students_t() {

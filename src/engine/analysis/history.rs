@@ -10,6 +10,8 @@ use crate::engine::model::cluster::Cluster;
 use crate::engine::model::delivery::Reasons;
 pub use crate::engine::model::event::JobState;
 use crate::engine::model::event::{EndCause, Ending, JobDetail, Outcome, Process, StepKind, Unproven};
+use crate::engine::model::event::{EndCause, Ending, JobDetail, Outcome, Process, StepKind};
+use crate::engine::model::twin::Twin;
 use crate::engine::model::{JobId, Span, Time, WorkerId};
 use crate::engine::workload::fault::Effect;
 
@@ -38,6 +40,7 @@ pub struct History {
     pub torn_down: bool,
     pub leaked: Option<Vec<String>>,
     pub cluster: Option<Cluster>,
+    pub twin: Option<Box<Twin>>,
     pub users: Vec<Arc<str>>,
     pub details: FxHashMap<JobId, JobDetail>,
     /// Why jobs failed, where more is known than an exit code.

@@ -13,6 +13,7 @@ use super::waits::{Waits, percentiles};
 use super::{elasticity, schedule, series, sharing};
 use crate::engine::model::event::{EndCause, Ending};
 use crate::engine::model::run::{RunInfo, Source};
+use crate::engine::model::twin::Twin;
 use crate::engine::model::{RunName, Span, Speed, Time};
 
 #[derive(Clone, Debug, Serialize)]
@@ -47,6 +48,8 @@ pub struct Summary {
     pub batch: Option<Efficiency>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sharing: Option<Sharing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub twin: Option<Box<Twin>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -123,6 +126,7 @@ impl Summary {
             elasticity: elasticity::measure(info, history),
             batch: schedule::measure(history),
             sharing: sharing::measure(history),
+            twin: history.twin.clone(),
         }
     }
 }

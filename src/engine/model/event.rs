@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cluster::{Amounts, Cluster};
 use super::delivery::Reasons;
+use super::twin::Twin;
 use super::{JobId, Span, Time, WorkerId};
 
 /// Takes events in any order. The other methods are shorthands, which a sink may handle faster than their events.
@@ -58,6 +59,7 @@ pub enum Event {
     ProcessStarted(Box<Process>),
     ClusterDescribed(Box<Cluster>),
     DeliveryDescribed(Box<Reasons>),
+    TwinReported(Box<Twin>),
 
     /// The driver began the workload's `step`, counted in time order, `lag` of real time late.
     StepIssued {
@@ -231,6 +233,7 @@ impl Event {
     /// releases understand each other for as long as they can.
     pub fn format(&self) -> u32 {
         match self {
+            Self::TwinReported(_) => 3,
             Self::InputDamaged(_)
             | Self::JobHeld { .. }
             | Self::JobSuspended { .. }

@@ -15,6 +15,7 @@ pub mod run;
 pub mod sorting;
 mod time;
 pub mod trace;
+pub mod twin;
 pub mod wording;
 
 pub use ids::{JobId, RunName, WorkerId};

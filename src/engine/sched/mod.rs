@@ -4,5 +4,6 @@ pub mod admission;
 pub mod backfill;
 mod event_loop;
 pub mod sharing;
+pub mod slurm;
 
 pub use event_loop::ClockOverflow;

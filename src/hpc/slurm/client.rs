@@ -92,6 +92,11 @@ impl Slurm {
         Self { timeout, ..self }
     }
 
+    /// With the longer time limit that sacct gets.
+    pub fn for_accounting(&self) -> Self {
+        self.clone().with_timeout(self.timeout * SACCT_PATIENCE)
+    }
+
     /// Gives any program or script this client's environment and time limit.
     pub fn prepare(&self, invocation: Invocation) -> Invocation {
         self.env.iter().fold(invocation.without(CLEARED).timeout(self.timeout), |invocation, (name, value)| {

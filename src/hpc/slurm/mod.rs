@@ -1,6 +1,7 @@
 //! Slurm's commands and their output, shared by the batch queue, the importers and the monitor.
 
 mod client;
+pub mod gather;
 pub mod hostlist;
 mod job;
 mod listing;
@@ -9,6 +10,7 @@ pub mod sdiag;
 pub mod sinfo;
 pub mod squeue;
 pub mod submit;
+pub mod submit_line;
 pub mod values;
 
 pub use client::Slurm;

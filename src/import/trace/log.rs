@@ -82,7 +82,10 @@ pub fn explain(system: &str, cleaner: &mut Cleaner) {
         return;
     }
     let notes = &mut cleaner.trace.notes;
-    notes.push(format!("a replay has no partitions or {system} priorities, so set its waits against other replays"));
+    let twin = if system == "Slurm" { "; --scheduler slurm has them" } else { "" };
+    notes.push(format!(
+        "a replay has no partitions or {system} priorities, so set its waits against other replays{twin}"
+    ));
     if cleaner.unsuccessful > 0 {
         let jobs = counted(cleaner.unsuccessful, "job");
         notes.push(format!("a replay counts as completed the {jobs} that {system} ended in another state"));

@@ -36,6 +36,15 @@ pub struct ClusterFile {
 impl ClusterFile {
     pub fn read(path: &Path) -> Result<Self> {
         let text = textfile::read(path, LIMIT_MIB)?;
+        let starts = |line: &str, key: &str| line.trim_start().to_lowercase().starts_with(key);
+        if text.lines().any(|line| ["nodename=", "partitionname=", "clustername="].iter().any(|key| starts(line, key)))
+        {
+            let name = textfile::name(path);
+            return Err(Exit::Input.because(format!(
+                "{name} is Slurm's configuration, and no cluster file; replay it with `schedule --scheduler slurm \
+                 --slurm-conf {name}`"
+            )));
+        }
         Document::parse(&text, &textfile::name(path)).and_then(Self::of).or_exit(Exit::Input)
     }
 

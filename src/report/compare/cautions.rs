@@ -34,7 +34,8 @@ pub fn cautions(entries: &[Entry]) -> Vec<String> {
         }
     }
     let has = |source: Source| entries.iter().any(|entry| entry.info.source == source);
-    if has(Source::Imported) && has(Source::Scheduled) {
+    let is_plain = |entry: &Entry| entry.info.source == Source::Scheduled && entry.summary.twin.is_none();
+    if has(Source::Imported) && entries.iter().any(is_plain) {
         cautions.push(
             "a schedule leaves out the real cluster's priorities, limits, dependencies and outages; judge a change by \
              two schedules, and use the imported run to see how near they come"

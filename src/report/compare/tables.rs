@@ -15,6 +15,7 @@ use crate::engine::model::wording::duration;
 use crate::plan::masking::Masking;
 use crate::plan::settings::Assignment;
 use crate::report::table::Table;
+use crate::report::twin;
 
 /// A trace may have hundreds of users; the table shows those with the most jobs.
 const MOST_USERS: usize = 12;
@@ -47,7 +48,15 @@ const ROWS: [&Metric; 23] = [
 
 pub fn tables(entries: &[Entry], masking: Masking) -> Vec<Table> {
     let tables = [plans(entries, masking), main_figures(entries), users(entries)];
-    tables.into_iter().filter(|table| !table.rows.is_empty()).collect()
+    tables.into_iter().chain(twins(entries)).filter(|table| !table.rows.is_empty()).collect()
+}
+
+/// Each twin of Slurm against the first, over all their seeds.
+fn twins(entries: &[Entry]) -> Vec<Table> {
+    let mut twins =
+        entries.iter().filter_map(|entry| Some((entry.label.as_str(), &entry.summary.twin.as_ref()?.seeds)));
+    let Some(first) = twins.next() else { return Vec::new() };
+    twins.flat_map(|other| twin::difference(first, other)).collect()
 }
 
 /// Rows in which no run has anything but zero are left out.

@@ -106,6 +106,7 @@ impl EventSink for HistoryBuilder {
             Event::ProcessStarted(process) => self.history.processes.push(*process),
             Event::ClusterDescribed(cluster) => self.history.cluster = Some(*cluster),
             Event::DeliveryDescribed(reasons) => self.history.delivery = *reasons,
+            Event::TwinReported(twin) => self.history.twin = Some(twin),
             Event::StepIssued { step, kind, planned, lag } => {
                 self.history.steps.push(Step { index: step, kind, planned, lag, last_lag: lag, missed: false });
             }

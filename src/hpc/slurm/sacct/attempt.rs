@@ -44,6 +44,23 @@ pub struct Attempt {
     pub cpu_used: Option<Span>,
     pub submit_line: String,
     pub steps: Steps,
+    /// Of a table, only after `Reader::keep_requests`.
+    pub asked: Option<Box<Asked>>,
+}
+
+/// What only a scheduler needs of a job's request, in Slurm's words.
+#[derive(Clone, Debug, Default)]
+pub struct Asked {
+    pub qos: String,
+    pub constraints: String,
+    pub reservation: String,
+    pub nodes: Option<u32>,
+    pub cpus: Option<u32>,
+    pub memory: String,
+    /// For each node, as releases before 20.11 give it.
+    pub gres: String,
+    pub tres: String,
+    pub allocated_tres: String,
 }
 
 /// No job has run for this long. Slurm prints such times where a start is missing or a difference is negative.

@@ -44,10 +44,15 @@ pub enum Column {
     TresUsageInTot,
     TresUsageInAve,
     SubmitLine,
+    Qos,
+    Constraints,
+    ReqNodes,
+    ReqGres,
+    Reservation,
 }
 
 /// Where a column has two names, the first that the file has is read.
-const NAMES: [(&str, Column); 41] = [
+const NAMES: [(&str, Column); 46] = [
     ("JobID", Column::JobId),
     ("JobIDRaw", Column::JobIdRaw),
     ("JobName", Column::JobName),
@@ -90,6 +95,11 @@ const NAMES: [(&str, Column); 41] = [
     ("TRESUsageInTot", Column::TresUsageInTot),
     ("TRESUsageInAve", Column::TresUsageInAve),
     ("SubmitLine", Column::SubmitLine),
+    ("QOS", Column::Qos),
+    ("Constraints", Column::Constraints),
+    ("ReqNodes", Column::ReqNodes),
+    ("ReqGRES", Column::ReqGres),
+    ("Reservation", Column::Reservation),
 ];
 
 /// Columns that may hold the delimiter, which sacct does not escape.

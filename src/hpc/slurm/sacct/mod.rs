@@ -13,7 +13,7 @@ mod table;
 mod tests;
 
 pub use allocation::{Allocation, into_jobs};
-pub use attempt::Attempt;
+pub use attempt::{Asked, Attempt};
 pub use header::Column;
 pub use json::is_json;
 pub use reader::Reader;

@@ -110,6 +110,13 @@ impl<R: Read> Reader<R> {
         }
     }
 
+    /// Fills `Attempt::asked`, which costs time.
+    pub fn keep_requests(&mut self) {
+        if let Source::Table(table) = &mut self.source {
+            table.keeps_requests = true;
+        }
+    }
+
     pub fn has(&self, column: Column) -> bool {
         match &self.source {
             Source::Table(table) => table.has(column),

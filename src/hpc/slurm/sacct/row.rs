@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::attempt::{Attempt, Names, Steps};
+use super::attempt::{Asked, Attempt, Names, Steps};
 use super::faults::Fault;
 use super::header::{Column, Header};
 use super::layout::Layout;
@@ -283,6 +283,21 @@ impl<'a> Row<'a> {
             cpu_used,
             submit_line: self.text(Column::SubmitLine).to_owned(),
             steps: if has_usage { self.step("") } else { Steps::default() },
+            asked: None,
+        }
+    }
+
+    pub fn asked(&mut self) -> Asked {
+        Asked {
+            nodes: self.read(Column::ReqNodes, values::count),
+            cpus: self.read(Column::ReqCpus, values::count),
+            qos: self.text(Column::Qos).into(),
+            constraints: self.text(Column::Constraints).into(),
+            reservation: self.text(Column::Reservation).into(),
+            memory: self.text(Column::ReqMem).into(),
+            gres: self.text(Column::ReqGres).into(),
+            tres: self.text(Column::ReqTres).into(),
+            allocated_tres: self.text(Column::AllocTres).into(),
         }
     }
 }

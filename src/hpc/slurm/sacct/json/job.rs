@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::engine::model::{Span, Time};
-use crate::hpc::slurm::sacct::attempt::{Attempt, Names, Steps};
+use crate::hpc::slurm::sacct::attempt::{Asked, Attempt, Names, Steps};
 use crate::hpc::slurm::values::MIB;
 use crate::hpc::slurm::{JobRef, State, values};
 
@@ -67,7 +67,7 @@ parts! {
         job_id: Number, name: String, cluster: String, user: String, account: String, partition: String,
         association: Association, array: Array, het: Het, state: Value, kill_request_user: Value, exit_code: ExitCode,
         time: Option<Times>, allocation_nodes: Number, nodes: String, required: Required, tres: Resources,
-        submit_line: String, steps: Vec<Step>,
+        submit_line: String, steps: Vec<Step>, qos: Value, constraints: Value, reservation: Value,
     }
     Association { user: String }
     Array { job_id: Number, task_id: Number, task: String }
@@ -94,6 +94,14 @@ parts! {
 
 fn amount(list: &[Resource], kind: &str, name: &str) -> Option<u64> {
     list.iter().find(|it| it.kind == kind && it.name == name)?.count.0
+}
+
+/// As a table has it: `cpu=2,mem=4096,gres/gpu=1`.
+fn as_text(list: &[Resource]) -> String {
+    let item = |Resource { kind, name, count }: &Resource| {
+        Some(format!("{kind}{}{name}={}", if name.is_empty() { "" } else { "/" }, count.0?))
+    };
+    list.iter().filter_map(item).collect::<Vec<_>>().join(",")
 }
 
 fn gpus(list: &[Resource]) -> Option<u64> {
@@ -209,7 +217,18 @@ pub fn read(text: &[u8], names: &mut Names) -> Result<Attempt, String> {
     let state = job.state();
     // Up to 23.02, the return code is 0 whatever the job exited with.
     let code = code.filter(|code| *code > 0 || state != Some(State::Failed));
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let asked = Asked {
+        qos: text(&job.qos),
+        constraints: text(&job.constraints),
+        reservation: text(&job.reservation["name"]),
+        cpus: job.required.cpus.positive(),
+        tres: as_text(&job.tres.requested),
+        allocated_tres: as_text(&job.tres.allocated),
+        ..Asked::default()
+    };
     Ok(Attempt {
+        asked: Some(Box::new(asked)),
         id,
         cluster: names.share(&job.cluster),
         user: names.share(if job.user.is_empty() { &job.association.user } else { &job.user }),

@@ -29,6 +29,7 @@ pub struct Table<R> {
     dates: Dates,
     /// Whether dates without a settled order are an error.
     pub needs_dates: bool,
+    pub keeps_requests: bool,
     has_looked_ahead: bool,
     names: Names,
     /// With their line numbers.
@@ -53,6 +54,7 @@ impl<R: Read> Table<R> {
             rows: Rows::new(lines, header),
             dates,
             needs_dates: true,
+            keeps_requests: false,
             has_looked_ahead: false,
             names: Names::default(),
             recent: VecDeque::new(),
@@ -119,6 +121,7 @@ impl<R: Read> Table<R> {
                 order => order.ok(),
             };
             let mut attempt = row.attempt(job, stamps, order, &mut self.names);
+            attempt.asked = self.keeps_requests.then(|| Box::new(row.asked()));
             self.early.retain(|(job, step, _)| {
                 if *job == attempt.id {
                     attempt.steps.add(*step);
