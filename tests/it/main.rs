@@ -18,3 +18,4 @@ mod sharing;
 mod simulation;
 mod stored;
 mod workers;
+mod twin;

@@ -1,0 +1,65 @@
+//! What-ifs, seeds and comparisons.
+
+use super::Twin;
+
+const THREE: [(u64, u64, u64, &str); 3] = [(0, 1000, 20, ""), (1, 1000, 20, ""), (2, 1000, 60, "User=bob")];
+
+#[test]
+fn nodes_can_be_added_resized_and_taken_away() {
+    let twin = Twin::new("", "", &THREE);
+    assert_eq!(twin.starts(""), [0, 0, 1000]);
+    assert_eq!(twin.starts("--set node.n[3-4].Like=n1"), [0, 0, 0]);
+    assert_eq!(twin.starts("--set node.n2.CPUs=8"), [0, 0, 0]);
+    assert_eq!(twin.starts("--set node.n2.State=DOWN"), [0, 1000, 2000]);
+    assert_eq!(twin.summary("--load-factor 2")["jobs"]["completed"], 6);
+}
+
+#[test]
+fn a_job_that_a_what_if_makes_impossible_fails_with_the_cause() {
+    let twin = Twin::new("", "", &THREE);
+    let cases = [
+        ("--set partition.main.MaxTime=30", 1, "partition main allows 30m, and the job asks for 1h"),
+        ("--set node.ALL.CPUs=2", 3, "has no nodes for 4 CPUs on 1 node"),
+        ("--set user.bob.MaxTRES=cpu=2", 1, "it needs 4 cpu, and the limit of user bob in account a is 2"),
+        ("--set qos.normal.MaxSubmitJobsPerUser=1", 1, "it was refused"),
+        ("--set partition.main.DenyAccounts=a", 3, "does not admit account a"),
+        ("--limit-cap 10m", 3, "killed at its time limit of 10m"),
+        ("--limit-factor 0.5", 2, "killed at its time limit of 10m"),
+    ];
+    for (flags, failed, cause) in cases {
+        let jobs = &twin.summary(flags)["jobs"];
+        assert_eq!([&jobs["submitted"], &jobs["failed"], &jobs["completed"]], [3, failed, 3 - failed], "{flags}");
+        twin.run(flags).prints(cause).prints("flatters the waits");
+    }
+}
+
+#[test]
+fn the_jobs_of_a_node_that_goes_down_run_again() {
+    let twin = Twin::new("", "", &THREE[..2]);
+    assert_eq!(twin.starts("--down n1@500+200"), [700, 0]);
+    assert_eq!(twin.starts("--down ALL@500+10"), [600, 600]);
+    assert_eq!(twin.summary("--down n1@500+200")["jobs"]["attempts"], 3);
+    twin.run("--down n9@1h+1h").exits(2).warns("there is no node n9");
+}
+
+#[test]
+fn seeds_tell_a_change_from_noise_and_a_seed_repeats_itself() {
+    let twin = Twin::new("", "", &THREE);
+    assert_eq!(twin.summary("--seed 3"), twin.summary("--seed 3"));
+    let seeds = twin.summary("--seed 2 --seeds 3")["twin"]["seeds"]["mean_wait_s"].clone();
+    assert_eq!(seeds[1], twin.summary("--seed 3")["wait_s"]["mean"]);
+    assert_ne!(seeds[0], seeds[1]);
+
+    twin.run("-n base --seeds 6").exits(0).prints("Over 6 seeds");
+    twin.run("-n again --seeds 6 --seed 6").exits(0);
+    twin.run("-n more --seeds 6 --set node.n3.Like=n1").exits(0).prints("what-if against unchanged");
+    let verdict = |runs: &str, row: &str| {
+        let text = twin.0.ok(&format!("compare {runs}")).stdout;
+        text.lines().rfind(|line| line.trim().starts_with(row)).unwrap().rsplit("  ").next().unwrap().to_owned()
+    };
+    assert_eq!(verdict("base again", "Mean wait"), "within the noise");
+    assert_eq!([verdict("base more", "Mean wait"), verdict("base more", "bob")], ["lower", "gains"]);
+    assert_eq!(verdict("more base", "bob"), "loses");
+    twin.0.ok("report -n more -o page.html");
+    assert!(twin.0.read("page.html").contains("Who gains and who loses"));
+}
