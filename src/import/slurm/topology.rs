@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::document::Document;
 use super::fields::Value;
 use crate::engine::sched::slurm::config::{Node, Switch};
+use crate::engine::sched::slurm::node_set::NodeSet;
 
 /// Gives each node its leaf. Names of nodes that the cluster lacks are passed over, as Slurm does.
 pub fn read(document: &Document, nodes: &mut [Node], notes: &mut Vec<String>) -> Result<Vec<Switch>> {
@@ -32,7 +33,7 @@ pub fn read(document: &Document, nodes: &mut [Node], notes: &mut Vec<String>) ->
         let own: Vec<usize> = own.iter().filter_map(|name| indices.get(name).copied()).collect();
         let is_leaf = children[index].is_empty();
         own.iter().filter(|_| is_leaf).for_each(|&node| _ = nodes[node].leaf.get_or_insert(index));
-        switches.push(is_leaf.then_some(Switch { level: 0, nodes: own }));
+        switches.push(is_leaf.then_some(Switch { level: 0, nodes: NodeSet::of(nodes.len(), own) }));
     }
     while let Some(open) = switches.iter().position(Option::is_none) {
         let is_ready =
@@ -41,9 +42,7 @@ pub fn read(document: &Document, nodes: &mut [Node], notes: &mut Vec<String>) ->
             || entries[open].place.error(format!("the switches below {} form a circle", entries[open].name));
         let ready = (open..switches.len()).find(is_ready).ok_or_else(in_circle)?;
         let below = || children[ready].iter().filter_map(|&child| switches[child].as_ref());
-        let mut nodes: Vec<usize> = below().flat_map(|child| child.nodes.iter().copied()).collect();
-        nodes.sort_unstable();
-        nodes.dedup();
+        let nodes = NodeSet::of(nodes.len(), below().flat_map(|child| child.nodes.and(&child.nodes)));
         switches[ready] = Some(Switch { level: below().map(|child| child.level + 1).max().unwrap_or(1), nodes });
     }
     Ok(switches.into_iter().flatten().collect())

@@ -8,7 +8,7 @@ use crate::services::Service;
 
 const CONFIGURATION: &str = "\
 PriorityType=priority/multifactor
-PriorityWeightAssoc=3000
+PriorityWeightAssoc=300
 PriorityWeightJobSize=70000
 PriorityWeightPartition=5000
 PriorityWeightQOS=20000
@@ -81,7 +81,7 @@ fn the_factors_are_those_of_sprio_and_sshare() {
     for flags in ["", "NO_FAIR_TREE", "DEPTH_OBLIVIOUS"] {
         // A controller computes priorities as it starts, which spares the test a period's wait.
         let restart = format!(
-            "stop slurmctld; echo PriorityFlags=CALCULATE_RUNNING,{flags} >>slurm.conf; rm state/priority_last_decay_ran.old
+            "stop slurmctld; echo PriorityFlags=NO_NORMAL_ASSOC,{flags} >>slurm.conf; rm state/priority_last_decay_ran.old
              date +%s; PATH=$PATH:/usr/sbin spawn slurmctld slurmctld -D
              wait_for 60 test -e state/priority_last_decay_ran.old; wait_for 60 sprio"
         );
@@ -122,9 +122,10 @@ fn the_factors_are_those_of_sprio_and_sshare() {
 #[ignore = "needs Slurm; run scripts/test"]
 fn a_scripted_queue_starts_in_the_same_order_from_every_form_of_the_files() {
     let (slurm, sandbox) = cluster("");
-    // Job 2 waits for all nodes; 3 is too long to backfill, and 4 is not. Then priorities and a limit decide.
+    // The second job waits for all nodes; the third is too long to backfill, and the fourth is not. Then
+    // priorities and a limit decide.
     let script = r#"s() { sbatch -p work -A physics -t "$1" "${@:3}" --wrap "sleep $2"; }
-        s 5 12 -N 2 -n 4 -q high; wait_for 60 test -e slurm-1.out
+        s 5 12 -N 2 -n 4 -q high -o started; wait_for 60 test -e started
         s 5 3 -N 3 -n 6 -q high; s 9 3 -N 1 -n 2; s 1 3 -N 1 -n 1
         s 9 8 -N 2 -n 4 -q middle; s 9 3 -N 3 -n 3 -q middle --nice=30000"#;
     slurm.bash(script).exits(0);
@@ -132,7 +133,7 @@ fn a_scripted_queue_starts_in_the_same_order_from_every_form_of_the_files() {
     let mut real = table(&slurm, "sacct -nXP -S now-1days -o Start,Priority,JobID");
     real.sort_by_key(|row| (row[0].clone(), -row[1].parse::<i64>().unwrap()));
     let real: Vec<u64> = real.iter().map(|row| row[2].parse().unwrap()).collect();
-    assert_eq!(real[..3], [1, 4, 2]);
+    assert_eq!([real[1] - real[0], real[2] - real[0]], [3, 1]);
 
     let (gathered, anonymous) = (gather(&sandbox, "site"), gather(&sandbox, "anonymous --anonymize"));
     slurm.bash(r#"sacctmgr dump test file=dump.txt; sacct -aD -S now-1days --json >jobs.json"#).exits(0);

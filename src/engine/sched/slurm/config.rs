@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::accounts::Accounts;
+use super::node_set::NodeSet;
 use crate::engine::model::Span;
 use crate::engine::model::cluster::Amounts;
 
@@ -78,7 +79,7 @@ pub struct Switch {
     /// Zero for a leaf.
     pub level: u32,
     /// All the nodes below it.
-    pub nodes: Vec<usize>,
+    pub nodes: NodeSet,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::config::{BILLING, CPU, Config, GRES, MEMORY, Memory, NODE, Partition, YEAR};
+use super::factors::Factors;
 use super::features;
 use super::job::{Layout, Request};
 use super::limits::{Register, Rule, Subject};
 use super::need::{MOST_GRES, Need};
 use super::node_set::NodeSet;
-use super::schedule::Factors;
 use crate::engine::model::Span;
 use crate::engine::model::cluster::Amounts;
 use crate::engine::model::wording::counted;

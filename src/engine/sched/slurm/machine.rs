@@ -112,7 +112,7 @@ impl<'a> Machine<'a> {
             let weight = u64::from(self.model.config.nodes[node].weight) + ASLEEP * u64::from(self.asleep.has(node));
             Some(Offer { node, cpus, weight })
         };
-        placement::choose(self.model, need, &Vec::from_iter(nodes.filter_map(offer)))
+        placement::choose(&self.model.config, need, &Vec::from_iter(nodes.filter_map(offer)))
     }
 
     /// Where the job would go at once. `among` are eligible for it.

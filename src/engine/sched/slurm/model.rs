@@ -48,7 +48,6 @@ pub struct Model {
     pub(super) counters: Counters,
     pub(super) empty: Vec<Room>,
     pub(super) partitions: Vec<NodeSet>,
-    pub(super) switches: Vec<NodeSet>,
     pub(super) node_indices: FxHashMap<String, usize>,
 }
 
@@ -96,7 +95,6 @@ impl Model {
             counters: maker.register.counters(),
             empty: empty.collect(),
             partitions: config.partitions.iter().map(|partition| set(&partition.nodes)).collect(),
-            switches: config.switches.iter().map(|switch| set(&switch.nodes)).collect(),
             node_indices: config.nodes.iter().map(|node| node.name.clone()).zip(0..).collect(),
             kinds: Vec::new(),
             kind_of,
@@ -116,7 +114,7 @@ impl Model {
         let Kind { need, request, .. } = kind;
         let usable = need.eligible.and(&need.eligible).filter(|&node| !self.config.nodes[node].is_down);
         let offers = usable.map(|node| Offer { node, cpus: need.offer(&self.empty[node]), weight: 0 });
-        if placement::choose(self, need, &Vec::from_iter(offers.filter(|offer| offer.cpus > 0))).is_some() {
+        if placement::choose(&self.config, need, &Vec::from_iter(offers.filter(|offer| offer.cpus > 0))).is_some() {
             return None;
         }
         let mut parts = vec![format!("{} on {}", counted(need.cpus as u64, "CPU"), counted(need.nodes as u64, "node"))];

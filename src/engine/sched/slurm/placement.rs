@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::model::Model;
+use super::config::Config;
 use super::need::{Need, Placement};
 
 /// A node that the job could use.
@@ -14,15 +14,15 @@ pub struct Offer {
 }
 
 /// `offers` are in order of node. Lighter nodes go first, and heavier ones only join if those do not suffice.
-pub fn choose(model: &Model, need: &Need, offers: &[Offer]) -> Option<Placement> {
+pub fn choose(config: &Config, need: &Need, offers: &[Offer]) -> Option<Placement> {
     let mut heaviest = offers.iter().map(|offer| offer.weight).min()?;
     loop {
         let mut pool: Vec<Offer> = offers.iter().copied().filter(|offer| offer.weight <= heaviest).collect();
-        if !model.config.is_cons_tres {
+        if !config.is_cons_tres {
             pool.iter_mut().for_each(|offer| offer.weight = 0);
         }
         if suffice(need, pool.iter())
-            && let Some(placement) = choose_in_pool(model, need, pool)
+            && let Some(placement) = choose_in_pool(config, need, pool)
         {
             return Some(placement);
         }
@@ -35,24 +35,24 @@ fn suffice<'a>(need: &Need, offers: impl Iterator<Item = &'a Offer>) -> bool {
     need.could_do_with(nodes, cpus)
 }
 
-fn choose_in_pool(model: &Model, need: &Need, mut pool: Vec<Offer>) -> Option<Placement> {
-    let nodes = &model.config.nodes;
+fn choose_in_pool(config: &Config, need: &Need, mut pool: Vec<Offer>) -> Option<Placement> {
+    let nodes = &config.nodes;
     let leaf = |offer: &Offer| (offer.weight, nodes[offer.node].leaf);
     let found = if need.picks_least_loaded {
         let free = |offer: &Offer| (i64::from(offer.cpus) << 20) / i64::from(nodes[offer.node].cpus);
         pool.sort_by_key(|offer| (offer.weight, Reverse(free(offer))));
         Taking::new(need).in_order(&pool)
-    } else if model.switches.is_empty() {
+    } else if config.switches.is_empty() {
         let runs = pool.chunk_by(|a, b| a.node + 1 == b.node && a.weight == b.weight);
         Taking::new(need).by_groups(runs.collect(), Groups::Runs)
     } else {
-        match best_switch(model, need, &pool) {
-            Some(switch) => pool.retain(|offer| model.switches[switch].has(offer.node)),
+        match best_switch(config, need, &pool) {
+            Some(switch) => pool.retain(|offer| config.switches[switch].nodes.has(offer.node)),
             None if need.nodes > 1 => return None,
             None => {}
         }
         pool.sort_by_key(leaf);
-        let groups = if model.config.is_cons_tres { Groups::LeavesByNodes } else { Groups::LeavesByCpus };
+        let groups = if config.is_cons_tres { Groups::LeavesByNodes } else { Groups::LeavesByCpus };
         Taking::new(need).by_groups(pool.chunk_by(|a, b| leaf(a) == leaf(b)).collect(), groups)
     };
     // Where its number of nodes was reached before its CPUs, Slurm tries again without the fullest nodes.
@@ -63,11 +63,11 @@ fn choose_in_pool(model: &Model, need: &Need, mut pool: Vec<Offer>) -> Option<Pl
 }
 
 /// cons_res takes the lowest switch that suffices, and then that with the fewest usable nodes; cons_tres the highest.
-fn best_switch(model: &Model, need: &Need, pool: &[Offer]) -> Option<usize> {
-    let below = |switch: usize| pool.iter().filter(move |offer| model.switches[switch].has(offer.node));
-    let level = |switch: usize| model.config.switches[switch].level;
-    let sufficient = (0..model.switches.len()).filter(|&switch| suffice(need, below(switch)));
-    if model.config.is_cons_tres {
+fn best_switch(config: &Config, need: &Need, pool: &[Offer]) -> Option<usize> {
+    let below = |switch: usize| pool.iter().filter(move |offer| config.switches[switch].nodes.has(offer.node));
+    let level = |switch: usize| config.switches[switch].level;
+    let sufficient = (0..config.switches.len()).filter(|&switch| suffice(need, below(switch)));
+    if config.is_cons_tres {
         sufficient.max_by_key(|&switch| level(switch))
     } else {
         sufficient.min_by_key(|&switch| (level(switch), below(switch).count()))

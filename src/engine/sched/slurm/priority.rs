@@ -1,10 +1,10 @@
 //! Multifactor priority. Slurm computes it once a period, so it depends on the time of that and not on the present.
 
 use super::config::Algorithm;
+use super::factors::Factors;
 use super::fair_share::FairShare;
 use super::kind::Kind;
 use super::model::Model;
-use super::schedule::Factors;
 use crate::engine::model::{Span, Time};
 
 pub struct Priorities<'a> {

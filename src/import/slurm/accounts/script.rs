@@ -97,7 +97,7 @@ impl Command {
             let (value, plain) = (place.value(key, text), key.to_lowercase());
             let list = value.list().map(String::from).collect::<Vec<_>>();
             match plain.trim_end_matches('s') {
-                _ if is_setting && !adds => command.options.push(value),
+                _ if is_setting && !adds && word.contains('=') => command.options.push(value),
                 key if key == "name" || key == subject.trim_end_matches('s') => command.names.extend(list),
                 "account" => command.accounts.extend(list),
                 "partition" => command.partitions.extend(list),
