@@ -60,12 +60,6 @@ fn partition(entry: &Entry, settings: &Fields, selection: &Selection) -> Result<
         |per_cpu, per_node| anyhow::Ok(memory(fields, per_cpu, per_node)?.or(memory(settings, per_cpu, per_node)?));
     let is_up = |text: &str| ["UP", "DOWN", "DRAIN", "INACTIVE"].iter().position(|it| text.eq_ignore_ascii_case(it));
     let (max_time, default_time) = (fields.minutes("MaxTime")?, fields.minutes("DefaultTime")?);
-    if let Some((most, usual)) = max_time.zip(default_time).filter(|(most, usual)| usual > most)
-        && !fields.get("MaxTime").is_some_and(Value::is_change)
-    {
-        let place = fields.get("DefaultTime").map_or(&entry.place, |value| &value.place);
-        return Err(place.error(format!("the DefaultTime of {}, {usual}, exceeds its MaxTime of {most}", entry.name)));
-    }
     let (min_nodes, max_nodes) = (fields.number("MinNodes")?.unwrap_or(0), fields.number("MaxNodes")?);
     if max_nodes.is_some_and(|most| most < min_nodes) {
         return Err(entry.place.error(format!("the MinNodes of {} exceeds its MaxNodes", entry.name)));
@@ -79,6 +73,7 @@ fn partition(entry: &Entry, settings: &Fields, selection: &Selection) -> Result<
         tier: priority("PriorityTier")?,
         job_factor: priority("PriorityJobFactor")?,
         max_time,
+        // Slurm only logs a default above the maximum, and then takes the maximum.
         default_time: default_time.map(|usual| usual.min(max_time.unwrap_or(usual))),
         over_time: over.minutes("OverTimeLimit")?.unwrap_or(endless),
         min_nodes,

@@ -18,7 +18,7 @@ fn a_fault_in_slurm_conf_is_given_with_its_file_and_line() {
         ("NodeName=m Gres=gpu:a:b:2", "Gres: `gpu:a:b:2` is not a list"),
         ("PartitionName=main", "partition main is defined twice"),
         ("PartitionName=p Nodes=n[1-3]", "no NodeName line defines node n3"),
-        ("PartitionName=p MaxTime=10 DefaultTime=20", "the DefaultTime of p, 20m, exceeds its MaxTime of 10m"),
+        ("PartitionName=p MinNodes=2 MaxNodes=1", "the MinNodes of p exceeds its MaxNodes"),
         ("Include other.conf", "other.conf is not there"),
     ];
     for (line, cause) in cases {

@@ -128,8 +128,9 @@ impl Planner<'_, '_, '_> {
             }
             self.tests += usize::from(!std::mem::replace(&mut is_counted, true));
             let machine = &mut *self.pass.machine;
+            let latest = next_try.unwrap_or(now + self.settings.window);
             let at_once = machine.place(need, &self.free).map(|placement| (now, placement));
-            let found = at_once.or_else(|| may_book.then(|| machine.place_later(need, &self.free, now))?);
+            let found = at_once.or_else(|| may_book.then(|| machine.place_later(need, &self.free, now, latest))?);
             let Some((start, placement)) = found.map(|(start, placement)| (start.max(from), placement)) else {
                 continue;
             };

@@ -122,7 +122,8 @@ impl<'a> Machine<'a> {
 
     /// When and where a job that does not fit now would, if running jobs ended at their limits. As in Slurm's
     /// `_will_run_test`, they are taken away in ever longer batches, so the answer may be later than it could be.
-    pub fn place_later(&mut self, need: &Need, among: &NodeSet, now: Time) -> Option<(Time, Placement)> {
+    /// The search is given up once the answer would be after `latest`.
+    pub fn place_later(&mut self, need: &Need, among: &NodeSet, now: Time, latest: Time) -> Option<(Time, Placement)> {
         let step = self.model.config.loops.backfill.as_ref().and_then(|backfill| backfill.window_step);
         let grow = |window: Span| window + step.unwrap_or(window);
         let shares_one_start = self.model.config.version >= Version(20, 2);
@@ -132,7 +133,10 @@ impl<'a> Machine<'a> {
         let (mut window, mut batch_start) = (FIRST_BATCH, None);
         let mut pending = None;
         for (index, release) in self.releases.iter().enumerate() {
-            if among.has(release.node as usize) {
+            let is_in_the_way = among.has(release.node as usize);
+            if release.until > latest && (is_in_the_way || pending.is_none()) {
+                return None;
+            } else if is_in_the_way {
                 let room = &mut self.future[release.node as usize];
                 let before = need.offer(room);
                 room.change(&release.held, 1);
