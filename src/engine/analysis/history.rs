@@ -10,7 +10,6 @@ use crate::engine::model::cluster::Cluster;
 use crate::engine::model::delivery::Reasons;
 pub use crate::engine::model::event::JobState;
 use crate::engine::model::event::{EndCause, Ending, JobDetail, Outcome, Process, StepKind, Unproven};
-use crate::engine::model::event::{EndCause, Ending, JobDetail, Outcome, Process, StepKind};
 use crate::engine::model::twin::Twin;
 use crate::engine::model::{JobId, Span, Time, WorkerId};
 use crate::engine::workload::fault::Effect;

@@ -233,8 +233,8 @@ impl Event {
     /// releases understand each other for as long as they can.
     pub fn format(&self) -> u32 {
         match self {
-            Self::TwinReported(_) => 3,
             Self::InputDamaged(_)
+            | Self::TwinReported(_)
             | Self::JobHeld { .. }
             | Self::JobSuspended { .. }
             | Self::JobCancelled { .. }
