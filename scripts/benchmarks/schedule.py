@@ -82,9 +82,9 @@ def backlogs(bench: Bench) -> None:
         ("pools", mixed, 5_000, 15),
         ("pools --strategy score", alike, 5_000, 15),
         ("pools --strategy fifo", alike, 5_000, 15),
-        ("pools --strategy score", mixed, 2_000, None),
+        ("pools --strategy score", mixed, 2_000, 15),
         ("pools --strategy fifo", mixed, 2_000, None),
-        ("conservative", mixed, 300, None),
+        ("conservative", mixed, 300, 130),
     ]
     for scheduler, widths, jobs, target in cases:
         cpu_s = []
@@ -96,6 +96,27 @@ def backlogs(bench: Bench) -> None:
         what = f"{scheduler}, a backlog of {10 * jobs:,} {'like' if widths == alike else 'mixed'} jobs"
         bench.report(f"{what}, CPU", cpu_s[1], "s")
         bench.report(f"{what}, over a tenth of them", cpu_s[1] / cpu_s[0], at_most=target)
+
+
+def write_accounting(path: Path, jobs: int) -> None:
+    """Two hundred users, who ask for a fifth more than 900 nodes can do."""
+    rng = random.Random(4)
+    rows = ["JobID|User|State|Submit|ElapsedRaw|TimelimitRaw|NNodes"]
+    for job in range(1, jobs + 1):
+        times = f"{1_700_000_000 + 7 * job}|{rng.randint(1, 4720)}|120"
+        rows.append(f"{job}|u{rng.randrange(200)}|COMPLETED|{times}|{rng.choice([1, 1, 2, 4, 8])}")
+    path.write_text("\n".join(rows) + "\n")
+
+
+def many_users(bench: Bench) -> None:
+    cpu_s = []
+    for count in (50_000, 500_000):
+        write_accounting(bench.folder / "sacct.txt", count)
+        run = bench.epumgmt("schedule -f sacct.txt --nodes 900 --scheduler pools --json")
+        assert run.json()["jobs"]["completed"] == count
+        cpu_s.append(run.cpu_s)
+    bench.report("pools, half a million sacct rows, CPU", cpu_s[1], "s")
+    bench.report("pools, half a million sacct rows, over a tenth of them", cpu_s[1] / cpu_s[0], at_most=15)
 
 
 def ctc(bench: Bench) -> None:
@@ -120,4 +141,5 @@ def run(bench: Bench) -> None:
     batches(bench)
     long_traces(bench)
     backlogs(bench)
+    many_users(bench)
     ctc(bench)

@@ -17,5 +17,5 @@ mod services;
 mod sharing;
 mod simulation;
 mod stored;
-mod workers;
 mod twin;
+mod workers;

@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::builder::{PossibleValue, TypedValueParser};
 use clap::{ArgGroup, Args, value_parser};
 
+use super::progress::Progress;
 use super::twin::TwinFlags;
 use crate::cli::inputs::{Dating, StoredRun};
 use crate::cli::results::print_summary;
@@ -168,7 +169,10 @@ impl Arguments {
         }
         let replay = Replay::prepare(&question, |options| self.read(options))?;
         let warnings = replay.warnings().to_vec();
-        let summary = replay.run(self.name.as_ref())?;
+        let summary = match replay.steps().map(Progress::new) {
+            Some(progress) => replay.run(self.name.as_ref(), Some(&|| progress.step())),
+            None => replay.run(self.name.as_ref(), None),
+        }?;
         self.print(&summary, &warnings)
     }
 

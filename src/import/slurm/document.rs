@@ -181,7 +181,8 @@ impl Document {
         match head.key.to_lowercase().as_str() {
             "nodename" if is_default => self.node_defaults = entry(&self.node_defaults, NODE_KEYS)?.fields,
             "nodename" => {
-                let entry = Arc::new(entry(&self.node_defaults, NODE_KEYS)?);
+                let is_whole = rest.iter().any(|value| value.is("CPUTot"));
+                let entry = Arc::new(entry(if is_whole { none } else { &self.node_defaults }, NODE_KEYS)?);
                 for name in head.hosts()? {
                     if self.nodes.insert(name.clone(), entry.clone()).is_some() && !is_shown {
                         return Err(head.place.error(format!("node {name} is defined twice")));

@@ -1,11 +1,13 @@
 //! Replays a trace on a fixed cluster: prepares the jobs and the machine, runs a scheduler, and keeps the result.
 
+mod counting;
 mod jobs;
 mod limits;
 mod question;
 
 use anyhow::Result;
 
+use self::counting::Counting;
 use self::jobs::{NOTABLE_WORK, weigh_wide_jobs};
 pub use self::limits::{Limits, Requests};
 pub use self::question::{Choice, Question};
@@ -66,16 +68,29 @@ impl Replay {
         &self.trace.warnings
     }
 
+    /// How often `run` will report progress. Absent under the schedulers that no backlog slows.
+    pub fn steps(&self) -> Option<u64> {
+        let may_be_slow = match &self.machine {
+            Machine::Backfill(settings, _) => settings.scheduler == Scheduler::Conservative,
+            Machine::Sharing(..) => true,
+        };
+        may_be_slow.then_some(self.trace.jobs.len() as u64)
+    }
+
     /// With a name, the result is stored as a run.
-    pub fn run(self, name: Option<&RunName>) -> Result<Summary> {
+    pub fn run(self, name: Option<&RunName>, progress: Option<&dyn Fn()>) -> Result<Summary> {
         let Self { label, seed, trace, machine } = self;
+        let play = |trace, sink: &mut dyn EventSink| match progress {
+            Some(progress) => machine.run(trace, &mut Counting { sink, progress }),
+            None => machine.run(trace, sink),
+        };
         let info = RunInfo { seed, ..RunInfo::new(name.cloned(), Source::Scheduled, label) };
         let Some(name) = name else {
             let mut builder = HistoryBuilder::with_capacity(trace.jobs.len());
-            machine.run(trace, &mut builder)?;
+            play(trace, &mut builder)?;
             return Ok(Summary::of(&info, &builder.finish()));
         };
-        let folder = Home::locate()?.keep(name, &info, Inputs::default(), |events| machine.run(trace, events))?;
+        let folder = Home::locate()?.keep(name, &info, Inputs::default(), |events| play(trace, events))?;
         Ok(Results::load(&folder, None)?.summary())
     }
 }

@@ -6,6 +6,7 @@ mod attempts;
 mod backlog;
 mod conservative;
 mod easy;
+mod holes;
 mod order;
 mod policy;
 mod profile;

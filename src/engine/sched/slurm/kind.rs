@@ -88,12 +88,11 @@ impl<'a> Maker<'a> {
 
         let next_user = self.users.len();
         let user = *self.users.entry(request.user.clone()).or_insert(next_user);
-        let stated = limit.or(partition.default_time).or(partition.max_time);
         let need = self.need(request, index);
         let held = self.held(request, &need, partition);
-        let length = stated.unwrap_or(YEAR);
-        // A job without a limit is given the longest that it may have.
-        let subject = Subject { association, user, qos: &qos, tres: &held, limit: stated.unwrap_or_default() };
+        let length = limit.unwrap_or(YEAR);
+        // A job without a time limit breaks no limit on time, as Slurm would give it the longest that it may have.
+        let subject = Subject { association, user, qos: &qos, tres: &held, limit: limit.unwrap_or_default() };
         let rules = if config.enforces_limits { self.register.rules(accounts, &subject) } else { Ok(Vec::new()) };
 
         let lineage = accounts.lineage(association).map(|it| accounts.associations[it].account.as_str());

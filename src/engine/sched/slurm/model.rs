@@ -73,11 +73,16 @@ impl Model {
         let (mut kind_of, mut new_limits) = (Vec::new(), Vec::new());
         for job in &jobs {
             let partition = config.partition(&job.request.partition).map(|index| &config.partitions[index]);
-            let old = job.limit.or(partition.and_then(|it| it.default_time.or(it.max_time)));
+            let old = job
+                .limit
+                .or(partition.and_then(|it| it.default_time.filter(|usual| *usual >= job.run).or(it.max_time)));
             let is_past = job.real_start().zip(conditions.from).is_some_and(|(start, from)| start < from);
             let limit = if is_past { old } else { new_limit(job, old) };
             // Slurm's own kill came up to a minute late, so the recorded run may be longer than its limit.
-            new_limits.push(limit.filter(|_| limit != job.limit && (job.limit.is_none() || limit < job.limit)));
+            let is_new = |limit: &Span| {
+                old.is_none_or(|old| *limit < old) || (job.limit.is_none() && *limit + Span::secs(60) < job.run)
+            };
+            new_limits.push(limit.filter(is_new));
             kind_of.push(*known.entry((&job.request, limit)).or_insert_with(|| {
                 kinds.push(maker.make(&job.request, limit, associations[&job.request]));
                 kinds.len() - 1

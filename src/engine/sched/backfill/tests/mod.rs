@@ -146,6 +146,20 @@ proptest! {
     }
 
     #[test]
+    fn conservative_moves_runs_of_like_jobs_as_it_would_one_by_one(
+        mut jobs in jobs(0..8),
+        settings in settings(&[Scheduler::Conservative]),
+    ) {
+        for run in jobs.chunks_mut(7) {
+            let Spec { width, request, .. } = run[0];
+            for job in run {
+                *job = Spec { submit: job.submit / 4, width: 1 + width / 2, request, walltime: job.walltime.min(request) };
+            }
+        }
+        prop_assert_eq!(starts(&jobs, &settings), Reference::run(&jobs, &settings).starts);
+    }
+
+    #[test]
     fn conservative_never_delays_a_booking(jobs in jobs(0..8), settings in settings(&[Scheduler::Conservative])) {
         let promises = Reference::run(&jobs, &settings).promises;
         prop_assert!(starts(&jobs, &settings).iter().zip(promises).all(|(start, promise)| *start <= promise));

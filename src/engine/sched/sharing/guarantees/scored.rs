@@ -132,6 +132,9 @@ pub fn pass(cluster: &mut ClusterState, strategy: Strategy, now: Time) {
     {
         unseen -= usize::from(cluster.is_running(job));
         order.push((job, score));
+        if strategy == Strategy::Score && dry_run.scores_are_final {
+            return place_with_tail(cluster, &order, &dry_run.contenders);
+        }
     }
     place_in_order(cluster, &order);
     // The rest have nobody behind them to evict.
@@ -148,36 +151,83 @@ fn any_with_room(cluster: &ClusterState) -> Option<(usize, Placement)> {
     samples.find_map(|place| Some((place.job, cluster.find_room(place.job)?)))
 }
 
+/// A job with its place in the order of all jobs, and its score.
+#[derive(Clone, Copy)]
+struct Ranked {
+    place: usize,
+    job: usize,
+    score: f64,
+}
+
+fn ranked(order: &[(usize, f64)]) -> impl Iterator<Item = Ranked> {
+    order.iter().enumerate().map(|(place, &(job, score))| Ranked { place, job, score })
+}
+
 /// `order` has every running job.
 pub fn place_in_order(cluster: &mut ClusterState, order: &[(usize, f64)]) {
-    // The places of the jobs that ran before the pass and still do. One that starts is ahead of all still to be tried.
-    let mut evictable: Vec<usize> = (0..order.len()).filter(|&place| cluster.is_running(order[place].0)).collect();
-    for (place, &(job, score)) in order.iter().enumerate() {
-        if cluster.is_running(job) {
-            continue;
-        }
-        let mut behind = evictable.iter().rev().take_while(|&&victim_place| victim_place > place);
-        let mut lifted = Vec::new();
-        let mut placement = cluster.find_room(job);
-        for _ in 1..ATTEMPTS {
-            let before = lifted.len();
-            while placement.is_none()
-                && (lifted.len() == before || !cluster.nodes.total_free.contains(cluster.jobs[job].request()))
-                && let Some(&victim_place) = behind.next()
-            {
-                let (victim, victim_score) = order[victim_place];
-                let reason =
-                    Reason::Outranked { place: place + 1, score, victim_place: victim_place + 1, victim_score };
-                lifted.push(cluster.lift(victim, reason));
-            }
-            if lifted.len() == before {
-                break;
-            }
-            placement = cluster.find_room(job);
-        }
-        match placement {
-            Some(placement) => evictable.truncate(evictable.len() - cluster.commit(job, placement, lifted).len()),
-            None => cluster.put_back(lifted),
+    place_with_tail(cluster, order, &[]);
+}
+
+/// Once nothing is available, every score is the worst, so after `head` come the other jobs of each of `tail` in turn.
+/// There a job that fails speaks for the later ones of its shape, which have fewer to evict.
+fn place_with_tail(cluster: &mut ClusterState, head: &[(usize, f64)], tail: &[Contender]) {
+    let rank = |cluster: &ClusterState, contender: &Contender, first: usize, place: Place| {
+        let in_queue = cluster.users[contender.user].queue.all.partition_point(|other| *other < place);
+        Some(Ranked { place: first + in_queue.checked_sub(contender.in_order)?, job: place.job, score: f64::MAX })
+    };
+    // The jobs that ran before the pass and still do. One that starts is ahead of all still to be tried.
+    let mut evictable: Vec<Ranked> = ranked(head).filter(|ranked| cluster.is_running(ranked.job)).collect();
+    let (mut firsts, mut first) = (Vec::new(), head.len());
+    for contender in tail {
+        let tenant = &cluster.users[contender.user];
+        evictable.extend(tenant.running.iter().filter_map(|&place| rank(cluster, contender, first, place)));
+        firsts.push(first);
+        first += tenant.queue.all.len() - contender.in_order;
+    }
+    for ranked in ranked(head) {
+        if !cluster.is_running(ranked.job) {
+            try_to_place(cluster, &mut evictable, ranked);
         }
     }
+    for (contender, first) in tail.iter().zip(firsts) {
+        let all = &cluster.users[contender.user].queue.all;
+        let mut tried = Some(contender.in_order.checked_sub(1).map_or(Place::BEFORE_ALL, |last| all[last]));
+        while let Some(after) = tried {
+            let mut samples: Vec<Place> = cluster.users[contender.user].queue.samples_after(after).collect();
+            samples.sort_unstable();
+            tried = samples.into_iter().find(|&place| {
+                rank(cluster, contender, first, place)
+                    .is_some_and(|ranked| try_to_place(cluster, &mut evictable, ranked))
+            });
+        }
+    }
+}
+
+/// Evicts from the tail if it must. Answers whether the job started.
+fn try_to_place(cluster: &mut ClusterState, evictable: &mut Vec<Ranked>, Ranked { place, job, score }: Ranked) -> bool {
+    let mut behind = evictable.iter().rev().take_while(|victim| victim.place > place).fuse();
+    let mut lifted = Vec::new();
+    let mut placement = cluster.find_room(job);
+    for _ in 1..ATTEMPTS {
+        let before = lifted.len();
+        while placement.is_none()
+            && (lifted.len() == before || !cluster.nodes.total_free.contains(cluster.jobs[job].request()))
+            && let Some(victim) = behind.next()
+        {
+            let (victim_place, victim_score) = (victim.place + 1, victim.score);
+            lifted.push(
+                cluster.lift(victim.job, Reason::Outranked { place: place + 1, score, victim_place, victim_score }),
+            );
+        }
+        if lifted.len() == before {
+            break;
+        }
+        placement = cluster.find_room(job);
+    }
+    let Some(placement) = placement else {
+        cluster.put_back(lifted);
+        return false;
+    };
+    evictable.truncate(evictable.len() - cluster.commit(job, placement, lifted).len());
+    true
 }

@@ -115,14 +115,25 @@ fn the_order_of_all_jobs_is_that_of_a_plain_dry_run() {
     }
 }
 
+/// The lowest average; among ties, the largest guarantee and then the first name.
+fn next_user(cluster: &ClusterState, candidates: impl DoubleEndedIterator<Item = usize> + Clone) -> Option<usize> {
+    let lowest = candidates.clone().map(|user| cluster.users[user].average).min_by(f64::total_cmp)?;
+    let guaranteed = |&user: &usize| {
+        let share = cluster.users[user].guarantee.against(cluster.nodes.total);
+        share.cpu.unwrap_or(0.0) + share.memory.unwrap_or(0.0)
+    };
+    let tied = candidates.filter(|&user| cluster.users[user].average - lowest < classic::TIE);
+    tied.rev().max_by(|a, b| guaranteed(a).total_cmp(&guaranteed(b)))
+}
+
 /// The classic pass with every waiting job tried in its turn.
 fn plain_classic_pass(cluster: &mut ClusterState) {
-    let users = cluster.users_with_jobs();
     let mut pending: Vec<Vec<usize>> = cluster.users.iter().map(|tenant| tenant.queue.waiting()).collect();
     let mut evicting_turns = [0; JOBS];
-    while let Some(user) = classic::next_user(cluster, (0..pending.len()).filter(|&user| !pending[user].is_empty())) {
+    while let Some(user) = next_user(cluster, (0..pending.len()).filter(|&user| !pending[user].is_empty())) {
         let job = pending[user].remove(0);
         let may_evict = evicting_turns[job] < classic::MOST_EVICTING_TURNS;
+        let users = classic::above_guarantee(cluster);
         let victims = classic::attempt(cluster, &users, job, may_evict).unwrap_or_default();
         evicting_turns[job] += u32::from(!victims.is_empty());
         for victim in victims {
