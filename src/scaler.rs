@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::engine::control::policy::command::{Answer, CommandPlan, question};
 use crate::engine::control::policy::{Decision, Policy, PolicyPlan, Situation, Wake};
+use crate::engine::model::scaling::Restraint;
 use crate::engine::model::{Span, Time};
 
 const MAX_ANSWER_MIB: u64 = 4;
@@ -22,8 +23,17 @@ pub fn start(plan: &PolicyPlan) -> Option<Box<dyn Policy>> {
 /// A program that fails `patience` times in a row is not asked again.
 pub fn start_with_patience(plan: &PolicyPlan, patience: u32) -> Option<Box<dyn Policy>> {
     let PolicyPlan::Command(plan) = plan else { return plan.start() };
-    let plan = plan.clone();
-    Some(Box::new(Scaler { plan, patience, failures: 0, program: None, state: Value::Null, size: None, notice: None }))
+    let (plan, state) = (plan.clone(), Value::Null);
+    Some(Box::new(Scaler {
+        plan,
+        patience,
+        failures: 0,
+        program: None,
+        state,
+        size: None,
+        restraint: None,
+        notice: None,
+    }))
 }
 
 struct Scaler {
@@ -34,6 +44,7 @@ struct Scaler {
     state: Value,
     /// The size that the last good answer asked for, which holds until the next.
     size: Option<u32>,
+    restraint: Option<Restraint>,
     notice: Option<String>,
 }
 
@@ -50,6 +61,7 @@ impl Scaler {
         let decision = self.plan.decision(&answer, situation).map_err(garbled)?;
         // After a failure it is dropped instead, as a late answer would be taken for the next.
         self.program = Some(program);
+        self.restraint = self.plan.restraint(&answer, situation);
         self.state = answer.state;
         Ok((decision, answer.quiet_s.unwrap_or_default()))
     }
@@ -79,6 +91,10 @@ impl Policy for Scaler {
                 (hold, next)
             }
         }
+    }
+
+    fn restraint(&self, _: &Situation<'_>) -> Option<Restraint> {
+        self.restraint
     }
 
     fn take_notice(&mut self) -> Option<String> {

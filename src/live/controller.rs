@@ -111,8 +111,10 @@ impl ControlLoop {
         if let Some(text) = self.controller.take_notice() {
             self.open.run.recorder.notice(&text)?;
         }
+        let decided = self.controller.decided().map(Event::ControllerDecided);
+        let recorded = decided.map_or(Ok(()), |event| self.open.run.recorder.record(event));
         let stored = self.store();
-        self.obey(orders).await.and(stored)
+        self.obey(orders).await.and(stored).and(recorded)
     }
 
     fn store(&mut self) -> Result<()> {

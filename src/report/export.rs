@@ -1,4 +1,4 @@
-//! A run's jobs, attempts, workers and counts as CSV. A value that is not known is an empty cell.
+//! A run's jobs, attempts, workers, decisions and counts as CSV. A value that is not known is an empty cell.
 
 use std::io::{self, Write};
 
@@ -7,6 +7,7 @@ use crate::engine::analysis::history::JobState;
 use crate::engine::analysis::{History, series};
 use crate::engine::model::event::Outcome;
 use crate::engine::model::run::Source;
+use crate::engine::model::scaling::Decided;
 use crate::engine::model::{Span, Time};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -17,6 +18,8 @@ pub enum Export {
     Attempts,
     /// A row for each worker
     Nodes,
+    /// A row for each decision of the controller, with what it saw and what limited it
+    Decisions,
     /// A row for each instant at which a count of jobs, workers or controllers changes
     Series,
 }
@@ -27,6 +30,7 @@ impl Export {
             Self::Jobs => jobs(history, source, out),
             Self::Attempts => attempts(history, out),
             Self::Nodes => workers(history, out),
+            Self::Decisions => decisions(history, out),
             Self::Series => counts(history, out),
         }
     }
@@ -116,6 +120,20 @@ fn workers(history: &History, out: impl Write) -> io::Result<()> {
             cell(worker.ended.map(|(_, cause)| cause)),
             attempts.to_string(),
         ]
+    });
+    csv::write(out, &header, rows)
+}
+
+fn decisions(history: &History, out: impl Write) -> io::Result<()> {
+    let header = [
+        "time_s", "waiting", "running", "ready", "booting", "wanted", "size", "launched", "removed", "given_up",
+        "limit",
+    ];
+    let rows = history.decisions.iter().map(|&(at, decided)| {
+        let Decided { waiting, running, ready, booting, wanted, launched, removed, given_up, limit } = decided;
+        let workers = [ready, booting, wanted, decided.size(), launched, removed, given_up].map(u64::from);
+        let counts = [waiting, running].into_iter().chain(workers).map(|count| count.to_string());
+        [time(Some(at))].into_iter().chain(counts).chain([cell(limit)])
     });
     csv::write(out, &header, rows)
 }

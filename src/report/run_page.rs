@@ -40,8 +40,7 @@ struct Page<'a> {
     builds: Table,
 }
 
-pub fn page(info: &RunInfo, history: &History, origin: &Origin<'_>) -> Result<String> {
-    let mut summary = Summary::of(info, history);
+pub fn page(info: &RunInfo, history: &History, mut summary: Summary, origin: &Origin<'_>) -> Result<String> {
     // These may quote what a failed command printed.
     let details = summary.checks.iter_mut().filter_map(|check| check.detail.as_mut());
     let causes = summary.failures.iter_mut().map(|failure| &mut failure.cause);

@@ -86,7 +86,7 @@ fn failures(summary: &Summary) -> Option<Vec<Table>> {
 
 fn findings(summary: &Summary) -> Table {
     let mut table = Table::new("Findings", &[]);
-    summary.findings.iter().for_each(|finding| table.push([&finding.text]));
+    summary.findings.iter().for_each(|finding| table.push([finding.cause.label(), &finding.text]));
     table
 }
 
@@ -116,11 +116,11 @@ pub fn value_and_limit(check: &Check) -> (String, String) {
 }
 
 fn checks(summary: &Summary) -> Table {
-    let mut table = Table::new("Checks", &["verdict", "check", "value", "limit", ""]);
+    let mut table = Table::new("Checks", &["verdict", "check", "", "value", "limit", ""]);
     for check in &summary.checks {
         let (value, limit) = value_and_limit(check);
         let detail = check.detail.clone().unwrap_or_default();
-        table.push([check.verdict.to_string(), check.name.to_owned(), value, limit, detail]);
+        table.push([check.verdict.to_string(), check.name.to_owned(), check.label.to_owned(), value, limit, detail]);
     }
     table
 }

@@ -101,6 +101,7 @@ fn since_second_zero(events: Vec<(Time, Event)>, superseded: bool) -> impl Itera
         _ if event.is_news_of_a_job() && at < Time::ZERO => None,
         Event::ControllerKilled
         | Event::ControllerCrashed
+        | Event::ControllerDecided(_)
         | Event::Notice(_)
         | Event::Misfit(_)
         | Event::Unproven { .. }

@@ -99,5 +99,5 @@ pub(super) fn write_masked_report(folder: &RunFolder, results: &Results, path: &
     let plan = read_plan(folder)?.map(|plan| masking.text(&plan));
     let workload = results.replay.map(|replay| folder.workload_text(replay)).transpose()?.flatten();
     let origin = Origin { created: folder.manifest.created, plan: plan.as_deref(), workload: workload.as_deref() };
-    output::to_path(path, run_page::page(&results.info, &results.history, &origin)?.as_bytes())
+    output::to_path(path, run_page::page(&results.info, &results.history, results.summary(), &origin)?.as_bytes())
 }

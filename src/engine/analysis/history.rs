@@ -10,6 +10,7 @@ use crate::engine::model::cluster::Cluster;
 use crate::engine::model::delivery::Reasons;
 pub use crate::engine::model::event::JobState;
 use crate::engine::model::event::{EndCause, Ending, JobDetail, Outcome, Process, StepKind, Unproven};
+use crate::engine::model::scaling::{Decided, Limit};
 use crate::engine::model::twin::Twin;
 use crate::engine::model::{JobId, Span, Time, WorkerId};
 use crate::engine::workload::fault::Effect;
@@ -27,6 +28,8 @@ pub struct History {
     /// Times without a controller, in order.
     pub outages: Vec<Outage>,
     pub controller_starts: Vec<Time>,
+    /// The controllers', in order. Runs of earlier releases, and pools that someone else scales, have none.
+    pub decisions: Vec<(Time, Decided)>,
     /// What injected faults did, in order of their start.
     pub faults: Vec<Strike>,
     /// The workload's steps that were issued, in order.
@@ -260,6 +263,17 @@ impl History {
     /// The latest that began by then.
     pub fn outage_at(&self, at: Time) -> Option<&Outage> {
         self.outages[..self.outages.partition_point(|outage| outage.start <= at)].last()
+    }
+
+    /// When a limit kept the pool smaller than its policy wanted, in order.
+    pub fn held_back(&self) -> impl Iterator<Item = (Range<Time>, Limit, &Decided)> {
+        let nexts = self.decisions.iter().skip(1).map(|&(at, _)| at).chain([self.end()]);
+        self.decisions.iter().zip(nexts).filter_map(|((at, decided), next)| {
+            let limit = decided.brake()?;
+            let outage = self.outages.get(self.outages.partition_point(|outage| outage.end <= *at));
+            let end = outage.map_or(next, |outage| outage.start.min(next)).min(self.end());
+            (*at < end).then_some((*at..end, limit, decided))
+        })
     }
 
     /// In order.

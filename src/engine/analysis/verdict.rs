@@ -24,6 +24,9 @@ pub struct Check {
     /// Which jobs, steps or machines are meant.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
+    /// Its name in words.
+    #[serde(skip)]
+    pub label: &'static str,
     #[serde(skip)]
     pub unit: Unit,
 }

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::kubernetes::scaler::Stored;
 use super::policy::{Decision, Policy, Situation, Wake, Worker};
 use crate::engine::model::event::EndCause;
+use crate::engine::model::scaling::{Decided, Limit, Restraint};
 use crate::engine::model::{Span, Time, WorkerId};
 
 /// Launches may fail this often in a row before the controller starts to wait between them.
@@ -85,6 +86,9 @@ pub struct Controller {
     first_tick: Option<Time>,
     last_tick: Option<Time>,
     wake: Wake,
+    /// What has held the pool since the latest decision.
+    held_by: Option<Limit>,
+    decided: Option<Decided>,
 }
 
 impl Controller {
@@ -102,6 +106,8 @@ impl Controller {
             first_tick: None,
             last_tick: None,
             wake: Wake { at: long_ago, on_load: false },
+            held_by: None,
+            decided: None,
         }
     }
 
@@ -135,7 +141,7 @@ impl Controller {
         }
         let started = || seen.workers.iter().map(|worker| u64::from(worker.busy.min(self.rules.slots))).sum();
         let acknowledged = if self.rules.acknowledges_early { started() } else { 0 };
-        let (decision, wake) = self.policy.decide(&Situation {
+        let situation = Situation {
             now,
             started: *self.first_tick.get_or_insert(now),
             previous: self.last_tick.replace(now),
@@ -148,23 +154,52 @@ impl Controller {
             draining,
             target: seen.target,
             seed: self.seed,
-        });
+        };
+        let (decision, wake) = self.policy.decide(&situation);
         let (wanted, surplus) = match decision {
             Decision::Size(size) => (size.saturating_sub(workers.len() as u32), self.surplus(&workers, size)),
             Decision::Change { launch, remove } => (launch, remove),
         };
+        let (given_up, removed) = (orders.len() as u32, surplus.len() as u32);
         if !surplus.is_empty() {
             self.dismiss(&surplus.into_iter().collect(), &mut orders);
         }
         // Draining and doomed machines still cost money, so they count against the cap.
         let count = wanted.min(self.rules.max_nodes.saturating_sub(seen.workers.len() as u32));
-        if count > 0 && now >= self.no_launch_before {
-            orders.push(Order::Launch(count));
+        let launched = if now >= self.no_launch_before { count } else { 0 };
+        if launched > 0 {
+            orders.push(Order::Launch(launched));
         }
+
+        let restraint = self.policy.restraint(&situation);
+        let limit = match restraint {
+            _ if launched < count => Some(Limit::Backoff),
+            _ if count < wanted => Some(Limit::MaxNodes),
+            restraint => restraint.map(|restraint| restraint.limit),
+        };
+        // An idle pool is at its minimum between any two jobs, which is no news.
+        let held_by = limit.filter(|&limit| limit != Limit::Minimum);
+        let is_news = std::mem::replace(&mut self.held_by, held_by) != held_by || !orders.is_empty();
+        self.decided = is_news.then(|| {
+            let ready = workers.iter().filter(|worker| worker.ready_since.is_some()).count() as u32;
+            let asked = situation.size().saturating_add(wanted).saturating_sub(removed);
+            let wanted = match restraint {
+                Some(Restraint { wanted: unlimited, .. }) if launched == wanted || unlimited > asked => unlimited,
+                _ => asked,
+            };
+            let (waiting, running, booting) = (seen.waiting, seen.running, situation.size() - ready);
+            Decided { waiting, running, ready, booting, wanted, launched, removed, given_up, limit }
+        });
+
         let retry = if count > 0 { self.no_launch_before } else { Time::NEVER };
-        let at = if orders.is_empty() { wake.at.min(next_timeout).min(retry) } else { now };
+        let at = if is_news { now } else { wake.at.min(next_timeout).min(retry) };
         self.wake = Wake { at, ..wake };
         orders
+    }
+
+    /// What the last step decided, if it gave orders or met another limit.
+    pub fn decided(&self) -> Option<Decided> {
+        self.decided
     }
 
     /// Which ticks can change anything. It takes a worker that was heard at the instant of the last step to stay in

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cluster::{Amounts, Cluster};
 use super::delivery::Reasons;
+use super::scaling::Decided;
 use super::twin::Twin;
 use super::{JobId, Span, Time, WorkerId};
 
@@ -206,6 +207,7 @@ pub enum Event {
     },
 
     ControllerStarted,
+    ControllerDecided(Decided),
     ControllerKilled,
     /// It was found dead, and no workload step had killed it.
     ControllerCrashed,
@@ -245,6 +247,7 @@ impl Event {
             | Self::FailureDescribed { .. }
             | Self::Unproven { .. }
             | Self::Misfit(_) => 2,
+            Self::ControllerDecided(_) => 3,
             _ => 1,
         }
     }

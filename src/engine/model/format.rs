@@ -47,7 +47,8 @@ pub struct TooNew {
 impl Format {
     pub const fn newest(self) -> u32 {
         match self {
-            Self::Run | Self::Event => 2,
+            Self::Event => 3,
+            Self::Run => 2,
             Self::Output
             | Self::RunDocument
             | Self::Plan

@@ -12,6 +12,7 @@ pub mod patterns;
 pub mod random;
 pub mod resources;
 pub mod run;
+pub mod scaling;
 pub mod sorting;
 mod time;
 pub mod trace;

@@ -48,6 +48,9 @@ impl<S: EventSink> Simulation<'_, S> {
         for order in supervisor.controller.step(now, &supervisor.seen) {
             self.obey(order, &mut supervisor.controller);
         }
+        if let Some(decided) = supervisor.controller.decided() {
+            self.record(Event::ControllerDecided(decided));
+        }
         if let Some(text) = supervisor.controller.take_notice() {
             self.record(Event::Notice(text));
         }

@@ -32,6 +32,11 @@ struct Evidence<'a> {
 
 /// In the order in which checks are shown.
 pub fn bounds(limits: &Limits) -> impl Iterator<Item = Bound> + use<> {
+    let all = every_bound(limits).into_iter();
+    all.filter_map(|(name, limit, metric, judge)| Some(Bound { name, metric, limit: limit?, judge }))
+}
+
+fn every_bound(limits: &Limits) -> [(&'static str, Option<f64>, &'static Metric, Judge); 15] {
     // Every field is named, so that a new one cannot go unchecked.
     let Limits {
         max_lost,
@@ -51,7 +56,7 @@ pub fn bounds(limits: &Limits) -> impl Iterator<Item = Bound> + use<> {
         max_cost,
     } = *limits;
     let (count, seconds) = (|limit: Option<u64>| Some(limit? as f64), |limit: Option<Span>| limit.map(Span::seconds));
-    let all: [(_, _, &Metric, Judge); _] = [
+    [
         ("max_lost", count(Some(max_lost)), &metrics::LOST, counts::lost),
         ("max_unfinished", count(Some(max_unfinished)), &metrics::UNFINISHED, counts::unfinished),
         ("max_failed", count(Some(max_failed)), &metrics::FAILED, counts::failed),
@@ -67,8 +72,23 @@ pub fn bounds(limits: &Limits) -> impl Iterator<Item = Bound> + use<> {
         ("max_turnaround", seconds(max_turnaround), &metrics::MAX_TURNAROUND, times::over_jobs),
         ("max_makespan", seconds(max_makespan), &metrics::MAKESPAN, times::makespan),
         ("max_cost", max_cost, &metrics::COST, cost),
-    ];
-    all.into_iter().filter_map(|(name, limit, metric, judge)| Some(Bound { name, metric, limit: limit?, judge }))
+    ]
+}
+
+/// A check's name in words.
+pub fn label_of(name: &'static str) -> &'static str {
+    match name {
+        "failed_steps" => "Steps that failed",
+        "replay_cut_short" => "Replay cut short",
+        "untested_faults" => "Faults not tested",
+        "damaged_logs" => "Damaged logs",
+        _ => metric_of(name).map_or(name, |metric| metric.label),
+    }
+}
+
+/// What the check of this name limits, if a plan can set it.
+pub fn metric_of(name: &str) -> Option<&'static Metric> {
+    every_bound(&Limits::default()).into_iter().find(|bound| bound.0 == name).map(|bound| bound.2)
 }
 
 impl Bound {
@@ -104,7 +124,8 @@ fn cost(check: Check, _: &Metric, _: &Evidence<'_>) -> Option<Check> {
 
 impl Check {
     fn new(name: &'static str, limit: f64) -> Self {
-        Self { name, limit, value: None, verdict: Verdict::Unknown, detail: None, unit: Unit::Number }
+        let (label, unit) = (label_of(name), Unit::Number);
+        Self { name, limit, value: None, verdict: Verdict::Unknown, detail: None, label, unit }
     }
 
     fn with(self, value: Option<f64>) -> Self {

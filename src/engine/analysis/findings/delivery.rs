@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::{Cause, Finding};
 use crate::engine::analysis::history::{Attempt, History, Job, JobState};
-use crate::engine::analysis::naming::{abridge, name_jobs};
+use crate::engine::analysis::naming::{MOST_NAMED, abridge, name_jobs};
 use crate::engine::model::delivery::Reasons;
 use crate::engine::model::event::{EndCause, Outcome};
 use crate::engine::model::wording::duration;
@@ -26,7 +26,9 @@ pub(super) fn findings(history: &History) -> Vec<Finding> {
         let (from, to) =
             (cases.iter().map(|case| case.time.start).min()?, cases.iter().map(|case| case.time.end).max()?);
         let text = format!("{}: {reason}", tell(&Subject::of(history, &cases)));
-        Some(Finding { check, cause: Cause::Delivery, from_s: from.seconds(), to_s: to.seconds(), text })
+        let jobs = BTreeSet::from_iter(cases.iter().map(|case| case.job)).into_iter().take(MOST_NAMED).collect();
+        let (from_s, to_s) = (from.seconds(), to.seconds());
+        Some(Finding { check, cause: Cause::Delivery, from_s, to_s, text, jobs, simulated: false })
     };
     let all = [
         finding("max_lost", lost, losses, |it| format!("{} {} lost with {}", it.jobs, it.were, it.workers)),

@@ -93,7 +93,8 @@ impl EventSink for HistoryBuilder {
     }
 
     fn record(&mut self, at: Time, event: Event) {
-        if !matches!(event, Event::Notice(_) | Event::InputDamaged(_) | Event::Misfit(_) | Event::ProcessStarted(_)) {
+        let is_remark = matches!(event, Event::Notice(_) | Event::InputDamaged(_) | Event::Misfit(_));
+        if !is_remark && !matches!(event, Event::ProcessStarted(_) | Event::ControllerDecided(_)) {
             self.history.horizon = self.history.horizon.max(at);
         }
         // An attempt's end is kept with the attempt, as a later one may overrule it.
@@ -173,6 +174,7 @@ impl EventSink for HistoryBuilder {
                 self.history.controller_starts.push(at);
                 self.controller_changes.push((at, ControllerChange::Up));
             }
+            Event::ControllerDecided(decided) => self.history.decisions.push((at, decided)),
             Event::ControllerKilled => {
                 self.controller_kills.push(at);
                 self.controller_changes.push((at, ControllerChange::Down));
@@ -280,6 +282,7 @@ impl HistoryBuilder {
         self.settle_steps();
         self.list_faults();
         self.history.processes.shared_sort();
+        self.history.decisions.shared_sort();
         self.history
     }
 

@@ -1,6 +1,7 @@
 //! Why a Deployment's size changed.
 
-use crate::engine::model::Span;
+use crate::engine::model::scaling::Restraint;
+use crate::engine::model::{Span, scaling};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reason {
@@ -38,4 +39,18 @@ pub struct Change {
     pub from: u32,
     pub to: u32,
     pub reason: Reason,
+}
+
+impl Reason {
+    /// What kept a sync that came to `size` from what its metrics asked for.
+    pub fn restraint(self, size: u32) -> Option<Restraint> {
+        let Self::Metric { demand, goal, limit, .. } = self else { return None };
+        let limit = match limit.filter(|_| goal.cmp(&size) == demand.cmp(&size)) {
+            Some(Limit::Minimum) => scaling::Limit::Minimum,
+            Some(Limit::Maximum) => scaling::Limit::Maximum,
+            Some(Limit::Doubling | Limit::ScaleUpPolicy | Limit::ScaleDownPolicy) => scaling::Limit::Rate,
+            None => scaling::Limit::Stabilization,
+        };
+        (demand != size).then_some(Restraint { wanted: demand, limit })
+    }
 }

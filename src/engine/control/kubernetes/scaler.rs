@@ -8,6 +8,7 @@ use super::hpa::Hpa;
 use super::keda::{Operator, View};
 use super::reason::{Change, Reason};
 use crate::engine::model::Time;
+use crate::engine::model::scaling::Restraint;
 
 /// What the cluster stores, and so outlives the controllers.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,6 +23,8 @@ pub struct Scaler {
     autoscaler: Autoscaler,
     cluster: Cluster,
     pub replicas: u32,
+    /// Of the latest sync.
+    pub restraint: Option<Restraint>,
     hpa: Hpa,
     operator: Operator,
 }
@@ -29,7 +32,7 @@ pub struct Scaler {
 impl Scaler {
     pub fn new(autoscaler: Autoscaler, cluster: Cluster, stored: Stored) -> Self {
         let operator = Operator::new(stored.created, stored.last_active, autoscaler.metrics.len());
-        Self { autoscaler, cluster, replicas: stored.replicas, hpa: Hpa::default(), operator }
+        Self { autoscaler, cluster, replicas: stored.replicas, restraint: None, hpa: Hpa::default(), operator }
     }
 
     pub fn stored(&self, last_poll: Time) -> Stored {
@@ -46,8 +49,9 @@ impl Scaler {
     pub fn sync(&mut self, now: Time, pods: Pods, readings: &[Option<f64>]) -> Option<Change> {
         let keda = view(&self.autoscaler, self.replicas, pods, readings);
         let read = |index: usize| keda.map_or(readings[index], |view| self.operator.answer(view, index));
-        let wanted = self.hpa.sync((&self.autoscaler, &self.cluster), now, (self.replicas, pods), read)?;
-        self.resize(wanted)
+        let wanted = self.hpa.sync((&self.autoscaler, &self.cluster), now, (self.replicas, pods), read);
+        self.restraint = wanted.and_then(|(size, reason)| reason.restraint(size));
+        self.resize(wanted?)
     }
 
     pub fn resize(&mut self, (to, reason): (u32, Reason)) -> Option<Change> {

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use super::situation::workers_for;
 use super::{Decision, Flaw, Policy, Situation, Wake, require, require_length};
 use crate::engine::model::Span;
+use crate::engine::model::scaling::{Limit, Restraint};
 
 /// Target tracking scales in only when the metric is below this share of its target.
 const LOW_ALARM: f64 = 0.9;
@@ -50,6 +51,7 @@ pub struct AwsBacklogPolicy {
     /// Whether jobs have waited at zero with nothing to wake the group, and whether that has been said.
     is_stuck: bool,
     has_told: bool,
+    restraint: Option<Restraint>,
 }
 
 impl Default for AwsBacklog {
@@ -87,6 +89,7 @@ impl AwsBacklog {
             wake_points: 0,
             is_stuck: false,
             has_told: false,
+            restraint: None,
         }
     }
 }
@@ -104,7 +107,13 @@ impl AwsBacklogPolicy {
             streak(backlog.is_some_and(|backlog| backlog > target), self.high_points, plan.scale_out_points);
         self.low_points =
             streak(backlog.is_some_and(|backlog| backlog < target * LOW_ALARM), self.low_points, plan.scale_in_points);
-        let wanted = workers_for(situation.waiting as f64, target).clamp(plan.min, plan.max);
+        let needed = workers_for(situation.waiting as f64, target);
+        let wanted = needed.clamp(plan.min, plan.max);
+        let is_pending = (1..plan.scale_out_points).contains(&self.high_points) && wanted > desired;
+        self.restraint = match is_pending {
+            true => Some(Restraint { wanted: needed, limit: Limit::Stabilization }),
+            false => Restraint::of_bounds(needed, 0, plan.max),
+        };
         if self.high_points == plan.scale_out_points {
             self.desired = Some(desired.max(wanted));
         } else if self.low_points == plan.scale_in_points {
@@ -133,6 +142,10 @@ impl Policy for AwsBacklogPolicy {
         let settled = situation.beat(self.plan.period).is_some() && self.publish(situation, desired);
         let wake = Wake::on_beat(settled, situation.next_beat(self.plan.period));
         (Decision::Size(self.desired.unwrap_or(desired)), wake)
+    }
+
+    fn restraint(&self, _: &Situation<'_>) -> Option<Restraint> {
+        self.restraint
     }
 
     fn take_notice(&mut self) -> Option<String> {

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Decision, Flaw, Situation, require, require_length};
 use crate::engine::model::format::Format;
+use crate::engine::model::scaling::Restraint;
 use crate::engine::model::{Span, Time, WorkerId};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -56,6 +57,13 @@ impl CommandPlan {
         require(!self.command.trim().is_empty(), "command", "name the program, as in `command: ./scaler.py`")
             .or(require_length("timeout", self.timeout))
             .or(self.period.and_then(|period| require_length("period", period)))
+    }
+
+    /// Present if `answer` asks for a size outside `min` and `max`.
+    pub fn restraint(&self, answer: &Answer, situation: &Situation<'_>) -> Option<Restraint> {
+        let removed = answer.remove.as_ref().map_or(0, Vec::len) as u32;
+        let changed = situation.size().saturating_add(answer.launch.unwrap_or(0)).saturating_sub(removed);
+        Restraint::of_bounds(answer.size.unwrap_or(changed), self.min, self.max)
     }
 
     /// The decision that `answer` stands for, within `min` and `max`.

@@ -30,6 +30,7 @@ pub use self::situation::{Situation, Worker};
 use self::slurm_idle::SlurmIdle;
 use self::torque_on_demand::TorqueOnDemand;
 use super::kubernetes::scaler::Stored;
+use crate::engine::model::scaling::Restraint;
 use crate::engine::model::{Span, Time, WorkerId};
 
 /// The key at fault, and why.
@@ -67,6 +68,12 @@ impl Wake {
 pub trait Policy: Send {
     /// Leaving out the ticks that the `Wake` does not ask for must change no later decision.
     fn decide(&mut self, situation: &Situation<'_>) -> (Decision, Wake);
+
+    /// What kept the latest decision, in this situation, from the size that the policy's rule came to. Its limit may
+    /// change only on a tick that the `Wake` asked for.
+    fn restraint(&self, _situation: &Situation<'_>) -> Option<Restraint> {
+        None
+    }
 
     /// What went wrong in the latest decision.
     fn take_notice(&mut self) -> Option<String> {

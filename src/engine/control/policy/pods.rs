@@ -11,6 +11,7 @@ use crate::engine::control::kubernetes::autoscaler::{Autoscaler, Cluster, Kind, 
 use crate::engine::control::kubernetes::scaler::{Pods, Scaler, Stored};
 use crate::engine::control::kubernetes::{replica_set, scaled_job};
 use crate::engine::model::random::Draw;
+use crate::engine::model::scaling::Restraint;
 use crate::engine::model::{Span, Time};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -53,7 +54,9 @@ impl Model {
 
     pub(super) fn start(self) -> Box<dyn Policy> {
         match self.autoscaler.kind.clone() {
-            Kind::ScaledJob(keda) => Box::new(Jobs { model: self, keda, pipeline: Pipeline::default() }),
+            Kind::ScaledJob(keda) => {
+                Box::new(Jobs { model: self, keda, pipeline: Pipeline::default(), restraint: None })
+            }
             Kind::Hpa | Kind::ScaledObject(_) => {
                 Box::new(Deployment { model: self, pipeline: Pipeline::default(), stored: None, running: None })
             }
@@ -152,6 +155,10 @@ impl Policy for Deployment {
         (hold(situation, scaler.replicas), wake.or(Wake::for_lag(&self.model, arrival)))
     }
 
+    fn restraint(&self, _: &Situation<'_>) -> Option<Restraint> {
+        self.running.as_ref()?.0.restraint
+    }
+
     fn stored(&self, last_tick: Time) -> Option<Stored> {
         let (scaler, beats) = self.running.as_ref()?;
         let every = self.model.autoscaler.polling_interval();
@@ -185,6 +192,7 @@ struct Jobs {
     model: Model,
     keda: ScaledJob,
     pipeline: Pipeline,
+    restraint: Option<Restraint>,
 }
 
 impl Policy for Jobs {
@@ -192,6 +200,9 @@ impl Policy for Jobs {
         let (readings, arrival) = self.pipeline.pass(&self.model, situation);
         let (autoscaler, every) = (&self.model.autoscaler, self.keda.polling_interval);
         let wanted = scaled_job::new_jobs(autoscaler, &self.keda, readings, situation.size(), pods(situation).unready);
+        let is_full = wanted == 0 && situation.size() >= autoscaler.max;
+        let needed = if is_full { situation.size().saturating_add(situation.shortfall()) } else { 0 };
+        self.restraint = Restraint::of_bounds(needed, 0, autoscaler.max.max(situation.size()));
         let deadline = |pod: &Worker<'_>| self.keda.deadline.map_or(Time::NEVER, |length| pod.first_seen + length);
         let overdue = situation.workers.iter().filter(|pod| deadline(pod) <= situation.now);
         let launch = situation.beat(every).map_or(0, |_| wanted);
@@ -199,5 +210,9 @@ impl Policy for Jobs {
         let wake = Wake::on_beat(wanted == 0, situation.next_beat(every)).or(next_deadline);
         let remove = overdue.map(|pod| pod.id.clone()).collect();
         (Decision::Change { launch, remove }, wake.or(Wake::for_lag(&self.model, arrival)))
+    }
+
+    fn restraint(&self, _: &Situation<'_>) -> Option<Restraint> {
+        self.restraint
     }
 }

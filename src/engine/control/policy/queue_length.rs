@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::{Decision, Flaw, Policy, Situation, Wake};
+use crate::engine::model::scaling::{Limit, Restraint};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -24,19 +25,33 @@ impl QueueLength {
         let crossed = self.low_water > self.high_water.saturating_add(1);
         crossed.then(|| ("low_water", format!("{} is above high_water, {}; lower it", self.low_water, self.high_water)))
     }
-}
 
-impl Policy for QueueLength {
-    fn decide(&mut self, situation: &Situation<'_>) -> (Decision, Wake) {
+    fn wanted(&self, situation: &Situation<'_>) -> u32 {
         let size = situation.size();
-        let wanted = match situation.waiting {
-            _ if situation.workers.iter().any(|worker| worker.ready_since.is_none()) => size,
+        match situation.waiting {
             waiting if waiting > self.high_water || (waiting > 0 && size == 0) => size + 1,
             // Removing the last worker would only have it launched again for the jobs that wait.
             1.. if size == 1 => size,
             waiting if waiting < self.low_water => size.saturating_sub(1),
             _ => size,
-        };
+        }
+    }
+}
+
+fn is_booting(situation: &Situation<'_>) -> bool {
+    situation.workers.iter().any(|worker| worker.ready_since.is_none())
+}
+
+impl Policy for QueueLength {
+    fn decide(&mut self, situation: &Situation<'_>) -> (Decision, Wake) {
+        let wanted = if is_booting(situation) { situation.size() } else { self.wanted(situation) };
         (Decision::Size(wanted.clamp(self.min, self.max)), Wake::ON_LOAD)
+    }
+
+    fn restraint(&self, situation: &Situation<'_>) -> Option<Restraint> {
+        let wanted = self.wanted(situation);
+        let awaits_boot = || wanted > situation.size() && is_booting(situation);
+        Restraint::of_bounds(wanted, self.min, self.max)
+            .or_else(|| awaits_boot().then_some(Restraint { wanted, limit: Limit::Booting }))
     }
 }

@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use super::situation::Metric;
 use super::{Decision, Flaw, Policy, Situation, Wake, require, require_amount};
+use crate::engine::model::scaling::{Limit, Restraint};
 use crate::engine::model::{Span, Time};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -22,6 +23,7 @@ pub struct Sensor {
 pub struct SensorPolicy {
     plan: Sensor,
     cooling_until: Time,
+    restraint: Option<Restraint>,
 }
 
 impl Default for Sensor {
@@ -49,7 +51,7 @@ impl Sensor {
     }
 
     pub(super) fn start(&self) -> SensorPolicy {
-        SensorPolicy { plan: self.clone(), cooling_until: Time(i64::MIN) }
+        SensorPolicy { plan: self.clone(), cooling_until: Time(i64::MIN), restraint: None }
     }
 }
 
@@ -57,9 +59,6 @@ impl Policy for SensorPolicy {
     fn decide(&mut self, situation: &Situation<'_>) -> (Decision, Wake) {
         let (plan, size) = (&self.plan, situation.size());
         let held = size.clamp(plan.min, plan.max);
-        if situation.now < self.cooling_until {
-            return (Decision::Size(held), Wake { at: self.cooling_until, on_load: false });
-        }
         let mean = situation.total(plan.metric) / f64::from(size.max(1));
         let wanted = match mean {
             // An empty pool has no sensor to ask.
@@ -68,11 +67,20 @@ impl Policy for SensorPolicy {
             mean if mean < plan.scale_down_threshold => size.saturating_sub(plan.scale_down_by),
             _ => size,
         };
+        self.restraint = Restraint::of_bounds(wanted, plan.min, plan.max);
         let wanted = wanted.clamp(plan.min, plan.max);
         if wanted == held {
             return (Decision::Size(held), Wake::ON_LOAD);
         }
+        if situation.now < self.cooling_until {
+            self.restraint = Some(Restraint { wanted, limit: Limit::Cooldown });
+            return (Decision::Size(held), Wake { at: self.cooling_until, on_load: true });
+        }
         self.cooling_until = situation.now + plan.cooldown;
         (Decision::Size(wanted), Wake { at: situation.now, on_load: false })
+    }
+
+    fn restraint(&self, _: &Situation<'_>) -> Option<Restraint> {
+        self.restraint
     }
 }

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::{Decision, Policy, Situation, Wake};
+use crate::engine::model::scaling::{Limit, Restraint};
 use crate::engine::model::{Span, Time, WorkerId};
 
 const MINUTE: Span = Span::secs(60);
@@ -24,6 +25,7 @@ pub struct SlurmIdlePolicy {
     plan: SlurmIdle,
     /// When each node that still counts against a limit was suspended.
     suspensions: Vec<Time>,
+    restraint: Option<Restraint>,
 }
 
 impl Default for SlurmIdle {
@@ -41,7 +43,7 @@ impl Default for SlurmIdle {
 
 impl SlurmIdle {
     pub(super) fn start(&self) -> SlurmIdlePolicy {
-        SlurmIdlePolicy { plan: self.clone(), suspensions: Vec::new() }
+        SlurmIdlePolicy { plan: self.clone(), suspensions: Vec::new(), restraint: None }
     }
 }
 
@@ -56,9 +58,10 @@ fn allowance(rate: u32, used: u32) -> u32 {
 }
 
 impl SlurmIdlePolicy {
-    fn resume(&self, situation: &Situation<'_>, wake: &mut Time) -> u32 {
+    fn resume(&mut self, situation: &Situation<'_>, wake: &mut Time) -> u32 {
         let (plan, now, size) = (&self.plan, situation.now, situation.size());
         let wanted = situation.shortfall().max(plan.min.saturating_sub(size));
+        self.restraint = None;
         if wanted == 0 {
             return 0;
         }
@@ -66,7 +69,10 @@ impl SlurmIdlePolicy {
         // Workers that this controller found at its start are not its own resumes.
         let resumes = situation.workers.iter().map(|worker| worker.first_seen).filter(|&at| at > situation.started);
         let resumed = count_recent(resumes, MINUTE, now, wake);
-        wanted.min(plan.max.saturating_sub(size + powering_down)).min(allowance(plan.resume_rate, resumed))
+        let (room, allowed) = (plan.max.saturating_sub(size + powering_down), allowance(plan.resume_rate, resumed));
+        let (most, limit) = if room <= allowed { (room, Limit::Maximum) } else { (allowed, Limit::Rate) };
+        self.restraint = (wanted > most).then(|| Restraint { wanted: size.saturating_add(wanted), limit });
+        wanted.min(most)
     }
 
     fn suspend(&mut self, situation: &Situation<'_>, wake: &mut Time) -> Vec<WorkerId> {
@@ -97,5 +103,9 @@ impl Policy for SlurmIdlePolicy {
         let mut at = Time::NEVER;
         let (launch, remove) = (self.resume(situation, &mut at), self.suspend(situation, &mut at));
         (Decision::Change { launch, remove }, Wake { at, on_load: true })
+    }
+
+    fn restraint(&self, _: &Situation<'_>) -> Option<Restraint> {
+        self.restraint
     }
 }

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::{Decision, Policy, Situation, Wake};
+use crate::engine::model::scaling::Restraint;
 use crate::engine::model::{Span, Time};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -34,5 +35,9 @@ impl Policy for TorqueOnDemand {
             }
         }
         (Decision::Change { launch, remove }, Wake { at, on_load: true })
+    }
+
+    fn restraint(&self, situation: &Situation<'_>) -> Option<Restraint> {
+        Restraint::of_bounds(situation.size().saturating_add(situation.shortfall()), self.min, self.max)
     }
 }
