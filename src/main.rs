@@ -11,6 +11,7 @@ mod live;
 mod monitor;
 mod plan;
 mod pool;
+mod proxy;
 mod queue;
 mod report;
 mod scaler;

@@ -7,6 +7,8 @@ from celery import Celery, Task
 
 app = Celery("app")
 app.conf.task_acks_late = "ACKS_LATE" in os.environ
+app.conf.task_reject_on_worker_lost = "REJECT_ON_WORKER_LOST" in os.environ
+app.conf.broker_heartbeat = int(os.environ.get("HEARTBEAT", "120"))
 app.conf.broker_transport_options = {"visibility_timeout": int(os.environ.get("VISIBILITY_TIMEOUT", "3600"))}
 
 

@@ -1,13 +1,13 @@
 //! What the run's event logs say of each worker now: whether it is ready, and which jobs it has.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::heartbeat::{Heartbeat, WorkerState};
 use super::witness::Subject;
-use crate::engine::model::event::{AttemptKey, Event};
+use crate::engine::model::event::{AttemptKey, Event, Outcome};
 use crate::engine::model::{JobId, Span, Time, WorkerId};
 use crate::store::RunFolder;
 use crate::store::log_reader::LogReader;
@@ -39,6 +39,16 @@ impl Life {
     }
 }
 
+/// An end that a worker's output told of, at `at` on its clock.
+pub(super) struct PrintedEnd {
+    pub read: Time,
+    pub at: Time,
+    pub worker: WorkerId,
+    pub job: Subject,
+    pub outcome: Outcome,
+    pub length: Option<Span>,
+}
+
 pub(super) struct Ledger {
     reader: LogReader,
     read_at: Time,
@@ -57,6 +67,8 @@ pub(super) struct Books {
     /// When this process last read of a submission, a job or a new worker.
     pub last_change: Time,
     pub last_serial: u32,
+    /// Oldest first. Absent unless someone takes them from here.
+    pub printed_ends: Option<VecDeque<PrintedEnd>>,
 }
 
 impl Ledger {
@@ -110,6 +122,11 @@ impl Books {
                 }
                 self.last_serial = self.last_serial.max(serial);
             }
+            Event::EndPrinted { job, worker, outcome, length } => {
+                if let Some(ends) = &mut self.printed_ends {
+                    ends.push_back(PrintedEnd { read: now, at, worker, job: (replay, job), outcome, length });
+                }
+            }
             Event::JobFailed { job, .. } => self.unhold((replay, job), None),
             Event::WorkerStarted { worker, host } => {
                 let life = self.life(&worker);
@@ -120,6 +137,7 @@ impl Books {
             Event::WorkerPaused { worker } => self.change_pause(&worker, (at, true)),
             Event::WorkerWoke { worker } => self.change_pause(&worker, (at, false)),
             Event::WorkerEnded { worker, .. } => self.bury(&worker),
+            Event::WorkerReturned { worker } => self.life(&worker).has_ended = false,
             _ => {}
         }
     }

@@ -97,6 +97,10 @@ impl Witness {
         Some(oldest)
     }
 
+    pub(super) fn has_seen_start(&self, worker: &WorkerId, job: Subject) -> bool {
+        self.open.contains_key(&(Some(worker.clone()), job))
+    }
+
     pub(super) fn is_busy(&self, worker: &WorkerId) -> bool {
         self.open.keys().any(|(other, _)| other.as_ref() == Some(worker))
     }

@@ -20,6 +20,8 @@ use crate::sys::exit::Exit;
 
 /// Real time for which nothing must happen before what is missing is taken to stay so.
 const QUIET: Span = Span::secs(3);
+/// The longest that a worker is taken to wait between two tries to reach its broker, as Celery does.
+const RECONNECTION: Span = Span::secs(35);
 
 #[derive(Debug, PartialEq)]
 pub enum Completion {
@@ -32,6 +34,8 @@ pub enum Completion {
 pub struct CompletionWatch {
     /// For how long the queue may look empty while it, or a worker, has a job.
     depth_lag: Span,
+    /// For how long a queue that is not empty is watched, once every job is settled.
+    copy_patience: Span,
     /// The time since which this number of events and this emptiness of the queue have held.
     unchanged: Option<(Time, (u64, bool))>,
     /// How often the queue could not prove that it is empty, and when it may be asked again.
@@ -40,8 +44,11 @@ pub struct CompletionWatch {
 }
 
 impl CompletionWatch {
-    pub fn new(depth_lag: Span) -> Self {
-        Self { depth_lag, unchanged: None, doubts: 0, next_proof: Time::ZERO }
+    pub fn new(depth_lag: Span, plan: &Plan, workload: &Workload) -> Self {
+        // A job whose acknowledgement was cut off comes back, and workers that were may be slow to.
+        let expects_copies = workload.disturbs_network() && !plan.queue.capabilities().is_shared;
+        let copy_patience = if expects_copies { RECONNECTION + plan.delivery().comeback.longest() } else { QUIET };
+        Self { depth_lag, copy_patience, unchanged: None, doubts: 0, next_proof: Time::ZERO }
     }
 
     /// `queue` is absent if it could not be asked.
@@ -54,7 +61,7 @@ impl CompletionWatch {
         let settled = facts.settled.len() as u64 >= workload.job_count() && unsettled(workload, facts).next().is_none();
         match (settled, facts.running_attempts()) {
             // A queue that is not empty may be about to repeat a job, or may hold someone else's.
-            (true, 0) if empty || quiet => Completion::Done,
+            (true, 0) if empty || now - since >= self.copy_patience => Completion::Done,
             (true, _) if empty && quiet => Completion::Done,
             (false, 0)
                 if empty
@@ -159,6 +166,9 @@ pub fn awaited(plan: &Plan, jobs: u64, facts: &Facts, queue: &QueueState) -> Opt
     let is_at_work = facts.running_attempts() > 0 || queue.workers.iter().any(|worker| worker.beat.busy > 0);
     if retries > 0 && facts.running_attempts() == 0 {
         return Some(format!("the retry of {}", counted(retries, "job")));
+    }
+    if missing == 0 && !is_at_work && queue.waiting + queue.running > 0 {
+        return Some(format!("{} still in the queue", counted(queue.waiting + queue.running, "message")));
     }
     if missing == 0 || is_at_work || facts.firsts.news.is_none() || !plan.queue.capabilities().is_broker {
         return None;

@@ -105,7 +105,8 @@ impl ControlLoop {
             }
         };
         let (sightings, target) = (workers.iter().map(sight).collect(), orders::target(&self.open.run.folder)?);
-        let seen = Observation { waiting: queue.waiting, running: queue.running, workers: sightings, target };
+        let is_blind = orders::network_rules(&self.open.run.folder)?.blind_the_scaler();
+        let seen = Observation { waiting: queue.waiting, running: queue.running, workers: sightings, target, is_blind };
         self.provision(workers.iter().filter(|worker| !reporting.contains_key(&worker.id)));
         let orders = self.controller.step(self.clock.now(), &seen);
         if let Some(text) = self.controller.take_notice() {

@@ -8,15 +8,15 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
 use super::completion::{Completion, CompletionWatch, awaited, losses};
-use super::death_watch::DeathWatch;
+use super::death_watch::{DeathWatch, Roster};
 use super::first_signs::FirstSigns;
 use super::log_tail::{Facts, LogTail};
 use super::step_executor::StepExecutor;
-use super::{OpenRun, users_workers};
+use super::{OpenRun, fault_commands, network, users_workers};
 use crate::engine::control::timeline::{Cue, Timeline};
 use crate::engine::model::delivery::Reasons;
 use crate::engine::model::event::{Ending, Event, StepKind, Unproven};
-use crate::engine::model::{Span, Time, WorkerId};
+use crate::engine::model::{Span, Time};
 use crate::engine::workload::fault::Effect;
 use crate::engine::workload::{Step, Workload};
 use crate::plan::worker::Testimony;
@@ -25,6 +25,7 @@ use crate::sys::clock;
 use crate::sys::clock::WorkloadClock;
 
 const WATCH_PERIOD: Duration = Duration::from_millis(50);
+const PING_PERIOD: Duration = Duration::from_millis(200);
 const DEATH_WATCH_PERIOD: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, PartialEq)]
@@ -91,7 +92,7 @@ pub async fn drive(
         executor: StepExecutor::new(open, workload, replay.number, clock, &tail.facts),
         next_step: Cell::new(None),
         cues_done: Cell::new(false),
-        living: RefCell::default(),
+        roster: RefCell::default(),
     };
     let mut timeline = Timeline::new(workload, open.run.plan.controller.restart_after);
     if tail.facts.controller.is_some_and(|(_, up)| !up) && open.controller.is_alive().await? != Some(true) {
@@ -112,6 +113,7 @@ pub async fn drive(
         Err(error) = driver.fire_cues(&mut timeline, last_kill) => Err(error),
         ending = driver.watch(tail, show) => ending,
         never = driver.supervise(&mut death_watch) => never,
+        never = driver.watch_broker() => never,
         () = clock::sleep_until(deadline) => Ok(Ending::Deadline),
     };
     if let Ok(Ending::Deadline) = ending {
@@ -129,8 +131,13 @@ pub async fn drive(
             tracing::warn!("{error:#}");
         }
     }
+    if !open.run.has_ended()
+        && let Err(error) = fault_commands::undo_all(&open.run).await
+    {
+        tracing::warn!("{error:#}");
+    }
     if matches!(ending, Ok(Ending::Finished | Ending::Deadline)) {
-        death_watch.close(driver.living.take()).await?;
+        death_watch.close(driver.roster.take()).await?;
     }
     ending.and_then(|ending| recorded.and_then(|()| open.run.folder.seal_logs()).map(|()| ending))
 }
@@ -143,8 +150,7 @@ struct Driver<'a> {
     executor: StepExecutor<'a>,
     next_step: Cell<Option<Step>>,
     cues_done: Cell<bool>,
-    /// By the logs.
-    living: RefCell<Vec<WorkerId>>,
+    roster: RefCell<Roster>,
 }
 
 impl Driver<'_> {
@@ -176,7 +182,7 @@ impl Driver<'_> {
         let (plan, first_signs) =
             (&self.open.run.plan, FirstSigns::new(&self.open.run, self.workload, self.replay.origin));
         let lag = plan.queue.capabilities().depth_lag + users_workers::hidden_for(plan) + first_signs.longest_silence();
-        let mut completion = CompletionWatch::new(lag);
+        let mut completion = CompletionWatch::new(lag, plan, self.workload);
         let (jobs, mut was_cut_off) = (self.workload.job_count(), false);
         while !self.open.run.has_ended() {
             // The queue is asked before the logs are read: a job leaves it only after its end was logged.
@@ -190,7 +196,7 @@ impl Driver<'_> {
             self.open.follow_logs().await;
             tail = tail.caught_up().await?;
             first_signs.check(clock::now(), &tail.facts)?;
-            self.living.replace(tail.facts.living_workers().cloned().collect());
+            self.roster.replace(Roster::of(&tail.facts));
             let awaited = queue.as_ref().and_then(|queue| awaited(plan, jobs, &tail.facts, queue));
             show(&self.progress(jobs, &tail.facts, awaited));
             match cues_done.then(|| completion.judge(clock::now(), self.workload, &tail.facts, queue.as_ref())) {
@@ -237,8 +243,33 @@ impl Driver<'_> {
             if let Err(error) = self.executor.revive_controller().await.and(self.open.controller.fetch_logs().await) {
                 tracing::warn!("cannot reach the controller: {error:#}");
             }
-            let expected = self.living.borrow().clone();
-            death_watch.take(expected).await?;
+            match network::start_proxy(&self.open.run).await {
+                Ok(true) => self
+                    .open
+                    .run
+                    .recorder
+                    .notice("the proxy died, and every worker lost its connection; it was restarted")?,
+                Ok(false) => {}
+                Err(error) => tracing::warn!("the proxy died, and cannot be restarted: {error:#}"),
+            }
+            let roster = self.roster.borrow().clone();
+            death_watch.take(roster).await?;
+        }
+    }
+
+    /// The driver's own connection does not go through the proxy, so these outages are not the workload's.
+    async fn watch_broker(&self) -> Result<Ending> {
+        let mut was_there = true;
+        loop {
+            tokio::time::sleep(PING_PERIOD).await;
+            let (asked, is_there) = (clock::now(), self.open.queue.ping().await.is_ok());
+            match (std::mem::replace(&mut was_there, is_there), is_there) {
+                (true, false) => {
+                    self.open.run.recorder.log.append(asked, Some(self.replay.number), Event::BrokerLost)?
+                }
+                (false, true) => self.executor.record(Event::BrokerFound)?,
+                _ => {}
+            }
         }
     }
 }

@@ -33,15 +33,17 @@ impl<'a> FirstSigns<'a> {
     }
 
     pub fn check(&self, now: Time, facts: &Facts) -> Result<()> {
-        let (plan, Firsts { submission, news, start, end, pause }) = (&self.run.plan, &facts.firsts);
+        let (plan, Firsts { submission, news, start, end, hindrance }) = (&self.run.plan, &facts.firsts);
         if plan.framework().is_none() || end.is_some() {
             return Ok(());
         }
-        if let Some((_, misfit)) = facts.misfit.as_ref().filter(|(at, _)| *at >= self.origin) {
+        if let Some((_, misfit)) =
+            facts.misfit.as_ref().filter(|(at, _)| (self.origin..hindrance.unwrap_or(Time::NEVER)).contains(at))
+        {
             return Err(Exit::Environment.because(misfit));
         }
-        // A paused worker says nothing, and on a shared queue others' jobs may come first.
-        if pause.is_some() || plan.queue.capabilities().is_shared {
+        // On a shared queue others' jobs may come first.
+        if hindrance.is_some() || plan.queue.capabilities().is_shared {
             return Ok(());
         }
         let living = facts.workers.iter().filter(|(_, worker)| worker.ended.is_none());

@@ -8,7 +8,7 @@ use backon::Retryable;
 use super::log_tail::{Facts, LogTail};
 use super::run::{LaunchEnv, introduction};
 use super::worker::{SETTINGS_FILE, Settings};
-use super::{OpenRun, orders, users_workers};
+use super::{OpenRun, network, orders, users_workers};
 use crate::engine::model::delivery::Retries;
 use crate::engine::model::run::Source;
 use crate::engine::model::{RunName, Span, Speed, Time};
@@ -42,6 +42,8 @@ pub async fn bring_up(open: &OpenRun) -> Result<()> {
     run.recorder.record(introduction("driver", run.recorder.log.source()))?;
     open.queue.prepare().await?;
     open.pool.prepare().await?;
+    network::provide(open, None)?;
+    network::start_proxy(run).await?;
     if !run.has_outside_workers() {
         let (retries, once) = (plan.delivery().retries, plan.has_single_use_workers());
         let settings = Settings {
@@ -56,6 +58,7 @@ pub async fn bring_up(open: &OpenRun) -> Result<()> {
             retries: Retries { delay: run.speed().to_real(retries.delay), ..retries },
             seed: run.folder.manifest.info.seed,
             hosted: plan.worker.command.clone().map(|command| users_workers::hosted(plan, command)),
+            proxy: network::desk(&run.folder)?,
         };
         document::write(&run.folder.file(SETTINGS_FILE), &settings)?;
     }

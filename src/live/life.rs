@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 use super::run::LiveRun;
 use super::teardown::Teardown;
-use super::{DriverLock, OpenRun, driver, launch, services, teardown};
+use super::{DriverLock, OpenRun, driver, fault_commands, launch, network, services, teardown};
 use crate::engine::model::event::Ending;
 use crate::engine::model::{RunName, Speed};
 use crate::engine::workload::Workload;
@@ -142,6 +142,10 @@ impl Life {
 
     /// Stores the workload's `text`, waits for the pool, and fixes second 0.
     pub async fn begin(&mut self, text: &str, workload: &Workload) -> Result<Replay> {
+        match network::provide(&self.open, Some(workload)) {
+            Err(error) if self.is_new => return Err(self.roll_back_after(error).await),
+            provided => provided?,
+        }
         let number = self.open.run.folder.prepare_replay(Some(text))?;
         self.bring_up().await?;
         driver::begin(&self.open, number, workload).await
@@ -201,6 +205,7 @@ async fn open_checked(folder: RunFolder) -> Result<OpenRun> {
     let open = OpenRun::open(folder, "driver").await?;
     let run = &open.run;
     services::check(run)?;
+    fault_commands::check(run).await?;
     if run.plan.pool.capabilities().rents_machines {
         services::check_logins(run)?;
     }

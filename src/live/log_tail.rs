@@ -18,6 +18,7 @@ pub struct WorkerRecord {
     pub ready: Option<Time>,
     pub draining: bool,
     pub ended: Option<(Time, EndCause)>,
+    returned: Option<Time>,
 }
 
 /// How far earlier drivers got with the replay's steps.
@@ -66,7 +67,8 @@ pub struct Firsts {
     pub news: Option<Time>,
     pub start: Option<Time>,
     pub end: Option<Time>,
-    pub pause: Option<Time>,
+    /// A pause, or another fault that may leave a sound worker silent.
+    pub hindrance: Option<Time>,
 }
 
 pub struct LogTail {
@@ -148,7 +150,7 @@ impl Facts {
         match event {
             Event::JobsSubmitted(_) => keep_first(&mut self.firsts.submission, at),
             Event::JobReceived { .. } => self.job_events += 1,
-            Event::WorkerPaused { .. } => keep_first(&mut self.firsts.pause, at),
+            Event::WorkerPaused { .. } | Event::FaultApplied { .. } => keep_first(&mut self.firsts.hindrance, at),
             Event::Misfit(text) => self.misfit = self.misfit.take().max(Some((at, text))),
             Event::Unproven { what: Unproven::Ends, reason } => self.doubt = Some(reason),
             Event::StepIssued { step, .. } => _ = self.steps.issued.insert(step),
@@ -174,8 +176,15 @@ impl Facts {
             Event::WorkerReady { worker } => self.workers.entry(worker).or_default().ready = Some(at),
             Event::WorkerDraining { worker } => self.workers.entry(worker).or_default().draining = true,
             Event::WorkerEnded { worker, cause } => {
-                let ended = &mut self.workers.entry(worker).or_default().ended;
-                *ended = Some(EndCause::merge(*ended, at, cause));
+                let worker = self.workers.entry(worker).or_default();
+                if cause.outlasts(at, worker.returned) {
+                    worker.ended = Some(EndCause::merge(worker.ended, at, cause));
+                }
+            }
+            Event::WorkerReturned { worker } => {
+                let worker = self.workers.entry(worker).or_default();
+                worker.returned = worker.returned.max(Some(at));
+                worker.ended.take_if(|(end, cause)| !cause.outlasts(*end, Some(at)));
             }
             Event::LaunchRefused { cause, shortage } => {
                 self.refusal = self.refusal.take().max(Some((at, cause, shortage)))

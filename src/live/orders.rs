@@ -6,12 +6,15 @@ use serde::{Deserialize, Serialize};
 use super::OpenRun;
 use crate::engine::control::policy::PolicyPlan;
 use crate::engine::model::Time;
+use crate::proxy::rules::Rules;
 use crate::store::{RunFolder, document};
 use crate::sys::clock;
 use crate::sys::exit::Exit;
 
 pub const TARGET_FILE: &str = "target.json";
 pub const CAPACITY_FILE: &str = "capacity.json";
+/// The proxy reads it too.
+pub const RULES_FILE: &str = "network.json";
 
 #[derive(Serialize, Deserialize)]
 struct Target {
@@ -54,4 +57,8 @@ pub async fn withhold_capacity(open: &OpenRun, until: Time) -> Result<()> {
     let folder = &open.run.folder;
     document::write(&folder.file(CAPACITY_FILE), &Capacity { withheld_until: until.max(withheld_until(folder)?) })?;
     open.controller.deliver_orders().await
+}
+
+pub fn network_rules(folder: &RunFolder) -> Result<Rules> {
+    Rules::read(&folder.file(RULES_FILE))
 }

@@ -87,7 +87,8 @@ fn tenant(
     let endpoint = Endpoint {
         url: url.unwrap_or_else(|| amqp::DEFAULT_URL.to_owned().into()),
         authorities: plan.ca_file.as_ref().map(|_| read_authorities(&kept)).transpose()?,
-        heartbeat: plan.heartbeat,
+        heartbeat: plan.heartbeat(),
+        via: None,
         queue: plan.name.clone().unwrap_or(default_name),
     };
     let settings = amqp::Settings {

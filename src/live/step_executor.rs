@@ -1,7 +1,6 @@
 //! Carries out the cues of a replay. Many may be under way at once, so that a slow one delays no other.
 
 use std::cell::RefCell;
-use std::ops::Range;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
@@ -10,13 +9,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tokio::sync::Mutex;
 
 use super::log_tail::Facts;
-use super::{OpenRun, orders};
+use super::{OpenRun, fault_commands, network, orders};
 use crate::engine::control::timeline::Cue;
-use crate::engine::model::event::{Event, Submission};
-use crate::engine::model::{JobId, Time, WorkerId};
-use crate::engine::workload::fault::{Choice, Effect, Target, Victims};
+use crate::engine::model::event::{Event, Submission, Unproven};
+use crate::engine::model::{JobId, Span, Time, WorkerId};
+use crate::engine::workload::fault::{Choice, Effect, Fault, Victims};
 use crate::engine::workload::{Action, Workload};
+use crate::plan::worker::Testimony;
 use crate::pool::WorkerSignal;
+use crate::proxy::rules::{Rule, Trouble};
 use crate::queue::{Batch, JobMessage};
 use crate::sys::clock;
 use crate::sys::clock::WorkloadClock;
@@ -37,6 +38,9 @@ pub struct StepExecutor<'a> {
     doomed: Mutex<FxHashSet<WorkerId>>,
     /// False during an outage that the workload asked for.
     controller_wanted: Mutex<bool>,
+    /// Jobs wait here, in their order, while the workload has the broker down.
+    submissions: Mutex<()>,
+    has_broker_outages: bool,
 }
 
 impl<'a> StepExecutor<'a> {
@@ -54,6 +58,8 @@ impl<'a> StepExecutor<'a> {
             onsets: RefCell::default(),
             doomed: Mutex::default(),
             controller_wanted: Mutex::new(true),
+            submissions: Mutex::default(),
+            has_broker_outages: workload.faults().any(|fault| fault.definition().onset == Effect::StopBroker),
         }
     }
 
@@ -73,7 +79,8 @@ impl<'a> StepExecutor<'a> {
             Cue::Sequel(_, Effect::StartController) => return self.restart_controller().await,
             Cue::Sequel(step, effect) => {
                 drop(self.onset(step).lock().await);
-                (step, self.carry_out(effect, self.victims_of(step), planned..planned).await)
+                let fault = self.workload.steps[step as usize].action.fault().context("a SUBMIT has no sequel")?;
+                (step, self.carry_out(step, fault, effect, planned).await)
             }
         };
         let Err(error) = result else {
@@ -95,22 +102,34 @@ impl<'a> StepExecutor<'a> {
                 let (run, real_sleep) = (self.open.run.folder.manifest.id.clone(), self.clock.speed.to_real(sleep));
                 let first = JobMessage { run, replay: self.replay, job: first, sleep: real_sleep, work: sleep };
                 let resumed = self.issued_before.contains(&step).then(|| self.seen_before.clone());
+                self.await_broker().await?;
                 if count == 0 { Ok(()) } else { self.open.queue.submit(&Batch { step, first, count, resumed }).await }
             }
             Action::Fault(fault) => {
                 let (definition, onset) = (fault.definition(), self.onset(step));
                 let _beginning = onset.lock().await;
-                let victims = match definition.strikes_workers() {
-                    true => self.choose(step, fault.target, definition.is_fatal()).await?,
-                    false => Vec::new(),
-                };
-                self.carry_out(definition.onset, victims, planned..planned + fault.length).await
+                if definition.strikes_workers() {
+                    self.choose(step, &fault).await?;
+                }
+                self.carry_out(step, &fault, definition.onset, planned).await
             }
         }
     }
 
-    /// `planned` is the fault's time, in workload time.
-    async fn carry_out(&self, effect: Effect, victims: Vec<WorkerId>, planned: Range<Time>) -> Result<()> {
+    async fn await_broker(&self) -> Result<()> {
+        if !self.has_broker_outages {
+            return Ok(());
+        }
+        let _turn = self.submissions.lock().await;
+        while let Some(until) = orders::network_rules(&self.open.run.folder)?.broker_down_until() {
+            clock::sleep_until(until).await;
+        }
+        Ok(())
+    }
+
+    async fn carry_out(&self, step: u32, fault: &Fault, effect: Effect, planned: Time) -> Result<()> {
+        let (victims, planned, run) = (self.victims_of(step), planned..planned + fault.length, &self.open.run);
+        let disturb = |trouble| self.disturb(step, fault, trouble, planned.end);
         match effect {
             Effect::EndWorkers(cause) => self.open.kill(&victims, cause).await,
             Effect::WarnWorkers => self.signal(&victims, WorkerSignal::Drain).await,
@@ -130,23 +149,67 @@ impl<'a> StepExecutor<'a> {
                 self.open.run.recorder.log.append(self.clock.wall_time(planned.start), Some(self.replay), withheld)?;
                 orders::withhold_capacity(self.open, self.clock.wall_time(planned.end)).await
             }
+            Effect::CutWorkers | Effect::SlowWorkers | Effect::EndJobs if victims.is_empty() => Ok(()),
+            Effect::CutWorkers => disturb(Trouble::Cut(victims)).await,
+            Effect::SlowWorkers => disturb(Trouble::Slow(victims, self.clock.speed.to_real(fault.delay))).await,
+            Effect::StopBroker => disturb(Trouble::BrokerDown).await,
+            Effect::BlindScaler => disturb(Trouble::MetricsDown).await,
+            Effect::Mend => self.mend(step, fault).await,
+            Effect::EndJobs => {
+                if !fault.target.optional {
+                    self.record(Event::JobKillOrdered { step, workers: victims.clone() })?;
+                }
+                self.signal(&victims, WorkerSignal::KillJob).await
+            }
+            Effect::RunCommand => {
+                self.record_applied(step, fault, (fault.length > Span::ZERO).then_some(planned.end))?;
+                fault_commands::inject(run, (self.replay, step), fault.name.map_or("", String::as_str)).await
+            }
+            Effect::UndoCommand => fault_commands::undo(run, (self.replay, step)).await,
+        }
+    }
+
+    fn record_applied(&self, step: u32, fault: &Fault, until: Option<Time>) -> Result<()> {
+        let length = until.map(|until| (until - self.clock.now()).max(Span::ZERO));
+        self.record(Event::FaultApplied { step, kind: fault.kind, workers: self.victims_of(step), length })
+    }
+
+    async fn disturb(&self, step: u32, fault: &Fault, trouble: Trouble, until: Time) -> Result<()> {
+        let origin = (self.replay, step);
+        self.record_applied(step, fault, Some(until))?;
+        network::set_rule(self.open, origin, Some(Rule { origin, trouble, until: self.clock.wall_time(until) })).await
+    }
+
+    async fn mend(&self, step: u32, fault: &Fault) -> Result<()> {
+        network::set_rule(self.open, (self.replay, step), None).await?;
+        if fault.definition().onset != Effect::CutWorkers
+            || self.open.run.plan.testimony() != Some(Testimony::CeleryEvents)
+        {
+            return Ok(());
+        }
+        let living = self.open.pool.list().await?;
+        match self.victims_of(step).into_iter().find(|victim| living.iter().all(|worker| worker.id != *victim)) {
+            Some(worker) => {
+                let reason =
+                    format!("worker {worker} ended while it was cut off, and only the broker tells of its starts");
+                self.record(Event::Unproven { what: Unproven::Starts, reason })
+            }
+            None => Ok(()),
         }
     }
 
     /// A step that an earlier driver began keeps its victims.
-    async fn choose(&self, step: u32, target: Target, fatal: bool) -> Result<Vec<WorkerId>> {
-        let mut doomed = self.doomed.lock().await;
+    async fn choose(&self, step: u32, fault: &Fault) -> Result<()> {
+        let (target, definition, mut doomed) = (fault.target, fault.definition(), self.doomed.lock().await);
         if !self.victims.borrow().contains_key(&step) {
             let targets = self.open.pool.targets().await.context("cannot list the workers")?;
-            let living =
-                targets.into_iter().map(|worker| worker.id).filter(|worker_id| !doomed.contains(worker_id)).collect();
-            let workers = match target.victims {
-                Victims::Busiest | Victims::Idle => self.open.queue.observe().await?.workers,
-                Victims::Oldest | Victims::Newest | Victims::Random => Vec::new(),
-            };
+            let goes_by_load = definition.needs_a_job() || matches!(target.victims, Victims::Busiest | Victims::Idle);
+            let workers = if goes_by_load { self.open.queue.observe().await?.workers } else { Vec::new() };
             let loads: FxHashMap<WorkerId, u32> =
                 workers.into_iter().map(|worker| (worker.beat.worker, worker.beat.busy)).collect();
             let busy = |worker_id: &WorkerId| loads.get(worker_id).copied().unwrap_or(0);
+            let may_be_struck = |id: &WorkerId| !doomed.contains(id) && (!definition.needs_a_job() || busy(id) > 0);
+            let living = targets.into_iter().map(|worker| worker.id).filter(may_be_struck).collect();
             let draw = self.workload.draw_of(step, self.open.run.folder.manifest.info.seed);
             let Choice { struck, missed } = target.choose(living, busy, draw);
             // First, as a resumed driver does not choose again.
@@ -156,9 +219,8 @@ impl<'a> StepExecutor<'a> {
             self.record(Event::VictimsChosen { step, workers: struck.clone() })?;
             self.victims.borrow_mut().insert(step, struck);
         }
-        let struck = self.victims_of(step);
-        doomed.extend(struck.iter().filter(|_| fatal).cloned());
-        Ok(struck)
+        doomed.extend(self.victims_of(step).into_iter().filter(|_| definition.is_fatal()));
+        Ok(())
     }
 
     fn onset(&self, step: u32) -> Rc<Mutex<()>> {

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::log_tail::LogTail;
 use super::run::LiveRun;
-use super::{DriverLock, OpenRun, services};
+use super::{DriverLock, OpenRun, fault_commands, network, services};
 use crate::engine::model::event::{EndCause, Event};
 use crate::engine::model::{RunName, Time};
 use crate::pool::{PoolWorker, launched};
@@ -63,6 +63,8 @@ pub async fn tear_down(open: &OpenRun, fetch: bool) -> Result<Teardown> {
             open.controller.start().await,
         );
     }
+    // Before the broker and the machines are needed, as they may be what it broke.
+    _ = fault_commands::undo_all(run).await;
     if fetch && !is_proven_down(&run.folder) {
         report.warnings.extend(open.fetch_logs().await);
     }
@@ -76,7 +78,9 @@ pub async fn tear_down(open: &OpenRun, fetch: bool) -> Result<Teardown> {
     let living = if open.owns_pool() { open.pool.list().await.unwrap_or_default() } else { Vec::new() };
     let at = clock::now();
     let released = open.pool.release_all().await;
+    report.survives("the proxy", network::stop_proxy(run).await);
     let driver = await_driver(open).await;
+    report.survives("what a FAULT did", fault_commands::undo_all(run).await);
     let queue_left = remove_queue(open, driver.is_ok(), &mut report).await;
     report.survives("the run's driver", driver);
     let services_left = services::tear_down(run, &mut report.warnings).await;

@@ -149,6 +149,7 @@ pub fn hosted(plan: &Plan, command: String) -> Hosted {
     Hosted {
         command,
         patterns: plan.patterns(),
+        printed_ends: plan.printed_ends(),
         patience: plan.patience(),
         takes_numbers: !plan.queue.capabilities().is_shared,
         is_celery: plan.framework() == Some(Framework::Celery),

@@ -2,7 +2,7 @@
 
 use super::Plan;
 use super::framework::Framework;
-use super::queue::Shelf;
+use super::queue::{QueuePlan, Shelf};
 use crate::engine::control::controller::ScaleIn;
 use crate::engine::model::Span;
 use crate::engine::model::delivery::{Ack, Comeback, Delivery, Reasons, Retries, SWEEP_PERIOD};
@@ -10,6 +10,7 @@ use crate::engine::model::delivery::{Ack, Comeback, Delivery, Reasons, Retries, 
 /// Kombu's, on Redis and for the queues that it makes on SQS.
 const CELERY_ON_REDIS: Span = Span::secs(3600);
 const CELERY_ON_SQS: Span = Span::secs(1800);
+const RABBITMQ_HEARTBEAT: Span = Span::secs(60);
 /// That of SQS, which is taken for any other queue too.
 const USUAL_VISIBILITY: Span = Span::secs(30);
 
@@ -46,13 +47,26 @@ impl Plan {
         }
     }
 
+    /// For workers of the user's, which take the broker's heartbeat unless the plan says otherwise.
+    fn amqp_lease(&self) -> Option<Span> {
+        let QueuePlan::Amqp(queue) = &self.queue else { return None };
+        (self.framework().is_some() && queue.stated_heartbeat.is_none())
+            .then_some(RABBITMQ_HEARTBEAT + RABBITMQ_HEARTBEAT)
+    }
+
     pub fn delivery(&self) -> Delivery {
         let (queue, ack, habits) = (self.queue.capabilities(), self.ack(), self.framework().map(Framework::habits));
         let running = u32::from(ack == Ack::Late);
         let prefetch = self.worker.prefetch.or(habits.as_ref().and_then(|habits| habits.prefetch));
         let renews = self.framework().is_none() && queue.is_reported_in_logs;
         Delivery {
-            lease: queue.delivery.lease.or(renews.then(|| self.visibility_timeout())),
+            is_pushed: queue.shelf == Shelf::Amqp,
+            on_job_kill: self
+                .worker
+                .on_job_kill
+                .or(habits.as_ref().map(|habits| habits.on_job_kill))
+                .unwrap_or_default(),
+            lease: self.amqp_lease().or(queue.delivery.lease).or(renews.then(|| self.visibility_timeout())),
             timeout: queue.delivery.timeout.filter(|_| ack == Ack::Late),
             limit: queue.delivery.limit,
             ack,

@@ -1,11 +1,15 @@
 //! Holds a plan and a workload against what the plan's pool and queue can do.
 
 use super::pool::{Lack, PoolPlan};
-use super::queue::QueuePlan;
+use super::queue::{QueuePlan, Shelf};
 use super::{Flaw, Plan, first_flaw};
 use crate::engine::control::controller::ScaleIn;
 use crate::engine::control::policy::PolicyPlan;
+use crate::engine::model::wording::{printable, suggestion};
 use crate::engine::workload::Workload;
+use crate::engine::workload::fault::{Effect, Fault};
+
+const OWN_MACHINES: &str = "a local, hosts or ec2 pool; elsewhere, a FAULT can run a command of yours";
 
 impl Plan {
     /// Whether someone else scales the pool.
@@ -58,27 +62,79 @@ impl Plan {
             ),
         ])
         .or_else(|| self.pool.kind().live_flaw("pool"))
+        .or_else(|| match self.proxy.as_ref().map(|_| self.have_proxy()) {
+            Some(Err(Lack::Setup(needed))) => Some(("proxy".to_owned(), format!("it needs {needed}"))),
+            _ => None,
+        })
         .or_else(|| self.live_pods_flaw())
         .or_else(|| self.live_worker_flaw())
     }
 
     /// Why one of the workload's faults could not be injected.
     pub fn workload_flaw(&self, workload: &Workload) -> Option<String> {
-        let (pool, controller) = (self.pool.capabilities(), &self.controller);
-        let outage = (!self.has_outside_scaler() || (controller.kill.is_some() && controller.restart.is_some()))
-            .then_some(())
-            .ok_or(Lack::Commands("`controller.kill` and `controller.restart` commands"));
-        let (kind, lack) = workload.faults().find_map(|fault| {
-            Some((fault.kind, fault.definition().effects().find_map(|effect| pool.carry_out(effect, outage).err())?))
-        })?;
-        let starter = self.queue.capabilities().starter_plan;
-        Some(match lack {
+        workload.faults().find_map(|fault| self.fault_flaw(fault))
+    }
+
+    pub fn fault_flaw(&self, fault: &Fault) -> Option<String> {
+        let (kind, starter) = (fault.kind, self.queue.capabilities().starter_plan);
+        if let Some(name) = fault.name.filter(|&name| !self.faults.contains_key(name)) {
+            let nearest = suggestion(name, self.faults.keys().map(String::as_str));
+            return Some(format!(
+                "the workload has a FAULT `{}`, and the plan's `faults` have none{nearest}",
+                printable(name)
+            ));
+        }
+        Some(match fault.definition().effects().find_map(|effect| self.carry_out(effect).err())? {
             Lack::Commands(missing) => format!(
                 "the workload has {kind} lines, and with someone else's pool or scaler those need {missing} in the plan; \
                  `epumgmt starter-plan {starter}` prints a plan that can kill"
             ),
-            Lack::Pool(needed) => format!("the workload has {kind} lines, which need {needed}"),
+            Lack::Setup(needed) => format!("the workload has {kind} lines, which need {needed}"),
         })
+    }
+
+    fn carry_out(&self, effect: Effect) -> Result<(), Lack> {
+        let (pool, controller, is_ours) = (self.pool.capabilities(), &self.controller, !self.has_outside_scaler());
+        let need = |has: bool, what| has.then_some(()).ok_or(Lack::Setup(what));
+        match effect {
+            Effect::EndWorkers(_) => pool.kill,
+            Effect::WarnWorkers => pool.signal,
+            Effect::FreezeWorkers | Effect::ThawWorkers => pool.signal.and(pool.pause),
+            Effect::WithholdMachines => need(pool.launches, "a pool that epumgmt owns and scales"),
+            Effect::StopController | Effect::StartController => (is_ours
+                || (controller.kill.is_some() && controller.restart.is_some()))
+            .then_some(())
+            .ok_or(Lack::Commands("`controller.kill` and `controller.restart` commands")),
+            Effect::CutWorkers | Effect::SlowWorkers | Effect::StopBroker => self.have_proxy(),
+            Effect::BlindScaler => need(is_ours, "one of epumgmt's policies; a FAULT can stop someone else's metrics"),
+            Effect::EndJobs => need(pool.instructs_workers, OWN_MACHINES)
+                .and(pool.signal)
+                .and(need(self.queue.capabilities().shelf != Shelf::Cluster, "workers that run the jobs themselves"))
+                .and(need(
+                    self.framework().is_none_or(|it| it.habits().forks),
+                    "a worker that gives each job a process",
+                )),
+            Effect::Mend | Effect::RunCommand | Effect::UndoCommand => Ok(()),
+        }
+    }
+
+    fn have_proxy(&self) -> Result<(), Lack> {
+        let has_url = match &self.queue {
+            QueuePlan::Amqp(_) | QueuePlan::Http(_) | QueuePlan::Redis(_) => true,
+            QueuePlan::Command(queue) => queue.url.is_some(),
+            QueuePlan::Embedded(_) | QueuePlan::Sqs(_) | QueuePlan::Torque(_) | QueuePlan::Slurm(_) => false,
+        };
+        let (pool, listens) =
+            (self.pool.capabilities(), self.proxy.as_ref().is_some_and(|proxy| proxy.listen.is_some()));
+        let needs = [
+            (has_url, "a queue of type amqp or redis, or a command queue with a `url`"),
+            (pool.instructs_workers, OWN_MACHINES),
+            (
+                pool.is_on_this_machine || listens,
+                "`proxy.listen`, an address of this machine that the workers can reach",
+            ),
+        ];
+        needs.into_iter().find(|(has, _)| !has).map_or(Ok(()), |(_, what)| Err(Lack::Setup(what)))
     }
 
     /// What the user must know before a launch that shows the broker's password to others.

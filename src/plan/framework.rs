@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::engine::model::Span;
-use crate::engine::model::delivery::Ack;
+use crate::engine::model::delivery::{Ack, OnJobKill};
 use crate::engine::model::patterns::{Pattern, Patterns};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,6 +26,9 @@ pub struct Habits {
     /// Of a job that fails, unless the job says otherwise.
     pub retries: u8,
     pub retry_delay: Span,
+    /// Whether a job may have a process of its own.
+    pub forks: bool,
+    pub on_job_kill: OnJobKill,
     /// Why a job dies with its worker, and what to set.
     pub loses: &'static str,
     /// Why one starts again.
@@ -39,6 +42,8 @@ const OTHER: Habits = Habits {
     gives_up_after: None,
     retries: 0,
     retry_delay: Span::ZERO,
+    forks: true,
+    on_job_kill: OnJobKill::Retry,
     loses: "the worker takes a job off the queue before it has run it; acknowledge it when it has ended",
     reruns: "the worker acknowledges a job when it has ended, so each must be safe to run twice",
 };
@@ -51,6 +56,7 @@ impl Framework {
                 ack: Some(Ack::Early),
                 prefetch: Some(4),
                 retry_delay: Span::secs(180),
+                on_job_kill: OnJobKill::Fail,
                 loses: "Celery acknowledges a task when it starts; set task_acks_late",
                 reruns: "with task_acks_late Celery runs a dead worker's task again, so each must be safe to run twice",
                 ..OTHER
@@ -69,6 +75,7 @@ impl Framework {
                 gives_up_after: Some(Span::secs(25)),
                 retries: 25,
                 retry_delay: Span::secs(15),
+                forks: false,
                 loses: "Sidekiq pops a job from Redis when it starts; only a reliable fetch, such as super_fetch, keeps it",
                 reruns: "Sidekiq puts back what is unfinished at its timeout after SIGTERM, so each job must be safe to \
                          run twice; -t sets that timeout",

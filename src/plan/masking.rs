@@ -26,6 +26,7 @@ fn kind(keys: &[&str]) -> Kind {
     match keys {
         // A service may have any name.
         ["services", _, "boot" | "ready" | "terminate"] => Kind::Command,
+        ["faults", _, "undo"] => Kind::Command,
         [.., last] if names_a_secret(last) => Kind::Secret,
         // A manifest may hold a Secret, or a password under any name.
         [.., "env", _] | [.., "manifest", "text"] => Kind::Secret,

@@ -4,6 +4,7 @@ pub mod brokers;
 pub mod cluster;
 pub mod controller;
 mod delivery;
+pub mod faults;
 mod fit;
 pub mod framework;
 pub mod hpc;
@@ -22,12 +23,14 @@ pub mod template;
 pub mod worker;
 pub mod yaml;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
 use serde::Deserialize;
 
 use self::controller::ControllerPlan;
+use self::faults::{FaultPlan, ProxyPlan};
 use self::framework::Framework;
 use self::job::JobPlan;
 use self::pool::PoolPlan;
@@ -67,6 +70,9 @@ pub struct Plan {
     pub controller: ControllerPlan,
     pub worker: WorkerPlan,
     pub job: JobPlan,
+    pub faults: BTreeMap<String, FaultPlan>,
+    /// Present if the run is to have one whatever its first workload.
+    pub proxy: Option<ProxyPlan>,
     pub checks: Limits,
     pub deadline: Option<Span>,
     pub simulation: SimulationPlan,
@@ -187,6 +193,7 @@ impl Plan {
         .or_else(|| self.pool.flaw())
         .or_else(|| self.job.flaw())
         .or_else(|| self.worker_flaw())
+        .or_else(|| self.faults_flaw())
     }
 
     pub fn run_info(&self, name: Option<RunName>, source: Source, speed: Speed, seed: u64) -> RunInfo {

@@ -120,7 +120,8 @@ pub struct BrokerPlan {
     /// A PEM file of certificate authorities to trust for `amqps`.
     pub ca_file: Option<PathBuf>,
     /// Of AMQP connections, in real time.
-    pub heartbeat: Span,
+    #[serde(rename = "heartbeat")]
+    pub(super) stated_heartbeat: Option<Span>,
     /// The broker's setting of that name, which a client cannot ask it for.
     pub consumer_timeout: Span,
     /// How often a quorum queue delivers a job again. A queue that the run makes is given it.
@@ -157,7 +158,7 @@ impl Default for BrokerPlan {
             name: None,
             kind: BrokerQueueKind::Classic,
             ca_file: None,
-            heartbeat: Span::secs(30),
+            stated_heartbeat: None,
             consumer_timeout: Span::secs(30 * 60),
             delivery_limit: None,
             shared: false,
@@ -242,13 +243,17 @@ impl QueuePlan {
 }
 
 impl BrokerPlan {
+    pub fn heartbeat(&self) -> Span {
+        self.stated_heartbeat.unwrap_or(Span::secs(30))
+    }
+
     /// With a limit of `n`, a job is delivered at most `n + 1` times: when its delivery number `n + 1` comes back
     /// unacknowledged, as when its worker dies, the queue drops it. That last delivery may still complete.
     pub fn delivery(&self) -> Delivery {
         let stated = |span: Span| (span > Span::ZERO).then_some(span);
         Delivery {
             // A broker closes a connection that misses two heartbeats.
-            lease: stated(self.heartbeat + self.heartbeat),
+            lease: stated(self.heartbeat() + self.heartbeat()),
             timeout: stated(self.consumer_timeout),
             limit: (self.kind == BrokerQueueKind::Quorum)
                 .then(|| self.delivery_limit.unwrap_or(DEFAULT_DELIVERY_LIMIT)),
@@ -258,7 +263,8 @@ impl BrokerPlan {
 
     fn flaw(&self) -> Option<Flaw> {
         let bad_name = self.name.as_deref().and_then(queue_name_flaw);
-        let whole_seconds = self.heartbeat.0 % Span::secs(1).0 == 0 && self.heartbeat <= Span::secs(u16::MAX.into());
+        let whole_seconds =
+            self.heartbeat().0 % Span::secs(1).0 == 0 && self.heartbeat() <= Span::secs(u16::MAX.into());
         first_flaw([
             (bad_name.is_some(), "queue.name", bad_name.as_deref().unwrap_or_default()),
             (!whole_seconds, "queue.heartbeat", "AMQP takes whole seconds, up to 65535"),

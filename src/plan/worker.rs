@@ -6,7 +6,7 @@ use super::framework::Framework;
 use super::queue::{QueueKind, Shelf};
 use super::{Flaw, Plan, first_flaw};
 use crate::engine::model::Span;
-use crate::engine::model::delivery::Ack;
+use crate::engine::model::delivery::{Ack, OnJobKill};
 use crate::engine::model::patterns::Patterns;
 
 const MOST_PREFETCH: u32 = 1000;
@@ -23,6 +23,7 @@ pub struct WorkerPlan {
     pub ack: Option<Ack>,
     /// Jobs held unacknowledged, for each slot.
     pub prefetch: Option<u32>,
+    pub(super) on_job_kill: Option<OnJobKill>,
     patterns: Option<Patterns>,
     /// For how long a first sign of life, or of a job, is awaited, in real time.
     patience: Option<Span>,
@@ -38,12 +39,13 @@ pub enum Testimony {
 impl Plan {
     /// `None` for epumgmt's own worker.
     pub fn framework(&self) -> Option<Framework> {
-        let WorkerPlan { framework, command, ack, prefetch, patterns, .. } = &self.worker;
+        let WorkerPlan { framework, command, ack, prefetch, on_job_kill, patterns, .. } = &self.worker;
         let is_command = self.queue.kind() == QueueKind::Command;
         if framework.is_none() && self.job.task.is_some() && self.job.message().is_none() && !is_command {
             return Some(Framework::Celery);
         }
-        let is_described = command.is_some() || ack.is_some() || prefetch.is_some() || patterns.is_some();
+        let is_described =
+            command.is_some() || ack.is_some() || prefetch.is_some() || on_job_kill.is_some() || patterns.is_some();
         framework.or((is_described || is_command || self.job.is_for_users()).then_some(Framework::Other))
     }
 
@@ -74,6 +76,15 @@ impl Plan {
             Some(Testimony::Output) => patterns,
             _ => Patterns { ready: patterns.ready, ..Patterns::default() },
         }
+    }
+
+    /// The lines that tell of an end beside Celery's events, which its main process may send late or never.
+    pub fn printed_ends(&self) -> Patterns {
+        let Patterns { completed, retried, failed, .. } = match self.testimony() {
+            Some(Testimony::CeleryEvents) => Framework::Celery.patterns(),
+            _ => Patterns::default(),
+        };
+        Patterns { completed, retried, failed, ..Patterns::default() }
     }
 
     /// Whether the workers' own logs are all that tells of their jobs.

@@ -101,6 +101,7 @@ impl Pool for LocalPool {
             WorkerSignal::Drain => Signal::TERM,
             WorkerSignal::Pause => Signal::STOP,
             WorkerSignal::Wake => Signal::CONT,
+            WorkerSignal::KillJob => Signal::USR2,
         };
         self.process(worker).signal(signal).await
     }

@@ -66,6 +66,9 @@ pub enum WorkerSignal {
     Pause,
     #[strum(serialize = "CONT")]
     Wake,
+    /// Kill the process of one job, and go on.
+    #[strum(serialize = "USR2")]
+    KillJob,
 }
 
 #[async_trait(?Send)]

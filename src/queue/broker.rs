@@ -73,6 +73,11 @@ pub trait Broker {
     /// Called as often as every few milliseconds; a broker that is slow to ask answers from its last poll.
     async fn depth(&self) -> Result<Depth>;
 
+    /// Fails if the server cannot be reached. Called several times a second.
+    async fn ping(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Called, rarely, before jobs are declared lost. Fails unless it is certain that a depth of 0 is true.
     async fn prove_empty(&self) -> Result<()> {
         Ok(())

@@ -103,6 +103,10 @@ impl Queue {
         }
     }
 
+    pub async fn ping(&self) -> Result<()> {
+        self.broker.ping().await
+    }
+
     /// Fails unless it is certain that the queue holds no job, and no news of one that `collect_events` would miss.
     pub async fn prove_empty(&self) -> Result<()> {
         self.broker.prove_empty().await?;

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use tokio::sync::{Mutex, Semaphore, mpsc};
-use tokio::task::{JoinHandle, spawn_local};
+use tokio::task::{JoinHandle, JoinSet, spawn_local};
 
 use super::consumer::{Arrival, Consumer};
 use super::message::JobMessage;
@@ -43,6 +43,7 @@ struct Shared {
     held: RefCell<BTreeMap<u64, Pulled>>,
     /// Closed once no more jobs are wanted.
     free_slots: Semaphore,
+    renewed: Cell<Time>,
 }
 
 pub struct PullConsumer {
@@ -52,14 +53,21 @@ pub struct PullConsumer {
     _outlet: mpsc::UnboundedSender<Arrival>,
     taker: Cell<Option<JoinHandle<()>>>,
     lease: Span,
-    renewed: Cell<Time>,
+    /// Requests go on beside the worker, which a queue that hangs must not keep from its jobs.
+    finishes: RefCell<JoinSet<()>>,
+    renewal: RefCell<Option<JoinHandle<()>>>,
 }
 
 impl PullConsumer {
     pub async fn open(source: impl Source + 'static, run: String, slots: u32, lease: Span) -> Result<Self> {
         source.renew(&[]).await?;
         let free_slots = Semaphore::new(slots as usize);
-        let shared = Rc::new(Shared { source: Box::new(source), held: RefCell::default(), free_slots });
+        let shared = Rc::new(Shared {
+            source: Box::new(source),
+            held: RefCell::default(),
+            free_slots,
+            renewed: Cell::new(clock::now()),
+        });
         let (outlet, arrivals) = mpsc::unbounded_channel();
         let taker = Cell::new(Some(spawn_local(take_jobs(shared.clone(), run, outlet.clone()))));
         Ok(Self {
@@ -68,7 +76,8 @@ impl PullConsumer {
             _outlet: outlet,
             taker,
             lease,
-            renewed: Cell::new(clock::now()),
+            finishes: RefCell::default(),
+            renewal: RefCell::default(),
         })
     }
 
@@ -109,16 +118,26 @@ impl Consumer for PullConsumer {
 
     async fn finish(&self, ticket: u64) -> Result<()> {
         let Some(message) = self.shared.held.borrow_mut().remove(&ticket) else { return Ok(()) };
-        persist(|| self.shared.source.finish(&message), |error| tracing::warn!("{error:#}")).await;
-        self.shared.free_slots.add_permits(1);
+        let (shared, mut finishes) = (self.shared.clone(), self.finishes.borrow_mut());
+        while finishes.try_join_next().is_some() {}
+        finishes.spawn_local(async move {
+            persist(|| shared.source.finish(&message), |error| tracing::warn!("{error:#}")).await;
+            shared.free_slots.add_permits(1);
+        });
         Ok(())
     }
 
     async fn beat(&self, _beat: &Heartbeat, _routine: bool) -> Result<()> {
-        if clock::now() - self.renewed.get() > self.lease.times(0.1)
-            && self.shared.source.renew(&self.held()).await.is_ok()
+        let (shared, mut renewal) = (self.shared.clone(), self.renewal.borrow_mut());
+        if clock::now() - shared.renewed.get() > self.lease.times(0.1)
+            && renewal.as_ref().is_none_or(JoinHandle::is_finished)
         {
-            self.renewed.set(clock::now());
+            let held = self.held();
+            *renewal = Some(spawn_local(async move {
+                if shared.source.renew(&held).await.is_ok() {
+                    shared.renewed.set(clock::now());
+                }
+            }));
         }
         Ok(())
     }
@@ -130,6 +149,10 @@ impl Consumer for PullConsumer {
 
     async fn leave(&self) -> Result<()> {
         self.shared.free_slots.close();
+        self.finishes.take().join_all().await;
+        if let Some(renewal) = self.renewal.take() {
+            renewal.await?;
+        }
         if let Some(taker) = self.taker.take() {
             taker.await?;
         }

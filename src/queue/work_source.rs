@@ -1,5 +1,6 @@
 //! What a worker is told of its queue.
 
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -52,6 +53,15 @@ pub struct Directions {
 }
 
 impl Directions {
+    /// With the broker at another host and port.
+    pub fn diverted(&self, host: &str, port: u16) -> Self {
+        let url = self.url.as_ref().and_then(|url| url.at(host, port));
+        let divert = |(name, value): &(String, SecretUrl)| {
+            (name.clone(), url.as_ref().filter(|_| Some(value) == self.url.as_ref()).unwrap_or(value).clone())
+        };
+        Self { variables: self.variables.iter().map(divert).collect(), queue: self.queue.clone(), url }
+    }
+
     pub fn environment(&self) -> impl Iterator<Item = (&str, &str)> {
         let url = self.url.as_ref().map(|url| ("EPUMGMT_BROKER_URL", url.expose()));
         let queue = self.queue.as_deref().map(|queue| ("EPUMGMT_QUEUE", queue));
@@ -62,6 +72,15 @@ impl Directions {
 }
 
 impl WorkSource {
+    pub fn broker_url(&self) -> Option<&SecretUrl> {
+        match self {
+            Self::Amqp(broker) | Self::AmqpRun { broker, .. } => Some(&broker.url),
+            Self::Redis { place, .. } => Some(&place.url),
+            Self::Users(directions) => directions.url.as_ref(),
+            Self::Embedded { .. } | Self::Batch(_) | Self::Sqs { .. } => None,
+        }
+    }
+
     /// Which of someone else's workers serve the run, where they have a choice.
     pub fn outside_workers(&self) -> Option<String> {
         match self {
@@ -73,17 +92,25 @@ impl WorkSource {
         }
     }
 
-    /// Returns once the worker can be given jobs. `dir` is the worker's own folder, if it has one.
-    pub async fn open(&self, worker: &WorkerId, slots: u32, dir: Option<&Path>) -> Result<Box<dyn Consumer>> {
+    /// Returns once the worker can be given jobs. `dir` is the worker's own folder, if it has one, and `via`
+    /// its endpoint at the run's proxy.
+    pub async fn open(
+        &self,
+        worker: &WorkerId,
+        slots: u32,
+        dir: Option<&Path>,
+        via: Option<SocketAddr>,
+    ) -> Result<Box<dyn Consumer>> {
         Ok(match self {
             Self::Embedded { dir, lease } => Box::new(EmbeddedConsumer::open(dir, *lease, worker, slots)?),
             Self::Amqp(broker) => Box::new(AmqpConsumer::open(broker.clone(), None, worker, slots).await?),
-            Self::AmqpRun { broker, run } => {
-                Box::new(AmqpConsumer::open(broker.clone(), Some(run.clone()), worker, slots).await?)
-            }
+            Self::AmqpRun { broker, run } => Box::new(
+                AmqpConsumer::open(Endpoint { via, ..broker.clone() }, Some(run.clone()), worker, slots).await?,
+            ),
             Self::Batch(agent) => agent.join(worker, slots, dir).await?,
             Self::Redis { place, run } => Box::new(
-                PullConsumer::open(RedisSource::new(place.clone(), worker), run.clone(), slots, place.lease).await?,
+                PullConsumer::open(RedisSource::new(place.clone(), worker, via), run.clone(), slots, place.lease)
+                    .await?,
             ),
             Self::Sqs { place, run } => {
                 let source = SqsSource::open(place).await?;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use reqwest::Url;
 use serde::{Deserialize, Serialize};
 
 pub const MASK: &str = "***";
@@ -28,6 +29,22 @@ pub struct SecretUrl(String);
 impl SecretUrl {
     pub fn expose(&self) -> &str {
         &self.0
+    }
+
+    /// With the usual port of AMQP or Redis where it names none.
+    pub fn host_and_port(&self) -> Option<(String, u16)> {
+        let url = Url::parse(&self.0).ok()?;
+        let usual = [("amqp", 5672), ("amqps", 5671), ("redis", 6379), ("rediss", 6379)];
+        let port =
+            url.port().or(usual.into_iter().find(|(scheme, _)| *scheme == url.scheme()).map(|(_, port)| port))?;
+        Some((url.host_str()?.trim_matches(['[', ']']).to_owned(), port))
+    }
+
+    /// The same login and path on another server.
+    pub fn at(&self, host: &str, port: u16) -> Option<Self> {
+        let mut url = Url::parse(&self.0).ok()?;
+        url.set_host(Some(&if host.contains(':') { format!("[{host}]") } else { host.to_owned() })).ok()?;
+        url.set_port(Some(port)).ok().map(|()| Self(url.into()))
     }
 
     pub fn has_password(&self) -> bool {
@@ -154,6 +171,20 @@ mod tests {
         ];
         for (text, shown) in cases {
             assert_eq!(redact(text), shown);
+        }
+    }
+
+    #[test]
+    fn a_url_keeps_all_but_its_server_when_it_is_moved() {
+        let cases = [
+            ("amqp://u:p%40ss@broker/%2f?heartbeat=5", ("broker", 5672), "amqp://u:p%40ss@127.0.0.1:9/%2f?heartbeat=5"),
+            ("amqp://guest@localhost//", ("localhost", 5672), "amqp://guest@127.0.0.1:9//"),
+            ("rediss://:pw@[::1]:6380/2", ("::1", 6380), "rediss://:pw@127.0.0.1:9/2"),
+        ];
+        for (url, (host, port), moved) in cases {
+            let url = SecretUrl::from(url.to_owned());
+            assert_eq!(url.host_and_port(), Some((host.to_owned(), port)));
+            assert_eq!(url.at("127.0.0.1", 9).unwrap().expose(), moved);
         }
     }
 

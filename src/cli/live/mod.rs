@@ -51,6 +51,8 @@ pub enum Command {
     #[command(hide = true)]
     WatchPods(processes::OfRun),
     #[command(hide = true)]
+    Proxy(processes::OfRun),
+    #[command(hide = true)]
     NodeKeeper(node_keeper::Options),
     #[command(hide = true)]
     KeepWorker(keepers::KeepWorker),
@@ -84,6 +86,7 @@ impl Command {
                 Self::WorkProducer(options) => options.run().await,
                 Self::Controller(options) => options.control().await,
                 Self::WatchPods(options) => options.watch_pods().await,
+                Self::Proxy(options) => options.proxy().await,
                 Self::NodeKeeper(options) => options.run(),
                 Self::KeepWorker(options) => options.run().await,
                 Self::KeepJob(options) => options.run().await,

@@ -1,4 +1,4 @@
-//! The long-running processes: `worker`, `work-producer`, the controller and the watch on pods.
+//! The long-running processes: `worker`, `work-producer`, the controller, the proxy and the watch on pods.
 
 use std::net::SocketAddr;
 use std::os::unix::process::CommandExt;
@@ -52,7 +52,8 @@ impl BrokerOptions {
         Ok(Endpoint {
             url: given.unwrap_or_else(|| inherited().into()),
             authorities: self.ca_file.as_deref().map(read_authorities).transpose()?,
-            heartbeat: BrokerPlan::default().heartbeat,
+            heartbeat: BrokerPlan::default().heartbeat(),
+            via: None,
             queue,
         })
     }
@@ -153,6 +154,7 @@ impl Worker {
             },
             seed: 0,
             hosted: None,
+            proxy: None,
         })
     }
 }
@@ -187,6 +189,10 @@ pub struct OfRun {
 impl OfRun {
     pub async fn control(self) -> Result<()> {
         crate::live::controller::run(self.open()?).await
+    }
+
+    pub async fn proxy(self) -> Result<()> {
+        crate::live::network::serve(self.open()?).await
     }
 
     pub async fn watch_pods(self) -> Result<()> {

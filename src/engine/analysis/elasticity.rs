@@ -196,9 +196,8 @@ fn setbacks(info: &RunInfo, history: &History, supply: &Series) -> Vec<Setback> 
             Effect::FreezeWorkers => (strike.time.start, true),
             Effect::EndWorkers(_) => (strike.time.end, history.workers[strike.worker? as usize].ready.is_some()),
             Effect::WithholdMachines => (strike.time.end, true),
-            Effect::WarnWorkers | Effect::ThawWorkers | Effect::StopController | Effect::StartController => {
-                return None;
-            }
+            // The others take no worker from the pool.
+            _ => return None,
         };
         // Losing a worker that was still booting takes nothing from supply, but from the supply that was on its way.
         let on_its_way = if was_ready || !info.source.is_replay() { 0 } else { booting.at(at - Span(1)) };

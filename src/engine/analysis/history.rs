@@ -27,6 +27,8 @@ pub struct History {
     pub service_instances: BTreeMap<String, ServiceInstance>,
     /// Times without a controller, in order.
     pub outages: Vec<Outage>,
+    /// Those that no step caused, in order.
+    pub broker_outages: Vec<Outage>,
     pub controller_starts: Vec<Time>,
     /// The controllers', in order. Runs of earlier releases, and pools that someone else scales, have none.
     pub decisions: Vec<(Time, Decided)>,
@@ -133,7 +135,7 @@ pub struct ServiceInstance {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Outage {
     pub start: Time,
-    /// The end of the replay, if no controller came back.
+    /// The end of the replay, if it did not come back.
     pub end: Time,
     pub recovered: bool,
 }
@@ -187,7 +189,20 @@ impl History {
         // A worker that woke may yet lose the job, or be given up, for its silence.
         let awake_since = if attempt.end < ended || cause == EndCause::Unresponsive { attempt.start } else { ended };
         let was_paused = worker.pauses.iter().any(|pause| pause.start <= attempt.end && pause.end >= awake_since);
-        !(cause.is_injected_fault() || cause == EndCause::Teardown || was_paused)
+        !(cause.is_injected_fault() || cause == EndCause::Teardown || was_paused || self.was_disturbed(attempt, cause))
+    }
+
+    /// Whether a fault that spares workers may have ended it. A scaler that takes a worker away is not excused so.
+    fn was_disturbed(&self, attempt: &Attempt, cause: EndCause) -> bool {
+        let ends_with_worker =
+            self.worker_of(attempt).and_then(|worker| worker.ended).is_some_and(|(at, _)| at <= attempt.end);
+        let may_end_it = |strike: &Strike| {
+            (strike.effect.is_on_network() || matches!(strike.effect, Effect::EndJobs | Effect::RunCommand))
+                && strike.worker.is_none_or(|worker| Some(worker) == attempt.worker)
+                && strike.time.start <= attempt.end
+                && strike.time.end >= attempt.start
+        };
+        !(ends_with_worker && cause == EndCause::ScaledIn) && self.faults.iter().any(may_end_it)
     }
 
     pub fn suspension_of(&self, job: &Job) -> Span {

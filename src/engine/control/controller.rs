@@ -56,6 +56,8 @@ pub struct Observation {
     pub workers: Vec<Sighting>,
     /// The size that `reconfigure-n` asked for.
     pub target: Option<u32>,
+    /// Whether the load cannot be read. `waiting` and `running` then mean nothing.
+    pub is_blind: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -89,6 +91,8 @@ pub struct Controller {
     /// What has held the pool since the latest decision.
     held_by: Option<Limit>,
     decided: Option<Decided>,
+    /// The size that the latest decision came to.
+    size: Option<u32>,
 }
 
 impl Controller {
@@ -108,6 +112,7 @@ impl Controller {
             wake: Wake { at: long_ago, on_load: false },
             held_by: None,
             decided: None,
+            size: None,
         }
     }
 
@@ -155,12 +160,16 @@ impl Controller {
             target: seen.target,
             seed: self.seed,
         };
-        let (decision, wake) = self.policy.decide(&situation);
+        let (decision, wake) = match self.policy.set_blind(seen.is_blind) || !seen.is_blind {
+            true => self.policy.decide(&situation),
+            false => (Decision::Size(self.size.unwrap_or(situation.size())), Wake { at: Time::NEVER, on_load: false }),
+        };
         let (wanted, surplus) = match decision {
             Decision::Size(size) => (size.saturating_sub(workers.len() as u32), self.surplus(&workers, size)),
             Decision::Change { launch, remove } => (launch, remove),
         };
         let (given_up, removed) = (orders.len() as u32, surplus.len() as u32);
+        self.size = Some((workers.len() as u32).saturating_add(wanted).saturating_sub(surplus.len() as u32));
         if !surplus.is_empty() {
             self.dismiss(&surplus.into_iter().collect(), &mut orders);
         }

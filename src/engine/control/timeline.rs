@@ -49,9 +49,10 @@ impl<'a> Timeline<'a> {
         self.next_step += 1;
         if let Action::Fault(fault) = action
             && let Some(Sequel { effect, after }) = fault.definition().sequel
+            && (after != Delay::LengthIfAny || fault.length > Span::ZERO)
         {
             let delay = match after {
-                Delay::Length => fault.length,
+                Delay::Length | Delay::LengthIfAny => fault.length,
                 Delay::ControllerRestart => {
                     // A kill during an outage prolongs it.
                     self.sequels.retain(|_, pending| *pending != effect);

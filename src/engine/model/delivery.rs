@@ -30,6 +30,22 @@ pub struct Delivery {
     /// Whether a worker takes one job, and then ends.
     pub is_single_use: bool,
     pub retries: Retries,
+    /// Whether the broker sends jobs unasked, and takes them back when the connection closes.
+    pub is_pushed: bool,
+    pub on_job_kill: OnJobKill,
+}
+
+/// What a worker does when the process of one of its jobs is killed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OnJobKill {
+    /// It is a failure like any other.
+    #[default]
+    Retry,
+    /// The job fails, whatever retries it has.
+    Fail,
+    /// A job that is not acknowledged yet goes back to the queue.
+    Requeue,
 }
 
 /// When a worker tells the queue to forget a job.
@@ -91,6 +107,7 @@ impl Retries {
     }
 }
 
+pub const JOB_KILLED: &str = "its process was killed by KILL_JOB";
 pub const INJECTED_FAILURE: &str = "made to fail by job.failure_rate";
 
 /// Why this setup loses, repeats and delays jobs, each with the setting that changes it.

@@ -30,16 +30,16 @@ pub trait EventSink {
         self.record(time.end, Event::JobEnded { attempt, outcome, exit_code: None });
     }
 
-    /// The start of an attempt, for a source that will hand the returned ticket back if the attempt completes.
+    /// The start of an attempt, for a source that will hand the returned ticket back at its end.
     fn record_start(&mut self, at: Time, job: JobId, worker: &WorkerId, serial: u32) -> Ticket {
         let attempt = AttemptKey { job, worker: Some(worker.clone()), serial };
         self.record(at, Event::JobStarted { attempt, request: None });
         Ticket(serial)
     }
 
-    fn record_completion(&mut self, at: Time, job: JobId, worker: &WorkerId, Ticket(serial): Ticket) {
+    fn record_end(&mut self, at: Time, job: JobId, worker: &WorkerId, Ticket(serial): Ticket, outcome: Outcome) {
         let attempt = AttemptKey { job, worker: Some(worker.clone()), serial };
-        self.record(at, Event::JobEnded { attempt, outcome: Outcome::Completed, exit_code: None });
+        self.record(at, Event::JobEnded { attempt, outcome, exit_code: None });
     }
 }
 
@@ -78,6 +78,20 @@ pub enum Event {
     /// The fault was meant to strike, and found no worker.
     FaultMissed {
         step: u32,
+    },
+    /// For a fault that leaves no other trace. Without workers it is on the whole pool, and without a length it lasts.
+    FaultApplied {
+        step: u32,
+        kind: StepKind,
+        #[serde(rename = "nodes")]
+        workers: Vec<WorkerId>,
+        length: Option<Span>,
+    },
+    /// The workers of this KILL_JOB step have been told. It has tested nothing unless one logs a `JobKilled`.
+    JobKillOrdered {
+        step: u32,
+        #[serde(rename = "nodes")]
+        workers: Vec<WorkerId>,
     },
     StepDone {
         step: u32,
@@ -121,6 +135,19 @@ pub enum Event {
         outcome: Outcome,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         exit_code: Option<i32>,
+    },
+    /// A worker's output tells of an end that its framework's events should tell of too.
+    EndPrinted {
+        job: JobId,
+        #[serde(rename = "node")]
+        worker: WorkerId,
+        outcome: Outcome,
+        length: Option<Span>,
+    },
+    /// A step has killed the process of one of the worker's jobs.
+    JobKilled {
+        #[serde(rename = "node")]
+        worker: WorkerId,
     },
     /// Says more of an attempt that ended `Failed` or `Retried`.
     FailureDescribed {
@@ -187,6 +214,12 @@ pub enum Event {
         worker: WorkerId,
         cause: EndCause,
     },
+    /// It was taken to be `Gone` before now, and was only out of reach.
+    #[serde(rename = "node_returned")]
+    WorkerReturned {
+        #[serde(rename = "node")]
+        worker: WorkerId,
+    },
     /// The pool granted fewer machines than were asked for. With `shortage` it had no more; otherwise it failed.
     LaunchRefused {
         cause: String,
@@ -205,6 +238,10 @@ pub enum Event {
     ServiceInstanceEnded {
         service: String,
     },
+
+    /// The driver cannot reach the broker, by no step of the workload.
+    BrokerLost,
+    BrokerFound,
 
     ControllerStarted,
     ControllerDecided(Decided),
@@ -247,7 +284,15 @@ impl Event {
             | Self::FailureDescribed { .. }
             | Self::Unproven { .. }
             | Self::Misfit(_) => 2,
-            Self::ControllerDecided(_) => 3,
+            Self::ControllerDecided(_)
+            | Self::FaultApplied { .. }
+            | Self::JobKillOrdered { .. }
+            | Self::EndPrinted { .. }
+            | Self::JobKilled { .. }
+            | Self::WorkerReturned { .. }
+            | Self::BrokerLost
+            | Self::BrokerFound => 3,
+            Self::StepIssued { kind, .. } if *kind as u8 > StepKind::NoCapacity as u8 => 3,
             _ => 1,
         }
     }
@@ -280,6 +325,7 @@ impl Event {
             | Self::WorkerDraining { worker }
             | Self::WorkerPaused { worker }
             | Self::WorkerWoke { worker }
+            | Self::WorkerReturned { worker }
             | Self::WorkerEnded { worker, .. } => Some(worker),
             _ => None,
         }
@@ -396,6 +442,12 @@ pub enum StepKind {
     Reclaim,
     Pause,
     NoCapacity,
+    Partition,
+    Slow,
+    BrokerDown,
+    MetricsDown,
+    KillJob,
+    Fault,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -428,6 +480,11 @@ impl EndCause {
     /// Adds a report of a worker's end to what was known: the earliest time holds, and the most telling cause.
     pub fn merge(known: Option<(Time, Self)>, at: Time, cause: Self) -> (Time, Self) {
         known.map_or((at, cause), |(other_at, other)| (other_at.min(at), other.min(cause)))
+    }
+
+    /// Whether a report of a worker's end at `at` stands, if the worker last `returned` then.
+    pub fn outlasts(self, at: Time, returned: Option<Time>) -> bool {
+        self != Self::Gone || returned.is_none_or(|returned| returned <= at)
     }
 
     pub fn is_injected_fault(self) -> bool {

@@ -4,6 +4,7 @@ use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::Span;
+use super::event::Outcome;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -135,6 +136,16 @@ impl Patterns {
 }
 
 impl JobNews {
+    /// How the job's own code ended, if this tells of that, and after how long.
+    pub fn end(&self) -> Option<(Outcome, Option<Span>)> {
+        match *self {
+            Self::Completed { length } => Some((Outcome::Completed, length)),
+            Self::Retried { .. } => Some((Outcome::Retried, None)),
+            Self::Failed { .. } => Some((Outcome::Failed, None)),
+            Self::Received | Self::Started | Self::Returned | Self::Unknown => None,
+        }
+    }
+
     /// A length that no job can have is taken to be missing.
     pub fn completed(seconds: Option<f64>) -> Self {
         let is_possible = |seconds: &f64| (0.0..Span::LONGEST.seconds()).contains(seconds);

@@ -17,6 +17,10 @@ pub enum Happening {
     Slot(u32, u32),
     /// The queue gives up on a paused worker.
     LeaseEnds(u32),
+    /// The queue gives up on a worker that is cut off.
+    LineDrops(u32),
+    /// Something that is on its way to or from the worker arrives.
+    Arrival(u32),
     /// The queue takes back a dead worker's jobs.
     Redelivery(u32),
     /// The job that was taken longest ago may have outlasted its visibility timeout.

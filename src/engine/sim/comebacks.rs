@@ -2,7 +2,7 @@
 
 use super::agenda::Happening;
 use super::backlog::Job;
-use super::fleet::{Holding, Lease, Stage};
+use super::fleet::{Holding, Lease, Stage, Stray};
 use super::simulation::Simulation;
 use crate::engine::model::delivery::Comeback;
 use crate::engine::model::event::{Event, EventSink};
@@ -44,7 +44,7 @@ impl<S: EventSink> Simulation<'_, S> {
         if worker.stage == Stage::Ended || !matches!(self.scenario.delivery.comeback, Comeback::Swept(_)) {
             return;
         }
-        if worker.is_responsive() && !worker.draining {
+        if worker.is_responsive() && !worker.draining && !worker.is_cut() {
             for (delivery, holder) in self.overdue() {
                 self.revoke(holder, |holding| holding.delivery == delivery);
             }
@@ -112,12 +112,23 @@ impl<S: EventSink> Simulation<'_, S> {
 
     /// As a worker does that leaves in good order.
     pub(super) fn give_back(&mut self, index: u32) {
-        self.release(index, |_| true, false).into_iter().for_each(|job| self.backlog.take_back(job));
+        self.flush_acknowledgements(index);
+        let forgotten = self
+            .worker(index)
+            .line
+            .iter()
+            .flat_map(|line| &line.strays)
+            .filter(|(stray, _)| *stray == Stray::Forgotten);
+        let forgotten = Vec::from_iter(forgotten.map(|(_, holding)| holding.delivery));
+        self.release(index, |holding| !forgotten.contains(&holding.delivery), false)
+            .into_iter()
+            .for_each(|job| self.backlog.take_back(job));
         self.held -= self.worker(index).reserved.drain(..).count() as u64;
     }
 
     /// The worker has just died.
     pub(super) fn abandon_jobs(&mut self, index: u32) {
+        self.flush_acknowledgements(index);
         let (id, reserved) = (self.worker(index).id.clone(), self.worker(index).reserved.clone());
         for holding in reserved.iter().filter(|holding| holding.lease == Lease::Held) {
             self.record(Event::JobReceived { job: holding.job.id, worker: id.clone() });
@@ -127,6 +138,8 @@ impl<S: EventSink> Simulation<'_, S> {
         }
         let delay = match self.scenario.delivery.comeback {
             _ if self.fleet.all[index as usize].leases == 0 => return,
+            // The broker does not see the connection close.
+            _ if self.scenario.delivery.is_pushed && self.fleet.all[index as usize].is_cut() => return,
             Comeback::AtDeath => self.delays.redelivery.of_worker(index),
             Comeback::AfterDeath(delay) => delay,
             Comeback::Timeout(_) | Comeback::Swept(_) => return,

@@ -1,13 +1,13 @@
 //! Carries out the timeline's cues on simulated workers.
 
 use super::agenda::Happening;
-use super::fleet::Stage;
+use super::fleet::{Stage, Worker};
 use super::simulation::Simulation;
 use crate::engine::control::timeline::Cue;
 use crate::engine::model::event::{Event, EventSink, Submission};
 use crate::engine::model::{Span, Time};
 use crate::engine::workload::Action;
-use crate::engine::workload::fault::{Choice, Effect, Target};
+use crate::engine::workload::fault::{Choice, Effect, Fault};
 
 impl<S: EventSink> Simulation<'_, S> {
     pub(super) fn perform(&mut self, planned: Time, cue: Cue) {
@@ -19,7 +19,9 @@ impl<S: EventSink> Simulation<'_, S> {
             }
             Cue::Sequel(step, effect) => {
                 let victims = self.victims.remove(&step).unwrap_or_default();
-                self.carry_out(effect, &victims, Span::ZERO);
+                if let Some(fault) = self.scenario.workload.steps[step as usize].action.fault() {
+                    self.carry_out(step, fault, effect, &victims);
+                }
             }
         }
     }
@@ -28,13 +30,16 @@ impl<S: EventSink> Simulation<'_, S> {
         match action {
             Action::Submit { count, sleep, first } => {
                 self.record(Event::JobsSubmitted(Submission::new(first, count.into(), planned, sleep)));
-                self.backlog.submit(first, count, sleep);
+                match self.network.broker_down_until {
+                    Some(_) => self.network.unsent.push((first, count, sleep)),
+                    None => self.backlog.submit(first, count, sleep),
+                }
                 self.load_changed = true;
             }
             Action::Fault(fault) => {
                 let definition = fault.definition();
-                let victims = if definition.strikes_workers() { self.choose(step, fault.target) } else { Vec::new() };
-                self.carry_out(definition.onset, &victims, fault.length);
+                let victims = if definition.strikes_workers() { self.choose(step, &fault) } else { Vec::new() };
+                self.carry_out(step, &fault, definition.onset, &victims);
                 if definition.sequel.is_some() && !victims.is_empty() {
                     self.victims.insert(step, victims);
                 }
@@ -42,8 +47,13 @@ impl<S: EventSink> Simulation<'_, S> {
         }
     }
 
-    fn carry_out(&mut self, effect: Effect, victims: &[u32], length: Span) {
-        let victims = victims.iter().copied();
+    fn carry_out(&mut self, step: u32, fault: &Fault, effect: Effect, victims: &[u32]) {
+        let Fault { kind, length, delay, .. } = *fault;
+        if effect.lasts() && (!victims.is_empty() || !fault.definition().strikes_workers()) {
+            let workers = victims.iter().map(|&index| self.fleet.all[index as usize].id.clone()).collect();
+            self.record(Event::FaultApplied { step, kind, workers, length: Some(length) });
+        }
+        let (victims, until) = (victims.iter().copied(), self.now + length);
         match effect {
             Effect::EndWorkers(cause) => victims.for_each(|index| self.end_worker(index, cause)),
             Effect::WarnWorkers => victims.for_each(|index| {
@@ -55,14 +65,24 @@ impl<S: EventSink> Simulation<'_, S> {
             Effect::StopController => self.kill_controller(),
             Effect::StartController => self.start_controller(),
             Effect::WithholdMachines => {
-                self.no_capacity_until = self.no_capacity_until.max(self.now + length);
+                self.no_capacity_until = self.no_capacity_until.max(until);
                 self.record(Event::CapacityWithheld { length });
             }
+            Effect::CutWorkers => victims.for_each(|index| self.cut(index, until)),
+            Effect::SlowWorkers => victims.for_each(|index| self.slow(index, until, delay)),
+            Effect::StopBroker => self.stop_broker(until),
+            Effect::BlindScaler => self.blind_scaler(until),
+            Effect::Mend => self.mend(),
+            Effect::EndJobs => victims.for_each(|index| self.kill_job(index)),
+            Effect::RunCommand => self.record(Event::FaultMissed { step }),
+            Effect::UndoCommand => {}
         }
     }
 
-    fn choose(&mut self, step: u32, target: Target) -> Vec<u32> {
-        let living = self.fleet.living().filter(|(_, worker)| !worker.doomed).collect();
+    fn choose(&mut self, step: u32, fault: &Fault) -> Vec<u32> {
+        let (target, needs_a_job) = (fault.target, fault.definition().needs_a_job());
+        let may_be_struck = |worker: &Worker| !worker.doomed && (!needs_a_job || worker.oldest_attempt().is_some());
+        let living = self.fleet.living().filter(|(_, worker)| may_be_struck(worker)).collect();
         let draw = self.scenario.workload.draw_of(step, self.scenario.seed);
         let Choice { struck, missed } = target.choose(living, |(_, worker)| worker.leases, draw);
         let (indices, workers) = struck.into_iter().map(|(index, worker)| (index, worker.id.clone())).unzip();

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::backlog::Job;
 use crate::engine::model::event::Ticket;
-use crate::engine::model::{Time, WorkerId};
+use crate::engine::model::{Span, Time, WorkerId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -33,6 +33,32 @@ pub struct Worker {
     pub leases: u32,
     pub last_delivery: u64,
     pub awaits_turn: bool,
+    /// Absent until a fault comes between it and the broker.
+    pub line: Option<Box<Line>>,
+}
+
+/// A worker's connection to the broker.
+#[derive(Default)]
+pub struct Line {
+    /// From when until when nothing passes.
+    pub cut: Option<(Time, Time)>,
+    /// The connection has been closed during the present cut.
+    pub is_dropped: bool,
+    /// Each with its end.
+    pub delays: Vec<(Time, Span)>,
+    /// Jobs that the queue counts as the worker's, and the worker does not.
+    pub strays: Vec<(Stray, Holding)>,
+}
+
+/// The holding's `due` is when the first two arrive, unless the line is cut.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stray {
+    /// On its way to the worker.
+    Sent,
+    /// Its acknowledgement is on its way to the queue.
+    Finished,
+    /// Only a visibility timeout brings it back.
+    Forgotten,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -77,7 +103,22 @@ impl Worker {
     }
 
     pub fn holdings(&mut self) -> impl Iterator<Item = &mut Holding> {
-        self.slots.iter_mut().flatten().chain(&mut self.reserved)
+        let strays = self.line.iter_mut().flat_map(|line| &mut line.strays).map(|(_, holding)| holding);
+        self.slots.iter_mut().flatten().chain(&mut self.reserved).chain(strays)
+    }
+
+    pub fn is_cut(&self) -> bool {
+        self.line.as_ref().is_some_and(|line| line.cut.is_some())
+    }
+
+    /// The slot of the job that it has run for longest.
+    pub fn oldest_attempt(&self) -> Option<u32> {
+        let running = self
+            .slots
+            .iter()
+            .zip(0..)
+            .filter_map(|(place, slot)| Some((place.filter(|it| it.ticket.is_some())?, slot)));
+        running.min_by_key(|(holding, _)| holding.delivery).map(|(_, slot)| slot)
     }
 
     /// Whether it is up, and not paused.
@@ -116,6 +157,7 @@ impl Fleet {
             leases: 0,
             last_delivery: 0,
             awaits_turn: false,
+            line: None,
         });
         index
     }

@@ -6,6 +6,7 @@ mod comebacks;
 mod faults;
 mod fleet;
 mod jobs;
+mod network;
 mod scenario;
 mod simulation;
 mod supervision;

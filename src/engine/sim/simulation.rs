@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use super::agenda::{Agenda, Delay, Happening};
 use super::backlog::Backlog;
 use super::fleet::Fleet;
+use super::network::Network;
 use super::scenario::{Delays, Scenario};
 use super::supervisor::Supervisor;
 use crate::engine::control::controller::Rules;
@@ -58,6 +59,7 @@ pub struct Simulation<'a, S> {
     /// Of RECLAIM and PAUSE steps that are under way.
     pub(super) victims: BTreeMap<u32, Vec<u32>>,
     pub(super) no_capacity_until: Time,
+    pub(super) network: Network,
     /// Takes the ticks that the controller does not ask for too, to show that they change nothing.
     pub every_tick: bool,
     origin: Option<Time>,
@@ -97,6 +99,7 @@ impl<'a, S: EventSink> Simulation<'a, S> {
             pool_changed: false,
             victims: BTreeMap::new(),
             no_capacity_until: Time::ZERO,
+            network: Network::default(),
             every_tick: false,
             origin: None,
             before_origin: Vec::new(),
@@ -128,7 +131,7 @@ impl<'a, S: EventSink> Simulation<'a, S> {
             let next_cue = self.timeline.next_at();
             let until = next_cue.unwrap_or(Time::NEVER).min(deadline).min(second).max(self.second());
             loop {
-                if next_cue.is_none() && self.held == 0 && self.backlog.all_settled() {
+                if next_cue.is_none() && self.is_done() {
                     return Ok(Some(Ending::Finished));
                 }
                 if !self.advance_to(origin + (until - Time::ZERO))? {
@@ -181,6 +184,11 @@ impl<'a, S: EventSink> Simulation<'a, S> {
         Time::ZERO + (self.now - self.origin.unwrap_or_default())
     }
 
+    fn is_done(&self) -> bool {
+        let has_copies = || self.network.was_cut && self.backlog.waiting() + self.backlog.running() > 0;
+        self.held == 0 && self.backlog.all_settled() && !has_copies()
+    }
+
     /// Returns second 0.
     fn warm_up(&mut self) -> Result<Time> {
         let wanted = self.scenario.initial_size;
@@ -225,6 +233,8 @@ impl<'a, S: EventSink> Simulation<'a, S> {
             Happening::Ready(index) => self.ready_worker(index),
             Happening::Slot(index, slot) => self.advance_slot(index, slot),
             Happening::LeaseEnds(index) => self.end_lease(index),
+            Happening::LineDrops(index) => self.end_silence(index),
+            Happening::Arrival(index) => self.arrive(index),
             Happening::Redelivery(index) => self.revoke(index, |_| true),
             Happening::Overdue => self.show_overdue(),
             Happening::Sweep(index) => self.sweep(index, SWEEP_PERIOD),

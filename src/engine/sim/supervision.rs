@@ -60,6 +60,7 @@ impl<S: EventSink> Simulation<'_, S> {
 
     fn observe(&mut self, seen: &mut Observation) {
         (seen.waiting, seen.running) = (self.backlog.waiting(), self.backlog.running());
+        seen.is_blind = self.now < self.network.blind_until;
         (self.load_changed, self.pool_changed) = (false, false);
         let look = |worker: &Worker, sighting: &mut Sighting| {
             sighting.heard = (worker.stage == Stage::Ready).then(|| worker.paused_since.unwrap_or(self.now));

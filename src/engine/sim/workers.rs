@@ -23,6 +23,9 @@ impl<S: EventSink> Simulation<'_, S> {
     pub(super) fn launch_worker(&mut self) {
         let index = self.fleet.add();
         self.announce(index, |worker| Event::WorkerRequested { worker });
+        if let Some(until) = self.network.broker_down_until {
+            self.cut(index, until);
+        }
         self.agenda.plan(self.now + self.delays.launch.of_worker(index), Happening::Started(index));
     }
 
@@ -35,11 +38,11 @@ impl<S: EventSink> Simulation<'_, S> {
         }
     }
 
-    /// Does nothing until the worker's boot time has passed and it is awake.
+    /// Does nothing until the worker's boot time has passed and it is awake, and reaches the broker.
     pub(super) fn ready_worker(&mut self, index: u32) {
         let (now, worker) = (self.now, self.worker(index));
         let has_booted = matches!(worker.stage, Stage::Booting(until) if until <= now);
-        if has_booted && worker.paused_since.is_none() && !worker.draining {
+        if has_booted && worker.paused_since.is_none() && !worker.draining && !worker.is_cut() {
             worker.stage = Stage::Ready;
             self.fleet.ready += 1;
             self.announce(index, |id| Event::WorkerReady { worker: id });
@@ -73,7 +76,9 @@ impl<S: EventSink> Simulation<'_, S> {
     /// A draining worker gives back what it holds, and ends.
     pub(super) fn leave(&mut self, index: u32) {
         if self.worker(index).stage != Stage::Ended {
-            self.give_back(index);
+            if !self.worker(index).is_cut() {
+                self.give_back(index);
+            }
             self.end_worker(index, EndCause::ScaledIn);
         }
     }

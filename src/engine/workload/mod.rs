@@ -67,6 +67,11 @@ impl Workload {
         self.steps.iter().filter_map(|step| step.action.fault())
     }
 
+    /// Whether it comes between the workers and the broker, for which a live run needs a proxy.
+    pub fn disturbs_network(&self) -> bool {
+        self.faults().any(|fault| fault.definition().onset.is_on_network())
+    }
+
     /// What is random about a step goes by its time and kind, and not by the lines around it.
     pub fn draw_of(&self, step: u32, seed: u64) -> Draw {
         let (Step { at, action }, earlier) = (&self.steps[step as usize], &self.steps[..step as usize]);
@@ -99,5 +104,12 @@ impl fmt::Display for Step {
             Action::Submit { count, sleep, first } => write!(out, " {count} {} {first}", sleep.seconds()),
             Action::Fault(fault) => fault.write_fields(out),
         }
+    }
+}
+
+/// Its file.
+impl fmt::Display for Workload {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.steps.iter().try_for_each(|step| writeln!(out, "{step}"))
     }
 }

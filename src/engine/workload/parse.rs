@@ -124,6 +124,10 @@ impl Fields<'_, '_> {
                 Field::Count => fault.target.count = self.victim_count()?,
                 Field::IgnoredCount => _ = self.0.clone().next().map(|_| self.count()).transpose()?,
                 Field::Length(name) => fault.length = self.span(name)?,
+                Field::OptionalLength if self.0.clone().next().is_none() => {}
+                Field::OptionalLength => fault.length = self.span("length")?,
+                Field::Delay => fault.delay = self.span("delay")?,
+                Field::Name => fault.name = Some(Box::leak(Box::new(self.word("name")?.to_owned()))),
                 Field::Victims => fault.target = self.target(fault.target.count)?,
             }
         }
@@ -221,6 +225,8 @@ mod tests {
             ("KILL 1 1.5", "count `1.5` is not a whole number"),
             ("KILL 1 101%", "count `101%` is not a share from 0% to 100%"),
             ("KILL 1 1 all", "victims are oldest"),
+            ("SLOW 1 1 10", "delay is missing; the form is `SLOW second count length delay [victims] [optional]`"),
+            ("FAULT 1", "name is missing; the form is `FAULT second name [length]`"),
             ("NO_CAPACITY 1 1 1", "one field too many"),
             ("SUBMIT 0 99999999999 1 0", "above the limit of 20000000"),
             ("SUBMIT 0 20000000 1 0\nSUBMIT 0 1 1 20000000", "w.def:2: the workload has more than the limit"),
@@ -237,7 +243,7 @@ mod tests {
 
         #[test]
         fn whatever_is_accepted_prints_and_reads_back(
-            text in r"((SUBMIT|kill|KILL_CONTROLLER|RECLAIM|PAUSE|NO_CAPACITY|\PC{0,4})( ([0-9]{1,3}|0\.[0-9]{1,7}|2m|2.5%|idle|optional|\PC{0,2})){1,4}\r?\n){1,2}"
+            text in r"((SUBMIT|kill|KILL_CONTROLLER|RECLAIM|PAUSE|NO_CAPACITY|PARTITION|SLOW|BROKER_DOWN|KILL_JOB|FAULT|\PC{0,4})( ([0-9]{1,3}|0\.[0-9]{1,7}|2m|2.5%|idle|optional|\PC{0,2})){1,4}\r?\n){1,2}"
         ) {
             if let Ok(workload) = Workload::parse(&text, "") {
                 let printed: String = workload.steps.iter().map(|step| format!("{step}\n")).collect();

@@ -1,13 +1,16 @@
 //! Tells which worker each of Celery's events is from, and whether any were missed, and writes them down.
 
+use std::collections::VecDeque;
 use std::rc::Rc;
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
+use super::accounts::Accounts;
 use super::event::CeleryEvent;
 use super::{HEARTBEAT, Lineage, RUN_HOST, Settings};
 use crate::engine::model::event::{Event, Outcome, Unproven};
+use crate::engine::model::patterns::JobNews;
 use crate::engine::model::wording::printable;
 use crate::engine::model::{Span, Time, WorkerId};
 use crate::evidence::witness::Entry;
@@ -21,6 +24,8 @@ const ROLL_CALL: Span = Span::millis(500);
 /// Smaller differences between clocks cannot be told from the time that an event travels.
 const CLOCK_TOLERANCE: Span = Span::millis(50);
 
+/// An end that a worker has printed is left to its event for this long, as that tells more.
+const EVENT_PATIENCE: Span = Span::secs(1);
 /// A worker that has not answered by then has its remote control switched off.
 const LONGEST_CALLING: Span = Span::secs(5);
 
@@ -54,6 +59,10 @@ pub(super) struct Audience {
     recorder: Rc<Recorder>,
     log: EventLog,
     witness: Witness,
+    accounts: Accounts,
+    /// For each of the run's own workers, the starts that its heartbeats count and no event told of, less those that
+    /// its output has made up for.
+    missed_starts: FxHashMap<WorkerId, i64>,
     nodes: FxHashMap<(String, u32), Node>,
     outside: Heartbeats,
     listening_since: Option<Time>,
@@ -71,6 +80,8 @@ impl Audience {
         Self {
             witness: Witness::new(recorder.folder.manifest.id.clone(), false, settings.lineage.is_some()),
             log: EventLog::new(&recorder.folder.events_dir(), unique("celery")),
+            accounts: Accounts::default(),
+            missed_starts: FxHashMap::default(),
             settings,
             logged,
             recorder,
@@ -87,8 +98,31 @@ impl Audience {
             let mut ledger = self.logged.ledger.borrow_mut();
             let books = ledger.caught_up()?;
             self.witness.resume(books.open_attempts(), books.last_serial);
+            books.printed_ends = Some(VecDeque::new());
         }
         Ok(())
+    }
+
+    /// Records the ends that only the workers' output has told of. With `is_final`, no event is waited for.
+    pub fn read_output(&mut self, now: Time, is_final: bool) -> Result<()> {
+        let (logged, mut entries) = (self.logged.clone(), Vec::new());
+        let mut ledger = logged.ledger.borrow_mut();
+        let Some(printed) = &mut ledger.caught_up()?.printed_ends else { return Ok(()) };
+        while let Some(end) = printed.pop_front_if(|end| is_final || now - end.read > EVENT_PATIENCE) {
+            let has_start = self.witness.has_seen_start(&end.worker, end.job);
+            let Some(news) = self.accounts.news_in(&end, has_start) else { continue };
+            *self.missed_starts.entry(end.worker.clone()).or_default() -= i64::from(!has_start);
+            let ahead = self.recorder.folder.clock_offsets()?.get(end.worker.as_str()).copied().unwrap_or_default();
+            entries.extend(self.witness.hear(end.at - ahead, Some(&end.worker), end.job, news));
+        }
+        if is_final {
+            let what = if self.accounts.output_tells { Unproven::Starts } else { Unproven::Ends };
+            let missed = self.missed_starts.extract_if(|_, missed| *missed > 0);
+            entries.extend(
+                missed.map(|(worker, _)| (now, None, Event::Unproven { what, reason: events_missed(&worker) })),
+            );
+        }
+        entries.into_iter().try_for_each(|(at, replay, event)| self.log.append(at, replay, event))
     }
 
     pub fn doubt(&self, reason: &str) -> Result<()> {
@@ -212,11 +246,16 @@ impl Audience {
         let fits = unheard <= *node.starts_before.get_or_insert(unheard) && !seems_busy;
         node.odd_beats = if fits { 0 } else { node.odd_beats + 1 };
         if node.odd_beats > 1 {
-            (node.odd_beats, node.starts_before) = (0, Some(unheard));
-            entries.extend(
-                seems_busy.then(|| self.witness.give_up(at, &worker, Outcome::Unknown, None)).into_iter().flatten(),
-            );
-            self.doubt(&format!("some of the task events of worker {worker} were missed"))?;
+            let missed = unheard.saturating_sub(node.starts_before.replace(unheard).unwrap_or(0));
+            node.odd_beats = 0;
+            if seems_busy {
+                entries.extend(self.witness.give_up(at, &worker, Outcome::Unknown, None));
+            }
+            if seems_busy || self.settings.lineage.is_none() {
+                self.doubt(&events_missed(&worker))?;
+            } else {
+                *self.missed_starts.entry(worker).or_default() += missed as i64;
+            }
         }
         Ok(())
     }
@@ -235,9 +274,14 @@ impl Audience {
             };
             entries.push((at, None, event));
         }
-        entries.extend(
-            event.news().into_iter().flat_map(|news| self.witness.hear(at, node.worker.as_ref(), subject, news)),
-        );
+        let Some(news) = event.news() else { return };
+        let printer = node.worker.as_ref().filter(|_| self.settings.lineage.is_some());
+        match printer.filter(|worker| !self.accounts.is_new_event(worker, subject, at, &news)) {
+            Some(worker) => {
+                *self.missed_starts.entry(worker.clone()).or_default() += i64::from(news == JobNews::Started)
+            }
+            None => entries.extend(self.witness.hear(at, node.worker.as_ref(), subject, news)),
+        }
     }
 
     /// `None` for a pool that the run owns, whose workers the logs tell of.
@@ -253,4 +297,8 @@ impl Audience {
     pub fn bury(&mut self, worker: &WorkerId) {
         self.outside.bury(worker);
     }
+}
+
+fn events_missed(worker: &WorkerId) -> String {
+    format!("some of the task events of worker {worker} were missed")
 }

@@ -1,5 +1,6 @@
 //! Celery's own events. They are switched on in each worker that is met, and written to the run's logs as ours.
 
+mod accounts;
 mod audience;
 mod event;
 
@@ -129,9 +130,16 @@ impl Evidence for CeleryEvidence {
         Ok(self.audience.borrow_mut().outside_roll(consumers, clock::now()).unwrap_or(logged))
     }
 
-    async fn collect(&self, _thorough: bool) -> Result<()> {
-        let records_jobs = self.audience.borrow().settings.records_jobs;
-        if records_jobs { self.ensure_listening().await } else { Ok(()) }
+    async fn collect(&self, thorough: bool) -> Result<()> {
+        if !self.audience.borrow().settings.records_jobs {
+            return Ok(());
+        }
+        self.audience.borrow_mut().read_output(clock::now(), thorough)?;
+        self.ensure_listening().await
+    }
+
+    async fn prove_collected(&self) -> Result<()> {
+        self.collect(true).await
     }
 
     fn forget(&self, worker: &WorkerId) {

@@ -15,7 +15,7 @@ use tokio::sync::OnceCell;
 use super::Supervisor;
 use crate::engine::model::Span;
 use crate::engine::model::format::Format;
-use crate::live::orders::{CAPACITY_FILE, TARGET_FILE};
+use crate::live::orders::{CAPACITY_FILE, RULES_FILE, TARGET_FILE};
 use crate::live::run::{LAUNCH_ENV_FILE, LaunchEnv, LiveRun};
 use crate::live::services;
 use crate::pool::MARKERS_DIR;
@@ -141,7 +141,7 @@ impl Supervisor for OnService {
     }
 
     async fn deliver_orders(&self) -> Result<()> {
-        let script = self.send(Script::default(), |name| [TARGET_FILE, CAPACITY_FILE].contains(&name))?;
+        let script = self.send(Script::default(), |name| [TARGET_FILE, CAPACITY_FILE, RULES_FILE].contains(&name))?;
         self.agent()?.run(&script).await.map(drop)
     }
 

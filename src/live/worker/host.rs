@@ -8,11 +8,12 @@ use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal};
 
 use super::settings::{Hosted, Identity, Settings};
-use super::{DrainRequests, disowned};
+use super::{DrainRequests, disowned, job_process};
 use crate::engine::model::Time;
 use crate::engine::model::event::{EndCause, Event};
 use crate::evidence::celery::RUN_HOST;
 use crate::live::run::introduction;
+use crate::proxy::Lease;
 use crate::queue::WorkSource;
 use crate::store::event_log::EventLog;
 use crate::sys::detached::end_with_parent;
@@ -29,7 +30,8 @@ pub async fn run(
     hosted: &Hosted,
     identity: &Identity,
     log: &EventLog,
-    mut requests: DrainRequests,
+    (mut requests, mut job_kills): (DrainRequests, tokio::signal::unix::Signal),
+    lease: Option<Lease>,
 ) -> Result<()> {
     let (worker, started) = (&identity.worker, clock::now());
     log.append(started, None, introduction("worker", worker.as_str()))?;
@@ -40,7 +42,7 @@ pub async fn run(
         () = clock::sleep_until(settings.expires) => return Ok(()),
     }
     let mut child =
-        tokio::process::Command::from(command(settings, hosted, identity)).spawn().context("cannot start sh")?;
+        tokio::process::Command::from(command(settings, hosted, identity, lease)).spawn().context("cannot start sh")?;
     let shell = child.id().and_then(|id| Process::with_id(Pid::from_raw(id as i32)?));
     let mut kill_at = None;
     let cause = loop {
@@ -51,6 +53,10 @@ pub async fn run(
                 log.append(clock::now(), None, Event::WorkerDraining { worker: worker.clone() })?;
                 shell.into_iter().flat_map(addressees).for_each(|process| process.signal(Signal::TERM));
             }
+            _ = job_kills.recv() => if let Some(job) = job_process::of(shell.map(addressees).unwrap_or_default()) {
+                log.append(clock::now(), None, Event::JobKilled { worker: worker.clone() })?;
+                job.signal(Signal::KILL);
+            },
             status = child.wait() => match kill_at {
                 Some(_) => break EndCause::ScaledIn,
                 None => {
@@ -72,10 +78,11 @@ pub async fn run(
     logged
 }
 
-fn command(settings: &Settings, hosted: &Hosted, identity: &Identity) -> std::process::Command {
+fn command(settings: &Settings, hosted: &Hosted, identity: &Identity, lease: Option<Lease>) -> std::process::Command {
     let mut command = shell::command(&hosted.command);
     if let WorkSource::Users(directions) = &settings.source {
-        command.envs(directions.environment());
+        let diverted = lease.map(|lease| directions.diverted(&lease.host, lease.address.port()));
+        command.envs(diverted.as_ref().unwrap_or(directions).environment());
     }
     if hosted.is_celery {
         let run = settings.run.as_deref().unwrap_or_default();

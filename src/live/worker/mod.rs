@@ -3,6 +3,7 @@
 mod brood;
 mod host;
 mod job;
+mod job_process;
 mod keeper;
 mod output;
 mod settings;
@@ -13,7 +14,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use futures_util::future::{AbortHandle, Abortable, LocalBoxFuture};
+use backon::Retryable;
+use futures_util::future::{AbortHandle, Abortable, LocalBoxFuture, OptionFuture};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -26,10 +28,10 @@ pub use self::settings::{Hosted, Identity, SETTINGS_FILE, Settings};
 pub use self::transcript::Transcript;
 use super::run::introduction;
 use crate::engine::model::Time;
-use crate::engine::model::delivery::INJECTED_FAILURE;
+use crate::engine::model::delivery::{INJECTED_FAILURE, JOB_KILLED};
 use crate::engine::model::event::{AttemptKey, EndCause, Event, Outcome};
 use crate::evidence::Heartbeat;
-use crate::queue::{Arrival, Consumer, JobMessage};
+use crate::queue::{Arrival, BACKOFF, Consumer, JobMessage};
 use crate::store::event_log::{EventLog, Record};
 use crate::sys::clock;
 use crate::sys::identity::host_name;
@@ -49,17 +51,22 @@ impl DrainRequests {
 pub async fn run(settings: &Settings, identity: &Identity) -> Result<()> {
     let started = clock::now();
     let mut requests = DrainRequests([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
-    let mut log = None;
+    let (job_kills, mut log) = (signal(SignalKind::user_defined2())?, None);
     if let Some(events) = identity.dir.as_ref().map(|dir| dir.join("events")) {
         std::fs::create_dir_all(&events)?;
         log = Some(EventLog::new(&events, identity.worker.to_string()));
     }
+    let lease =
+        OptionFuture::from(settings.proxy.as_ref().map(|desk| desk.lease(&identity.worker))).await.transpose()?;
     if let (Some(hosted), Some(log)) = (&settings.hosted, &log) {
-        return host::run(settings, hosted, identity, log, requests).await;
+        return host::run(settings, hosted, identity, log, (requests, job_kills), lease).await;
     }
     let boot = async {
         clock::sleep_until(started + identity.boot).await;
-        settings.source.open(&identity.worker, settings.slots, identity.dir.as_deref()).await
+        let via = lease.map(|lease| lease.address);
+        let open = || settings.source.open(&identity.worker, settings.slots, identity.dir.as_deref(), via);
+        // Behind a proxy, a broker that is out of reach is a part of the test.
+        open.retry(BACKOFF).when(|_| via.is_some()).notify(|error, _| tracing::warn!("{error:#}")).await
     };
     let consumer = tokio::select! {
         consumer = boot => consumer?,
@@ -81,7 +88,7 @@ pub async fn run(settings: &Settings, identity: &Identity) -> Result<()> {
         has_told_of_cut: false,
     };
     let cause = tokio::select! {
-        drained = worker.serve(&mut requests) => drained.map(|()| EndCause::ScaledIn),
+        drained = worker.serve(&mut requests, job_kills) => drained.map(|()| EndCause::ScaledIn),
         () = clock::sleep_until(settings.expires) => Ok(EndCause::Lifetime),
         () = disowned(identity.dir.as_deref().filter(|_| settings.run.is_some())) => Ok(EndCause::Gone),
     };
@@ -128,7 +135,7 @@ struct Worker<'a> {
 
 impl<'a> Worker<'a> {
     /// Returns once the worker has drained, or its time is up.
-    async fn serve(&mut self, requests: &mut DrainRequests) -> Result<()> {
+    async fn serve(&mut self, requests: &mut DrainRequests, mut job_kills: Signal) -> Result<()> {
         let (worker, consumer) = (self.identity.worker.clone(), self.consumer);
         self.record(self.started, None, introduction("worker", worker.as_str()))?;
         self.record(self.started, None, Event::WorkerStarted { worker: worker.clone(), host: Some(host_name()) })?;
@@ -149,13 +156,14 @@ impl<'a> Worker<'a> {
                     self.beat(true).await?;
                 }
                 () = clock::sleep_until(gives_up), if gives_up != Time::NEVER => return Ok(()),
+                _ = job_kills.recv() => self.kill_job().await?,
                 _ = heartbeats.tick() => self.beat(true).await?,
                 Some(attempt) = self.attempts.next() => {
                     if clock::now() >= self.settings.expires {
                         return Ok(());
                     }
                     match attempt {
-                        Ok((ticket, Some(ended))) => self.finish(ticket, ended?).await?,
+                        Ok((ticket, Some(ended))) => self.finish(ticket, ended?, None).await?,
                         Ok((ticket, None)) => self.retry(ticket)?,
                         Err(_) => {}
                     }
@@ -237,12 +245,21 @@ impl<'a> Worker<'a> {
         self.start(ticket, message, failures)
     }
 
+    /// Giving an attempt up ends its processes.
+    async fn kill_job(&mut self) -> Result<()> {
+        let Some((&ticket, _)) = self.running.iter().find(|(_, job)| job.key.is_some()) else { return Ok(()) };
+        self.record(clock::now(), None, Event::JobKilled { worker: self.identity.worker.clone() })?;
+        let ended = Ended { outcome: Outcome::Failed, exit_code: None, is_output_cut: false };
+        self.finish(ticket, ended, Some(JOB_KILLED)).await
+    }
+
     /// A job that is to be retried keeps its slot, and stays this worker's.
-    async fn finish(&mut self, ticket: u64, mut ended: Ended) -> Result<()> {
+    async fn finish(&mut self, ticket: u64, mut ended: Ended, cause: Option<&str>) -> Result<()> {
         let Some(Running { message, key: Some(key), failures, .. }) = self.running.get(&ticket) else { return Ok(()) };
         let (message, serial, failures, Settings { retries, seed, .. }) =
             (message.clone(), key.serial, *failures, self.settings);
         let cause = match ended.exit_code {
+            _ if cause.is_some() => cause.map(str::to_owned),
             Some(code) if ended.outcome == Outcome::Failed => Some(format!("exit code {code}")),
             _ => retries.is_doomed(*seed, message.job, failures).then(|| INJECTED_FAILURE.to_owned()),
         };

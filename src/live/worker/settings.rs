@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::model::delivery::Retries;
 use crate::engine::model::patterns::Patterns;
 use crate::engine::model::{Span, Time, WorkerId};
+use crate::proxy::Desk;
 use crate::queue::WorkSource;
 
 /// In the run's folder.
@@ -37,6 +38,8 @@ pub struct Settings {
     pub seed: u64,
     #[serde(default)]
     pub hosted: Option<Hosted>,
+    #[serde(default)]
+    pub proxy: Option<Desk>,
 }
 
 /// A worker of the user's, which takes the place of ours.
@@ -44,6 +47,9 @@ pub struct Settings {
 pub struct Hosted {
     pub command: String,
     pub patterns: Patterns,
+    /// Those that only back up its framework's events.
+    #[serde(default)]
+    pub printed_ends: Patterns,
     /// For how long it may be silent and not ready.
     pub patience: Span,
     /// Whether a plain number in its output is the id of one of the run's jobs.

@@ -101,6 +101,11 @@ impl Transcript {
         let bytes = std::mem::take(&mut self.line);
         let text = String::from_utf8_lossy(&bytes);
         let line = self.colours.replace_all(text.trim_end(), "");
+        if let Some((id, news)) = self.hosted.printed_ends.read(&line)
+            && let (Some((replay, job)), Some((outcome, length))) = (self.witness.subject(id), news.end())
+        {
+            self.append(now, replay, Event::EndPrinted { job, worker: self.worker.clone(), outcome, length });
+        }
         let news = self.hosted.patterns.read(&line).and_then(|(id, news)| Some((now, self.witness.subject(id)?, news)));
         if news.is_some() || (!self.is_ready && self.hosted.patterns.says_ready(&line)) {
             self.become_ready(now);

@@ -1,7 +1,5 @@
 //! What a pool can do, as a value. Code outside a pool goes by this, and not by the pool's type.
 
-use crate::engine::workload::fault::Effect;
-
 #[derive(Clone, Copy, Debug)]
 pub struct Capabilities {
     /// Whether the workers are the run's: none is older than it, and teardown ends them.
@@ -33,25 +31,10 @@ pub struct Capabilities {
 pub enum Lack {
     /// The plan could add these commands.
     Commands(&'static str),
-    /// It takes a pool like this.
-    Pool(&'static str),
+    /// It takes a pool, queue or worker like this.
+    Setup(&'static str),
 }
 
 impl Lack {
-    pub const OWNERSHIP: Self = Self::Pool("a pool that epumgmt owns");
-}
-
-impl Capabilities {
-    /// `outage` says whether the pool's controller can be stopped and started.
-    pub fn carry_out(&self, effect: Effect, outage: Result<(), Lack>) -> Result<(), Lack> {
-        match effect {
-            Effect::EndWorkers(_) => self.kill,
-            Effect::WarnWorkers => self.signal,
-            Effect::FreezeWorkers | Effect::ThawWorkers => self.signal.and(self.pause),
-            Effect::WithholdMachines => {
-                self.launches.then_some(()).ok_or(Lack::Pool("a pool that epumgmt owns and scales"))
-            }
-            Effect::StopController | Effect::StartController => outage,
-        }
-    }
+    pub const OWNERSHIP: Self = Self::Setup("a pool that epumgmt owns");
 }

@@ -103,7 +103,7 @@ impl PoolKind for Ec2Plan {
             instructs_workers: true,
             launches: true,
             kill: Ok(()),
-            signal: can_log_in.then_some(()).ok_or(Lack::Pool("SSH, and pool.start_by is user-data")),
+            signal: can_log_in.then_some(()).ok_or(Lack::Setup("SSH, and pool.start_by is user-data")),
             pause: Ok(()),
             is_on_this_machine: false,
             can_log_in,

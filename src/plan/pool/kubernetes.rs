@@ -88,7 +88,7 @@ impl PoolKind for KubernetesPlan {
             launches: self.contents.scaler == Scaler::Controller,
             kill: Ok(()),
             signal: Ok(()),
-            pause: if self.contents.is_worker_first { Err(Lack::Pool(sharing)) } else { Ok(()) },
+            pause: if self.contents.is_worker_first { Err(Lack::Setup(sharing)) } else { Ok(()) },
             is_on_this_machine: false,
             can_log_in: false,
             shares_machines: true,

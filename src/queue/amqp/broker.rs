@@ -118,6 +118,10 @@ impl Broker for AmqpBroker {
         Ok(Depth { waiting: queue.message_count().into(), taken, is_current: true })
     }
 
+    async fn ping(&self) -> Result<()> {
+        self.run.ping().await
+    }
+
     async fn prove_empty(&self) -> Result<()> {
         Link::prove_empty(&self.run.settings.endpoint, self.name()).await
     }

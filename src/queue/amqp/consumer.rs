@@ -32,6 +32,7 @@ use crate::queue::retry::persist;
 /// A job that the broker took back this often for running too long is failed.
 const MOST_TIMEOUTS: u32 = 2;
 const CONSUMER_TAG: &str = "epumgmt-worker";
+const CANCEL_PATIENCE: Duration = Duration::from_secs(2);
 const QUEUE_POLL: Duration = Duration::from_millis(500);
 
 struct Subscription {
@@ -91,7 +92,8 @@ impl AmqpConsumer {
             worker: worker.clone(),
             slots: slots.try_into()?,
             link: Link::new(&broker),
-            outbox: Outbox::open(&broker).await?,
+            // Events and heartbeats go around whatever a proxy does to jobs.
+            outbox: Outbox::open(&Endpoint { via: None, ..broker.clone() }).await?,
             arrivals: sender,
             strays,
             reporter: RefCell::new(Reporter::new(broker.events_queue(), run.is_none())),
@@ -308,12 +310,9 @@ impl Consumer for AmqpConsumer {
     async fn stop_taking(&self) -> Result<()> {
         self.shared.draining.set(true);
         if let Some(channel) = self.shared.channel.take() {
-            // A channel that is closed delivers nothing anyway.
-            _ = self
-                .shared
-                .broker
-                .promptly(channel.basic_cancel(CONSUMER_TAG.into(), BasicCancelOptions::default()))
-                .await;
+            // A channel that is closed delivers nothing anyway, and one that is cut off must not hold the worker up.
+            let cancel = channel.basic_cancel(CONSUMER_TAG.into(), BasicCancelOptions::default());
+            _ = tokio::time::timeout(CANCEL_PATIENCE, cancel).await;
         }
         Ok(())
     }

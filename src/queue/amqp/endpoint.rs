@@ -1,6 +1,7 @@
 //! Where a broker is, how to reach it, and the names that a run uses on it.
 
 use std::io;
+use std::net::SocketAddr;
 use std::path::Path;
 use std::time::Duration;
 
@@ -10,10 +11,10 @@ use lapin::options::{
     QueueDeleteOptions,
 };
 use lapin::protocol::{AMQPErrorKind, AMQPHardError, AMQPSoftError};
-use lapin::tcp::OwnedTLSConfig;
+use lapin::tcp::{AMQPUriTcpExt, OwnedTLSConfig};
 use lapin::types::{AMQPValue, FieldTable};
-use lapin::uri::AMQPUri;
-use lapin::{BasicProperties, Channel, Connection, DefaultConnectionBuilder, ErrorKind};
+use lapin::uri::{AMQPScheme, AMQPUri};
+use lapin::{BasicProperties, Channel, Connection, ConnectionProperties, ErrorKind};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
@@ -52,6 +53,9 @@ pub struct Endpoint {
     pub heartbeat: Span,
     /// The queue of jobs. The run's other names on the broker start with it.
     pub queue: String,
+    /// A proxy to connect to instead. The certificate must still be that of the URL's host.
+    #[serde(skip)]
+    pub via: Option<SocketAddr>,
 }
 
 impl Endpoint {
@@ -114,8 +118,24 @@ impl Endpoint {
             uri.vhost = "/".to_owned();
         }
         let tls = OwnedTLSConfig { identity: None, cert_chain: self.authorities.clone() };
-        let builder = DefaultConnectionBuilder::new()?.with_uri(uri).with_tls_config(tls);
-        let cause = match tokio::time::timeout(CONNECT_TIMEOUT, builder.connect()).await {
+        let via = self.via;
+        let connection = Connection::connector(
+            uri,
+            lapin::runtime::default_runtime()?,
+            async move |uri, runtime| {
+                let mut route = AMQPUri { scheme: AMQPScheme::AMQP, ..uri.clone() };
+                if let Some(via) = via {
+                    (route.authority.host, route.authority.port) = (via.ip().to_string(), via.port());
+                }
+                let stream = route.connect_async(&runtime).await?;
+                Ok(match uri.scheme {
+                    AMQPScheme::AMQP => stream,
+                    AMQPScheme::AMQPS => stream.into_tls(&uri.authority.host, tls.as_ref()).await?,
+                })
+            },
+            ConnectionProperties::default(),
+        );
+        let cause = match tokio::time::timeout(CONNECT_TIMEOUT, connection).await {
             Ok(Ok(connection)) => return Ok(connection),
             Ok(Err(error)) => explain(&error),
             Err(_) => format!("it gave no answer in {} s", CONNECT_TIMEOUT.as_secs()),

@@ -65,6 +65,10 @@ impl Tenant {
         &self.recorder.folder.manifest.id
     }
 
+    pub(super) async fn ping(&self) -> Result<()> {
+        self.desk.lock().await.channel().await.map(drop)
+    }
+
     fn properties(&self, job: &JobMessage) -> BasicProperties {
         let (format, key, mut table) = (&self.settings.format, job.key(), FieldTable::default());
         let content_type = match format {

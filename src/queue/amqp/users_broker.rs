@@ -127,6 +127,10 @@ impl Broker for UsersBroker {
         Ok(Depth { waiting: waiting.into(), taken: Taken::ByConsumers(consumers), is_current: true })
     }
 
+    async fn ping(&self) -> Result<()> {
+        self.0.ping().await
+    }
+
     async fn prove_empty(&self) -> Result<()> {
         if self.0.desk.lock().await.look_up(self.name()).await?.is_none() {
             return Ok(());

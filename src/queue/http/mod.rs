@@ -98,6 +98,10 @@ impl Broker for HttpBroker {
         self.amqp.depth().await
     }
 
+    async fn ping(&self) -> Result<()> {
+        self.amqp.ping().await
+    }
+
     async fn prove_empty(&self) -> Result<()> {
         self.amqp.prove_empty().await
     }

@@ -148,6 +148,10 @@ impl Broker for RedisBroker {
         Ok(Depth { waiting, taken, is_current: true })
     }
 
+    async fn ping(&self) -> Result<()> {
+        self.link.ask(&cmd("PING")).await
+    }
+
     async fn worker_gone(&self, worker: &WorkerId) -> Result<()> {
         if !self.has_own_workers() || self.sender.recorder.folder.has_ended() {
             return Ok(());

@@ -1,10 +1,14 @@
 //! A connection to Redis, which is opened again after it has failed.
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::Result;
 use redis::aio::MultiplexedConnection;
-use redis::{AsyncConnectionConfig, Client, Cmd, ErrorKind, FromRedisValue, Pipeline, RedisError, RedisResult};
+use redis::io::AsyncDNSResolver;
+use redis::{
+    AsyncConnectionConfig, Client, Cmd, ErrorKind, FromRedisValue, Pipeline, RedisError, RedisFuture, RedisResult,
+};
 use tokio::sync::Mutex;
 
 use crate::queue::sender::Outage;
@@ -16,12 +20,31 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub struct Link {
     url: SecretUrl,
+    via: Option<SocketAddr>,
     open: Mutex<Option<MultiplexedConnection>>,
+}
+
+/// Takes every name for this address, so that a certificate is still held to the URL's host.
+struct Via(SocketAddr);
+
+impl AsyncDNSResolver for Via {
+    fn resolve<'a, 'b: 'a>(
+        &'a self,
+        _: &'b str,
+        _: u16,
+    ) -> RedisFuture<'a, Box<dyn Iterator<Item = SocketAddr> + Send + 'a>> {
+        Box::pin(async { Ok(Box::new(std::iter::once(self.0)) as Box<_>) })
+    }
 }
 
 impl Link {
     pub fn new(url: &SecretUrl) -> Self {
-        Self { url: url.clone(), open: Mutex::default() }
+        Self::through(url, None)
+    }
+
+    /// `via` is a proxy to connect to instead.
+    pub fn through(url: &SecretUrl, via: Option<SocketAddr>) -> Self {
+        Self { url: url.clone(), via, open: Mutex::default() }
     }
 
     pub fn client(&self) -> Result<Client> {
@@ -60,6 +83,7 @@ impl Link {
                 let config = AsyncConnectionConfig::new()
                     .set_connection_timeout(Some(CONNECT_TIMEOUT))
                     .set_response_timeout(Some(ANSWER_TIMEOUT));
+                let config = self.via.into_iter().fold(config, |config, via| config.set_dns_resolver(Via(via)));
                 let opened = self.client()?.get_multiplexed_async_connection_with_config(&config).await;
                 none.insert(opened.map_err(|error| self.blame(error))?).clone()
             }

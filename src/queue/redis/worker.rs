@@ -1,5 +1,7 @@
 //! epumgmt's own worker on Redis, and how its jobs come back when it dies or its lease runs out.
 
+use std::net::SocketAddr;
+
 use anyhow::Result;
 use async_trait::async_trait;
 use redis::{cmd, pipe};
@@ -85,8 +87,9 @@ pub struct RedisSource {
 }
 
 impl RedisSource {
-    pub fn new(place: Place, worker: &WorkerId) -> Self {
-        Self { link: Link::new(&place.url), waiting_link: Link::new(&place.url), worker: worker.to_string(), place }
+    pub fn new(place: Place, worker: &WorkerId, via: Option<SocketAddr>) -> Self {
+        let (link, waiting_link) = (Link::through(&place.url, via), Link::through(&place.url, via));
+        Self { link, waiting_link, worker: worker.to_string(), place }
     }
 }
 

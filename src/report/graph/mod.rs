@@ -152,6 +152,11 @@ fn marks(history: &History, wanted: fn(&Definition) -> bool) -> Vec<Layer> {
             Tone::Yellow => Color::YELLOW,
             Tone::Purple => Color::PURPLE,
             Tone::Grey => Color::GREY,
+            Tone::Orange => Color::ORANGE,
+            Tone::Sky => Color::SKY,
+            Tone::Green => Color::GREEN,
+            Tone::Blue => Color::BLUE,
+            Tone::Black => Color::BLACK,
         };
         match mark.is_band {
             true => Layer::bands(mark.label, color, times),

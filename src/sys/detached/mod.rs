@@ -93,7 +93,7 @@ impl Detached {
         Ok(self.record()?.is_some())
     }
 
-    /// SIGTERM goes to the process alone, so that its jobs can finish. Other signals go to its process group.
+    /// SIGTERM and SIGUSR2 are requests, and go to the process alone. Other signals go to its process group.
     pub async fn signal(&self, signal: Signal) -> Result<()> {
         let limit = Instant::now() + DEATH_TIMEOUT;
         while self.record()?.is_some_and(|lines| lines.len() < 2) {
@@ -109,7 +109,7 @@ impl Detached {
         let pid =
             self.record()?.and_then(|lines| Pid::from_raw((*lines.get(1)?).try_into().ok().filter(|&pid| pid > 1)?));
         let pid = pid.filter(|&pid| !self.has_passed_on(pid));
-        let send = if signal == Signal::TERM { kill_process } else { kill_process_group };
+        let send = if [Signal::TERM, Signal::USR2].contains(&signal) { kill_process } else { kill_process_group };
         match pid.map(|pid| send(pid, signal)) {
             None | Some(Ok(()) | Err(Errno::SRCH)) => Ok(()),
             Some(Err(error)) => {

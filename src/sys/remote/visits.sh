@@ -10,7 +10,7 @@ living() {
   done
 }
 
-# send NAME SIGNAL: TERM goes to the process alone, so that its jobs can finish, and others to its process group.
+# send NAME SIGNAL: TERM and USR2 are requests, and go to the process alone; others go to its process group.
 send() {
   lock=$dir/locks/$1 waits=0
   while alive "$lock" || return 0; ! { read -r time && read -r pid; } <"$lock"; do
@@ -19,7 +19,7 @@ send() {
   done
   # A child may keep the lock held after the id has passed to a stranger.
   [ "$pid" -gt 1 ] && { [ ! -e "/proc/$pid" ] || [ "/proc/$pid/fd/0" -ef "$lock" ]; } || return 0
-  if [ "$2" = TERM ]; then kill -s TERM "$pid"; else kill -s "$2" -- "-$pid"; fi 2>/dev/null || true
+  case $2 in TERM | USR2) kill -s "$2" "$pid" ;; *) kill -s "$2" -- "-$pid" ;; esac 2>/dev/null || true
 }
 
 # bearers [ID...]: the ids of the running processes that bear the run's mark or are named, and of their descendants.

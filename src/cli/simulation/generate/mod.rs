@@ -1,5 +1,6 @@
 //! `generate-workload-definition`, whose flags `simulate --generate` and `sweep --generate` take too.
 
+mod faults;
 mod flag;
 mod measured;
 
@@ -7,24 +8,20 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Args};
-use strum::VariantNames;
 
+use self::faults::FaultFlags;
 pub use self::flag::RandomWorkload;
 use self::measured::{ArrivalsFlag, JobTimeFlag};
 use crate::cli::inputs::{Dating, StoredRun};
 use crate::cli::output;
 use crate::engine::model::Span;
-use crate::engine::model::event::StepKind;
 use crate::engine::model::trace::Trace;
 use crate::engine::model::wording::counted;
-use crate::engine::workload::arrivals::Rate;
-use crate::engine::workload::fault::{Fault, Target, VictimCount, Victims};
+use crate::engine::workload::Workload;
 use crate::engine::workload::generator::Generator;
 use crate::engine::workload::generator::load_factor::{LoadFactor, Rounding};
 use crate::engine::workload::lists::Lists;
-use crate::engine::workload::{Action, Workload};
 use crate::import::trace;
 use crate::import::trace::{Options, Purpose};
 use crate::sys::exit::{Exit, OrExit};
@@ -35,7 +32,6 @@ const BYTES_PER_STEP: u64 = 200;
 
 const LISTS: &str = "Events at given seconds";
 const JOBS: &str = "Random and recorded jobs";
-const FAULTS: &str = "Random faults (a RATE is like 2/h or 1/10m, for the whole pool)";
 
 /// Print a workload
 #[derive(Args)]
@@ -58,7 +54,6 @@ pub struct Arguments {
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("recorded_jobs").args(["trace", "from_run"]))]
-#[command(group = ArgGroup::new("worker_faults").args(["kill_rate", "reclaim_rate", "pause_rate"]).multiple(true))]
 pub struct Flags {
     /// The first job's id
     #[arg(long, default_value_t = 0, value_name = "ID")]
@@ -113,37 +108,8 @@ pub struct Flags {
     #[command(flatten, next_help_heading = JOBS)]
     dating: Dating,
 
-    /// Kill a worker at this rate
-    #[arg(long, value_name = "RATE", help_heading = FAULTS)]
-    kill_rate: Option<Rate>,
-    /// Kill the controller at this rate
-    #[arg(long, value_name = "RATE", help_heading = FAULTS)]
-    kill_controller_rate: Option<Rate>,
-    /// Reclaim a worker at this rate
-    #[arg(long, value_name = "RATE", help_heading = FAULTS)]
-    reclaim_rate: Option<Rate>,
-    /// The warning that a reclaimed worker gets
-    #[arg(long, value_name = "TIME", default_value = "2m", requires = "reclaim_rate", help_heading = FAULTS)]
-    reclaim_notice: Span,
-    /// Pause a worker at this rate
-    #[arg(long, value_name = "RATE", help_heading = FAULTS)]
-    pause_rate: Option<Rate>,
-    /// How long a pause lasts
-    #[arg(long, value_name = "TIME", default_value = "1m", requires = "pause_rate", help_heading = FAULTS)]
-    pause_length: Span,
-    /// Withhold new machines at this rate
-    #[arg(long, value_name = "RATE", help_heading = FAULTS)]
-    no_capacity_rate: Option<Rate>,
-    /// For how long they are withheld
-    #[arg(long, value_name = "TIME", default_value = "10m", requires = "no_capacity_rate", help_heading = FAULTS)]
-    no_capacity_length: Span,
-    /// Take the rates of kills, reclaims and pauses as each worker's, not the whole pool's
-    #[arg(long, requires = "worker_faults", help_heading = FAULTS)]
-    per_worker: bool,
-    /// Whom faults strike [default: random, but oldest for --kill-seconds]
-    #[arg(long, ignore_case = true, help_heading = FAULTS)]
-    #[arg(value_parser = PossibleValuesParser::new(Victims::VARIANTS).try_map(|word| word.parse::<Victims>()))]
-    victims: Option<Victims>,
+    #[command(flatten)]
+    faults: FaultFlags,
 }
 
 /// Makes a workload for any seed.
@@ -153,29 +119,12 @@ pub struct Recipe {
 }
 
 impl Flags {
-    fn faults(&self) -> Vec<(Rate, Action)> {
-        let victims = self.victims.unwrap_or(Victims::Random);
-        // The pool's size is not known yet, so a hundredth of it is struck a hundred times as often.
-        let (count, factor) =
-            if self.per_worker { (VictimCount::Percent(1.0), 100.0) } else { (VictimCount::Workers(1), 1.0) };
-        let target = Target { count, victims, optional: true };
-        let of_workers = |rate: Option<Rate>| rate.map(|rate| rate.times(factor));
-        let faults = [
-            (of_workers(self.kill_rate), Fault { target, ..Fault::new(StepKind::Kill) }),
-            (self.kill_controller_rate, Fault::new(StepKind::KillController)),
-            (of_workers(self.reclaim_rate), Fault { kind: StepKind::Reclaim, target, length: self.reclaim_notice }),
-            (of_workers(self.pause_rate), Fault { kind: StepKind::Pause, target, length: self.pause_length }),
-            (self.no_capacity_rate, Fault { length: self.no_capacity_length, ..Fault::new(StepKind::NoCapacity) }),
-        ];
-        faults.into_iter().filter_map(|(rate, fault)| Some((rate?, Action::Fault(fault)))).collect()
-    }
-
     /// What the grammar cannot say.
     fn check(&self) -> Result<(), &'static str> {
         let has_curve = self.arrivals.iter().any(ArrivalsFlag::is_curve);
         let has_record = has_curve || self.trace.is_some() || self.from_run.is_some();
         let has_file = has_record || matches!(self.job_time, Some(JobTimeFlag::Histogram(..)));
-        let is_random = !self.arrivals.is_empty() || !self.faults().is_empty();
+        let is_random = !self.arrivals.is_empty() || !self.faults.rates().is_empty();
         let has_jobs = has_record || !self.arrivals.is_empty() || !self.submit_counts.is_empty();
         let Options { zone, dates, .. } = self.dating.options();
         let rules = [
@@ -220,7 +169,7 @@ impl Flags {
             *count = rounding.whole(load_factor.of((*count).into())).try_into().unwrap_or(u32::MAX);
         }
         let listed_jobs: u64 = self.submit_counts.iter().copied().map(u64::from).sum();
-        let (faults, trace, options) = (self.faults(), self.recorded_jobs()?, self.dating.options());
+        let (faults, trace, options) = (self.faults.rates(), self.recorded_jobs()?, self.dating.options());
         let arrivals = self.arrivals.into_iter().map(|flag| flag.phase(self.curve_step, &options));
         let arrivals = arrivals.collect::<Result<Vec<_>>>()?;
         let curves_end = arrivals.iter().filter_map(|phase| phase.end()).max();
@@ -245,7 +194,7 @@ impl Flags {
             kill_controller: self.kill_controller,
             kill_seconds: self.kill_seconds,
             kill_counts: self.kill_counts,
-            victims: self.victims.unwrap_or_default(),
+            victims: self.faults.victims.unwrap_or_default(),
             submit_seconds: self.submit_seconds,
             submit_counts: self.submit_counts,
             submit_sleep: self.submit_sleep,

@@ -41,6 +41,8 @@ fn cut_short(summary: &Summary, history: &History) -> Option<Check> {
 
 fn untested(speed: Speed, history: &History) -> Option<Check> {
     let doubt = |step: &Step| match step {
+        Step { missed: true, kind: StepKind::Fault, .. } => Some(format!("{} cannot be simulated", name(step))),
+        Step { missed: true, kind: StepKind::KillJob, .. } => Some(format!("{} found no job's process", name(step))),
         Step { missed: true, .. } => Some(format!("{} struck no worker", name(step))),
         _ if came_too_late(step, speed, history) => {
             Some(format!("{} came {:.1} s late", name(step), speed.to_workload(step.last_lag).seconds()))

@@ -2,26 +2,70 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use super::HistoryBuilder;
 use crate::engine::analysis::history::{History, Strike};
-use crate::engine::model::Time;
 use crate::engine::model::event::StepKind;
 use crate::engine::model::sorting::SharedSort;
+use crate::engine::model::{Span, Time, WorkerId};
 use crate::engine::workload::fault;
 use crate::engine::workload::fault::Effect;
 
 /// An effect as the events show it, with its time and its worker.
 type Felt = (Effect, Range<Time>, Option<u32>);
 
+/// How far a worker's clock may still be off, once it is corrected.
+const CLOCK_SLACK: Span = Span::secs(1);
+
+pub(super) struct Applied {
+    pub step: u32,
+    pub kind: StepKind,
+    pub workers: Vec<WorkerId>,
+    pub time: Range<Time>,
+}
+
 impl HistoryBuilder {
-    pub(super) fn list_faults(&mut self) {
+    pub(super) fn find_missed_job_kills(&mut self) {
+        self.job_kills.shared_sort();
+        for (ordered, step, workers) in &self.job_kill_orders {
+            let later = &self.job_kills[self.job_kills.partition_point(|(at, _)| *at + CLOCK_SLACK < *ordered)..];
+            if !later.iter().any(|(_, worker)| workers.contains(worker)) {
+                self.missed_steps.insert(*step);
+            }
+        }
+    }
+
+    /// Those that have an event of their own.
+    fn stated(&mut self) -> Vec<Felt> {
+        if self.applied_faults.is_empty() && self.job_kills.is_empty() {
+            return Vec::new();
+        }
+        // A resumed driver may have applied one again.
+        self.applied_faults.shared_sort_by_key(|fault| (fault.step, fault.time.start));
+        self.applied_faults.dedup_by_key(|fault| fault.step);
         let history = &self.history;
+        let indices: FxHashMap<&WorkerId, u32> = history.workers.iter().map(|worker| &worker.id).zip(0..).collect();
+        let kills = self.job_kills.iter().map(|(at, worker)| (Effect::EndJobs, *at..*at, indices.get(worker).copied()));
+        let mut felt = Vec::from_iter(kills);
+        for Applied { kind, workers, time, .. } in &self.applied_faults {
+            let Some(definition) = fault::definition(*kind) else { continue };
+            let time = time.start..time.end.min(history.end()).max(time.start);
+            let struck = workers.iter().filter_map(|worker| indices.get(worker).copied()).map(Some);
+            let struck = struck.chain(workers.is_empty().then_some(None));
+            felt.extend(struck.map(|worker| (definition.onset, time.clone(), worker)));
+        }
+        felt
+    }
+
+    pub(super) fn list_faults(&mut self) {
+        let (stated, history) = (self.stated(), &self.history);
         let shortages = self.shortages.drain(..).map(|time| (Effect::WithholdMachines, time, None));
         let controller_kills = self.controller_kills.drain(..).map(|at| {
             let outage = history.outage_at(at);
             (Effect::StopController, at..outage.map_or(at, |outage| outage.end.max(at)), None)
         });
-        let mut felt: Vec<Felt> = on_workers(history).chain(shortages).chain(controller_kills).collect();
+        let mut felt: Vec<Felt> = on_workers(history).chain(shortages).chain(controller_kills).chain(stated).collect();
         felt.shared_sort_by_key(|(_, time, _)| time.start);
 
         let steps = history.steps.iter().filter(|step| step.kind != StepKind::Submit);

@@ -47,6 +47,15 @@ pub struct HistoryBuilder {
     controller_changes: Vec<(Time, ControllerChange)>,
     controller_kills: Vec<Time>,
     shortages: Vec<Range<Time>>,
+    applied_faults: Vec<faults::Applied>,
+    /// Each with its time and its step.
+    job_kill_orders: Vec<(Time, u32, Vec<WorkerId>)>,
+    job_kills: Vec<(Time, WorkerId)>,
+    /// Whether it was found or lost.
+    broker_changes: Vec<(Time, bool)>,
+    /// When workers were found gone, which a later return takes back.
+    absences: Vec<(u32, Time)>,
+    returns: FxHashMap<u32, Time>,
     step_failures: FxHashMap<u32, String>,
     finished_steps: Vec<u32>,
     missed_steps: FxHashSet<u32>,
@@ -87,9 +96,9 @@ impl EventSink for HistoryBuilder {
         Ticket(self.history.attempts.len() as u32 - 1)
     }
 
-    fn record_completion(&mut self, at: Time, _job: JobId, _worker: &WorkerId, Ticket(place): Ticket) {
+    fn record_end(&mut self, at: Time, _job: JobId, _worker: &WorkerId, Ticket(place): Ticket, outcome: Outcome) {
         self.history.horizon = self.history.horizon.max(at);
-        End { at, outcome: Outcome::Completed, exit_code: None }.close(&mut self.history.attempts[place as usize]);
+        End { at, outcome, exit_code: None }.close(&mut self.history.attempts[place as usize]);
     }
 
     fn record(&mut self, at: Time, event: Event) {
@@ -111,8 +120,16 @@ impl EventSink for HistoryBuilder {
             Event::StepIssued { step, kind, planned, lag } => {
                 self.history.steps.push(Step { index: step, kind, planned, lag, last_lag: lag, missed: false });
             }
-            Event::VictimsChosen { .. } | Event::ControllerStopped => {}
+            Event::VictimsChosen { .. } | Event::EndPrinted { .. } | Event::ControllerStopped => {}
             Event::FaultMissed { step } => _ = self.missed_steps.insert(step),
+            Event::FaultApplied { step, kind, workers, length } => {
+                let time = at..length.map_or(Time::NEVER, |length| at + length);
+                self.applied_faults.push(faults::Applied { step, kind, workers, time });
+            }
+            Event::JobKillOrdered { step, workers } => self.job_kill_orders.push((at, step, workers)),
+            Event::JobKilled { worker } => self.job_kills.push((at, worker)),
+            Event::BrokerLost => self.broker_changes.push((at, false)),
+            Event::BrokerFound => self.broker_changes.push((at, true)),
             Event::StepDone { step } => self.finished_steps.push(step),
             Event::StepFailed { step, cause } => drop(self.step_failures.insert(step, cause)),
             Event::ReplayEnded(ending) => {
@@ -154,6 +171,14 @@ impl EventSink for HistoryBuilder {
             Event::WorkerDraining { worker } => keep_earliest(&mut self.worker(&worker).draining, at),
             Event::WorkerPaused { worker } => self.change_pause(&worker, at, true),
             Event::WorkerWoke { worker } => self.change_pause(&worker, at, false),
+            Event::WorkerEnded { worker, cause: EndCause::Gone } => {
+                let index = self.worker_index(&worker);
+                self.absences.push((index, at));
+            }
+            Event::WorkerReturned { worker } => {
+                let index = self.worker_index(&worker);
+                self.returns.entry(index).and_modify(|last| *last = at.max(*last)).or_insert(at);
+            }
             Event::WorkerEnded { worker, cause } => {
                 let ended = &mut self.worker(&worker).ended;
                 *ended = Some(EndCause::merge(*ended, at, cause));
@@ -273,12 +298,15 @@ impl HistoryBuilder {
     }
 
     pub fn finish(mut self) -> History {
+        self.settle_absences();
         self.close_attempts();
         self.settle_jobs();
         self.find_pauses();
         self.order_workers();
         self.find_stranded();
         self.find_outages();
+        self.find_broker_outages();
+        self.find_missed_job_kills();
         self.settle_steps();
         self.list_faults();
         self.history.processes.shared_sort();

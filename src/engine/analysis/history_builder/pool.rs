@@ -1,11 +1,35 @@
-//! Once every event is in: the workers' order and pauses, and the controller's outages.
+//! Once every event is in: the workers' order, ends and pauses, and the outages of the controller and the broker.
 
 use super::{ControllerChange, HistoryBuilder};
 use crate::engine::analysis::history::{Outage, Worker};
 use crate::engine::model::Time;
+use crate::engine::model::event::EndCause;
 use crate::engine::model::sorting::SharedSort;
 
 impl HistoryBuilder {
+    pub(super) fn settle_absences(&mut self) {
+        for &(index, at) in &self.absences {
+            if EndCause::Gone.outlasts(at, self.returns.get(&index).copied()) {
+                let ended = &mut self.history.workers[index as usize].ended;
+                *ended = Some(EndCause::merge(*ended, at, EndCause::Gone));
+            }
+        }
+    }
+
+    pub(super) fn find_broker_outages(&mut self) {
+        self.broker_changes.shared_sort();
+        let end = self.history.end();
+        for &(at, is_found) in &self.broker_changes {
+            match self.history.broker_outages.last_mut().filter(|outage| !outage.recovered) {
+                Some(outage) if is_found => *outage = Outage { end: at, recovered: true, ..*outage },
+                None if !is_found => {
+                    self.history.broker_outages.push(Outage { start: at, end: end.max(at), recovered: false });
+                }
+                _ => {}
+            }
+        }
+    }
+
     pub(super) fn find_pauses(&mut self) {
         self.pause_changes.shared_sort();
         let horizon = self.history.horizon;

@@ -75,6 +75,12 @@ pub trait Policy: Send {
         None
     }
 
+    /// Says before each decision whether the load cannot be read. Returns whether the policy decides all the same;
+    /// otherwise the pool keeps its size meanwhile.
+    fn set_blind(&mut self, _is_blind: bool) -> bool {
+        false
+    }
+
     /// What went wrong in the latest decision.
     fn take_notice(&mut self) -> Option<String> {
         None

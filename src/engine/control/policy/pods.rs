@@ -89,6 +89,8 @@ fn pods(situation: &Situation<'_>) -> Pods {
 struct Pipeline {
     readings: VecDeque<(Time, Vec<Option<f64>>)>,
     spare: Vec<Option<f64>>,
+    /// Every metric fails meanwhile.
+    is_blind: bool,
 }
 
 impl Pipeline {
@@ -96,7 +98,9 @@ impl Pipeline {
     fn pass(&mut self, model: &Model, situation: &Situation<'_>) -> (&[Option<f64>], Time) {
         let metrics = model.autoscaler.metrics.iter().zip(&model.counts);
         self.spare.clear();
-        self.spare.extend(metrics.map(|(metric, &counts)| Some(Model::measure(situation, metric, counts))));
+        self.spare.extend(
+            metrics.map(|(metric, &counts)| (!self.is_blind).then(|| Model::measure(situation, metric, counts))),
+        );
         if self.readings.back().is_none_or(|(_, latest)| *latest != self.spare) {
             self.readings.push_back((situation.now, std::mem::take(&mut self.spare)));
         }
@@ -129,6 +133,11 @@ struct Deployment {
 }
 
 impl Policy for Deployment {
+    fn set_blind(&mut self, is_blind: bool) -> bool {
+        self.pipeline.is_blind = is_blind;
+        true
+    }
+
     fn decide(&mut self, situation: &Situation<'_>) -> (Decision, Wake) {
         let Model { autoscaler, cluster, replicas, .. } = &self.model;
         let (scaler, beats) = self.running.get_or_insert_with(|| {
@@ -196,6 +205,11 @@ struct Jobs {
 }
 
 impl Policy for Jobs {
+    fn set_blind(&mut self, is_blind: bool) -> bool {
+        self.pipeline.is_blind = is_blind;
+        true
+    }
+
     fn decide(&mut self, situation: &Situation<'_>) -> (Decision, Wake) {
         let (readings, arrival) = self.pipeline.pass(&self.model, situation);
         let (autoscaler, every) = (&self.model.autoscaler, self.keda.polling_interval);

@@ -18,6 +18,10 @@ impl Default for PreserveN {
 }
 
 impl Policy for PreserveN {
+    fn set_blind(&mut self, _is_blind: bool) -> bool {
+        true
+    }
+
     fn decide(&mut self, situation: &Situation<'_>) -> (Decision, Wake) {
         (Decision::Size(situation.target.unwrap_or(self.n)), Wake { at: Time::NEVER, on_load: false })
     }

@@ -8,4 +8,5 @@ pub const KILL: Definition = Definition {
     onset: Effect::EndWorkers(EndCause::Killed),
     sequel: None,
     mark: Mark { label: "Worker kill", tone: Tone::Red, is_band: false },
+    telling: "{workers} killed",
 };

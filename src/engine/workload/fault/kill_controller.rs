@@ -7,4 +7,5 @@ pub const KILL_CONTROLLER: Definition = Definition {
     onset: Effect::StopController,
     sequel: Some(Sequel { effect: Effect::StartController, after: Delay::ControllerRestart }),
     mark: Mark { label: "Controller down", tone: Tone::Grey, is_band: true },
+    telling: "the controller is killed",
 };

@@ -2,11 +2,17 @@
 //!
 //! What it does is an `Effect`, which is mere data. The live driver and the simulator each carry that out.
 
+mod broker_down;
+mod command;
 mod kill;
 mod kill_controller;
+mod kill_job;
+mod metrics_down;
 mod no_capacity;
+mod partition;
 mod pause;
 mod reclaim;
+mod slow;
 mod target;
 
 use std::fmt;
@@ -26,6 +32,12 @@ pub fn definition(kind: StepKind) -> Option<&'static Definition> {
         StepKind::Reclaim => Some(&reclaim::RECLAIM),
         StepKind::Pause => Some(&pause::PAUSE),
         StepKind::NoCapacity => Some(&no_capacity::NO_CAPACITY),
+        StepKind::Partition => Some(&partition::PARTITION),
+        StepKind::Slow => Some(&slow::SLOW),
+        StepKind::BrokerDown => Some(&broker_down::BROKER_DOWN),
+        StepKind::MetricsDown => Some(&metrics_down::METRICS_DOWN),
+        StepKind::KillJob => Some(&kill_job::KILL_JOB),
+        StepKind::Fault => Some(&command::FAULT),
     }
 }
 
@@ -39,6 +51,8 @@ pub struct Definition {
     pub onset: Effect,
     pub sequel: Option<Sequel>,
     pub mark: Mark,
+    /// What happens, in words. `{workers}` stands for its victims and their verb; `{length}` and `{delay}` for those.
+    pub telling: &'static str,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,6 +62,11 @@ pub enum Field {
     IgnoredCount,
     /// The fault's `length`, under this name.
     Length(&'static str),
+    /// A length that may be left out, and is then zero.
+    OptionalLength,
+    Delay,
+    /// Of one of the plan's `faults`.
+    Name,
     /// Whom it strikes first, and whether it is optional.
     Victims,
 }
@@ -64,6 +83,19 @@ pub enum Effect {
     StartController,
     /// Every launch fails for the fault's length.
     WithholdMachines,
+    /// Nothing passes between the victims and the broker. This and the next three last for the fault's length.
+    CutWorkers,
+    /// All that passes between them takes the fault's delay.
+    SlowWorkers,
+    /// Nobody reaches the broker: neither workers, nor the scaler, nor whoever submits.
+    StopBroker,
+    BlindScaler,
+    /// Ends any of those four.
+    Mend,
+    /// Each victim loses the process of one job.
+    EndJobs,
+    RunCommand,
+    UndoCommand,
 }
 
 /// What happens to the same victims later.
@@ -76,6 +108,8 @@ pub struct Sequel {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Delay {
     Length,
+    /// A fault without a length has no sequel.
+    LengthIfAny,
     /// The plan's `controller.restart_after`, from the latest fault of the kind.
     ControllerRestart,
 }
@@ -95,6 +129,11 @@ pub enum Tone {
     Yellow,
     Purple,
     Grey,
+    Orange,
+    Sky,
+    Green,
+    Blue,
+    Black,
 }
 
 /// One line's fault.
@@ -103,19 +142,42 @@ pub struct Fault {
     pub kind: StepKind,
     pub target: Target,
     pub length: Span,
+    pub delay: Span,
+    /// Never freed, so that a step stays a small value that can be copied.
+    pub name: Option<&'static String>,
+}
+
+impl Sequel {
+    const MENDING: Self = Self { effect: Effect::Mend, after: Delay::Length };
 }
 
 impl Effect {
     /// Whether it puts right what a fault did, and so must also happen when a replay is cut short.
     pub fn heals(self) -> bool {
         match self {
-            Self::ThawWorkers | Self::StartController => true,
+            Self::ThawWorkers | Self::StartController | Self::Mend | Self::UndoCommand => true,
             Self::EndWorkers(_)
             | Self::WarnWorkers
             | Self::FreezeWorkers
             | Self::StopController
-            | Self::WithholdMachines => false,
+            | Self::WithholdMachines
+            | Self::CutWorkers
+            | Self::SlowWorkers
+            | Self::StopBroker
+            | Self::BlindScaler
+            | Self::EndJobs
+            | Self::RunCommand => false,
         }
+    }
+
+    /// Whether it holds until it is mended.
+    pub fn lasts(self) -> bool {
+        self.is_on_network() || self == Self::BlindScaler
+    }
+
+    /// Whether it acts between the workers and the broker.
+    pub fn is_on_network(self) -> bool {
+        matches!(self, Self::CutWorkers | Self::SlowWorkers | Self::StopBroker)
     }
 }
 
@@ -126,6 +188,15 @@ impl Definition {
 
     pub fn strikes_workers(&self) -> bool {
         self.fields.contains(&Field::Count)
+    }
+
+    pub fn has_length(&self) -> bool {
+        self.fields.iter().any(|field| matches!(field, Field::Length(_)))
+    }
+
+    /// Whether only a worker with a job can be its victim.
+    pub fn needs_a_job(&self) -> bool {
+        self.onset == Effect::EndJobs
     }
 
     /// Whether its victims do not outlive it.
@@ -140,6 +211,9 @@ impl Field {
         match self {
             Self::Count | Self::IgnoredCount => "count",
             Self::Length(name) => name,
+            Self::OptionalLength => "[length]",
+            Self::Delay => "delay",
+            Self::Name => "name",
             Self::Victims => "[victims] [optional]",
         }
     }
@@ -148,7 +222,7 @@ impl Field {
 impl Fault {
     /// `kind` is not SUBMIT.
     pub fn new(kind: StepKind) -> Self {
-        Self { kind, target: Target::NOBODY, length: Span::ZERO }
+        Self { kind, target: Target::NOBODY, length: Span::ZERO, delay: Span::ZERO, name: None }
     }
 
     pub fn definition(&self) -> &'static Definition {
@@ -160,7 +234,10 @@ impl Fault {
         self.definition().fields.iter().try_for_each(|field| match field {
             Field::Count => write!(out, " {count}"),
             Field::IgnoredCount => out.write_str(" 1"),
-            Field::Length(_) => write!(out, " {}", self.length.seconds()),
+            Field::OptionalLength if self.length == Span::ZERO => Ok(()),
+            Field::Length(_) | Field::OptionalLength => write!(out, " {}", self.length.seconds()),
+            Field::Delay => write!(out, " {}", self.delay.seconds()),
+            Field::Name => write!(out, " {}", self.name.map_or("", String::as_str)),
             Field::Victims => {
                 if victims != Victims::default() {
                     write!(out, " {victims}")?;

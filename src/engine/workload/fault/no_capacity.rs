@@ -7,4 +7,5 @@ pub const NO_CAPACITY: Definition = Definition {
     onset: Effect::WithholdMachines,
     sequel: None,
     mark: Mark { label: "No capacity", tone: Tone::Yellow, is_band: true },
+    telling: "no machines are to be had for {length}",
 };

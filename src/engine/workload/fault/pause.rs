@@ -7,4 +7,5 @@ pub const PAUSE: Definition = Definition {
     onset: Effect::FreezeWorkers,
     sequel: Some(Sequel { effect: Effect::ThawWorkers, after: Delay::Length }),
     mark: Mark { label: "Worker paused", tone: Tone::Purple, is_band: true },
+    telling: "{workers} frozen for {length}",
 };

@@ -9,4 +9,5 @@ pub const RECLAIM: Definition = Definition {
     onset: Effect::WarnWorkers,
     sequel: Some(Sequel { effect: Effect::EndWorkers(EndCause::Reclaimed), after: Delay::Length }),
     mark: KILL.mark,
+    telling: "{workers} reclaimed with a notice of {length}",
 };

@@ -1,0 +1,52 @@
+//! A task's own process prints its end, and the worker's main process sends an event for it, unless that is cut off,
+//! busy or killed first. This takes each end from whichever account has it first, and once only.
+
+use rustc_hash::FxHashMap;
+
+use crate::engine::model::event::Outcome;
+use crate::engine::model::patterns::JobNews;
+use crate::engine::model::{Time, WorkerId};
+use crate::evidence::ledger::PrintedEnd;
+use crate::evidence::witness::Subject;
+
+#[derive(Default)]
+pub(super) struct Accounts {
+    /// How many more such ends the events have told of than the output. No entry is 0.
+    leads: FxHashMap<(WorkerId, Subject, u8), i32>,
+    /// When attempts ended whose start no event had told of.
+    unannounced: FxHashMap<(WorkerId, Subject), Time>,
+    /// Whether any worker's output has told of an end.
+    pub output_tells: bool,
+}
+
+impl Accounts {
+    /// Returns whether that account is now ahead.
+    fn count(&mut self, worker: &WorkerId, job: Subject, outcome: Outcome, change: i32) -> bool {
+        let key = (worker.clone(), job, outcome as u8);
+        let lead = self.leads.remove(&key).unwrap_or(0) + change;
+        self.leads.extend((lead != 0).then_some((key, lead)));
+        lead.signum() == change
+    }
+
+    pub fn is_new_event(&mut self, worker: &WorkerId, job: Subject, at: Time, news: &JobNews) -> bool {
+        match (news, news.end()) {
+            (_, Some((outcome, _))) => self.count(worker, job, outcome, 1),
+            _ if self.unannounced.is_empty() => true,
+            (JobNews::Started, _) => self.unannounced.remove(&(worker.clone(), job)).is_none(),
+            (JobNews::Received, _) => self.unannounced.get(&(worker.clone(), job)).is_none_or(|&ended| ended < at),
+            _ => true,
+        }
+    }
+
+    /// `None` if an event has told of it.
+    pub fn news_in(&mut self, end: &PrintedEnd, has_start: bool) -> Option<JobNews> {
+        self.output_tells = true;
+        self.count(&end.worker, end.job, end.outcome, -1).then_some(())?;
+        self.unannounced.extend((!has_start).then(|| ((end.worker.clone(), end.job), end.at)));
+        Some(match end.outcome {
+            Outcome::Completed => JobNews::Completed { length: end.length },
+            Outcome::Retried => JobNews::Retried { cause: None },
+            _ => JobNews::Failed { cause: None },
+        })
+    }
+}
