@@ -24,6 +24,8 @@ const ROLL_CALL: Span = Span::millis(500);
 /// Smaller differences between clocks cannot be told from the time that an event travels.
 const CLOCK_TOLERANCE: Span = Span::millis(50);
 
+/// A worker is online a second or two before it takes tasks. Its output says when, unless that goes elsewhere.
+const READY_PATIENCE: Span = Span::secs(5);
 /// An end that a worker has printed is left to its event for this long, as that tells more.
 const EVENT_PATIENCE: Span = Span::secs(1);
 /// A worker that has not answered by then has its remote control switched off.
@@ -43,6 +45,8 @@ struct Node {
     /// Absent for one that is not the pool's.
     worker: Option<WorkerId>,
     first_heard: Time,
+    /// When it came online, until it is known to take tasks.
+    unready_since: Option<Time>,
     calling: Calling,
     /// How far its clock is ahead, by the event that travelled fastest. Absent if it is this machine's clock.
     ahead: Option<Span>,
@@ -168,6 +172,10 @@ impl Audience {
             };
             node.ahead = node.ahead.map(|ahead| ahead.max(sent - now));
             let at = sent - node.ahead.filter(|ahead| ahead.0.abs() > CLOCK_TOLERANCE.0).unwrap_or_default();
+            let is_overdue = |since: &mut Time| !event.kind.starts_with("worker-") || now - *since > READY_PATIENCE;
+            if let Some(worker) = node.unready_since.take_if(is_overdue).and(node.worker.clone()) {
+                entries.push((at, None, Event::WorkerReady { worker }));
+            }
             if event.kind.starts_with("worker-") {
                 self.hear_worker(&mut node, &event, at, now, &mut entries)?;
             } else if self.settings.records_jobs {
@@ -196,21 +204,27 @@ impl Audience {
                 ([own_name, host].into_iter().map(WorkerId::new).find(|id| books.knows(id) && !is_another_runs), false)
             }
         };
-        if let Some(worker) = worker.as_ref().filter(|worker| !books.is_ready(worker)) {
-            if self.settings.lineage.is_none() && self.settings.records_jobs {
-                entries.push((now, None, Event::WorkerStarted { worker: worker.clone(), host: Some(printable(host)) }));
-            }
-            if self.settings.lineage.is_some() || self.settings.records_jobs {
-                let at = if is_here { Time::from_seconds(event.timestamp) } else { now };
-                entries.push((at, None, Event::WorkerReady { worker: worker.clone() }));
-            }
+        let newcomer = worker.as_ref().filter(|worker| !books.is_ready(worker));
+        if let Some(worker) = newcomer.filter(|_| self.settings.lineage.is_none() && self.settings.records_jobs) {
+            entries.push((now, None, Event::WorkerStarted { worker: worker.clone(), host: Some(printable(host)) }));
+            entries.push((now, None, Event::WorkerReady { worker: worker.clone() }));
         }
+        let unready_since = newcomer.filter(|_| self.settings.lineage.is_some()).map(|_| now);
         let ahead = (!is_here).then(|| Time::from_seconds(event.timestamp) - now);
         // The run's own workers start with their task events on.
         let starts_before = (event.kind == "worker-online" && self.settings.lineage.is_some()).then_some(0);
         let is_called = self.settings.records_jobs && (worker.is_some() || self.settings.is_shared);
         let calling = if is_called { Calling::Unanswered } else { Calling::Over };
-        Ok(Node { worker, first_heard: now, calling, ahead, starts_heard: 0, starts_before, odd_beats: 0 })
+        Ok(Node {
+            worker,
+            first_heard: now,
+            unready_since,
+            calling,
+            ahead,
+            starts_heard: 0,
+            starts_before,
+            odd_beats: 0,
+        })
     }
 
     fn hear_worker(
