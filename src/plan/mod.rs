@@ -3,6 +3,7 @@
 pub mod brokers;
 pub mod cluster;
 pub mod controller;
+mod defaults;
 mod delivery;
 pub mod faults;
 mod fit;

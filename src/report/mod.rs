@@ -7,6 +7,8 @@ pub mod elasticity;
 pub mod export;
 pub mod graph;
 mod heading;
+pub mod junit;
+mod markdown;
 pub mod monitor;
 pub mod run_page;
 pub mod scaler_replay;

@@ -1,13 +1,14 @@
 //! A summary as tables and text for people.
 
 use super::heading::heading;
+use super::junit::{Case, Suite};
 use super::table::Table;
-use super::{elasticity, schedule, sharing, twin};
+use super::{elasticity, markdown, schedule, sharing, twin};
 use crate::engine::analysis::Summary;
 use crate::engine::analysis::unit::Unit;
-use crate::engine::analysis::verdict::{Check, Verdict};
+use crate::engine::analysis::verdict::{Check, Finding, Verdict};
 use crate::engine::analysis::waits::Waits;
-use crate::engine::model::wording::{UNKNOWN, counted, duration, money, number, printable, seconds};
+use crate::engine::model::wording::{UNKNOWN, counted, money, number, printable, seconds};
 
 /// The known figures, each between its prefix and suffix.
 fn known<const N: usize>(figures: [(&str, Option<String>, &str); N]) -> String {
@@ -18,7 +19,8 @@ fn known<const N: usize>(figures: [(&str, Option<String>, &str); N]) -> String {
 fn spread(times: &Waits) -> String {
     let figures =
         [("mean ", times.mean), ("p50 ", times.p50), ("p95 ", times.p95), ("p99 ", times.p99), ("max ", times.max)];
-    known(figures.map(|(name, time)| (name, time.map(duration), "")))
+    let show = Unit::Seconds.show_alike(&figures.map(|(_, time)| time));
+    known(figures.map(|(name, time)| (name, time.map(&show), "")))
 }
 
 fn overview(summary: &Summary) -> Table {
@@ -44,6 +46,7 @@ fn overview(summary: &Summary) -> Table {
     if let Some(held) = &summary.held_s {
         row("Held before that", spread(held));
     }
+    row("Turnaround", spread(&summary.turnaround_s));
     row("Makespan", known([("", summary.makespan_s.map(seconds), "")]));
     if summary.batch.is_none() || nodes.launched.is_some() {
         let workers = [
@@ -84,9 +87,22 @@ fn failures(summary: &Summary) -> Option<Vec<Table>> {
     Some(vec![table])
 }
 
+/// Each text once, under a heading such as "p95_wait, max_wait: Boot time".
+fn topics(summary: &Summary) -> Vec<(String, &str)> {
+    let alike = |finding: &Finding| Vec::from_iter(summary.findings.iter().filter(|other| other.text == finding.text));
+    let firsts = summary.findings.iter().filter(|finding| std::ptr::eq(alike(finding)[0], *finding));
+    let checks = |finding| Vec::from_iter(alike(finding).iter().map(|other| other.check)).join(", ");
+    firsts.map(|finding| (format!("{}: {}", checks(finding), finding.cause.label()), finding.text.as_str())).collect()
+}
+
+/// A line for each sentence and each simulation, as a terminal would break a paragraph in the middle of a word.
 fn findings(summary: &Summary) -> Table {
     let mut table = Table::new("Findings", &[]);
-    summary.findings.iter().for_each(|finding| table.push([finding.cause.label(), &finding.text]));
+    for (heading, text) in topics(summary) {
+        table.push([heading]);
+        let lines = printable(text).replace(". ", ".\n").replace("; with", ";\n  with");
+        lines.lines().for_each(|line| table.push([format!("  {line}")]));
+    }
     table
 }
 
@@ -116,11 +132,16 @@ pub fn value_and_limit(check: &Check) -> (String, String) {
 }
 
 fn checks(summary: &Summary) -> Table {
-    let mut table = Table::new("Checks", &["verdict", "check", "", "value", "limit", ""]);
+    let mut table = Table::new("Checks", &["verdict", "check", "meaning", "value", "limit", "detail"]);
     for check in &summary.checks {
         let (value, limit) = value_and_limit(check);
         let detail = check.detail.clone().unwrap_or_default();
         table.push([check.verdict.to_string(), check.name.to_owned(), check.label.to_owned(), value, limit, detail]);
+        table.tint(0, check.verdict);
+    }
+    if summary.checks.iter().all(|check| check.detail.is_none()) {
+        table.header.pop();
+        table.rows.iter_mut().for_each(|row| _ = row.pop());
     }
     table
 }
@@ -148,4 +169,38 @@ pub fn text(summary: &Summary) -> String {
     let heading = heading(summary.run.as_ref(), summary.source, summary.speed, summary.seed, &summary.setup);
     let parts = [printable(&heading)].into_iter().chain(tables.map(|table| table.to_string()));
     parts.chain([verdict]).collect::<Vec<_>>().join("\n\n")
+}
+
+/// Starts with the verdict. Has no final newline.
+pub fn markdown(summary: &Summary) -> String {
+    let heading = heading(summary.run.as_ref(), summary.source, summary.speed, summary.seed, &summary.setup);
+    let opening = [format!("## Verdict: {} ({})", summary.verdict, reason(summary)), markdown::text(&heading)];
+    let list = |title: &str, items: Vec<String>| {
+        (!items.is_empty()).then(|| format!("### {title}\n\n- {}", items.join("\n- ")))
+    };
+    let finding = |(heading, text)| format!("**{heading}.** {}", markdown::text(text));
+    let findings = list("Findings", topics(summary).into_iter().map(finding).collect());
+    let notes = list("Notes", summary.notes.iter().map(|note| markdown::text(note)).collect());
+    let mut figures = overview(summary);
+    figures.title = "Figures".to_owned();
+    let tables = [checks(summary), figures].into_iter().chain(failures(summary).into_iter().flatten());
+    let parts = opening.into_iter().chain(findings).chain(tables.map(|table| markdown::table(&table)));
+    parts.chain(notes).collect::<Vec<_>>().join("\n\n")
+}
+
+/// A test for each check, with its findings.
+pub fn junit(summary: &Summary) -> Suite {
+    let case = |check: &Check| {
+        let ((value, limit), detail) =
+            (value_and_limit(check), check.detail.as_ref().map(|detail| format!(": {detail}")));
+        let findings = summary.findings.iter().filter(|finding| finding.check == check.name);
+        Case {
+            name: check.name.to_owned(),
+            verdict: check.verdict,
+            message: format!("{} is {value}, and its limit is {limit}{}", check.label, detail.unwrap_or_default()),
+            text: Vec::from_iter(findings.map(|finding| finding.text.as_str())).join("\n"),
+        }
+    };
+    let name = summary.run.as_ref().map_or_else(|| summary.source.to_string(), ToString::to_string);
+    Suite { name, cases: summary.checks.iter().map(case).collect() }
 }

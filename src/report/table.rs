@@ -1,10 +1,12 @@
 //! A titled table of text, which the terminal and the HTML report both show.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::io::Write;
 
 use tabwriter::TabWriter;
 
+use crate::engine::analysis::verdict::Verdict;
 use crate::engine::model::wording::printable;
 
 #[derive(Clone, Debug, Default)]
@@ -13,15 +15,35 @@ pub struct Table {
     /// Empty for a table of names and values.
     pub header: Vec<String>,
     pub rows: Vec<Vec<String>>,
+    /// The cells that a page colours, by row and column.
+    tints: BTreeMap<(usize, usize), Verdict>,
 }
 
 impl Table {
     pub fn new(title: &str, header: &[&str]) -> Self {
-        Self { title: title.to_owned(), header: header.iter().map(ToString::to_string).collect(), rows: Vec::new() }
+        Self { title: title.to_owned(), header: header.iter().map(ToString::to_string).collect(), ..Self::default() }
     }
 
     pub fn push(&mut self, row: impl IntoIterator<Item = impl ToString>) {
         self.rows.push(row.into_iter().map(|cell| cell.to_string()).collect());
+    }
+
+    /// A row whose cells are coloured where they are verdicts.
+    pub fn push_verdicts<'a>(&mut self, name: &'a str, cells: impl Iterator<Item = &'a str> + Clone) {
+        self.push([name].into_iter().chain(cells.clone()));
+        for (column, cell) in (1..).zip(cells) {
+            let verdicts = [Verdict::Pass, Verdict::Unknown, Verdict::Fail].into_iter();
+            verdicts.filter(|verdict| verdict.to_string() == cell).for_each(|verdict| self.tint(column, verdict));
+        }
+    }
+
+    /// Colours a cell of the last row.
+    pub fn tint(&mut self, column: usize, verdict: Verdict) {
+        self.tints.insert((self.rows.len().saturating_sub(1), column), verdict);
+    }
+
+    pub fn tint_of(&self, row: &usize, column: &usize) -> Option<Verdict> {
+        self.tints.get(&(*row, *column)).copied()
     }
 }
 

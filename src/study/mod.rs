@@ -1,6 +1,8 @@
-//! Asks the engine questions: schedules, sweeps, experiments and calibration.
+//! Asks the engine questions: schedules, sweeps, experiments, calibration, and why a run failed.
 
 pub mod calibration;
+pub mod comparison;
+pub mod diagnosis;
 pub mod experiment;
 pub mod guarantees;
 pub mod offers;

@@ -150,9 +150,7 @@ impl Experiment<'_> {
                  draws another for each seed",
             ),
             (
-                !settings
-                    .iter()
-                    .any(|setting| checks::bounds(&setting.limits).any(|bound| bound.metric.unit == Unit::Seconds)),
+                !settings.iter().any(Setting::limits_time),
                 "no check limits the wait, so any pool that finishes passes; add one, as in --set checks.p95_wait=60s",
             ),
         ];
@@ -237,6 +235,11 @@ impl Experiment<'_> {
 }
 
 impl Setting {
+    /// Without such a check, it passes however slow it is.
+    pub fn limits_time(&self) -> bool {
+        checks::bounds(&self.limits).any(|bound| bound.metric.unit == Unit::Seconds)
+    }
+
     pub fn estimate(&self, figure: &str) -> Option<Estimate> {
         *self.figures.get(figure)?
     }

@@ -10,13 +10,14 @@ use super::require_pass;
 use super::setup::Setup;
 use crate::cli::inputs::WorkloadFile;
 use crate::cli::output;
-use crate::cli::results::print_summary;
+use crate::cli::results::{Junit, print_summary};
 use crate::engine::model::RunName;
 use crate::engine::model::event::Ending;
 use crate::engine::workload::Workload;
 use crate::live::life::{Life, NextReplay};
 use crate::live::preflight;
 use crate::store::{Home, Replay, Results};
+use crate::study::diagnosis;
 use crate::sys::clock;
 use crate::sys::exit::Exit;
 
@@ -39,6 +40,8 @@ pub struct Options {
     /// Print one JSON document
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    junit: Junit,
 }
 
 impl Options {
@@ -62,8 +65,10 @@ impl Options {
             life.fetch_logs().await?;
             output::note(format_args!("The pool is still up. End it with `epumgmt killrun -n {}`.", self.name));
         }
-        let summary = Results::load(&life.open.run.folder, None)?.summary();
+        let folder = &life.open.run.folder;
+        let summary = diagnosis::summary_of(folder, &Results::load(folder, None)?);
         print_summary(&summary, self.json)?;
+        self.junit.write_checks(&summary)?;
         match ending? {
             Ending::Interrupted if life.open.run.has_ended() => Err(Exit::Interrupted.because("the run was torn down")),
             Ending::Interrupted => Err(Exit::Interrupted.because("interrupted; carry on with --resume")),

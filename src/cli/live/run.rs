@@ -10,7 +10,7 @@ use super::require_pass;
 use super::setup::Setup;
 use crate::cli::inputs::WorkloadFile;
 use crate::cli::output;
-use crate::cli::results::{print_summary, write_graphs, write_report};
+use crate::cli::results::{Junit, print_summary, write_graphs, write_report};
 use crate::cli::simulation::generate::RandomWorkload;
 use crate::engine::model::RunName;
 use crate::engine::model::event::Ending;
@@ -19,6 +19,7 @@ use crate::live::preflight;
 use crate::plan::PlanFile;
 use crate::report::chart::Format;
 use crate::store::{Home, Results, RunFolder};
+use crate::study::diagnosis;
 use crate::sys::exit::Exit;
 
 const DEMO_PLAN: &str = include_str!("../../../plans/demo.yaml");
@@ -45,6 +46,8 @@ pub struct Options {
     /// Print one JSON document
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    junit: Junit,
 }
 
 impl Options {
@@ -90,8 +93,9 @@ impl Options {
 
     fn report(&self, folder: &RunFolder) -> Result<()> {
         let (results, report) = (Results::load(folder, None)?, folder.file("report.html"));
-        let summary = results.summary();
+        let summary = diagnosis::summary_of(folder, &results);
         print_summary(&summary, self.json)?;
+        self.junit.write_checks(&summary)?;
         write_graphs(&results, &folder.dir("graphs")?, Format::Png)?;
         write_report(folder, &results, &report)?;
         let path = format!("Report: {}", report.display());

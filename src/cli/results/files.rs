@@ -15,7 +15,9 @@ use crate::report::graph::Graph;
 use crate::report::run_page;
 use crate::report::run_page::Origin;
 use crate::store::{Results, RunFolder};
+use crate::study::diagnosis;
 use crate::sys::exit::Exit;
+use crate::sys::secret::redact;
 
 #[derive(Args)]
 pub struct ShownCommands {
@@ -86,7 +88,7 @@ pub fn write_graphs(results: &Results, folder: &Path, format: Format) -> Result<
     Graph::all_of(&results.info, &results.history).map(|graph| write_graph(results, graph, folder, format)).collect()
 }
 
-pub fn read_plan(folder: &RunFolder) -> Result<Option<serde_yaml::Value>> {
+fn read_plan(folder: &RunFolder) -> Result<Option<serde_yaml::Value>> {
     let document = folder.plan_text()?.and_then(|text| Document::parse(&text, "").ok());
     Ok(document.map(|document| document.root().clone()))
 }
@@ -99,5 +101,8 @@ pub(super) fn write_masked_report(folder: &RunFolder, results: &Results, path: &
     let plan = read_plan(folder)?.map(|plan| masking.text(&plan));
     let workload = results.replay.map(|replay| folder.workload_text(replay)).transpose()?.flatten();
     let origin = Origin { created: folder.manifest.created, plan: plan.as_deref(), workload: workload.as_deref() };
-    output::to_path(path, run_page::page(&results.info, &results.history, results.summary(), &origin)?.as_bytes())
+    let mut summary = diagnosis::summary_of(folder, results);
+    // One may quote what a failed job printed.
+    summary.findings.iter_mut().for_each(|finding| finding.text = redact(&finding.text));
+    output::to_path(path, run_page::page(&results.info, &results.history, summary, &origin)?.as_bytes())
 }

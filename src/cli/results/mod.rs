@@ -3,29 +3,38 @@
 mod compare;
 mod files;
 mod generate_graph;
+mod junit;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Subcommand;
 pub use files::{ShownCommands, page_is_stdout, write_figure, write_graphs, write_report};
+pub use junit::Junit;
 
 use super::output;
 use super::selection::ReplayChoice;
 use crate::engine::analysis::Summary;
 use crate::report;
 use crate::report::export::Export;
+use crate::study::diagnosis;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Print a run's figures, checks and verdict
-    #[command(after_help = "Example:\n  epumgmt summary -n testrun --json")]
+    /// Print a run's figures, checks, findings and verdict
+    #[command(after_help = "Examples:\n  epumgmt summary -n testrun --json\n  \
+        epumgmt summary -n testrun --markdown --junit checks.xml")]
     Summary {
         #[command(flatten)]
         run: ReplayChoice,
         /// Print one JSON document
         #[arg(long)]
         json: bool,
+        /// Print Markdown, for a CI job's page or a comment
+        #[arg(long, conflicts_with = "json")]
+        markdown: bool,
+        #[command(flatten)]
+        junit: Junit,
     },
     /// Draw a run's graphs
     #[command(after_help = "Examples:\n  epumgmt generate-graph -n testrun\n  \
@@ -53,14 +62,24 @@ pub enum Command {
     },
     /// Show runs side by side, as a table and overlaid graphs
     #[command(after_help = "Examples:\n  epumgmt compare real predicted -o comparison.html\n  \
-        epumgmt compare testrun:1 testrun:2 --graphs figures -t eps")]
+        epumgmt compare testrun:1 testrun:2 --graphs figures -t eps\n  \
+        epumgmt compare baseline.json testrun --max-change p95_wait=10% --max-change cost=5%")]
     Compare(compare::Options),
 }
 
 impl Command {
     pub fn run(self) -> Result<()> {
         match self {
-            Self::Summary { run, json } => print_summary(&run.load()?.1.summary(), json),
+            Self::Summary { run, json, markdown, junit } => {
+                let (folder, results) = run.load()?;
+                let summary = diagnosis::summary_of(&folder, &results);
+                if markdown {
+                    output::line(report::summary::markdown(&summary))
+                } else {
+                    print_summary(&summary, json)
+                }?;
+                junit.write_checks(&summary)
+            }
             Self::GenerateGraph(options) => options.run(),
             Self::Report { run, output: path, commands } => {
                 path.as_deref().map(files::check_page_name).transpose()?;

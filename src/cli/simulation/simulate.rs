@@ -6,10 +6,12 @@ use clap::Args;
 use super::inputs::Inputs;
 use crate::cli::inputs::{PlanChanges, WorkloadFile};
 use crate::cli::live::require_pass;
-use crate::cli::results::print_summary;
+use crate::cli::results::{Junit, print_summary};
+use crate::engine::analysis::Summary;
 use crate::engine::model::RunName;
 use crate::store;
 use crate::store::Home;
+use crate::study::diagnosis::Case;
 use crate::study::trial::Trial;
 
 /// Run a plan and a workload in virtual time
@@ -31,26 +33,32 @@ pub struct Arguments {
     /// Print one JSON document
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    junit: Junit,
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { name, inputs, changes, seed, json } = arguments;
+    let Arguments { name, inputs, changes, seed, json, junit } = arguments;
     let file = inputs.plan()?.with(&changes.set)?;
     let WorkloadFile { text: workload_text, workload } = inputs.load()?.into_file(seed)?;
     let trial = Trial { plan: &file.plan, workload: &workload, seed };
-    let summary = match &name {
+    let info = trial.info(name.clone());
+    let history = match &name {
         None => {
             drop(workload_text);
-            trial.summary()?
+            trial.history()?
         }
         Some(name) => {
-            let (info, mut summary) = (trial.info(Some(name.clone())), None);
+            let mut history = None;
             let texts = store::Inputs { plan: Some(&file.text), workload: Some(&workload_text) };
-            let simulate = |log: &mut _| trial.summary_with_log(&info, log).map(|done| summary = Some(done));
+            let simulate = |log: &mut _| trial.history_with_log(log).map(|done| history = Some(done));
             Home::locate()?.keep(name, &info, texts, simulate)?;
-            summary.context("the simulation did not run")?
+            history.context("the simulation did not run")?
         }
     };
+    let mut summary = Summary::of(&info, &history);
+    Case { file: &file, workload: &workload, history: &history }.explain(&mut summary);
     print_summary(&summary, json)?;
+    junit.write_checks(&summary)?;
     require_pass(&summary)
 }

@@ -9,13 +9,13 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::inputs::{Inputs, Load};
 use crate::cli::output;
-use crate::cli::results::{ShownCommands, page_is_stdout, write_figure};
+use crate::cli::results::{Junit, ShownCommands, page_is_stdout, write_figure};
 use crate::engine::analysis::BYTES_PER_JOB;
 use crate::engine::model::wording::counted;
 use crate::plan::masking::Masking;
 use crate::plan::settings::{Choices, assign, grid};
 use crate::report::chart::Format;
-use crate::report::sweep::{headline, page, plot, text, write_csv};
+use crate::report::sweep::{headline, junit, page, plot, text, write_csv};
 use crate::study::sweep::Experiment;
 use crate::sys::exit::Exit;
 use crate::sys::memory;
@@ -56,6 +56,11 @@ pub struct Arguments {
     /// Print one JSON document
     #[arg(long)]
     json: bool,
+    /// Exit with 6 unless some setting passes with every seed
+    #[arg(long)]
+    require_pass: bool,
+    #[command(flatten)]
+    junit: Junit,
     /// How many simulations run at once [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
@@ -103,7 +108,13 @@ pub fn run(arguments: Arguments) -> Result<()> {
             (arguments.commands.masking(), assign(&file.document, &found.settings[headline(&found)].values)?);
         output::to_path(path, page(&masked(masking), &masking.text(plan.root()))?.as_bytes())?;
     }
-    arguments.plot.as_deref().map_or(Ok(()), |path| write_figure(&plot(&masked(arguments.commands.masking())), path))
+    let shown = masked(arguments.commands.masking());
+    arguments.plot.as_deref().map(|path| write_figure(&plot(&shown), path)).transpose()?;
+    arguments.junit.write(&junit(&shown))?;
+    match sweep.cheapest {
+        None if arguments.require_pass => Err(Exit::Verdict.because("no setting passes with every seed")),
+        _ => Ok(()),
+    }
 }
 
 /// At least one.

@@ -280,15 +280,19 @@ impl History {
         self.outages[..self.outages.partition_point(|outage| outage.start <= at)].last()
     }
 
-    /// When a limit kept the pool smaller than its policy wanted, in order.
-    pub fn held_back(&self) -> impl Iterator<Item = (Range<Time>, Limit, &Decided)> {
+    /// Each decision, with the time for which it stood: until the next, or until its controller died.
+    pub fn decided_times(&self) -> impl Iterator<Item = (Range<Time>, &Decided)> {
         let nexts = self.decisions.iter().skip(1).map(|&(at, _)| at).chain([self.end()]);
         self.decisions.iter().zip(nexts).filter_map(|((at, decided), next)| {
-            let limit = decided.brake()?;
             let outage = self.outages.get(self.outages.partition_point(|outage| outage.end <= *at));
             let end = outage.map_or(next, |outage| outage.start.min(next)).min(self.end());
-            (*at < end).then_some((*at..end, limit, decided))
+            (*at < end).then_some((*at..end, decided))
         })
+    }
+
+    /// When a limit kept the pool smaller than its policy wanted, in order.
+    pub fn held_back(&self) -> impl Iterator<Item = (Range<Time>, Limit, &Decided)> {
+        self.decided_times().filter_map(|(time, decided)| Some((time, decided.brake()?, decided)))
     }
 
     /// In order.

@@ -20,7 +20,6 @@ pub type Statistic = fn(&waits::Waits) -> Option<f64>;
 pub enum Origin {
     Figure(fn(&Summary) -> Option<f64>),
     Waits(Statistic),
-    /// Worked out only for a check.
     Turnarounds(Statistic),
 }
 
@@ -33,7 +32,7 @@ impl Metric {
         match self.origin {
             Figure(figure) => figure(summary),
             Waits(statistic) => statistic(&summary.wait_s),
-            Turnarounds(_) => None,
+            Turnarounds(statistic) => statistic(&summary.turnaround_s),
         }
     }
 }
@@ -44,6 +43,8 @@ pub const P50_WAIT: Metric = Metric::new("p50_wait_s", "Wait, median", Seconds, 
 pub const P95_WAIT: Metric = Metric::new("p95_wait_s", "Wait, p95", Seconds, Waits(|times| times.p95));
 pub const P99_WAIT: Metric = Metric::new("p99_wait_s", "Wait, p99", Seconds, Waits(|times| times.p99));
 pub const MAX_WAIT: Metric = Metric::new("max_wait_s", "Wait, longest", Seconds, Waits(|times| times.max));
+pub const MEAN_TURNAROUND: Metric =
+    Metric::new("mean_turnaround_s", "Turnaround, mean", Seconds, Turnarounds(|times| times.mean));
 pub const P95_TURNAROUND: Metric =
     Metric::new("p95_turnaround_s", "Turnaround, p95", Seconds, Turnarounds(|times| times.p95));
 pub const MAX_TURNAROUND: Metric =

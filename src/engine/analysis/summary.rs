@@ -3,12 +3,11 @@
 use serde::Serialize;
 
 use super::elasticity::Elasticity;
-use super::findings::Finding;
 use super::history::{History, JobState, Worker};
 use super::naming::MOST_NAMED;
 use super::schedule::Efficiency;
 use super::sharing::Sharing;
-use super::verdict::{Check, Verdict};
+use super::verdict::{Check, Finding, Verdict};
 use super::waits::{Waits, percentiles};
 use super::{elasticity, schedule, series, sharing};
 use crate::engine::model::event::{EndCause, Ending};
@@ -30,6 +29,8 @@ pub struct Summary {
     /// From a job's submission until it could start, where a batch system says that any was held.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_s: Option<Waits>,
+    /// From submission to completion, over the jobs that completed.
+    pub turnaround_s: Waits,
     pub makespan_s: Option<f64>,
     pub cost: Option<f64>,
     #[serde(rename = "nodes")]
@@ -114,6 +115,7 @@ impl Summary {
             jobs: count_jobs(history),
             wait_s: Waits::of(history.jobs.iter().filter_map(|job| history.wait_of(job)).collect()),
             held_s: holds(history),
+            turnaround_s: turnarounds(history),
             makespan_s: history.first_submit().zip(last_end).map(|(first, last)| (last - first).seconds()),
             cost: cost(info, history).filter(|_| workers_known),
             workers: if workers_known { count_workers(history, last_end) } else { Workers::default() },
@@ -146,6 +148,11 @@ fn failed_jobs(history: &History) -> Vec<FailedJob> {
 fn holds(history: &History) -> Option<Waits> {
     let holds = history.jobs.iter().map(|job| history.holds.get(&job.id).copied().unwrap_or_default());
     (!history.holds.is_empty()).then(|| Waits::of(holds.collect()))
+}
+
+fn turnarounds(history: &History) -> Waits {
+    let completed = history.jobs.iter().filter(|job| job.state == JobState::Completed && job.submit_known);
+    Waits::of(completed.map(|job| (job.settled - job.submitted).max(Span::ZERO)).collect())
 }
 
 fn count_jobs(history: &History) -> Jobs {

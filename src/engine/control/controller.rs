@@ -160,7 +160,8 @@ impl Controller {
             target: seen.target,
             seed: self.seed,
         };
-        let (decision, wake) = match self.policy.set_blind(seen.is_blind) || !seen.is_blind {
+        let decides = self.policy.set_blind(seen.is_blind) || !seen.is_blind;
+        let (decision, wake) = match decides {
             true => self.policy.decide(&situation),
             false => (Decision::Size(self.size.unwrap_or(situation.size())), Wake { at: Time::NEVER, on_load: false }),
         };
@@ -180,23 +181,24 @@ impl Controller {
             orders.push(Order::Launch(launched));
         }
 
-        let restraint = self.policy.restraint(&situation);
-        let limit = match restraint {
-            _ if launched < count => Some(Limit::Backoff),
-            _ if count < wanted => Some(Limit::MaxNodes),
-            restraint => restraint.map(|restraint| restraint.limit),
+        let asked = situation.size().saturating_add(wanted).saturating_sub(removed);
+        let restraint = match decides {
+            true => self.policy.restraint(&situation),
+            false => Some(Restraint { wanted: asked, limit: Limit::NoMetrics }),
+        };
+        let own_limit = if launched < count { Limit::Backoff } else { Limit::MaxNodes };
+        let restraint = match launched < wanted {
+            true => Some(Restraint { wanted: restraint.map_or(asked, |it| it.wanted.max(asked)), limit: own_limit }),
+            false => restraint,
         };
         // An idle pool is at its minimum between any two jobs, which is no news.
+        let limit = restraint.map(|restraint| restraint.limit);
         let held_by = limit.filter(|&limit| limit != Limit::Minimum);
         let is_news = std::mem::replace(&mut self.held_by, held_by) != held_by || !orders.is_empty();
         self.decided = is_news.then(|| {
             let ready = workers.iter().filter(|worker| worker.ready_since.is_some()).count() as u32;
-            let asked = situation.size().saturating_add(wanted).saturating_sub(removed);
-            let wanted = match restraint {
-                Some(Restraint { wanted: unlimited, .. }) if launched == wanted || unlimited > asked => unlimited,
-                _ => asked,
-            };
             let (waiting, running, booting) = (seen.waiting, seen.running, situation.size() - ready);
+            let wanted = restraint.map_or(asked, |restraint| restraint.wanted);
             Decided { waiting, running, ready, booting, wanted, launched, removed, given_up, limit }
         });
 

@@ -33,6 +33,8 @@ pub enum Limit {
     Stabilization,
     Rate,
     Booting,
+    /// The load could not be read, so `waiting` and `running` mean nothing.
+    NoMetrics,
 }
 
 /// A size that a policy wanted and did not ask for.
@@ -66,6 +68,7 @@ impl Limit {
             Self::Stabilization => "the policy's wait for a lasting change",
             Self::Rate => "the policy's limit on its steps",
             Self::Booting => "the policy's wait for a booting worker",
+            Self::NoMetrics => "the lack of metrics",
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::Span;
+use super::{Span, Time};
 
 /// Shown for a figure that cannot be known.
 pub const UNKNOWN: &str = "unknown";
@@ -27,6 +27,11 @@ pub fn duration(value: f64) -> String {
         ..3600.0 => Span::from_seconds(value.round()).to_string(),
         _ => to_the_minute(value).to_string(),
     }
+}
+
+/// A time of the workload, as "47m12s".
+pub fn moment(at: Time) -> String {
+    Span::from_seconds(at.seconds().max(0.0).round()).to_string()
 }
 
 fn to_the_minute(seconds: f64) -> Span {

@@ -20,7 +20,7 @@ use self::changes::Changes;
 pub use self::changes::Patch;
 pub use self::object::Object;
 pub use self::scaling::Scaling;
-pub use self::sections::{embed, patches};
+pub use self::sections::{embed, of_policy, patches};
 use super::yaml::Document;
 use crate::engine::model::wording::printable;
 use crate::sys::textfile;

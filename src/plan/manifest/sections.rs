@@ -80,6 +80,11 @@ fn manifest(document: &Document, name: &str) -> Result<Option<[Manifest; 2]>> {
     Ok(Some([original, changed]))
 }
 
+/// The `kubernetes` policy's manifest, with the plan's changes.
+pub fn of_policy(document: &Document) -> Option<Manifest> {
+    manifest(document, POLICY).ok()?.map(|[_, changed]| changed)
+}
+
 /// What the plan changes in the `kubernetes` policy's manifest.
 pub fn patches(document: &Document) -> Result<Vec<Patch>> {
     Ok(manifest(document, POLICY)?.map_or_else(Vec::new, |[original, changed]| changed.patches(&original)))

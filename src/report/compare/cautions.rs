@@ -1,7 +1,8 @@
 //! Why a comparison may mislead.
 
-use super::Entry;
+use super::{Comparison, Entry};
 use crate::engine::analysis::history::Job;
+use crate::engine::analysis::metrics;
 use crate::engine::model::run::Source;
 use crate::engine::model::wording::percent;
 
@@ -17,8 +18,14 @@ fn work(Entry { history, .. }: &Entry) -> f64 {
     history.jobs.iter().map(|job| length(job).seconds() * f64::from(job.width)).sum()
 }
 
-pub fn cautions(entries: &[Entry]) -> Vec<String> {
+pub fn cautions(Comparison { columns, entries, .. }: &Comparison) -> Vec<String> {
     let mut cautions = Vec::new();
+    // Of a saved summary's work, only the number of jobs is known.
+    for column in columns.iter().skip(1).filter(|_| entries.len() < columns.len()) {
+        let [own, first] = [column, &columns[0]].map(|column| column.figure(&metrics::SUBMITTED).unwrap_or_default());
+        let (label, other) = (&column.label, &columns[0].label);
+        cautions.extend((own != first).then(|| format!("{label} has {own} jobs, and {other} has {first}")));
+    }
     for (index, entry) in entries.iter().enumerate() {
         // Widths are in one unit only among runs of one kind.
         let kind = |entry: &Entry| (entry.info.source.is_replay(), entry.info.source == Source::Scheduled);

@@ -1,18 +1,19 @@
 //! Each number of the runs' summaries, under its path in their JSON.
 
-use anyhow::Result;
 use serde_json::Value;
 
-use super::{ABSENT, Entry, against, columns, row};
+use super::{ABSENT, against, headed, row};
 use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::wording::number;
 use crate::report::table::Table;
+use crate::study::comparison::Column;
 
 /// The summary's parts that hold figures, in the order of the table.
-const SECTIONS: [&str; 11] = [
+const SECTIONS: [&str; 12] = [
     "jobs",
     "wait_s",
     "held_s",
+    "turnaround_s",
     "makespan_s",
     "cost",
     "nodes",
@@ -38,42 +39,38 @@ fn flatten(path: String, value: &Value, figures: &mut Vec<(String, f64)>) {
 }
 
 /// Every figure that some run has, with its value in each run.
-fn figures_by_path(entries: &[Entry]) -> Result<Vec<(String, Vec<Option<f64>>)>> {
-    let documents = entries.iter().map(|entry| serde_json::to_value(&entry.summary)).collect::<Result<Vec<_>, _>>()?;
+fn figures_by_path(columns: &[Column]) -> Vec<(String, Vec<Option<f64>>)> {
     let mut rows: Vec<(String, Vec<Option<f64>>)> = Vec::new();
     for section in SECTIONS {
-        for (column, document) in documents.iter().enumerate() {
+        for (column, Column { summary, .. }) in columns.iter().enumerate() {
             let mut figures = Vec::new();
-            flatten(section.to_owned(), &document[section], &mut figures);
+            flatten(section.to_owned(), &summary[section], &mut figures);
             for (path, figure) in figures {
                 let place = rows.iter().position(|(known, _)| *known == path).unwrap_or_else(|| {
-                    rows.push((path, vec![None; entries.len()]));
+                    rows.push((path, vec![None; columns.len()]));
                     rows.len() - 1
                 });
                 rows[place].1[column] = Some(figure);
             }
         }
     }
-    Ok(rows)
+    rows
 }
 
 /// A column for each run, and a row for each figure that any of them has.
-pub fn table(entries: &[Entry]) -> Result<Table> {
-    let mut table = columns("", entries);
-    let summaries = || entries.iter().map(|entry| &entry.summary);
-    let mut push = |name: &str, cells: Vec<String>| table.push(row(name, cells));
-    push("source", summaries().map(|summary| summary.source.to_string()).collect());
-    for (path, values) in figures_by_path(entries)? {
-        push(&path, against(&values, number));
+pub fn table(columns: &[Column]) -> Table {
+    let mut table = headed("", columns.iter().map(|column| &column.label));
+    table.push(row("source", columns.iter().map(|column| column.word("source").to_owned())));
+    for (path, values) in figures_by_path(columns) {
+        table.push(row(&path, against(&values, number)));
     }
-    let mut checks: Vec<&str> = summaries().flat_map(|summary| &summary.checks).map(|check| check.name).collect();
+    let mut checks: Vec<&str> = columns.iter().flat_map(Column::checks).map(|(name, _)| name).collect();
     checks.shared_sort();
     checks.dedup();
     for name in checks {
-        let verdicts = summaries().map(|summary| summary.checks.iter().find(|check| check.name == name));
-        let cells = verdicts.map(|check| check.map_or(ABSENT.into(), |check| check.verdict.to_string()));
-        push(&format!("checks.{name}"), cells.collect());
+        let verdicts = columns.iter().map(|column| column.checks().find(|check| check.0 == name));
+        table.push_verdicts(&format!("checks.{name}"), verdicts.map(|check| check.map_or(ABSENT, |check| check.1)));
     }
-    push("verdict", summaries().map(|summary| summary.verdict.to_string()).collect());
-    Ok(table)
+    table.push_verdicts("verdict", columns.iter().map(|column| column.word("verdict")));
+    table
 }

@@ -1,53 +1,26 @@
 //! What most readers want of a comparison: how the plans differ, the main figures, and each user's wait.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use serde_yaml::Value;
-
-use super::{ABSENT, Entry, against, columns, row};
-use crate::engine::analysis::metrics::Metric;
+use super::{ABSENT, Comparison, Entry, against, changes, headed, plans, row};
+use crate::engine::analysis::metrics::{Metric, Origin};
+use crate::engine::analysis::unit::Unit;
 use crate::engine::analysis::waits::Waits;
-use crate::engine::analysis::{Summary, metrics};
+use crate::engine::analysis::{checks, metrics};
 use crate::engine::model::Span;
 use crate::engine::model::run::Source;
 use crate::engine::model::sorting::SharedSort;
-use crate::engine::model::wording::duration;
 use crate::plan::masking::Masking;
-use crate::plan::settings::Assignment;
 use crate::report::table::Table;
 use crate::report::twin;
+use crate::study::comparison::{Column, FIGURES};
 
 /// A trace may have hundreds of users; the table shows those with the most jobs.
 const MOST_USERS: usize = 12;
 
-const ROWS: [&Metric; 23] = [
-    &metrics::COST,
-    &metrics::MEAN_WAIT,
-    &metrics::P50_WAIT,
-    &metrics::P95_WAIT,
-    &metrics::MAX_WAIT,
-    &metrics::MAKESPAN,
-    &metrics::UTILIZATION,
-    &metrics::SLOWDOWN,
-    &metrics::JAIN_INDEX,
-    &metrics::EVICTIONS,
-    &metrics::SUBMITTED,
-    &metrics::FAILED,
-    &metrics::UNFINISHED,
-    &metrics::LOST,
-    &metrics::DUPLICATED,
-    &metrics::PEAK_WORKERS,
-    &metrics::WORKER_SECONDS,
-    &metrics::KILLED_WORKERS,
-    &metrics::KILLED_WITHOUT_FAULT,
-    &metrics::WASTED_WORK,
-    &metrics::TOO_FEW,
-    &metrics::TOO_MANY,
-    &metrics::MAX_RECOVERY,
-];
-
-pub fn tables(entries: &[Entry], masking: Masking) -> Vec<Table> {
-    let tables = [plans(entries, masking), main_figures(entries), users(entries)];
+pub fn tables(comparison: &Comparison, masking: Masking) -> Vec<Table> {
+    let Comparison { columns, entries, .. } = comparison;
+    let tables = [changes::table(comparison), plans::table(entries, masking), main_figures(columns), users(entries)];
     tables.into_iter().chain(twins(entries)).filter(|table| !table.rows.is_empty()).collect()
 }
 
@@ -59,54 +32,31 @@ fn twins(entries: &[Entry]) -> Vec<Table> {
     twins.flat_map(|other| twin::difference(first, other)).collect()
 }
 
-/// Rows in which no run has anything but zero are left out.
-fn main_figures(entries: &[Entry]) -> Table {
-    let mut table = columns("Figures, with the change from the first run", entries);
-    table.push(row("Source", entries.iter().map(|entry| entry.info.source.to_string())));
-    if entries.iter().any(|entry| entry.info.source.is_replay()) {
-        table.push(row("Verdict", entries.iter().map(|entry| entry.summary.verdict.to_string())));
+/// Rows in which no run has anything but zero are left out, and so are checks that none fails.
+fn main_figures(columns: &[Column]) -> Table {
+    let mut table = headed("Figures, with the change from the first run", columns.iter().map(|column| &column.label));
+    table.push(row("Source", columns.iter().map(|column| column.word("source").to_owned())));
+    if columns.iter().any(|column| column.source().is_some_and(Source::is_replay)) {
+        table.push_verdicts("Verdict", columns.iter().map(|column| column.word("verdict")));
+        let mut names: Vec<&str> = Vec::new();
+        for (name, _) in columns.iter().flat_map(Column::checks).filter(|check| check.1 != "pass") {
+            names.extend((!names.contains(&name)).then_some(name));
+        }
+        for name in names {
+            let verdicts = columns.iter().map(|column| column.checks().find(|check| check.0 == name));
+            let heading = format!("Check {name} ({})", checks::label_of(name));
+            table.push_verdicts(&heading, verdicts.map(|check| check.map_or(ABSENT, |check| check.1)));
+        }
     }
-    for metric in ROWS {
-        // A schedule knows nothing of the failures in its trace.
-        let is_blind = |run: &Summary| {
-            metric.key == metrics::FAILED.key && run.source == Source::Scheduled && run.jobs.failed == 0
-        };
-        let figure = |Entry { summary, .. }: &Entry| metric.of(summary).filter(|_| !is_blind(summary));
-        let figures: Vec<Option<f64>> = entries.iter().map(figure).collect();
+    // The statistics of waits and turnarounds are read down the table too, so they share their unit.
+    let is_over_jobs = |metric: &Metric| !matches!(metric.origin, Origin::Figure(_));
+    let of_jobs = FIGURES.iter().filter(|(metric, _)| is_over_jobs(metric));
+    let of_jobs = Vec::from_iter(of_jobs.flat_map(|(metric, _)| columns.iter().map(|column| column.figure(metric))));
+    for (metric, _) in FIGURES {
+        let figures: Vec<Option<f64>> = columns.iter().map(|column| column.figure(metric)).collect();
         if metric.key == metrics::P95_WAIT.key || figures.iter().flatten().any(|&figure| figure != 0.0) {
-            table.push(row(metric.label, against(&figures, metric.unit.show())));
-        }
-    }
-    table
-}
-
-fn flatten<'a>(path: &str, value: &'a Value, settings: &mut BTreeMap<String, &'a Value>) {
-    match value {
-        Value::Mapping(fields) => {
-            for (key, field) in fields.iter().filter_map(|(key, field)| Some((key.as_str()?, field))) {
-                flatten(format!("{path}.{key}").trim_start_matches('.'), field, settings);
-            }
-        }
-        Value::Null => {}
-        other => _ = settings.insert(path.to_owned(), other),
-    }
-}
-
-/// Values that differ only in what is masked get a row too.
-fn plans<'a>(entries: &'a [Entry], masking: Masking) -> Table {
-    let settings = |entry: &'a Entry| {
-        let mut settings = BTreeMap::new();
-        flatten("", entry.plan.as_ref()?, &mut settings);
-        Some(settings)
-    };
-    let plans: Vec<Option<BTreeMap<String, &Value>>> = entries.iter().map(settings).collect();
-    let mut table = columns("Where the plans differ", entries);
-    for key in plans.iter().flatten().flat_map(BTreeMap::keys).collect::<BTreeSet<_>>() {
-        let stated: Vec<_> = plans.iter().flatten().map(|plan| plan.get(key)).collect();
-        if stated.array_windows().any(|[a, b]| a != b) {
-            let shown = |value: &&Value| Assignment { key: key.clone(), value: masking.value(key, value) }.value_text();
-            let values = plans.iter().map(|plan| plan.as_ref().and_then(|plan| plan.get(key)));
-            table.push(row(key, values.map(|value| value.map_or(ABSENT.into(), shown))));
+            let show = metric.unit.show_alike(if is_over_jobs(metric) { &of_jobs } else { &figures });
+            table.push(row(metric.label, against(&figures, show)));
         }
     }
     table
@@ -126,11 +76,11 @@ fn users(entries: &[Entry]) -> Table {
     } else {
         "each user".into()
     };
-    let mut table = columns(&format!("Mean wait of {which}"), entries);
+    let mut table = headed(&format!("Mean wait of {which}"), entries.iter().map(|entry| &entry.label));
     if waits.len() > 1 {
         for (user, runs) in waits.into_iter().take(MOST_USERS) {
             let means: Vec<Option<f64>> = runs.into_iter().map(|waits| Waits::of(waits).mean).collect();
-            table.push(row(user, against(&means, duration)));
+            table.push(row(user, against(&means, Unit::Seconds.show_alike(&means))));
         }
     }
     table

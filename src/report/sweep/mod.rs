@@ -1,16 +1,21 @@
 //! A sweep as text, a page and CSV.
 
+mod answer;
 mod plot;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use anyhow::Result;
 use askama::Template;
 
+use self::answer::answer;
+pub use self::answer::junit;
 pub use self::plot::plot;
 use super::table::Table;
+use crate::engine::analysis::checks;
 use crate::engine::analysis::confidence::Estimate;
+use crate::engine::analysis::unit::Unit;
 use crate::engine::analysis::verdict::Verdict;
 use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::wording::{UNKNOWN, counted, number, percent, printable};
@@ -67,23 +72,63 @@ fn table(sweep: &Sweep) -> Table {
         shown.retain(|index| by_interest[..MOST_ROWS].contains(index));
         title = format!("The best {MOST_ROWS} of {title} (--csv has all)");
     }
-    let figures =
-        [cost_name(sweep), "p95 wait (s)", "worst seed's", "makespan (s)", "passed", "Pareto", "failed checks"];
+    let figures = [
+        "verdict",
+        "passed",
+        cost_name(sweep),
+        "p95 wait (s)",
+        "worst seed's (s)",
+        "makespan (s)",
+        "Pareto",
+        "failed checks",
+    ];
     let title = format!("{title}; means of {} ±95% confidence", counted(sweep.seeds, "seed"));
     let has_unknowns = shown.iter().any(|&index| !sweep.settings[index].unknown_checks.is_empty());
     let unknowns = &["unknown checks"][..has_unknowns.into()];
     let mut table = Table::new(&title, &[&short_keys(sweep, &places)[..], &figures, unknowns].concat());
-    for setting in shown.into_iter().map(|index| &sweep.settings[index]) {
+    for (index, setting) in shown.into_iter().map(|index| (index, &sweep.settings[index])) {
+        let winner = if sweep.cheapest == Some(index) { ", cheapest" } else { "" };
+        let verdict = [format!("{}{winner}", setting.verdict), format!("{}/{}", setting.passed, sweep.seeds)];
         let [cost, wait, makespan] =
             [sweep.ranked_by, WAIT, "makespan_s"].map(|figure| with_interval(setting.estimate(figure)));
         let figures = [cost, wait, setting.worst_p95_wait_s.map_or(UNKNOWN.into(), number), makespan];
         let pareto = if setting.pareto { "*" } else { "" };
-        let outcome =
-            [format!("{}/{}", setting.passed, sweep.seeds), pareto.into(), check_names(&setting.failed_checks, ", ")];
+        let outcome = [pareto.into(), check_names(&setting.failed_checks, ", ")];
         let unknown = has_unknowns.then(|| check_names(&setting.unknown_checks, ", "));
-        table.push(pick(setting, &places).map(Assignment::value_text).chain(figures).chain(outcome).chain(unknown));
+        let values = pick(setting, &places).map(Assignment::value_text);
+        table.push(values.chain(verdict).chain(figures).chain(outcome).chain(unknown));
+        table.tint(places.len(), tint(setting));
     }
     table
+}
+
+/// A pass that any slow pool would get is no reason for green.
+fn tint(setting: &Setting) -> Verdict {
+    if setting.limits_time() { setting.verdict } else { setting.verdict.max(Verdict::Unknown) }
+}
+
+/// The checks of times and cost, and any others that the table names.
+fn legend(sweep: &Sweep) -> Table {
+    let mut table = Table::new("Checks", &["check", "meaning", "limit"]);
+    let bounds = |setting: &Setting| checks::bounds(&setting.limits);
+    let named =
+        sweep.settings.iter().flat_map(|setting| setting.failed_checks.keys().chain(setting.unknown_checks.keys()));
+    let on_figures = sweep.settings.iter().flat_map(bounds).filter(|bound| bound.metric.unit != Unit::Number);
+    for name in on_figures.map(|bound| bound.name).chain(named.copied()).collect::<BTreeSet<_>>() {
+        let of =
+            |setting| bounds(setting).find(|bound| bound.name == name).map(|bound| (bound.limit, bound.metric.unit));
+        let limit = match of(&sweep.settings[0]) {
+            first if sweep.settings.iter().any(|setting| of(setting) != first) => "varies".to_owned(),
+            Some((limit, Unit::Seconds)) => format!("{limit} s"),
+            first => first.map_or(0.0, |(limit, _)| limit).to_string(),
+        };
+        table.push([name, checks::label_of(name), &limit]);
+    }
+    table
+}
+
+fn tables(sweep: &Sweep) -> impl Iterator<Item = Table> {
+    [table(sweep), legend(sweep), notes(sweep)].into_iter().filter(|table| !table.rows.is_empty())
 }
 
 fn notes(sweep: &Sweep) -> Table {
@@ -160,18 +205,19 @@ fn reservations(sweep: &Sweep) -> Vec<String> {
 
 /// Has no final newline.
 pub fn text(sweep: &Sweep) -> String {
-    let tables = [table(sweep), notes(sweep)].into_iter().filter(|table| !table.rows.is_empty());
     let conclusions = conclusions(sweep).into_iter().chain(patch(sweep)).map(|(text, command)| match command {
         Some(command) => format!("{}\n  {}", printable(&text), printable(&command)),
         None => text,
     });
-    tables.map(|table| table.to_string()).chain(conclusions).chain(reservations(sweep)).collect::<Vec<_>>().join("\n\n")
+    let opening = [printable(&answer(sweep))].into_iter().chain(tables(sweep).map(|table| table.to_string()));
+    opening.chain(conclusions).chain(reservations(sweep)).collect::<Vec<_>>().join("\n\n")
 }
 
 #[derive(Template)]
 #[template(path = "sweep.html")]
 struct Page<'a> {
     verdict: Verdict,
+    answer: String,
     conclusions: Vec<(String, Option<String>)>,
     reservations: Vec<String>,
     plot: String,
@@ -185,12 +231,13 @@ struct Page<'a> {
 pub fn page(sweep: &Sweep, plan: &str) -> Result<String> {
     let headline = &sweep.settings[headline(sweep)];
     let page = Page {
-        verdict: headline.verdict,
+        verdict: tint(headline),
+        answer: answer(sweep),
         setting: name(sweep, headline),
         conclusions: conclusions(sweep).into_iter().rev().chain(patch(sweep)).collect(),
         reservations: reservations(sweep),
         plot: plot(sweep).svg(),
-        tables: [table(sweep), notes(sweep)].into_iter().filter(|table| !table.rows.is_empty()).collect(),
+        tables: tables(sweep).collect(),
         plan,
     };
     super::html(&page)

@@ -5,7 +5,7 @@ mod tests;
 
 use anyhow::Result;
 
-use crate::engine::analysis::{BYTES_PER_JOB, HistoryBuilder, Summary};
+use crate::engine::analysis::{BYTES_PER_JOB, History, HistoryBuilder, Summary};
 use crate::engine::control::policy::PolicyPlan;
 use crate::engine::model::event::{Event, EventSink};
 use crate::engine::model::run::{RunInfo, Source};
@@ -55,11 +55,15 @@ impl Trial<'_> {
     }
 
     pub fn summary(&self) -> Result<Summary> {
-        self.analyse(&self.info(None), |builder| Simulation::new(&self.scenario(), builder).run())
+        Ok(Summary::of(&self.info(None), &self.history()?))
     }
 
-    pub fn summary_with_log(&self, info: &RunInfo, log: &mut impl EventSink) -> Result<Summary> {
-        self.analyse(info, |builder| Simulation::new(&self.scenario(), &mut Both(log, builder)).run())
+    pub fn history(&self) -> Result<History> {
+        self.record(|builder| Simulation::new(&self.scenario(), builder).run())
+    }
+
+    pub fn history_with_log(&self, log: &mut impl EventSink) -> Result<History> {
+        self.record(|builder| Simulation::new(&self.scenario(), &mut Both(log, builder)).run())
     }
 
     fn scenario(&self) -> Scenario<'_> {
@@ -85,12 +89,12 @@ impl Trial<'_> {
         }
     }
 
-    fn analyse(&self, info: &RunInfo, simulation: impl FnOnce(&mut HistoryBuilder) -> Result<()>) -> Result<Summary> {
+    fn record(&self, simulation: impl FnOnce(&mut HistoryBuilder) -> Result<()>) -> Result<History> {
         refuse_external(self.plan)?;
         let jobs = self.workload.job_count();
         memory::require(jobs * BYTES_PER_JOB, format_args!("simulating {jobs} jobs"))?;
         let mut builder = HistoryBuilder::with_capacity(jobs as usize);
         simulation(&mut builder)?;
-        Ok(Summary::of(info, &builder.finish()))
+        Ok(builder.finish())
     }
 }

@@ -76,9 +76,28 @@ fn the_main_table_says_how_plans_differ_without_their_secrets_and_warns_of_other
     let table = sandbox.ok("compare a b -o page.html").warns("caution: b holds 25% less work than a").stdout;
     assert_eq!(row(&table, "controller.policy.n"), "4 2");
     assert_eq!(row(&table, "queue.url"), "amqp://u:***@a amqp://u:***@b");
-    assert_eq!(row(&table, "Makespan"), "2h 3h (+50%)");
+    assert_eq!(row(&table, "Makespan"), "2 h 3 h (+50%)");
     let page = sandbox.read("page.html");
     assert!(page.contains("25% less work") && !page.contains("hunter2") && !table.contains("pool.type"));
+}
+
+#[test]
+fn a_key_that_one_plan_leaves_out_shows_its_default() {
+    let sandbox = Sandbox::new();
+    sandbox.write("workload.def", "SUBMIT 0 2 10 0\n");
+    sandbox.write("a.yaml", "controller: {policy: {type: keda}}");
+    sandbox.write("b.yaml", "pool: {boot: 1m, slots: 1}\ncontroller: {policy: {type: keda, cooldown: 1m, target: 2}}\nchecks: {max_wait: 1h}");
+    sandbox.write("c.yaml", "{}");
+    for run in ["a", "b", "c"] {
+        sandbox.ok(&format!("simulate -n {run} -p {run}.yaml -f workload.def"));
+    }
+    let table = sandbox.ok("compare a b c").stdout;
+    assert_eq!(row(&table, "controller.policy.cooldown"), "5m (default) 1m does not apply");
+    assert_eq!(row(&table, "controller.policy.target"), "5 (default) 2 does not apply");
+    assert_eq!(row(&table, "controller.policy.type"), "keda keda preserve-n (default)");
+    assert_eq!(row(&table, "pool.boot"), "0s (default) 1m 0s (default)");
+    assert_eq!(row(&table, "checks.max_wait"), "not set 1h not set");
+    assert!(!table.contains("pool.slots"), "{table}");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod compare;
 mod evidence;
+mod gate;
 mod graphs;
 mod report;
 mod secrets;

@@ -34,9 +34,9 @@ fn each_table_has_its_columns_and_leaves_unknown_values_empty() {
         ("attempts", "job,attempt,node,start_s,end_s,outcome\n1,1,,1,4,completed\n2,1,,4,,unknown\n"),
         (
             "jobs",
-            "job,state,submit_s,start_s,end_s,wait_s,attempts,completions,width,user,cause,run_s,request_s,held_s,ncpus,ngpus\n\
-             1,completed,0,1,4,1,1,1,1,u1,,3,,,,\n2,unfinished,0,4,,4,1,0,1,u2,,,,,,\n\
-             3,unfinished,6,,,,0,0,1,u2,,,,,,\n",
+            "job,state,submit_s,start_s,end_s,wait_s,attempts,completions,width,user,cause,run_s,request_s,held_s,ncpus,ngpus,\
+             output\n1,completed,0,1,4,1,1,1,1,u1,,3,,,,,\n2,unfinished,0,4,,4,1,0,1,u2,,,,,,,\n\
+             3,unfinished,6,,,,0,0,1,u2,,,,,,,\n",
         ),
         (
             "series",

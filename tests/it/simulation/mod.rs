@@ -3,6 +3,7 @@
 mod calibration;
 mod command;
 mod faults;
+mod findings;
 mod generators;
 mod live;
 mod queueing;

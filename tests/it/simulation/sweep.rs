@@ -131,3 +131,25 @@ fn the_page_shows_the_plan_that_won() {
     let (_, plan) = page.split_once("id=\"plan\"").unwrap();
     assert!(plan.contains("p95_wait: 90m") && plan.contains("n: 3"), "{plan}");
 }
+
+#[test]
+fn it_opens_with_its_answer_and_marks_the_winner() {
+    let sandbox = six_jobs();
+    let text = sweep(&sandbox, "--set controller.policy.n=2..4 -o page.html")
+        .exits(0)
+        .prints("p95_wait  Wait, p95  3600 s")
+        .stdout;
+    let answer = "Of 3 settings, n=3 is the cheapest that passes with 10 seeds: cost 6, p95 wait 3600 s.";
+    assert!(text.starts_with(answer) && text.contains("\n  3  pass, cheapest  10/10"), "{text}");
+    let page = sandbox.read("page.html");
+    assert!(page.contains(answer) && page.contains("<header class=\"pass\">") && !page.contains("(logarithmic)"));
+}
+
+#[test]
+fn without_a_limit_on_time_a_pass_is_not_green_and_slow_settings_do_not_flatten_the_plot() {
+    let sandbox = scenario("pool: {price_per_hour: 1}", "SUBMIT 0 6 1h 0");
+    let warning = "but no check limits how long they wait: cost 6, p95 wait 18000 s. With n=7 it is 0 s";
+    sweep(&sandbox, "--set controller.policy.n=1,7,8 -o page.html").exits(0).prints(warning);
+    let page = sandbox.read("page.html");
+    assert!(page.contains("<header class=\"unknown\">") && page.contains("(logarithmic)"));
+}

@@ -60,8 +60,9 @@ fn a_job_that_has_not_started_counts_with_its_wait_so_far() {
     let run =
         not_passed(&format!("controller: {{policy: {{n: 1}}}}\ndeadline: 30\nchecks: {limits}"), "SUBMIT 0 100 60 0");
     let detail = "with the time so far of jobs 1-99, not yet started";
-    assert_eq!(check(&run, "max_wait"), json!(["fail", 30.0, detail]));
-    assert_eq!(check(&run, "mean_wait"), json!(["fail", 29.7, detail]));
+    let overrun = format!("99 jobs over the limit, job 1 the most with 30 s; {detail}");
+    assert_eq!(check(&run, "max_wait"), json!(["fail", 30.0, overrun]));
+    assert_eq!(check(&run, "mean_wait"), json!(["fail", 29.7, overrun]));
     assert_eq!(check(&run, "p50_wait"), json!(["unknown", 30.0, detail]));
     for name in ["max_turnaround", "max_makespan"] {
         assert_eq!(check(&run, name).as_array().unwrap()[..2], [json!("fail"), json!(30.0)]);

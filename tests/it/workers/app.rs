@@ -184,10 +184,11 @@ pub fn outcome(summary: &Value) -> [u64; 3] {
     [count("completed"), count("lost"), count("attempts") - count("started")]
 }
 
+/// A run that passes has no findings, and tells of its deliveries in its notes.
 #[track_caller]
 pub fn assert_finds(summary: &Value, words: &str) {
-    let findings = summary["findings"].as_array().unwrap();
-    assert!(findings.iter().any(|it| it["text"].as_str().unwrap().contains(words)), "no {words:?} in {findings:#?}");
+    let told = &summary[if summary["verdict"] == "pass" { "notes" } else { "findings" }];
+    assert!(told.to_string().contains(words), "no {words:?} in {told:#}");
 }
 
 #[track_caller]

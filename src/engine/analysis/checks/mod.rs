@@ -4,6 +4,7 @@ mod counts;
 mod replay;
 mod times;
 
+pub use self::times::overruns;
 use super::metrics::{Metric, Origin};
 use super::naming::abridge;
 use super::summary::Summary;
@@ -12,6 +13,7 @@ use super::verdict::{Check, Verdict};
 use super::{History, metrics};
 use crate::engine::model::Span;
 use crate::engine::model::limits::Limits;
+use crate::engine::model::wording::{counted, number};
 
 /// A limit that the plan sets on a metric.
 pub struct Bound {
@@ -76,7 +78,7 @@ fn every_bound(limits: &Limits) -> [(&'static str, Option<f64>, &'static Metric,
 }
 
 /// A check's name in words.
-pub fn label_of(name: &'static str) -> &'static str {
+pub fn label_of(name: &str) -> &str {
     match name {
         "failed_steps" => "Steps that failed",
         "replay_cut_short" => "Replay cut short",
@@ -118,8 +120,17 @@ pub fn evaluate(limits: &Limits, summary: &Summary, history: &History) -> Vec<Ch
     checks
 }
 
-fn cost(check: Check, _: &Metric, _: &Evidence<'_>) -> Option<Check> {
-    Some(if check.value.is_none() { check.unknown("a machine has no price_per_hour".to_owned()) } else { check })
+fn cost(check: Check, _: &Metric, Evidence { history, .. }: &Evidence<'_>) -> Option<Check> {
+    let detail = || {
+        let lives = || history.workers.iter().filter_map(|worker| worker.life(history.horizon));
+        let hours = lives().map(|life| life.end - life.start).sum::<Span>().seconds() / 3600.0;
+        format!("{} ran for {} hours in all", counted(lives().count() as u64, "worker"), number(hours))
+    };
+    Some(match check.verdict {
+        Verdict::Pass => check,
+        Verdict::Unknown => check.unknown("a machine has no price_per_hour".to_owned()),
+        Verdict::Fail => check.naming(detail),
+    })
 }
 
 impl Check {

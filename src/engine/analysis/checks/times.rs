@@ -1,6 +1,7 @@
 //! Checks of waits, turnarounds and the makespan. A job that is not there yet counts with its time so far.
 
 use std::cell::OnceCell;
+use std::cmp::Reverse;
 
 use super::{Check, Evidence, Verdict};
 use crate::engine::analysis::History;
@@ -9,6 +10,7 @@ use crate::engine::analysis::metrics::{Metric, Origin};
 use crate::engine::analysis::naming::name_jobs;
 use crate::engine::analysis::waits::Waits;
 use crate::engine::model::Span;
+use crate::engine::model::wording::{counted, moment, number};
 
 /// Each is worked out for the first check that needs it.
 #[derive(Default)]
@@ -49,11 +51,39 @@ pub(super) fn over_jobs(
     };
     let [least, most] = [&bracket.least, &bracket.most].map(|times| check.clone().with(statistic(times)));
     let verdict = if least.verdict == most.verdict { least.verdict } else { Verdict::Unknown };
-    Some(Check { verdict, detail: bracket.caveat.clone(), ..least })
+    let overrun = (verdict == Verdict::Fail).then(|| describe_overruns(metric, check.limit, history)).flatten();
+    let detail = overrun.into_iter().chain(bracket.caveat.clone()).reduce(|first, second| format!("{first}; {second}"));
+    Some(Check { verdict, detail, ..least })
+}
+
+/// The jobs whose own wait or turnaround is over `limit` seconds, each with that time.
+pub fn overruns<'a>(
+    metric: &Metric,
+    limit: f64,
+    history: &'a History,
+) -> impl Iterator<Item = (&'a Job, Span)> + use<'a> {
+    let taken = if matches!(metric.origin, Origin::Waits(_)) { wait } else { turnaround };
+    history.jobs.iter().filter_map(move |job| match taken(history, job) {
+        Taken::Known(time) | Taken::AtLeast(time) if time.seconds() > limit => Some((job, time)),
+        _ => None,
+    })
+}
+
+fn describe_overruns(metric: &Metric, limit: f64, history: &History) -> Option<String> {
+    let mut count = 0;
+    let overruns = overruns(metric, limit, history).inspect(|_| count += 1);
+    let (worst, time) = overruns.min_by_key(|&(_, time)| Reverse(time))?;
+    let (worst, time) = (history.label_of(worst.id), number(time.seconds()));
+    Some(format!("{} over the limit, job {worst} the most with {time} s", counted(count, "job")))
 }
 
 pub(super) fn makespan(check: Check, _: &Metric, Evidence { history, .. }: &Evidence<'_>) -> Option<Check> {
-    let Some(open) = history.jobs.iter().find(|job| job.state == JobState::Unfinished) else { return Some(check) };
+    let Some(open) = history.jobs.iter().find(|job| job.state == JobState::Unfinished) else {
+        let last =
+            (check.verdict == Verdict::Fail).then(|| history.jobs.iter().max_by_key(|job| job.settled)).flatten();
+        let detail = last.map(|job| format!("job {} ended last, at {}", history.label_of(job.id), moment(job.settled)));
+        return Some(Check { detail, ..check });
+    };
     let so_far = check.with(history.first_submit().map(|first| (open.settled - first).seconds()));
     let detail = Some("so far, as some jobs are unfinished".to_owned());
     Some(Check { verdict: so_far.verdict.max(Verdict::Unknown), detail, ..so_far })

@@ -28,7 +28,16 @@ pub(super) fn findings(history: &History) -> Vec<Finding> {
         let text = format!("{}: {reason}", tell(&Subject::of(history, &cases)));
         let jobs = BTreeSet::from_iter(cases.iter().map(|case| case.job)).into_iter().take(MOST_NAMED).collect();
         let (from_s, to_s) = (from.seconds(), to.seconds());
-        Some(Finding { check, cause: Cause::Delivery, from_s, to_s, text, jobs, simulated: false })
+        Some(Finding {
+            check,
+            cause: Cause::Delivery,
+            from_s,
+            to_s,
+            text,
+            jobs,
+            simulated: false,
+            remedies: Vec::new(),
+        })
     };
     let all = [
         finding("max_lost", lost, losses, |it| format!("{} {} lost with {}", it.jobs, it.were, it.workers)),

@@ -1,43 +1,67 @@
-//! Why things went wrong, in sentences that name the setting behind each.
+//! Why things went wrong, as far as the record itself shows. `study::diagnosis` tests the rest.
 
+mod circumstances;
 mod delivery;
+mod trouble;
 
-use serde::Serialize;
+pub use self::trouble::Trouble;
+use super::history::History;
+use super::metrics::Origin;
+use super::unit::Unit;
+pub use super::verdict::{Cause, Finding};
+use super::verdict::{Check, Verdict};
+use super::waits::Waits;
+use super::{checks, metrics};
+use crate::engine::model::run::Source;
+use crate::engine::model::wording::number;
+use crate::engine::model::{Span, Time};
 
-use super::History;
-use crate::engine::model::JobId;
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Finding {
-    /// The check that it bears on, whether or not the plan sets that one.
-    pub check: &'static str,
-    pub cause: Cause,
-    pub from_s: f64,
-    pub to_s: f64,
-    /// Whole sentences, which can stand alone.
-    pub text: String,
-    /// The first of those that it concerns, the worst first.
-    pub jobs: Vec<JobId>,
-    /// Whether the cause was tested by simulating again.
-    pub simulated: bool,
+/// Those of the failed checks, in their order, and then what else delivery did to jobs.
+pub(super) fn of(source: Source, checks: &[Check], history: &History) -> Vec<Finding> {
+    let (mut findings, mut others) = (Vec::new(), delivery::findings(history));
+    for check in checks.iter().filter(|check| check.verdict == Verdict::Fail && source.is_replay()) {
+        findings.push(match others.iter().position(|finding| finding.check == check.name) {
+            Some(place) => others.remove(place),
+            None => {
+                let trouble = Trouble::of(check, history);
+                let (cause, headline) = evident_cause(check, &trouble, history);
+                trouble.finding(cause, format!("{headline} {}", trouble.text))
+            }
+        });
+    }
+    findings.extend(others);
+    findings
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Cause {
-    Delivery,
-}
-
-impl Cause {
-    /// For a heading.
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Delivery => "Delivery",
+fn evident_cause(check: &Check, trouble: &Trouble, history: &History) -> (Cause, String) {
+    let detail = check.detail.as_deref().unwrap_or_default();
+    match (check.name, least_possible(check, history)) {
+        ("max_failed", _) => (Cause::Job, format!("These failed: {detail}.")),
+        ("max_leaked", _) => (Cause::Environment, format!("Teardown left {detail}.")),
+        ("failed_steps", _) => (Cause::Environment, format!("The workload could not be carried out: {detail}.")),
+        (_, Some(least)) => {
+            (Cause::Job, format!("No pool can pass: if no job ever waited, it would be {} s.", number(least)))
         }
+        _ if trouble.is_at_maximum && is_on_speed(check) => (Cause::PoolMaximum, "The pool could not grow.".into()),
+        _ => (Cause::Unknown, "The record alone does not show the cause.".into()),
     }
 }
 
-/// The weightiest first.
-pub(super) fn of(history: &History) -> Vec<Finding> {
-    delivery::findings(history)
+/// Whether more workers could help it.
+pub fn is_on_speed(check: &Check) -> bool {
+    check.unit == Unit::Seconds || ["max_unfinished", "replay_cut_short"].contains(&check.name)
+}
+
+/// What a check of turnarounds or the makespan would come to without any wait, if that is over its limit too.
+pub fn least_possible(check: &Check, history: &History) -> Option<f64> {
+    let (metric, jobs) = (checks::metric_of(check.name)?, history.jobs.iter());
+    let least = match metric.origin {
+        Origin::Turnarounds(statistic) => statistic(&Waits::of(jobs.map(|job| job.work).collect::<Vec<Span>>()))?,
+        _ if metric.key == metrics::MAKESPAN.key => {
+            let last: Time = jobs.map(|job| job.submitted + job.work).max()?;
+            (last - history.first_submit()?).seconds()
+        }
+        _ => return None,
+    };
+    (least > check.limit).then_some(least)
 }

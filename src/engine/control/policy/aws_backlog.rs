@@ -1,6 +1,6 @@
 //! EC2 Auto Scaling's target tracking on backlog per instance, with a group that holds the size in between.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::situation::workers_for;
 use super::{Decision, Flaw, Policy, Situation, Wake, require, require_length};
@@ -10,7 +10,7 @@ use crate::engine::model::scaling::{Limit, Restraint};
 /// Target tracking scales in only when the metric is below this share of its target.
 const LOW_ALARM: f64 = 0.9;
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AwsBacklog {
     pub min: u32,
@@ -27,7 +27,7 @@ pub struct AwsBacklog {
 }
 
 /// A second alarm, on the queue alone, that lifts the group from zero. AWS's recipe has none.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a section with keys such as `above:` and `size:`, or {}")]
 struct WakeAlarm {
     /// Waiting jobs.

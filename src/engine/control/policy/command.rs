@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Decision, Flaw, Situation, require, require_length};
@@ -10,7 +10,7 @@ use crate::engine::model::format::Format;
 use crate::engine::model::scaling::Restraint;
 use crate::engine::model::{Span, Time, WorkerId};
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct CommandPlan {
     pub min: u32,

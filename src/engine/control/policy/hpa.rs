@@ -1,6 +1,6 @@
 //! The keys of the `hpa` policy: a Horizontal Pod Autoscaler with one metric.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::pods::{Counts, Model};
 use super::situation::Metric;
@@ -10,7 +10,7 @@ use crate::engine::control::kubernetes::behavior::{Behavior, DEFAULT_UP, Rate};
 use crate::engine::control::kubernetes::quantity::Quantity;
 use crate::engine::model::Span;
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Hpa {
     pub min: u32,
@@ -20,6 +20,7 @@ pub struct Hpa {
     pub(super) tolerance: f64,
     pub(super) period: Span,
     pub(super) lag: Span,
+    #[serde(skip_serializing)]
     pub(super) behavior: Option<Behavior>,
     /// These three are short for parts of `behavior`.
     pub(super) stabilization: Option<Span>,

@@ -1,6 +1,6 @@
 //! The keys of the `keda` policy: a ScaledObject with one trigger.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::hpa::Hpa;
 use super::pods::Model;
@@ -10,7 +10,7 @@ use crate::engine::control::kubernetes::autoscaler::{Autoscaler, Cluster, Kind, 
 use crate::engine::control::kubernetes::behavior::Behavior;
 use crate::engine::model::Span;
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Keda {
     pub min: u32,
@@ -25,6 +25,7 @@ pub struct Keda {
     tolerance: f64,
     period: Span,
     lag: Span,
+    #[serde(skip_serializing)]
     behavior: Option<Behavior>,
     stabilization: Option<Span>,
     scale_up_workers: Option<u32>,

@@ -16,6 +16,7 @@ mod tests;
 mod torque_on_demand;
 
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use self::aws_backlog::AwsBacklog;
 use self::command::CommandPlan;
@@ -29,6 +30,7 @@ use self::sensor::Sensor;
 pub use self::situation::{Situation, Worker};
 use self::slurm_idle::SlurmIdle;
 use self::torque_on_demand::TorqueOnDemand;
+use super::kubernetes::autoscaler::Cluster;
 use super::kubernetes::scaler::Stored;
 use crate::engine::model::scaling::Restraint;
 use crate::engine::model::{Span, Time, WorkerId};
@@ -152,7 +154,28 @@ impl PolicyPlan {
         if let Self::Kubernetes(policy) = self { &policy.notes } else { &[] }
     }
 
-    fn bounds(&self) -> (u32, u32) {
+    /// Its keys, stated or not, with times in seconds. Those of a manifest or of `behavior` are left out.
+    pub fn keys(&self) -> Value {
+        match self {
+            Self::PreserveN(policy) => json!(policy),
+            Self::QueueLength(policy) => json!(policy),
+            Self::TorqueOnDemand(policy) => json!(policy),
+            Self::Sensor(policy) => json!(policy),
+            Self::Hpa(policy) => json!(policy),
+            Self::Keda(policy) => json!(policy),
+            Self::AwsBacklog(policy) => json!(policy),
+            Self::SlurmIdle(policy) => json!(policy),
+            Self::Command(policy) => json!(policy),
+            Self::External(External { min }) => json!({"min": min}),
+            Self::Kubernetes(policy) => {
+                let Cluster { period, tolerance, stabilization, lag } = policy.cluster();
+                json!({"period": period, "tolerance": tolerance, "default_stabilization": stabilization, "lag": lag})
+            }
+        }
+    }
+
+    /// The least and the greatest size.
+    pub fn bounds(&self) -> (u32, u32) {
         match *self {
             Self::PreserveN(PreserveN { n }) => (n, n),
             Self::QueueLength(QueueLength { min, max, .. })

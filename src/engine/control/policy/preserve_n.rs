@@ -1,11 +1,11 @@
 //! Holds the pool at one size.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Decision, Policy, Situation, Wake};
 use crate::engine::model::Time;
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct PreserveN {
     pub n: u32,

@@ -1,11 +1,11 @@
 //! EPU's queue-length engine: one worker more or fewer at a time, by the number of waiting jobs.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Decision, Flaw, Policy, Situation, Wake};
 use crate::engine::model::scaling::{Limit, Restraint};
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct QueueLength {
     pub min: u32,

@@ -1,13 +1,13 @@
 //! EPU's sensor engine: fixed steps up or down when a mean metric crosses a threshold, then a cooldown.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::situation::Metric;
 use super::{Decision, Flaw, Policy, Situation, Wake, require, require_amount};
 use crate::engine::model::scaling::{Limit, Restraint};
 use crate::engine::model::{Span, Time};
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Sensor {
     pub min: u32,

@@ -1,6 +1,6 @@
 //! What a policy is shown, and the measures that policies take of it.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::engine::model::{Span, Time, WorkerId};
 
@@ -58,7 +58,7 @@ impl Beats {
 }
 
 /// What a policy holds against its target, for each worker.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Metric {
     /// A broker's ready messages.

@@ -1,6 +1,6 @@
 //! Slurm's power saving: nodes resume for waiting jobs, and are suspended once they have been idle for a while.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Decision, Policy, Situation, Wake};
 use crate::engine::model::scaling::{Limit, Restraint};
@@ -8,7 +8,7 @@ use crate::engine::model::{Span, Time, WorkerId};
 
 const MINUTE: Span = Span::secs(60);
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SlurmIdle {
     pub min: u32,

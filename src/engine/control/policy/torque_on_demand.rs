@@ -1,12 +1,12 @@
 //! EPU's Torque on-demand engine: a worker for every waiting job, and none that is both old and free.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Decision, Policy, Situation, Wake};
 use crate::engine::model::scaling::Restraint;
 use crate::engine::model::{Span, Time};
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct TorqueOnDemand {
     pub min: u32,
