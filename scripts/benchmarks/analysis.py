@@ -1,8 +1,8 @@
-"""The cost of a summary and a graph, by the number of jobs and by the length of the run."""
+"""The cost of a summary, a graph and a report, by the number of jobs and by the length of the run."""
 
 import random
 
-from .harness import Bench, Measured
+from .harness import ROOT, Bench, Measured
 
 WORKERS = 100
 
@@ -29,7 +29,7 @@ def run(bench: Bench) -> None:
     cases = [
         ("small", "100,000 jobs", 100_000, 1, 0.8),
         ("long", "100,000 jobs over 1,000 times as long", 100_000, 1000, 0.8),
-        ("large", "1,000,000 jobs", 1_000_000, 1, 8.0),
+        ("large", "1,000,000 jobs", 1_000_000, 1, 2.0),
     ]
     for name, what, jobs, stretch, limit in cases:
         store(bench, name, jobs, stretch)
@@ -39,7 +39,15 @@ def run(bench: Bench) -> None:
         graph = best(bench, f"generate-graph -n {name} -r stacked-vms -t png")
         bench.report(f"{what}, summary and one graph", summary.cpu_s + graph.cpu_s, "CPU s", at_most=limit)
         bench.report(f"{what}, peak memory", max(summary.peak_mb, graph.peak_mb), "MB", at_most=500)
-    report = bench.epumgmt("report -n large -o report.html")
-    bench.report("1,000,000 jobs, report", report.cpu_s, "CPU s")
+    report = best(bench, "report -n large -o report.html")
+    page = bench.folder / "report.html"
+    bench.report("1,000,000 jobs, report", report.cpu_s, "CPU s", at_most=3)
     bench.report("1,000,000 jobs, report's peak memory", report.peak_mb, "MB", at_most=500)
-    bench.report("1,000,000 jobs, report's size", (bench.folder / "report.html").stat().st_size / 1e6, "MB")
+    bench.report("1,000,000 jobs, report's size", page.stat().st_size / 1e6, "MB", at_most=5)
+    opened = bench.measure(["node", str(ROOT / "tests/pages/open.mjs"), str(page)])
+    bench.report("1,000,000 jobs, report opened and zoomed in Chromium", float(opened.stdout), "s", at_most=2)
+
+    (bench.folder / "workload.def").write_text("SUBMIT 0 8 30 0\nKILL 10 1\n")
+    bench.epumgmt("simulate -n eight -f workload.def")
+    bench.epumgmt("report -n eight -o report.html")
+    bench.report("8 jobs, report's size", page.stat().st_size / 1e3, "KB", at_most=200)

@@ -92,7 +92,7 @@ def history(bench: Bench) -> None:
     fill_history(path, until)
     ran = bench.epumgmt(f"monitor pages www --history year.sqlite --no-whitespace --until {date(until)}Z")
     year = (bench.folder / "www/year.html").read_text()
-    if year.count("<svg") != 15 or "No samples" in year:
+    if year.count("<figure") != 15 or ">No samples<" in year:
         raise RuntimeError("the year's page lacks plots")
     bench.report("a year of history, all 75 plots from hour to year", ran.cpu_s, "CPU s", at_most=1)
     bench.report("  the year's page", len(year) / 1e6, "MB")

@@ -72,7 +72,7 @@ pub struct History {
     db: Connection,
     path: PathBuf,
     /// Held for as long as this process records.
-    _claim: Option<File>,
+    claim: Option<File>,
 }
 
 impl History {
@@ -99,6 +99,16 @@ impl History {
         }
     }
 
+    /// Begins a new file if the one that it claimed is gone, since nobody could read what it wrote there.
+    pub fn renew_if_gone(&mut self) -> Result<bool> {
+        if self.claim.is_some() && self.path.exists() {
+            return Ok(false);
+        }
+        (self.db, self.claim) = (Connection::open_in_memory()?, None);
+        *self = Self::claim(&self.path)?;
+        Ok(true)
+    }
+
     fn connect(path: &Path, claim: Option<File>) -> Result<Self> {
         let connect = || {
             let db = Connection::open(path)?;
@@ -118,7 +128,7 @@ impl History {
             Ok(db)
         };
         let db = connect().with_context(|| format!("cannot open {}", path.display())).or_exit(Exit::Input)?;
-        Ok(Self { db, path: path.to_owned(), _claim: claim })
+        Ok(Self { db, path: path.to_owned(), claim })
     }
 
     /// Adds one sample's values, and drops what has outlived its tier.
@@ -151,6 +161,27 @@ impl History {
     pub fn newest(&self) -> Result<Option<Time>> {
         let query = "SELECT max((SELECT max(at) FROM points WHERE step_s = 0 AND series = id)) FROM series";
         Ok(self.db.query_row(query, [], |row| row.get::<_, Option<i64>>(0))?.map(Time))
+    }
+
+    /// The oldest of the single samples that are still kept.
+    pub fn oldest(&self) -> Result<Option<Time>> {
+        let query = "SELECT min((SELECT min(at) FROM points WHERE step_s = 0 AND series = id)) FROM series";
+        Ok(self.db.query_row(query, [], |row| row.get::<_, Option<i64>>(0))?.map(Time))
+    }
+
+    /// Of each series, the last point that holds no sample from after `until`.
+    pub fn last_points(&self, until: Time) -> Result<Vec<(String, Point)>> {
+        let tier = self.tier(until, Span::ZERO)?;
+        let mut query = self.db.prepare_cached(
+            "SELECT name, at, holds, samples, total / samples, peak FROM series CROSS JOIN points
+             WHERE step_s = ?1 AND series = id
+               AND at = (SELECT max(at) FROM points WHERE step_s = ?1 AND series = id AND at <= ?2)",
+        )?;
+        let points = query.query_map([tier.step_s, (until - tier.step()).0], |row| {
+            let (name, at, holds, samples, mean, peak) = row.try_into()?;
+            Ok((name, Point { at: Time(at), holds: Span(holds), samples, mean, peak }))
+        })?;
+        Ok(points.collect::<Result<_, _>>()?)
     }
 
     /// The finest tier that reaches back to `from` and has steps of at least `least_step`.

@@ -64,7 +64,14 @@ pub fn of_jobs(jobs: &JobCounts) -> Values {
 
 pub fn of_nodes(nodes: &NodeUsage) -> Values {
     let gib = |bytes: Option<f64>| Some(bytes? / f64::from(1 << 30));
+    let out = |is_drained: bool| {
+        let groups = nodes.unavailable.iter().filter(|group| group.is_drained() == is_drained);
+        Some(groups.map(|group| group.nodes.len()).sum::<usize>() as f64)
+    };
     known([
+        ("nodes.total", Some(nodes.states.values().sum::<u64>() as f64)),
+        ("nodes.down", out(false)),
+        ("nodes.drained", out(true)),
         ("cores.total", nodes.cores.total),
         ("cores.allocated", nodes.cores.allocated),
         ("cores.used", nodes.cores.used),

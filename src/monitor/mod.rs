@@ -9,4 +9,5 @@ pub mod sample;
 pub mod sampler;
 pub mod saved;
 pub mod site;
+pub mod snapshot;
 pub mod whitespace;

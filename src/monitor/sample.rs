@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::engine::model::Time;
 use crate::engine::model::sorting::SharedSort;
 use crate::hpc::slurm::State;
 use crate::hpc::slurm::sdiag::Diagnostics;
@@ -20,6 +21,12 @@ pub struct Sample {
     pub probes: Vec<Probe>,
     /// The latest query of each kind.
     pub queries: BTreeMap<&'static str, Query>,
+    /// The latest failure to write the history.
+    #[serde(skip)]
+    pub unrecorded: Option<(Time, String)>,
+    /// When the history's file was found gone, and begun again.
+    #[serde(skip)]
+    pub renewed: Option<Time>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -68,18 +75,54 @@ impl JobCounts {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct NodeUsage {
     pub states: BTreeMap<String, u64>,
+    /// Those that take no jobs, the most first.
+    pub unavailable: Vec<Unavailable>,
     pub cores: Resource,
     pub memory_bytes: Resource,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+/// Nodes that have one state, for one reason.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Unavailable {
+    pub state: String,
+    pub reason: String,
+    pub nodes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Resource {
     pub total: Option<f64>,
     pub allocated: Option<f64>,
     pub used: Option<f64>,
+}
+
+impl Unavailable {
+    fn of(nodes: &[Node]) -> Vec<Self> {
+        let mut groups = BTreeMap::<(String, &str), Vec<String>>::new();
+        for node in nodes {
+            let is_out = ["down", "drain", "fail", "inval", "maint"].iter().any(|state| node.state.contains(state));
+            let state = match node.flags.contains('*') {
+                true => format!("{}, not responding", node.state),
+                // Power saving takes nodes down too, and brings them back for a job.
+                false if is_out && !node.state.starts_with("power") => node.state.clone(),
+                false => continue,
+            };
+            let reason = if node.reason == "none" { "" } else { &node.reason };
+            groups.entry((state, reason)).or_default().push(node.name.clone());
+        }
+        let group = |((state, reason), nodes): ((String, &str), _)| Self { state, reason: reason.to_owned(), nodes };
+        let mut groups: Vec<Self> = groups.into_iter().map(group).collect();
+        groups.shared_sort_by_key(|group| Reverse(group.nodes.len()));
+        groups
+    }
+
+    /// Whether someone took them out of service. The others are down.
+    pub fn is_drained(&self) -> bool {
+        self.state.starts_with("drain") || self.state.starts_with("maint")
+    }
 }
 
 impl NodeUsage {
@@ -89,6 +132,7 @@ impl NodeUsage {
         nodes.iter().for_each(|node| *states.entry(node.state.clone()).or_default() += 1);
         Self {
             states,
+            unavailable: Unavailable::of(nodes),
             cores: Resource {
                 total: sum(|node| Some(node.cpus.into())),
                 allocated: sum(|node| Some(node.cpus_allocated.into())),

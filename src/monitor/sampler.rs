@@ -1,6 +1,7 @@
 //! Asks the cluster at each interval. Each kind of query has a loop of its own, so a slow one neither delays the
 //! others nor overlaps itself.
 
+use std::cell::RefCell;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -21,6 +22,7 @@ use crate::sys::clock;
 pub mod latest {
     pub const QUERIES: &str = "queries";
     pub const JOBS: &str = "jobs";
+    pub const NODES: &str = "nodes";
     pub const PROBES: &str = "probes";
     pub const COUNTERS: &str = "counters";
     pub const PROBE_TAG: &str = "probe_tag";
@@ -51,7 +53,7 @@ impl Newest {
 pub struct Sampler {
     pub slurm: Slurm,
     pub interval: Span,
-    pub history: Option<History>,
+    pub history: Option<RefCell<History>>,
     pub newest: Newest,
 }
 
@@ -59,7 +61,7 @@ impl Sampler {
     /// The history keeps the tag of its probes, so that a restarted monitor finds them.
     pub fn prober(&self, partitions: Vec<String>, options: Vec<String>) -> Result<Option<Prober>> {
         let mut tag = format!("{:08x}", uuid::Uuid::new_v4().as_fields().0);
-        if let Some(history) = &self.history {
+        if let Some(history) = self.history.as_ref().map(RefCell::borrow) {
             tag = history.recall(latest::PROBE_TAG)?.unwrap_or(tag);
             history.remember(latest::PROBE_TAG, &tag)?;
         }
@@ -98,10 +100,17 @@ impl Sampler {
         }
     }
 
-    /// A full disk must not stop the metrics, so a failure to record is only logged.
+    /// A full disk must not stop the metrics, so a failure to record is only logged, and shown on the pages.
     fn store(&self, write: impl FnOnce(&History) -> Result<()>) {
-        if let Some(Err(error)) = self.history.as_ref().map(write) {
+        let Some(mut history) = self.history.as_ref().map(RefCell::borrow_mut) else { return };
+        let renewed = history.renew_if_gone();
+        if matches!(renewed, Ok(true)) {
+            tracing::warn!("the history's file was gone, so a new one is begun");
+            self.newest.get().renewed = Some(clock::now());
+        }
+        if let Err(error) = renewed.and_then(|_| write(&history)) {
             tracing::warn!("{error:#}");
+            self.newest.get().unrecorded = Some((clock::now(), format!("{error:#}")));
         }
     }
 
@@ -115,13 +124,13 @@ impl Sampler {
         let answer = query.await;
         let error = answer.as_ref().err().map(|error| format!("{error:#}"));
         let query = Query { at: at.seconds(), seconds: started.elapsed().as_secs_f64(), error: error.clone() };
-        let mut newest = self.newest.get();
-        match (newest.queries.insert(name, query).and_then(|before| before.error), error) {
+        let before = self.newest.get().queries.insert(name, query);
+        match (before.and_then(|before| before.error), error) {
             (None, Some(error)) => tracing::warn!("no sample of {name}: {error}"),
             (Some(_), None) => tracing::info!("sampling {name} again"),
             _ => {}
         }
-        self.store(|history| history.remember(latest::QUERIES, &newest.queries));
+        self.store(|history| history.remember(latest::QUERIES, &self.newest.get().queries));
         answer.ok()
     }
 
@@ -151,6 +160,7 @@ impl Sampler {
             Kind::Nodes => {
                 let nodes = self.ask("nodes", self.slurm.nodes()).await.as_deref().map(NodeUsage::of);
                 self.record(at, nodes.as_ref().map(measures::of_nodes));
+                self.store(|history| history.remember(latest::NODES, &nodes));
                 self.newest.get().nodes = nodes;
             }
             Kind::Reservations => {

@@ -13,6 +13,7 @@ pub mod monitor;
 pub mod run_page;
 pub mod scaler_replay;
 pub mod schedule;
+mod script;
 pub mod sharing;
 pub mod summary;
 pub mod sweep;

@@ -1,13 +1,23 @@
 //! One HTML page that holds everything about a run and needs no other file.
 
+mod focus;
+mod listing;
+mod lists;
+
 use anyhow::Result;
 use askama::Template;
+use serde::Serialize;
 
-use super::graph::Graph;
+use self::focus::Focus;
+use self::listing::{Listing, ListingData, moment};
+use self::lists::Worst;
+use super::graph::{Graph, Window, time_range};
 use super::heading::heading;
-use super::summary;
 use super::table::Table;
+use super::{script, summary};
+use crate::engine::analysis::findings::Finding;
 use crate::engine::analysis::{History, Summary};
+use crate::engine::model::JobId;
 use crate::engine::model::run::RunInfo;
 use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::wording::{UNKNOWN, counted};
@@ -28,33 +38,83 @@ pub struct Origin<'a> {
 #[template(path = "report.html")]
 struct Page<'a> {
     summary: &'a Summary,
+    history: &'a History,
     heading: String,
     reason: String,
     created: String,
     /// The value and limit of each of the summary's checks.
     measures: Vec<(String, String)>,
     tables: Vec<Table>,
+    /// Each with its jobs: their keys and labels.
+    findings: Vec<(&'a Finding, Vec<(usize, String)>)>,
+    /// The start and end of the graphs, if they show only a part of the run.
+    window: Option<(String, String)>,
     graphs: Vec<(Graph, String)>,
+    /// Each with its title.
+    listings: Vec<(&'static str, &'a Listing)>,
+    data: String,
     plan: Option<&'a str>,
     workload: Option<String>,
     builds: Table,
 }
 
-pub fn page(info: &RunInfo, history: &History, mut summary: Summary, origin: &Origin<'_>) -> Result<String> {
+#[derive(Serialize)]
+struct RunData<'a> {
+    context: f64,
+    listings: [ListingData<'a>; 5],
+}
+
+/// The window narrows the graphs and the listings. It must meet the run's `time_range`.
+pub fn page(
+    info: &RunInfo,
+    history: &History,
+    mut summary: Summary,
+    origin: &Origin<'_>,
+    window: Window,
+) -> Result<String> {
     // These may quote what a failed command printed.
     let details = summary.checks.iter_mut().filter_map(|check| check.detail.as_mut());
     let causes = summary.failures.iter_mut().map(|failure| &mut failure.cause);
     for text in summary.notes.iter_mut().chain(details).chain(causes) {
         *text = redact(text);
     }
-    let graphs = Graph::reported(info, history).into_iter().map(|graph| (graph, graph.draw(info, history).svg()));
+    let worst = Worst::of(history, window);
+    let Focus { detail, context, jobs: mut keys, total } = Focus::of(history, &summary, &worst, window);
+    let key_of = |id: JobId| history.jobs.binary_search_by_key(&id, |job| job.id).ok();
+    let mut listed = |id: JobId| key_of(id).inspect(|&key| keys.push(key));
+    let findings = summary.findings.iter().map(|finding| {
+        (finding, finding.jobs.iter().filter_map(|&id| Some((listed(id)?, history.label_of(id)))).collect())
+    });
+    let findings = findings.collect();
+    let graphs = Graph::reported(info, history).into_iter().map(|graph| {
+        let figure = graph.draw_during(info, history, window).subtitle("");
+        (graph, figure.html_with(&detail, &mut |id| listed(id).map_or(f64::NAN, |key| key as f64)))
+    });
+    let graphs = graphs.collect();
+    keys.extend([&worst.not_completed, &worst.by_wait, &worst.others].into_iter().flatten());
+    keys.sort_unstable();
+    keys.dedup();
+    let listings = [
+        lists::jobs(history, &keys, &worst, total.max(keys.len())),
+        lists::faults(history, window),
+        lists::decisions(history, window, &|at| detail.focus.iter().any(|time| time.contains(&at.seconds()))),
+        lists::attempts(history, &keys),
+        lists::workers(history, &keys, window),
+    ];
+    let shown = ["The worst jobs", "Faults", "The scaler's decisions"].into_iter().zip(&listings);
+    let time = window.cut(time_range(history));
     let page = Page {
         heading: heading(info.name.as_ref(), info.source, info.speed, info.seed, &info.setup),
         reason: summary::reason(&summary),
         created: origin.created.strftime("%Y-%m-%d %H:%M UTC").to_string(),
         measures: summary.checks.iter().map(summary::value_and_limit).collect(),
         tables: summary::tables(&summary),
-        graphs: graphs.collect(),
+        findings,
+        window: (window != Window::WHOLE).then(|| (moment(time.start), moment(time.end))),
+        graphs,
+        listings: shown.filter(|(_, listing)| !listing.is_empty()).collect(),
+        data: script::data(&RunData { context, listings: listings.each_ref().map(Listing::data) }),
+        history,
         plan: origin.plan,
         workload: origin.workload.map(abridge),
         builds: builds(history),

@@ -24,6 +24,11 @@ impl Table {
         Self { title: title.to_owned(), header: header.iter().map(ToString::to_string).collect(), ..Self::default() }
     }
 
+    /// The heading of a column, which a narrow page repeats in each of its cells.
+    pub fn name_of(&self, column: &usize) -> &str {
+        self.header.get(*column).map_or("", String::as_str)
+    }
+
     pub fn push(&mut self, row: impl IntoIterator<Item = impl ToString>) {
         self.rows.push(row.into_iter().map(|cell| cell.to_string()).collect());
     }
@@ -63,4 +68,18 @@ impl fmt::Display for Table {
         }
         Ok(())
     }
+}
+
+/// The class of a page's table with so many columns. Where they cannot fit, page.css makes each row a card.
+pub fn width_class(columns: usize) -> &'static str {
+    match columns {
+        ..=3 => "narrow",
+        4..=12 => "wide",
+        _ => "wide widest",
+    }
+}
+
+/// Whether a cell has a word that a page may have to break.
+pub fn has_long_word(cell: &str) -> bool {
+    cell.split(' ').any(|word| word.chars().nth(16).is_some())
 }

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::event_log::Record;
+use super::usual_lines;
 use crate::engine::model::format::Format;
 use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::wording::counted;
@@ -98,7 +99,8 @@ impl LogReader {
         while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
             added += line.len() as u64;
             // Checking the text once is faster than letting the JSON parser check each string.
-            match str::from_utf8(&line).ok().and_then(|line| serde_json::from_str::<Record<'_>>(line).ok()) {
+            let parse = || serde_json::from_str::<Record<'_>>(str::from_utf8(&line).ok()?).ok();
+            match usual_lines::read(&line).or_else(parse) {
                 Some(record) if record.format <= Format::Event.newest() => {
                     if self.is_new(&record, path) {
                         visit(record);

@@ -10,6 +10,7 @@ mod recorder;
 mod results;
 mod seal;
 mod staging;
+mod usual_lines;
 
 pub use folder::{Replay, RunFolder};
 pub use home::{Home, Inputs};

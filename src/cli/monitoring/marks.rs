@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use crate::cli::output;
-use crate::engine::model::Span;
+use crate::engine::model::{Span, Time};
 use crate::monitor::changes::Change;
 use crate::monitor::history::History;
 use crate::monitor::{changes, period};
@@ -13,11 +13,19 @@ use crate::report::monitor as render;
 use crate::sys::clock;
 use crate::sys::exit::Exit;
 
+/// By how much a person's clock may be ahead of this machine's.
+const CLOCKS_DIFFER: Span = Span::secs(300);
+
 pub fn mark(history: &History, text: &str, at: &str, zone: &TimeZone) -> Result<()> {
     if text.trim().is_empty() {
         return Err(Exit::Usage.because("say what changed, as in `epumgmt monitor mark \"upgraded Slurm\"`"));
     }
-    let at = period::moment(at, clock::now(), zone)?;
+    let now = clock::now();
+    let at = period::moment(at, now, zone)?;
+    if at > history.newest()?.map_or(now, |newest| newest.max(now)) + CLOCKS_DIFFER {
+        let date = render::date(at, zone);
+        return Err(Exit::Usage.because(format!("{date} is in the future; mark a change once it is made")));
+    }
     let id = history.add_mark(at, text.trim())?;
     output::line(format_args!("Mark {id} is at {}.", render::date(at, zone)))
 }
@@ -35,7 +43,7 @@ pub fn changes(history: &History, window: Span, json: bool, zone: &TimeZone) -> 
         window_s: Span,
         changes: Vec<Change>,
     }
-    let changes = changes::compare(history, window)?;
+    let changes = changes::compare(history, window, Time::NEVER)?;
     if json {
         return output::json(&Document { window_s: window, changes });
     }

@@ -1,5 +1,6 @@
 //! `monitor`: sample a cluster once, or keep sampling it and serve the pages.
 
+use std::cell::RefCell;
 use std::io::IsTerminal;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
@@ -23,6 +24,7 @@ use crate::monitor::sampler::{Newest, Sampler};
 use crate::monitor::site::{Site, server};
 use crate::monitor::{period, saved};
 use crate::report::monitor as render;
+use crate::report::monitor::pages::When;
 use crate::sys::clock;
 use crate::sys::exit::Exit;
 
@@ -112,7 +114,7 @@ enum Action {
     Pages {
         /// The folder, which is made if need be
         folder: PathBuf,
-        /// When the plots end
+        /// The time that the pages show the cluster at
         #[arg(long, value_name = "TIME", default_value = "now")]
         until: String,
         #[command(flatten)]
@@ -205,9 +207,10 @@ impl Arguments {
             Some(Action::Unmark { mark }) => marks::unmark(&history()?, *mark),
             Some(Action::Changes { window, json }) => marks::changes(&history()?, *window, *json || self.json, &zone),
             Some(Action::Pages { folder, until, contents }) => {
-                block_on(
-                    self.site(self.contents.and(*contents))?.write(folder, period::moment(until, clock::now(), &zone)?),
-                )?;
+                let now = clock::now();
+                let until = period::moment(until, now, &zone)?;
+                let when = if until == now { When::Now(now) } else { When::Then(until) };
+                block_on(self.site(self.contents.and(*contents))?.write(folder, when))?;
                 output::line(folder.join("index.html").display())
             }
             None => match self.saved_sample()? {
@@ -257,7 +260,7 @@ impl Arguments {
     }
 
     async fn look_once(&self) -> Result<()> {
-        let history = self.record.then(|| History::claim(&self.history_path()?)).transpose()?;
+        let history = self.record.then(|| History::claim(&self.history_path()?)).transpose()?.map(RefCell::new);
         let sampler =
             Sampler { slurm: self.cluster.slurm(), interval: self.interval(), history, newest: Newest::default() };
         let (stop, mut prober) = (stop_request()?, sampler.prober(self.probe.clone(), self.probe_option.clone())?);
@@ -278,7 +281,7 @@ impl Arguments {
 
     async fn watch(&self) -> Result<()> {
         let (site, newest) = (self.site(self.contents)?, Newest::default());
-        let history = Some(History::claim(&site.history)?);
+        let history = Some(RefCell::new(History::claim(&site.history)?));
         let address = self.listen.unwrap_or(USUAL_ADDRESS);
         let listener = TcpListener::bind(address).await;
         let listener = listener.with_context(|| format!("cannot listen on {address}; choose another --listen"))?;
@@ -293,7 +296,7 @@ impl Arguments {
         }
         let outcome = tokio::select! {
             () = sampler.watch(prober.as_mut()) => Ok(()),
-            served = server::serve(listener, site, newest) => served,
+            served = server::serve(listener, site, newest, self.interval()) => served,
             () = stop => Ok(()),
         };
         let cancelled = cancel_probes(prober).await;

@@ -11,7 +11,7 @@ use crate::cli::output;
 use crate::plan::masking::Masking;
 use crate::plan::yaml::Document;
 use crate::report::chart::{Figure, Format};
-use crate::report::graph::Graph;
+use crate::report::graph::{Graph, Window};
 use crate::report::run_page;
 use crate::report::run_page::Origin;
 use crate::store::{Results, RunFolder};
@@ -78,14 +78,27 @@ pub(super) fn write_numbered(figure: &Figure, folder: &Path, stem: &str, format:
     write().with_context(|| format!("cannot write {stem} in {}", folder.display()))
 }
 
-pub(super) fn write_graph(results: &Results, graph: Graph, folder: &Path, format: Format) -> Result<PathBuf> {
+pub(super) fn write_graph(
+    results: &Results,
+    graph: Graph,
+    window: Window,
+    folder: &Path,
+    format: Format,
+) -> Result<PathBuf> {
     let run = results.info.name.as_ref().map_or("run", |name| name.as_str());
-    write_numbered(&graph.draw(&results.info, &results.history), folder, &format!("{run}-{graph}"), format)
+    write_numbered(
+        &graph.draw_during(&results.info, &results.history, window),
+        folder,
+        &format!("{run}-{graph}"),
+        format,
+    )
 }
 
 /// Writes every graph that applies to the run, and returns their paths.
 pub fn write_graphs(results: &Results, folder: &Path, format: Format) -> Result<Vec<PathBuf>> {
-    Graph::all_of(&results.info, &results.history).map(|graph| write_graph(results, graph, folder, format)).collect()
+    Graph::all_of(&results.info, &results.history)
+        .map(|graph| write_graph(results, graph, Window::WHOLE, folder, format))
+        .collect()
 }
 
 fn read_plan(folder: &RunFolder) -> Result<Option<serde_yaml::Value>> {
@@ -94,15 +107,21 @@ fn read_plan(folder: &RunFolder) -> Result<Option<serde_yaml::Value>> {
 }
 
 pub fn write_report(folder: &RunFolder, results: &Results, path: &Path) -> Result<()> {
-    write_masked_report(folder, results, path, Masking::Arguments)
+    write_masked_report(folder, results, path, Masking::Arguments, Window::WHOLE)
 }
 
-pub(super) fn write_masked_report(folder: &RunFolder, results: &Results, path: &Path, masking: Masking) -> Result<()> {
+pub(super) fn write_masked_report(
+    folder: &RunFolder,
+    results: &Results,
+    path: &Path,
+    masking: Masking,
+    window: Window,
+) -> Result<()> {
     let plan = read_plan(folder)?.map(|plan| masking.text(&plan));
     let workload = results.replay.map(|replay| folder.workload_text(replay)).transpose()?.flatten();
     let origin = Origin { created: folder.manifest.created, plan: plan.as_deref(), workload: workload.as_deref() };
     let mut summary = diagnosis::summary_of(folder, results);
     // One may quote what a failed job printed.
     summary.findings.iter_mut().for_each(|finding| finding.text = redact(&finding.text));
-    output::to_path(path, run_page::page(&results.info, &results.history, summary, &origin)?.as_bytes())
+    output::to_path(path, run_page::page(&results.info, &results.history, summary, &origin, window)?.as_bytes())
 }

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 
-use super::files::{announce, write_graph, write_graphs};
+use super::files::{announce, write_graph};
+use super::window::WindowChoice;
 use crate::cli::output;
 use crate::cli::selection::ReplayChoice;
 use crate::report::chart::Format;
@@ -29,6 +30,8 @@ pub struct Options {
     /// The file for one graph (- is standard output), or the folder for RUN-GRAPH-K.EXT [default: .]
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    window: WindowChoice,
 }
 
 impl Options {
@@ -51,11 +54,13 @@ impl Options {
             (asked, named) => asked.or(named).unwrap_or(Format::Png),
         };
         let (_, results) = self.run.load()?;
+        let window = self.window.of(&results.history)?;
+        let write = |graph| write_graph(&results, graph, window, path, format);
         let written = match self.graph {
-            None => write_graphs(&results, path, format)?,
-            Some(graph) if is_folder => vec![write_graph(&results, graph, path, format)?],
+            None => Graph::all_of(&results.info, &results.history).map(write).collect::<Result<_>>()?,
+            Some(graph) if is_folder => vec![write(graph)?],
             Some(graph) => {
-                output::to_path(path, &graph.draw(&results.info, &results.history).encode(format)?)?;
+                output::to_path(path, &graph.draw_during(&results.info, &results.history, window).encode(format)?)?;
                 vec![path.to_owned()]
             }
         };

@@ -4,6 +4,7 @@ mod compare;
 mod files;
 mod generate_graph;
 mod junit;
+mod window;
 
 use std::path::PathBuf;
 
@@ -12,6 +13,7 @@ use clap::Subcommand;
 pub use files::{ShownCommands, page_is_stdout, write_figure, write_graphs, write_report};
 pub use junit::Junit;
 
+use self::window::WindowChoice;
 use super::output;
 use super::selection::ReplayChoice;
 use crate::engine::analysis::Summary;
@@ -41,13 +43,16 @@ pub enum Command {
         epumgmt generate-graph -n testrun -r job-tts -o waits.eps")]
     GenerateGraph(generate_graph::Options),
     /// Write a run's report as one self-contained HTML file
-    #[command(after_help = "Example:\n  epumgmt report -n testrun -o testrun.html")]
+    #[command(after_help = "Examples:\n  epumgmt report -n testrun -o testrun.html\n  \
+        epumgmt report -n testrun --from 45m --to 1h")]
     Report {
         #[command(flatten)]
         run: ReplayChoice,
         /// The file to write, or - for standard output [default: RUN-report.html]
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
+        #[command(flatten)]
+        window: WindowChoice,
         #[command(flatten)]
         commands: ShownCommands,
     },
@@ -81,11 +86,11 @@ impl Command {
                 junit.write_checks(&summary)
             }
             Self::GenerateGraph(options) => options.run(),
-            Self::Report { run, output: path, commands } => {
+            Self::Report { run, output: path, window, commands } => {
                 path.as_deref().map(files::check_page_name).transpose()?;
                 let (folder, results) = run.load()?;
                 let path = path.unwrap_or_else(|| format!("{}-report.html", folder.name()).into());
-                files::write_masked_report(&folder, &results, &path, commands.masking())?;
+                files::write_masked_report(&folder, &results, &path, commands.masking(), window.of(&results.history)?)?;
                 files::announce(&path)
             }
             Self::Export { run, table } => {

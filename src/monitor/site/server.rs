@@ -14,42 +14,52 @@ use axum::routing::get;
 use tokio::net::TcpListener;
 use tokio::sync::Mutex;
 
-use super::{Site, needs_accounting};
+use super::{Made, Site, needs_accounting};
 use crate::engine::model::{Span, Time};
 use crate::monitor::sampler::Newest;
-use crate::report::monitor::metrics;
-use crate::report::monitor::pages::Page;
+use crate::monitor::snapshot::Snapshot;
+use crate::report::monitor::pages::{Page, When};
+use crate::report::monitor::{metrics, pages};
 use crate::sys::clock;
 
 /// However often a report is asked for, the database is asked no more often than this.
 const REPORT_KEPT: Span = Span::secs(20 * 60);
-const FAILURE_KEPT: Span = Span::secs(60);
-const REFRESH_S: &str = "120";
 
 struct Server {
     site: Site,
     newest: Newest,
+    interval: Span,
     on_loopback: bool,
-    /// Each report's page, and when it expires.
-    reports: Mutex<BTreeMap<String, (String, Time)>>,
+    /// Each report's page, and when it was finished.
+    reports: Mutex<BTreeMap<String, (Made, Time)>>,
     /// One page is drawn at a time.
     drawing: Mutex<()>,
 }
 
 impl Server {
+    /// Whether a report that was finished then will do for a visitor who asked at `asked`.
+    fn will_do(&self, made: &Made, finished: Time, asked: Time) -> bool {
+        let is_mended = made.failure.is_some() || (made.lacks_nodes && self.newest.get().nodes.is_some());
+        // Those who waited for a failure share it. Whoever comes later gets another try.
+        asked <= finished || (!is_mended && asked - finished < REPORT_KEPT)
+    }
+
     async fn page(self: Arc<Self>, page: Page) -> Result<String> {
+        let asked = clock::now();
         if !needs_accounting(page) {
             let _turn = self.drawing.lock().await;
-            return Ok(self.site.make(page, clock::now()).await?.html);
+            let now = clock::now();
+            let snapshot = Snapshot::of(&self.newest.get(), self.interval, now);
+            return Ok(self.site.make(page, When::Now(now), Some(snapshot)).await?.html);
         }
         let mut reports = self.reports.lock().await;
-        if let Some((html, _)) = reports.get(&page.file()).filter(|(_, expiry)| clock::now() < *expiry) {
-            return Ok(html.clone());
+        if let Some((made, _)) = reports.get(&page.file()).filter(|(made, at)| self.will_do(made, *at, asked)) {
+            return Ok(made.html.clone());
         }
-        let made = self.site.make(page, clock::now()).await?;
-        let expiry = clock::now() + if made.failure.is_some() { FAILURE_KEPT } else { REPORT_KEPT };
-        reports.insert(page.file(), (made.html.clone(), expiry));
-        Ok(made.html)
+        let made = self.site.make(page, When::Now(clock::now()), None).await?;
+        let html = made.html.clone();
+        reports.insert(page.file(), (made, clock::now()));
+        Ok(html)
     }
 }
 
@@ -72,15 +82,15 @@ async fn answer(State(server): State<Arc<Server>>, uri: Uri, headers: HeaderMap)
             return text
                 .map_or_else(failed, |text| ([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], text).into_response());
         }
-        "" | "index.html" => Some(Page::INDEX),
+        "" | "index.html" => Some(server.site.index(clock::now())),
         file => server.site.pages().into_iter().find(|page| page.file() == file),
     };
     let Some(page) = page else { return (StatusCode::NOT_FOUND, "There is no such page.\n").into_response() };
     // As a task of its own it outlives a visitor who gives up, so a reload does not start a second query.
-    match tokio::spawn(server.page(page)).await.unwrap_or_else(|panic| Err(panic.into())) {
-        Ok(html) if matches!(page, Page::Plots(_)) => ([(header::REFRESH, REFRESH_S)], Html(html)).into_response(),
+    match tokio::spawn(server.clone().page(page)).await.unwrap_or_else(|panic| Err(panic.into())) {
         Ok(html) => Html(html).into_response(),
-        Err(error) => failed(error),
+        Err(error) => pages::failure(&server.site.frame(page), &error)
+            .map_or_else(failed, |html| (StatusCode::INTERNAL_SERVER_ERROR, Html(html)).into_response()),
     }
 }
 
@@ -88,8 +98,8 @@ fn failed(error: anyhow::Error) -> Response {
     (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}\n")).into_response()
 }
 
-pub async fn serve(listener: TcpListener, site: Site, newest: Newest) -> Result<()> {
+pub async fn serve(listener: TcpListener, site: Site, newest: Newest, interval: Span) -> Result<()> {
     let on_loopback = listener.local_addr()?.ip().is_loopback();
-    let server = Server { site, newest, on_loopback, reports: Mutex::default(), drawing: Mutex::default() };
+    let server = Server { site, newest, interval, on_loopback, reports: Mutex::default(), drawing: Mutex::default() };
     Ok(axum::serve(listener, Router::new().fallback(get(answer)).with_state(Arc::new(server))).await?)
 }

@@ -10,7 +10,8 @@ use crate::monitor::period;
 /// Each script costs a query or two.
 const MOST_SCRIPTS: usize = 50;
 
-pub async fn report(slurm: &Slurm, selection: Selection, with_scripts: bool) -> Result<Report> {
+/// The accounting alone, which says nothing of the present.
+pub async fn of_jobs(slurm: &Slurm, selection: Selection) -> Result<Report> {
     let bound = |option, at| format!("--{option}={}", period::zoned(at, &TimeZone::UTC).strftime("%Y-%m-%dT%H:%M:%S"));
     let mut filters = vec![match selection.users.as_slice() {
         [] => "--allusers".to_owned(),
@@ -24,22 +25,26 @@ pub async fn report(slurm: &Slurm, selection: Selection, with_scripts: bool) -> 
         Err(error) if error.to_string().contains("Invalid field") => slurm.sacct(&filters).await?,
         other => other?,
     };
-    let mut report = tokio::task::spawn_blocking(|| rank(accounting, selection)).await??;
+    tokio::task::spawn_blocking(|| rank(accounting, selection)).await?
+}
+
+pub async fn report(slurm: &Slurm, selection: Selection, with_scripts: bool) -> Result<Report> {
+    let mut report = of_jobs(slurm, selection).await?;
     match tokio::join!(slurm.nodes(), slurm.squeue(&["--states=RUNNING"])) {
         (Ok(nodes), Ok(jobs)) => report.nodes = Some(idle_nodes(&nodes, &jobs, &report.selection)),
         (Err(error), _) | (_, Err(error)) => report.warnings.push(format!("nodes are left out: {error:#}")),
     }
     if with_scripts {
-        let gpu_jobs = report.idle_gpu_jobs.iter_mut().take(MOST_SCRIPTS).map(|idle| &mut idle.job);
-        let jobs = report.jobs.iter_mut().take(MOST_SCRIPTS).chain(gpu_jobs).collect();
-        add_scripts(slurm, jobs, report.nodes.is_some()).await;
+        add_scripts(slurm, &mut report).await;
     }
     Ok(report)
 }
 
 /// Most clusters keep no scripts, or show a user only their own, so a refusal is no fault.
-async fn add_scripts(slurm: &Slurm, jobs: Vec<&mut Job>, mut ask_controller: bool) {
-    let mut ask_accounting = true;
+pub async fn add_scripts(slurm: &Slurm, report: &mut Report) {
+    let (mut ask_accounting, mut ask_controller) = (true, report.nodes.is_some());
+    let gpu_jobs = report.idle_gpu_jobs.iter_mut().take(MOST_SCRIPTS).map(|idle| &mut idle.job);
+    let jobs: Vec<&mut Job> = report.jobs.iter_mut().take(MOST_SCRIPTS).chain(gpu_jobs).collect();
     for job in jobs.into_iter().filter(|job| job.tasks == 1) {
         let mut script = None;
         if ask_accounting {

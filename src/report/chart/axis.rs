@@ -4,8 +4,13 @@ use std::ops::Range;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use serde::Serialize;
 
 use crate::engine::model::Span;
+
+const DAY: f64 = 86_400.0;
+/// Times beyond this are a trace's Unix times.
+const LATEST_CLOCK: f64 = 1e8;
 
 #[derive(Clone, Debug)]
 pub struct Axis {
@@ -15,12 +20,14 @@ pub struct Axis {
     from_zero: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 enum Kind {
     Number,
     Count,
     Percent,
     Seconds,
+    Time,
     LogSeconds,
     Calendar(TimeZone),
     Categories(Vec<String>),
@@ -37,6 +44,18 @@ pub(super) struct Scale {
     pub ends: (f64, f64),
     pub ticks: Vec<(f64, String)>,
     pub has_grid: bool,
+}
+
+/// An axis as a page's script takes it.
+#[derive(Serialize)]
+pub(super) struct Described<'a> {
+    label: &'a str,
+    kind: &'static str,
+    range: Option<[f64; 2]>,
+    from_zero: bool,
+    names: &'a [String],
+    /// From each of these times on, a calendar's zone is so many seconds ahead of UTC.
+    offsets: Vec<(i64, i32)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -77,6 +96,11 @@ impl Axis {
         Self::new(label, Kind::Seconds)
     }
 
+    /// Values are seconds of a run. A page zooms all such axes together.
+    pub fn time(label: impl Into<String>) -> Self {
+        Self::new(label, Kind::Time)
+    }
+
     /// Values are `log_of` seconds, which spreads out times from a moment to weeks.
     pub fn log_seconds(label: impl Into<String>) -> Self {
         Self::new(label, Kind::LogSeconds)
@@ -105,6 +129,29 @@ impl Axis {
     /// Fits the data without reaching for zero.
     pub fn tight(self) -> Self {
         Self { from_zero: false, ..self }
+    }
+
+    pub(super) fn is_over_time(&self) -> bool {
+        matches!(self.kind, Kind::Time | Kind::Calendar(_))
+    }
+
+    pub(super) fn names(&self) -> &[String] {
+        if let Kind::Categories(names) = &self.kind { names } else { &[] }
+    }
+
+    /// `ends` takes the place of its own range.
+    pub(super) fn described(&self, ends: Option<(f64, f64)>) -> Described<'_> {
+        let range = ends.map(<[f64; 2]>::from).or(self.range.as_ref().map(|range| [range.start, range.end]));
+        let mut offsets = Vec::new();
+        if let (Kind::Calendar(zone), Some([low, high])) = (&self.kind, range) {
+            let start = Timestamp::from_second(low as i64).unwrap_or_default();
+            let changes =
+                zone.following(start).map(|change| (change.timestamp().as_second(), change.offset().seconds()));
+            offsets.push((start.as_second(), zone.to_offset(start).seconds()));
+            offsets.extend(changes.take_while(|&(at, _)| at as f64 <= high));
+        }
+        let (label, kind) = (self.label.as_str(), (&self.kind).into());
+        Described { label, kind, range, from_zero: self.from_zero, names: self.names(), offsets }
     }
 
     /// `length` is in pixels.
@@ -145,7 +192,12 @@ impl Axis {
                 return ("logarithmic", ticks.filter(|(at, _)| *at <= high).collect());
             }
             Kind::Percent => ("%", 0.01),
-            Kind::Seconds => match high.abs().max(low.abs()) {
+            // Far from second 0, one unit would need many decimals.
+            Kind::Time if low > high - low && high > 600.0 && low < LATEST_CLOCK => {
+                let step = clock_step((high - low) / most * 1.2);
+                return ("", multiples(step, low, high).map(|at| (at, Span::from_seconds(at).to_string())).collect());
+            }
+            Kind::Seconds | Kind::Time => match high.abs().max(low.abs()) {
                 ..0.5 => ("ms", 0.001),
                 ..10_000.0 => ("s", 1.0),
                 ..400_000.0 => ("h", 3600.0),
@@ -193,7 +245,7 @@ fn multiples(step: f64, low: f64, high: f64) -> impl Iterator<Item = f64> {
 }
 
 /// 1,000,000, but 5000.
-fn grouped(value: f64, decimals: usize) -> String {
+pub fn grouped(value: f64, decimals: usize) -> String {
     let mut text = format!("{:.decimals$}", value.abs());
     let digits = text.find('.').unwrap_or(text.len());
     if digits > 4 {
@@ -202,12 +254,35 @@ fn grouped(value: f64, decimals: usize) -> String {
     if value < 0.0 { format!("−{text}") } else { text }
 }
 
-fn calendar_ticks(low: f64, high: f64, most: f64, zone: &TimeZone) -> Vec<(f64, String)> {
-    const DAY: f64 = 86_400.0;
-    let rough = (high - low) / most * 1.2;
+/// The least length that is round on a clock and at least `rough` seconds.
+fn clock_step(rough: f64) -> f64 {
     let within_a_day = [1, 5, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200];
-    let step = within_a_day.into_iter().map(f64::from).find(|&step| step >= rough);
-    let step = step.unwrap_or_else(|| round_step(rough / DAY).max(1.0) * DAY);
+    match within_a_day.into_iter().map(f64::from).find(|&step| step >= rough) {
+        _ if rough <= 0.5 => round_step(rough),
+        Some(step) => step,
+        None => round_step(rough / DAY).max(1.0) * DAY,
+    }
+}
+
+/// The first of each month, with the year at the first tick and in January.
+fn month_ticks(low: f64, high: f64, zone: &TimeZone) -> Vec<(f64, String)> {
+    let start = zone.to_datetime(Timestamp::from_second(low as i64).unwrap_or_default());
+    let months = (0..).map(|later| i32::from(start.month()) + later).map_while(|month| {
+        let date = jiff::civil::Date::new(start.year() + (month / 12) as i16, (month % 12 + 1) as i8, 1).ok()?;
+        let at = zone.to_timestamp(date.into()).ok()?.as_second() as f64;
+        let format = if date.month() == 1 || month == i32::from(start.month()) { "%b %Y" } else { "%b" };
+        (at <= high).then(|| (at, date.strftime(format).to_string()))
+    });
+    months.collect()
+}
+
+fn calendar_ticks(low: f64, high: f64, most: f64, zone: &TimeZone) -> Vec<(f64, String)> {
+    if high - low > 100.0 * DAY {
+        let months = month_ticks(low, high, zone);
+        let stride = (months.len() as f64 / (1.5 * most)).ceil().max(1.0) as usize;
+        return months.into_iter().step_by(stride).collect();
+    }
+    let step = clock_step((high - low) / most * 1.2).max(1.0);
     let offset = |at: f64| Timestamp::from_second(at as i64).map_or(0.0, |at| f64::from(zone.to_offset(at).seconds()));
     let mut last_date = None;
     let ticks = multiples(step, low + offset(low), high + offset(high)).filter_map(|wall| {

@@ -74,7 +74,7 @@ impl Canvas {
     pub fn about(&mut self, subject: Option<&Subject>, draw: impl FnOnce(&mut Self)) {
         let first = self.shapes.len();
         draw(self);
-        self.shapes[first..].iter_mut().for_each(|shape| shape.subject = subject.cloned());
+        self.shapes[first..].iter_mut().for_each(|shape| shape.subject = subject.copied());
     }
 
     pub fn line(&mut self, points: &[Point], color: Color, width: f64) {

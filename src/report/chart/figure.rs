@@ -2,9 +2,12 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
 use super::{Axis, Color};
 use crate::engine::analysis::series::Series;
-use crate::engine::model::WorkerId;
+use crate::engine::model::JobId;
 
 /// Above this many, shapes are merged into the area that they cover.
 pub(super) const MOST_SHAPES: usize = 3000;
@@ -17,6 +20,14 @@ pub struct Figure {
     pub(super) subtitle: String,
     pub(super) x: Axis,
     pub(super) panels: Vec<Panel>,
+    pub(super) names: Names,
+}
+
+/// What a picture calls its subjects.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Names {
+    pub jobs: FxHashMap<JobId, String>,
+    pub workers: FxHashMap<u32, String>,
 }
 
 #[derive(Clone, Debug)]
@@ -37,16 +48,26 @@ pub struct Layer {
     pub(super) mark: Mark,
     pub(super) dashed: bool,
     pub(super) on_right: bool,
+    pub(super) shown: Shown,
     /// Empty, or one for each of the mark's points or rectangles.
     pub(super) subjects: Vec<Subject>,
 }
 
+/// A panel is crowded when its rectangles are too many or too thin to be drawn to scale.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Shown {
+    Always,
+    UnlessCrowded,
+    WhenCrowded,
+}
+
 /// What a point or a rectangle stands for, so that a page can lead from it to its job or worker.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Subject {
-    /// The id as its workload or trace wrote it.
-    pub job: Option<String>,
-    pub worker: Option<WorkerId>,
+    pub job: Option<JobId>,
+    /// An index into `History::workers`.
+    pub worker: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -55,7 +76,8 @@ pub struct Rect {
     pub y: Range<f64>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub(super) enum Mark {
     Steps(Vec<Point>),
     Line(Vec<Point>),
@@ -83,15 +105,29 @@ impl Rect {
 
 impl Figure {
     pub fn new(title: impl Into<String>, x: Axis) -> Self {
-        Self { title: title.into(), subtitle: String::new(), x, panels: Vec::new() }
+        Self { title: title.into(), subtitle: String::new(), x, panels: Vec::new(), names: Names::default() }
     }
 
     pub fn subtitle(self, subtitle: impl Into<String>) -> Self {
         Self { subtitle: subtitle.into(), ..self }
     }
 
+    pub fn title(&self) -> &str {
+        &self.title
+    }
+
     pub fn panel(mut self, panel: Panel) -> Self {
         self.panels.push(panel);
+        self
+    }
+
+    /// Names the subjects of the layers that are drawn shape by shape.
+    pub fn naming(mut self, job: impl Fn(JobId) -> String, worker: impl Fn(u32) -> String) -> Self {
+        let layers = self.panels.iter().flat_map(|panel| &panel.layers);
+        for subject in layers.filter(|layer| layer.subjects.len() <= MOST_SHAPES).flat_map(|layer| &layer.subjects) {
+            self.names.jobs.extend(subject.job.map(|id| (id, job(id))));
+            self.names.workers.extend(subject.worker.map(|index| (index, worker(index))));
+        }
         self
     }
 }
@@ -131,7 +167,8 @@ impl Panel {
 
 impl Layer {
     fn new(label: impl Into<String>, color: Color, mark: Mark) -> Self {
-        Self { label: label.into(), color, mark, dashed: false, on_right: false, subjects: Vec::new() }
+        let (label, shown) = (label.into(), Shown::Always);
+        Self { label, color, mark, dashed: false, on_right: false, shown, subjects: Vec::new() }
     }
 
     /// Each value holds until the next x, and the last to the axis's end. X ascends; a NaN value leaves a gap.
@@ -144,6 +181,11 @@ impl Layer {
         let start = series.points().first().map(|_| (f64::NEG_INFINITY, 0.0));
         let points = series.points().iter().map(|&(at, value)| (at.seconds(), value as f64));
         Self::steps(label, color, start.into_iter().chain(points))
+    }
+
+    /// The same as an area.
+    pub fn series_area(label: impl Into<String>, color: Color, series: &Series) -> Self {
+        Self::area(label, color, series.points().iter().map(|&(at, value)| (at.seconds(), value as f64)))
     }
 
     /// A dashed line across the panel, such as a limit.
@@ -189,7 +231,8 @@ impl Layer {
         Self::new(label, color, Mark::Rects(rects.into_iter().collect()))
     }
 
-    /// Text beside points, left out where it would cover a symbol or an earlier label. An infinite y means the upper edge.
+    /// Text beside points, left out where it would cover a symbol or an earlier label. An infinite y means the highest
+    /// place that is free.
     pub fn labels(color: Color, labels: impl IntoIterator<Item = (Point, String)>) -> Self {
         Self::new("", color, Mark::Labels(labels.into_iter().collect()))
     }
@@ -204,20 +247,24 @@ impl Layer {
         Self::new(label, color, Mark::Markers(xs.into_iter().collect())).dashed()
     }
 
-    /// Stretches of x, shaded in a tint of the colour.
+    /// Stretches of x, shaded in a tint of the colour, and named where they are wide enough.
     pub fn bands(label: impl Into<String>, color: Color, xs: impl IntoIterator<Item = Range<f64>>) -> Self {
         Self::new(label, color.tint(0.3), Mark::Bands(xs.into_iter().collect()))
     }
 
-    /// One for each point or rectangle. Where those are so many that they are merged, none is asked for.
-    pub fn about(mut self, subjects: impl IntoIterator<Item = Subject>) -> Self {
-        let count = match &self.mark {
-            Mark::Points(points) | Mark::Crosses(points) | Mark::Stems(points) => points.len(),
-            Mark::Rects(rects) => rects.len(),
-            _ => 0,
-        };
-        self.subjects.extend(subjects.into_iter().take(if count > MOST_SHAPES { 0 } else { count }));
-        self
+    /// One for each point or rectangle.
+    pub fn about(self, subjects: impl IntoIterator<Item = Subject>) -> Self {
+        Self { subjects: subjects.into_iter().collect(), ..self }
+    }
+
+    /// For rectangles whose area is their meaning, which merging or widening them would overstate.
+    pub fn unless_crowded(self) -> Self {
+        Self { shown: Shown::UnlessCrowded, ..self }
+    }
+
+    /// It stands in for those.
+    pub fn when_crowded(self) -> Self {
+        Self { shown: Shown::WhenCrowded, ..self }
     }
 
     pub fn dashed(self) -> Self {

@@ -2,7 +2,7 @@
 
 use super::axis::{Direction, Extent, Scale};
 use super::canvas::{Anchor, Canvas};
-use super::figure::{Mark, Point};
+use super::figure::{Mark, Point, Shown};
 use super::font::Font;
 use super::marks::{Plot, Stack};
 use super::{Color, Figure, Layer, Panel, Rect, marks};
@@ -18,6 +18,8 @@ const GRID: Color = Color(230, 230, 230);
 
 struct Fitted<'a> {
     panel: &'a Panel,
+    /// Those of the panel's that are shown.
+    layers: Vec<&'a Layer>,
     left: Scale,
     right: Option<Scale>,
     stack: Stack,
@@ -39,7 +41,7 @@ pub(super) fn draw(figure: &Figure) -> Canvas {
     let mut explained = Vec::new();
     let mut panels = Vec::new();
     for fitted in fitted {
-        let legend = place_legend(fitted.panel, (left, reached + 8.0), &mut explained);
+        let legend = place_legend(&fitted.layers, (left, reached + 8.0), &mut explained);
         let top = legend.last().map_or(reached + 4.0, |((_, y), ..)| y + 14.0);
         let height = if fitted.panel.has_data() { fitted.panel.height } else { fitted.panel.height.min(110.0) };
         let frame = Rect { x: left..right, y: top..top + height };
@@ -60,7 +62,7 @@ pub(super) fn draw(figure: &Figure) -> Canvas {
     canvas
 }
 
-fn fit_x(figure: &Figure) -> Scale {
+pub(super) fn fit_x(figure: &Figure) -> Scale {
     let marks = || figure.panels.iter().flat_map(|panel| &panel.layers).map(|layer| &layer.mark);
     let mut extent = Extent::default();
     marks().for_each(|mark| mark.corners(|(x, _)| extent.include(x)));
@@ -75,13 +77,13 @@ fn axis_width(scale: &Scale) -> f64 {
 
 /// Leaves out what an earlier panel's legend has `explained`.
 fn place_legend<'a>(
-    panel: &'a Panel,
+    layers: &[&'a Layer],
     (left, top): Point,
     explained: &mut Vec<(&'a str, Color)>,
 ) -> Vec<(Point, &'a Layer, String)> {
     let (mut x, mut y) = (left, top);
     let mut legend = Vec::new();
-    for layer in panel.layers.iter().filter(|layer| !layer.label.is_empty() && !layer.mark.is_empty()) {
+    for &layer in layers.iter().filter(|layer| !layer.label.is_empty() && !layer.mark.is_empty()) {
         if explained.contains(&(&layer.label, layer.color)) {
             continue;
         }
@@ -99,29 +101,32 @@ fn place_legend<'a>(
 
 impl<'a> Fitted<'a> {
     fn new(panel: &'a Panel, x: &Scale) -> Self {
-        let stack = Stack::of(&panel.layers, x);
+        let is_crowded = marks::is_crowded(&panel.layers, x, WIDTH - 120.0);
+        let hidden = if is_crowded { Shown::UnlessCrowded } else { Shown::WhenCrowded };
+        let layers: Vec<&Layer> = panel.layers.iter().filter(|layer| layer.shown != hidden).collect();
+        let stack = Stack::of(&layers, x);
         let [mut left, mut right] = [Extent::default(); 2];
         stack.tops.iter().flat_map(|(_, top)| top).for_each(|&top| left.include(top));
-        for layer in panel.layers.iter().filter(|layer| !matches!(layer.mark, Mark::Area(_))) {
+        for layer in layers.iter().filter(|layer| !matches!(layer.mark, Mark::Area(_))) {
             let extent = if layer.on_right && panel.right.is_some() { &mut right } else { &mut left };
             layer.mark.corners(|(_, y)| extent.include(y));
         }
         let uses_right = panel.layers.iter().any(|layer| layer.on_right && !layer.mark.is_empty());
         let right =
             panel.right.as_ref().filter(|_| uses_right).map(|axis| axis.scale(right, Direction::Up, panel.height));
-        Self { panel, left: panel.y.scale(left, Direction::Up, panel.height), right, stack }
+        Self { panel, layers, left: panel.y.scale(left, Direction::Up, panel.height), right, stack }
     }
 }
 
 impl Placed<'_> {
     fn draw(&self, canvas: &mut Canvas, x: &Scale) {
-        let Self { fitted: Fitted { panel, left, right, stack }, frame, legend } = self;
+        let Self { fitted: Fitted { panel, layers, left, right, stack }, frame, legend } = self;
         let (across, down) = (&frame.x, &frame.y);
         let plot = Plot { frame, x, y: left };
         let right_plot = right.as_ref().map(|y| Plot { frame, x, y });
         let paint = |canvas: &mut Canvas, wanted: fn(&Mark) -> bool| {
-            panel.layers.iter().filter(|layer| wanted(&layer.mark)).for_each(|layer| {
-                right_plot.as_ref().filter(|_| layer.on_right).unwrap_or(&plot).layer(canvas, layer, &panel.layers)
+            layers.iter().filter(|layer| wanted(&layer.mark)).for_each(|layer| {
+                right_plot.as_ref().filter(|_| layer.on_right).unwrap_or(&plot).layer(canvas, layer, layers)
             })
         };
         paint(canvas, |mark| matches!(mark, Mark::Bands(_)));
@@ -137,6 +142,7 @@ impl Placed<'_> {
         paint(canvas, |mark| matches!(mark, Mark::Rects(_)));
         paint(canvas, |mark| matches!(mark, Mark::Markers(_)));
         paint(canvas, |mark| !matches!(mark, Mark::Bands(_) | Mark::Rects(_) | Mark::Markers(_)));
+        plot.name_bands(canvas, layers);
 
         self.y_axis(canvas, &plot, across.start, -1.0);
         if let Some(plot) = &right_plot {

@@ -2,11 +2,14 @@
 
 use super::axis::Scale;
 use super::canvas::{Anchor, Canvas};
-use super::figure::{MOST_SHAPES, Mark, Point};
+use super::crop::steps_within;
+use super::figure::{MOST_SHAPES, Mark, Point, Shown};
 use super::font::Font;
 use super::{Color, Layer, Rect, thin};
 
 const LINE_WIDTH: f64 = 1.6;
+/// A rectangle is widened to this, so that it shows.
+const THINNEST: f64 = 0.8;
 
 /// Maps data to pixels. Values beyond an axis land on the frame.
 pub(super) struct Plot<'a> {
@@ -21,8 +24,23 @@ pub(super) struct Stack {
     pub tops: Vec<(Color, Vec<f64>)>,
 }
 
+/// Whether the rectangles that must be to scale cannot be, in a frame of this width.
+pub(super) fn is_crowded(layers: &[Layer], x: &Scale, width: f64) -> bool {
+    const FEW: usize = 100;
+    let (mut count, mut area, mut added) = (0, 0.0, 0.0);
+    for layer in layers.iter().filter(|layer| layer.shown == Shown::UnlessCrowded) {
+        let Mark::Rects(rects) = &layer.mark else { continue };
+        for rect in rects.iter().filter(|rect| rect.x.end >= x.ends.0 && rect.x.start <= x.ends.1) {
+            let across = (x.fraction(rect.x.end).min(1.0) - x.fraction(rect.x.start).max(0.0)) * width;
+            let height = rect.y.end - rect.y.start;
+            (count, area, added) = (count + 1, area + across * height, added + (THINNEST - across).max(0.0) * height);
+        }
+    }
+    count > MOST_SHAPES || (count > FEW && added > 0.02 * area)
+}
+
 impl Stack {
-    pub fn of(layers: &[Layer], x: &Scale) -> Self {
+    pub fn of(layers: &[&Layer], x: &Scale) -> Self {
         const MOST_EDGES: usize = 800;
         let areas = layers.iter().filter_map(|layer| match &layer.mark {
             Mark::Area(points) => Some((layer.color, points)),
@@ -82,7 +100,7 @@ impl Plot<'_> {
         }
     }
 
-    pub fn layer(&self, canvas: &mut Canvas, layer: &Layer, panel: &[Layer]) {
+    pub fn layer(&self, canvas: &mut Canvas, layer: &Layer, panel: &[&Layer]) {
         let color = layer.color;
         match &layer.mark {
             Mark::Area(_) => {}
@@ -114,9 +132,7 @@ impl Plot<'_> {
 
     fn steps(&self, canvas: &mut Canvas, layer: &Layer, points: &[Point]) {
         let (low, high) = self.x.ends;
-        let first = points.partition_point(|&(x, _)| x < low).saturating_sub(1);
-        let points = &points[first..points.partition_point(|&(x, _)| x <= high).max(first)];
-        for stretch in points.split_inclusive(|(_, y)| y.is_nan()) {
+        for stretch in steps_within(points, &(low..high)).split_inclusive(|(_, y)| y.is_nan()) {
             let ends = stretch.iter().skip(1).map(|&(x, _)| x).chain([high]);
             let treads = stretch.iter().zip(ends).filter(|((_, y), _)| !y.is_nan());
             let corners = treads.flat_map(|(&(x, y), end)| [self.at((x, y)), self.at((end, y))]);
@@ -149,7 +165,7 @@ impl Plot<'_> {
         }
         let end = |side: &std::ops::Range<f64>| match side.end - side.start {
             3.0.. if apart => side.end - 0.6,
-            _ => side.end.max(side.start + 0.8),
+            _ => side.end.max(side.start + THINNEST),
         };
         for (index, Rect { x, y }) in placed {
             let rect = Rect { x: x.start..end(&x), y: y.start..end(&y) };
@@ -167,6 +183,24 @@ impl Plot<'_> {
         xs.iter().for_each(|&x| stroke(canvas, layer, &[(x, top), (x, bottom)], 1.0))
     }
 
+    /// Writes each layer's label in those of its bands that have room, a line to each layer.
+    pub fn name_bands(&self, canvas: &mut Canvas, panel: &[&Layer]) {
+        let font = Font { size: 10.5, ..Font::PLAIN };
+        let mut y = self.frame.y.start + 8.0;
+        for layer in panel {
+            let Mark::Bands(bands) = &layer.mark else { continue };
+            let (room, mut reached) = (font.width(&layer.label) + 6.0, f64::MIN);
+            for band in bands {
+                let (left, right) = (self.across(band.start), self.across(band.end));
+                if left >= reached && right - left >= room {
+                    canvas.text(&layer.label, (left + 3.0, y), Anchor::Left, font);
+                    reached = right;
+                }
+            }
+            y += if reached > f64::MIN { 12.0 } else { 0.0 };
+        }
+    }
+
     fn captions(&self, canvas: &mut Canvas, captions: &[(Rect, String)], color: Color) {
         let font = Font { size: 9.5, color };
         for (Rect { x, y }, text) in captions.iter().filter_map(|(rect, text)| Some((self.place(rect)?, text))) {
@@ -176,7 +210,7 @@ impl Plot<'_> {
         }
     }
 
-    fn labels(&self, canvas: &mut Canvas, labels: &[(Point, String)], color: Color, panel: &[Layer]) {
+    fn labels(&self, canvas: &mut Canvas, labels: &[(Point, String)], color: Color, panel: &[&Layer]) {
         let symbols = panel.iter().flat_map(|layer| match &layer.mark {
             Mark::Points(points) | Mark::Crosses(points) => self.visible(points),
             _ => self.visible(&[]),
@@ -186,10 +220,12 @@ impl Plot<'_> {
         for (point, text) in labels.iter().filter(|((x, y), _)| self.shows(*x) && !y.is_nan()).take(MOST_SHAPES) {
             let ((x, y), text) = (self.at(*point), font.fit(text, 320.0));
             let width = font.width(&text);
-            let corners = [(5.0, -10.0), (-5.0 - width, -10.0), (5.0, 11.0), (-5.0 - width, 11.0)];
-            let places = corners.map(|(dx, dy)| Rect { x: x + dx..x + dx + width, y: y + dy - 6.0..y + dy + 6.0 });
+            let lines = if point.1 == f64::INFINITY { ((self.frame.y.end - y) / 13.0) as i32 } else { 1 };
+            let rises = [-10.0].into_iter().chain((0..lines).map(|line| 11.0 + 13.0 * f64::from(line)));
+            let corners = rises.flat_map(|dy| [(5.0, dy), (-5.0 - width, dy)]);
+            let mut places = corners.map(|(dx, dy)| Rect { x: x + dx..x + dx + width, y: y + dy - 6.0..y + dy + 6.0 });
             let is_free = |place: &Rect| self.frame.holds(place) && !taken.iter().any(|other| other.overlaps(place));
-            if let Some(place) = places.into_iter().find(is_free) {
+            if let Some(place) = places.find(is_free) {
                 canvas.text(&text, (place.x.start, place.y.start + 6.0), Anchor::Left, font);
                 taken.push(place);
             }

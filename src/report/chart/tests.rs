@@ -4,6 +4,7 @@ use proptest::test_runner::RngSeed;
 
 use super::axis::{Direction, Extent};
 use super::{Axis, Color, Figure, Format, Layer, Panel, Rect, Subject, thin};
+use crate::engine::model::JobId;
 
 fn ticks(axis: Axis) -> (String, Vec<String>) {
     let scale = axis.scale(Extent::default(), Direction::Across { padded: false }, 500.0);
@@ -39,6 +40,20 @@ fn calendar_ticks_are_local_and_name_each_new_day() {
 }
 
 #[test]
+fn a_year_is_ticked_by_month_and_a_late_stretch_of_a_run_by_the_clock() {
+    let (_, found) = ticks(Axis::calendar("Time", TimeZone::UTC).range(1_790_000_000.0..1_803_000_000.0));
+    assert_eq!(found, ["Oct 2026", "Nov", "Dec", "Jan 2027", "Feb"]);
+    assert_eq!(ticks(Axis::time("Time").range(72_000.0..72_600.0)).1, ["20h", "20h5m", "20h10m"]);
+}
+
+#[test]
+fn thinned_steps_keep_their_extremes_gaps_and_last_values() {
+    let points = [(0.0, 5.0), (1.0, 9.0), (2.0, 6.0), (3.0, 1.0), (4.0, 4.0), (10.0, 2.0), (11.0, f64::NAN)];
+    let kept = thin::steps(&points, &[0.0, 10.0]);
+    assert_eq!(format!("{kept:?}"), "[(1.0, 9.0), (3.0, 1.0), (4.0, 4.0), (10.0, 2.0), (11.0, NaN)]");
+}
+
+#[test]
 fn a_million_points_make_a_small_picture() {
     let scattered = || (0..1_000_000u64).map(|index| (index as f64, (index * index % 999_983).pow(3) as f64));
     let layers = [Layer::steps("Steps", Color::BLUE, scattered()), Layer::points("Points", Color::RED, scattered())];
@@ -47,8 +62,9 @@ fn a_million_points_make_a_small_picture() {
 
 #[test]
 fn users_text_stays_text_in_any_script() {
-    let subject = Subject { job: Some("\"><b>".into()), worker: None };
-    let svg = figure([Layer::points("<b>\"u1\" & \u{7} 张伟", Color::BLUE, [(0.0, 1.0)]).about([subject])]).svg();
+    let subject = Subject { job: Some(JobId(1)), worker: None };
+    let layer = Layer::points("<b>\"u1\" & \u{7} 张伟", Color::BLUE, [(0.0, 1.0)]).about([subject]);
+    let svg = figure([layer]).naming(|_| "\"><b>".into(), |_| String::new()).html();
     assert!(svg.contains(">&lt;b&gt;&quot;u1&quot; &amp; \u{fffd} 张伟</text>"), "{svg}");
     assert!(svg.contains("data-job=\"&quot;&gt;&lt;b&gt;\"") && !svg.contains("<b>"), "{svg}");
 }
@@ -108,7 +124,7 @@ proptest! {
             Layer::bands("", Color::BLUE, rects().map(|rect| rect.x)),
         ];
         let figure = figure(layers);
-        let text = String::from_utf8(figure.encode(Format::Eps).unwrap()).unwrap() + &figure.svg();
+        let text = String::from_utf8(figure.encode(Format::Eps).unwrap()).unwrap() + &figure.html();
         prop_assert!(!text.contains("NaN") && !text.contains("inf"));
     }
 }

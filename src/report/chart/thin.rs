@@ -1,4 +1,6 @@
-//! Reduces any amount of data to what a picture can show. All coordinates are pixels.
+//! Reduces any amount of data to what a picture can show. Coordinates are pixels, unless an x or its edges are given.
+
+use std::ops::Range;
 
 use super::Rect;
 use super::figure::{MOST_SHAPES, Point};
@@ -30,15 +32,14 @@ pub(super) fn line(points: impl Iterator<Item = Point>) -> Vec<Point> {
 }
 
 /// A bounded number of rectangles that cover all of `shapes`, on the finest grid that allows it.
-pub(super) fn cover(shapes: impl Iterator<Item = Rect> + Clone, frame: &Rect) -> Vec<Rect> {
+pub(super) fn cover(shapes: impl Iterator<Item = Rect>, frame: &Rect) -> Vec<Rect> {
     let mut cell = 1.0;
-    loop {
-        let covering = cover_on_grid(shapes.clone(), frame, cell);
-        if covering.len() <= 2 * MOST_SHAPES {
-            return covering;
-        }
+    let mut covering = cover_on_grid(shapes, frame, cell);
+    while covering.len() > 2 * MOST_SHAPES {
         cell *= 2.0;
+        covering = cover_on_grid(covering.into_iter(), frame, cell);
     }
+    covering
 }
 
 fn cover_on_grid(shapes: impl Iterator<Item = Rect>, frame: &Rect, cell: f64) -> Vec<Rect> {
@@ -91,4 +92,60 @@ pub(super) fn means(steps: &[Point], edges: &[f64]) -> Vec<f64> {
         (total + value * (edge[1] - reached)) / (edge[1] - edge[0])
     };
     edges.windows(2).map(mean).collect()
+}
+
+/// Keeps the lowest, highest and last step between each two of the ascending `edges`, and one that begins a gap.
+pub(super) fn steps(mut rest: &[Point], edges: &[f64]) -> Vec<Point> {
+    let mut kept = Vec::new();
+    for &edge in edges.iter().chain(&[f64::INFINITY]) {
+        let column;
+        (column, rest) = rest.split_at(rest.partition_point(|&(x, _)| x < edge));
+        let Some(last) = column.len().checked_sub(1) else { continue };
+        let (mut low, mut high, mut gap) = (last, last, last);
+        for (index, &(_, y)) in column.iter().enumerate() {
+            low = if y < column[low].1 || column[low].1.is_nan() { index } else { low };
+            high = if y > column[high].1 || column[high].1.is_nan() { index } else { high };
+            gap = if y.is_nan() { index } else { gap };
+        }
+        let mut places = [low, high, gap, last];
+        places.sort_unstable();
+        kept.extend(places.chunk_by(|a, b| a == b).map(|same| column[same[0]]));
+    }
+    kept
+}
+
+/// The places of at most `most` of the points: one in each cell of a grid, and the highest in each of its columns.
+pub(super) fn scatter(points: &[Point], x: &Range<f64>, most: usize) -> Vec<usize> {
+    let top = points.iter().map(|point| point.1).filter(|y| y.is_finite()).fold(f64::MIN_POSITIVE, f64::max);
+    let (mut columns, mut rows) = (1024, 128);
+    let mut kept: Vec<usize> = (0..points.len()).collect();
+    while kept.len() > most {
+        let mut cells: Vec<Option<usize>> = vec![None; columns * (rows + 1)];
+        for index in kept {
+            let (across, up) = ((points[index].0 - x.start) / (x.end - x.start), points[index].1 / top);
+            let column = &mut cells[((across * columns as f64) as usize).min(columns - 1) * (rows + 1)..];
+            column[((up * rows as f64) as usize).min(rows - 1)].get_or_insert(index);
+            if column[rows].is_none_or(|highest| points[highest].1 < points[index].1) {
+                column[rows] = Some(index);
+            }
+        }
+        kept = cells.into_iter().flatten().collect();
+        (columns, rows) = ((columns * 3 / 4).max(1), (rows * 3 / 4).max(1));
+    }
+    kept
+}
+
+/// `cover`, for rectangles in the data's own units.
+pub(super) fn cover_of_data(rects: &[Rect], x: &Range<f64>) -> Vec<Rect> {
+    const SIDE: f64 = 1600.0;
+    let (low, high) =
+        rects.iter().fold((f64::MAX, f64::MIN), |(low, high), rect| (rect.y.start.min(low), rect.y.end.max(high)));
+    let (y, grid) = (low..high, 0.0..SIDE);
+    let mapped = |side: &Range<f64>, from: &Range<f64>, to: &Range<f64>| {
+        let factor = (to.end - to.start) / (from.end - from.start);
+        to.start + (side.start - from.start) * factor..to.start + (side.end - from.start) * factor
+    };
+    let placed = rects.iter().map(|rect| Rect { x: mapped(&rect.x, x, &grid), y: mapped(&rect.y, &y, &grid) });
+    let covering = cover(placed, &Rect { x: grid.clone(), y: grid.clone() });
+    covering.iter().map(|rect| Rect { x: mapped(&rect.x, &grid, x), y: mapped(&rect.y, &grid, &y) }).collect()
 }

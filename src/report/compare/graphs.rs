@@ -41,12 +41,16 @@ fn over_time(entries: &[Entry]) -> Figure {
     let are_replays = entries.iter().all(|entry| entry.info.source.is_replay());
     let done =
         if are_replays { panel("Completed jobs", series::completed) } else { panel("Ended jobs", series::ended) };
-    let figure = Figure::new("Runs over time", Axis::seconds("Time").range(range))
+    let figure = Figure::new("Runs over time", Axis::time("Time").range(range))
         .panel(done)
-        .panel(panel("Queued jobs", series::queued))
-        .panel(panel("Running jobs", series::running));
+        .panel(panel("Queued jobs", series::queued_without_hand_overs))
+        .panel(panel("Running jobs", series::running_through_hand_overs));
     let has_workers = entries.iter().any(|entry| entry.summary.workers.peak > Some(0));
-    if has_workers { figure.panel(panel("Workers", series::workers)) } else { figure }
+    if has_workers {
+        figure.panel(panel("Running workers", |history| series::worker_states(history).running))
+    } else {
+        figure
+    }
 }
 
 /// A curve stops short of 100% by the jobs that never started, or whose wait is not known.

@@ -123,7 +123,7 @@ pub fn page(comparison: &Comparison, masking: Masking) -> Result<String> {
     });
     let mut own_graphs: Vec<_> = own_graphs.collect();
     own_graphs.shared_sort_by_key(|&(graph, _)| graph as u8);
-    let own_graphs = own_graphs.into_iter().map(|(graph, entry)| graph.draw(&entry.info, &entry.history).svg());
+    let own_graphs = own_graphs.into_iter().map(|(graph, entry)| graph.draw(&entry.info, &entry.history).html());
     let page = Page {
         own_graphs: own_graphs.collect(),
         title: title(comparison),
@@ -134,7 +134,7 @@ pub fn page(comparison: &Comparison, masking: Masking) -> Result<String> {
         tables: tables(comparison, masking),
         every_figure: every_figure(&comparison.columns),
         notes: notes(entries).iter().map(|note| redact(note)).collect(),
-        graphs: if entries.is_empty() { Vec::new() } else { figures(entries).map(|(_, figure)| figure.svg()).into() },
+        graphs: if entries.is_empty() { Vec::new() } else { figures(entries).map(|(_, figure)| figure.html()).into() },
     };
     super::html(&page)
 }

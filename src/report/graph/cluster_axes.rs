@@ -18,7 +18,7 @@ pub(super) fn held(history: &History) -> String {
 /// A trace's times may be Unix times, so the axis starts at the first submit.
 pub(super) fn time_axis(history: &History) -> Axis {
     match history.first_submit().zip(history.last_end()) {
-        Some((first, last)) => Axis::seconds("Time").range(first.seconds()..last.seconds()),
-        None => Axis::seconds("Time"),
+        Some((first, last)) => Axis::time("Time").range(first.seconds()..last.seconds()),
+        None => Axis::time("Time"),
     }
 }

@@ -1,4 +1,4 @@
-//! Every attempt as a block of nodes and time.
+//! Every attempt as a block of nodes and time or, where the blocks cannot be drawn to scale, the nodes that they hold.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use super::attempt_subject;
 use super::cluster_axes::{held, time_axis};
+use super::usage::nodes_in_use;
 use crate::engine::analysis::History;
 use crate::engine::analysis::history::{Attempt, Job};
 use crate::engine::analysis::schedule::nodes_held;
@@ -86,7 +87,8 @@ pub fn gantt(history: &History) -> Figure {
     }
     let layer = |label: &str, color: Color, blocks: Vec<(&Attempt, Rect)>| {
         Layer::rects(label, color, blocks.iter().map(|(_, block)| block.clone()))
-            .about(blocks.iter().map(|(attempt, _)| attempt_subject(history, attempt)))
+            .about(blocks.iter().map(|(attempt, _)| attempt_subject(attempt)))
+            .unless_crowded()
     };
     let mut legend = Some("Completed (shades tell neighbours apart)");
     let shaded = completed.into_iter().zip(SHADES).filter(|(blocks, _)| !blocks.is_empty());
@@ -95,6 +97,11 @@ pub fn gantt(history: &History) -> Figure {
     let nodes = history.cluster.as_ref().map_or(nodes.clone(), |cluster| nodes.range(0.0..cluster.nodes.into()));
     let panel = Panel::new(nodes).height(380.0).when_empty("No jobs ran").layers(shaded);
     let panel = panel.layer(layer("Killed or failed", Color::RED, killed)).layer(Layer::labels(Color::BLACK, labels));
+    let panel = panel.layers([
+        Layer::area("Held by completed attempts, too many to draw", Color::SKY, nodes_in_use(history, true, 1.0))
+            .when_crowded(),
+        Layer::area("Held by killed or failed ones", Color::RED, nodes_in_use(history, false, 1.0)).when_crowded(),
+    ]);
     Figure::new("Attempts on the cluster", time_axis(history)).panel(panel)
 }
 

@@ -1,6 +1,6 @@
 //! Graphs of what happened to the jobs.
 
-use super::{NO_JOBS, faults, pool, time_axis, time_range, wait_limits};
+use super::{NO_JOBS, Window, faults, pool, time_axis, time_range, wait_limits};
 use crate::engine::analysis::history::{Job, JobState};
 use crate::engine::analysis::series::Series;
 use crate::engine::analysis::{History, series};
@@ -12,7 +12,7 @@ const RESTARTED: &str = "Last start of a job that ran again";
 
 pub(super) fn stacked_vms(history: &History) -> Figure {
     let given_up = history.jobs.iter().filter(|job| matches!(job.state, JobState::Failed | JobState::Lost));
-    let totals = Panel::new(Axis::count("Jobs so far")).height(170.0).layers([
+    let totals = Panel::new(Axis::count("Jobs so far").tight()).height(170.0).layers([
         Layer::series("Submitted", Color::BLACK, &series::submitted(history)),
         Layer::series("Completed", Color::GREEN, &series::completed(history)),
         Layer::series("Failed or lost", Color::PURPLE, &Series::cumulative(given_up.map(|job| job.settled))),
@@ -23,22 +23,27 @@ pub(super) fn stacked_vms(history: &History) -> Figure {
     };
     let figure = Figure::new("Jobs and instances", time_axis(history))
         .panel(totals.layers(faults(history)).when_empty(NO_JOBS))
-        .panel(level("Queued jobs", Color::ORANGE, series::queued(history)).when_empty("No job had to wait"))
-        .panel(level("Running jobs", Color::SKY, series::running(history)).when_empty("No job ran"));
+        .panel(
+            level("Queued jobs", Color::ORANGE, series::queued_without_hand_overs(history))
+                .when_empty("No job had to wait"),
+        )
+        .panel(level("Running jobs", Color::SKY, series::running_through_hand_overs(history)).when_empty("No job ran"));
     pool::over_workers(figure, history)
 }
 
-pub(super) fn rate(history: &History) -> Figure {
+pub(super) fn rate(history: &History, window: Window) -> Figure {
     const MOST_BINS: f64 = 150.0;
-    let time = time_range(history);
+    let time = window.cut(time_range(history));
     let rough = (time.end - time.start) / MOST_BINS;
     let round = [1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, 3600.0, 7200.0, 10_800.0, 21_600.0];
     let bin = round.into_iter().find(|&bin| bin >= rough).unwrap_or((rough / 86_400.0).ceil() * 86_400.0);
     let first_bin = (time.start / bin).floor();
     let mut counts = vec![0.0; MOST_BINS as usize + 2];
     for job in history.jobs.iter().filter(|job| job.state == JobState::Completed) {
-        let index = (job.settled.seconds() / bin - first_bin) as usize;
-        counts[index.min(MOST_BINS as usize + 1)] += 1.0;
+        let index = job.settled.seconds() / bin - first_bin;
+        if let Some(count) = counts.get_mut(index as usize).filter(|_| index >= 0.0) {
+            *count += 1.0;
+        }
     }
     let is_brisk = counts.iter().any(|count| count / bin >= 0.1);
     let (unit, per) = if is_brisk { ("Jobs per second", 1.0) } else { ("Jobs per hour", 3600.0) };
@@ -52,7 +57,7 @@ pub(super) fn rate(history: &History) -> Figure {
     pool::over_workers(figure.panel(rate.when_empty("No job completed")), history)
 }
 
-pub(super) fn time_to_start(history: &History) -> Figure {
+pub(super) fn time_to_start(history: &History, window: Window) -> Figure {
     // Beyond this, neighbouring ids are no longer distinct as coordinates.
     const LARGEST_ID: u64 = 1 << 36;
     const MOST_NAMED: usize = 10_000;
@@ -62,7 +67,7 @@ pub(super) fn time_to_start(history: &History) -> Figure {
     };
     let is_numbered = history.details.values().all(|detail| detail.label.is_none())
         && history.jobs.first().zip(history.jobs.last()).is_none_or(is_dense);
-    let mut ordered: Vec<&Job> = history.jobs.iter().collect();
+    let mut ordered: Vec<&Job> = history.jobs.iter().filter(|job| window.holds(job.submitted)).collect();
     if !is_numbered {
         ordered.sort_by_key(|job| job.submitted);
     }
@@ -71,26 +76,16 @@ pub(super) fn time_to_start(history: &History) -> Figure {
     };
     let on_top = |label: &str, color: Color, wanted: &dyn Fn(&Job) -> bool| {
         let label = format!("{label} ({})", jobs().filter(|(_, job)| wanted(job)).count());
-        of_jobs(
-            history,
-            jobs(),
-            |job| wanted(job).then_some(f64::INFINITY),
-            |points| Layer::crosses(label, color, points),
-        )
+        of_jobs(jobs(), |job| wanted(job).then_some(f64::INFINITY), |points| Layer::crosses(label, color, points))
     };
-    let mark = if history.jobs.len() < 100 { Layer::stems } else { Layer::points };
+    let mark = if ordered.len() < 100 { Layer::stems } else { Layer::points };
     let panel = Panel::new(Axis::seconds("Time from submission")).height(340.0).when_empty(NO_JOBS).layers([
-        of_jobs(history, jobs(), |job| first_wait(history, job), |points| mark("First start", Color::BLUE, points)),
-        of_jobs(
-            history,
-            jobs(),
-            |job| last_restart(history, job),
-            |points| Layer::points(RESTARTED, Color::ORANGE, points),
-        ),
+        of_jobs(jobs(), |job| first_wait(history, job), |points| mark("First start", Color::BLUE, points)),
+        of_jobs(jobs(), |job| last_restart(history, job), |points| Layer::points(RESTARTED, Color::ORANGE, points)),
         on_top("Never started", Color::RED, &never_started),
         on_top("Wait not in the logs", Color::GREY, &|job| !never_started(job) && history.wait_of(job).is_none()),
     ]);
-    let x = match history.jobs.len() {
+    let x = match ordered.len() {
         _ if is_numbered => Axis::count("Job id").tight(),
         ..=MOST_NAMED => {
             Axis::categories("Job id, in order of submission", ordered.iter().map(|job| history.label_of(job.id)))
@@ -107,39 +102,27 @@ pub(super) fn waits(info: &RunInfo, history: &History) -> Figure {
         .zip(colors)
         .map(|((name, limit), color)| Layer::level(format!("Limit of {name}"), color, limit));
     let panel = Panel::new(Axis::seconds("Time from submission")).height(300.0).when_empty(NO_JOBS).layers([
+        of_jobs(jobs(), |job| first_wait(history, job), |points| Layer::points("First start", Color::BLUE, points)),
+        of_jobs(jobs(), |job| last_restart(history, job), |points| Layer::points(RESTARTED, Color::ORANGE, points)),
         of_jobs(
-            history,
-            jobs(),
-            |job| first_wait(history, job),
-            |points| Layer::points("First start", Color::BLUE, points),
-        ),
-        of_jobs(
-            history,
-            jobs(),
-            |job| last_restart(history, job),
-            |points| Layer::points(RESTARTED, Color::ORANGE, points),
-        ),
-        of_jobs(
-            history,
             jobs(),
             |job| never_started(job).then_some(f64::INFINITY),
             |points| Layer::crosses("Never started", Color::RED, points),
         ),
     ]);
-    let x = Axis::seconds("Time of submission").range(time_range(history));
+    let x = Axis::time("Time of submission").range(time_range(history));
     Figure::new("Waits over time", x).panel(panel.layers(limits).layers(faults(history)))
 }
 
 /// A point for each of the jobs, at its x, that has a `y`.
 fn of_jobs<'a>(
-    history: &History,
-    jobs: impl Iterator<Item = (f64, &'a Job)> + Clone,
+    jobs: impl Iterator<Item = (f64, &'a Job)>,
     y: impl Fn(&Job) -> Option<f64>,
     layer: impl FnOnce(Vec<(f64, f64)>) -> Layer,
 ) -> Layer {
-    let shown = jobs.filter_map(|(x, job)| Some((job, (x, y(job)?))));
-    let subjects = shown.clone().map(|(job, _)| Subject { job: Some(history.label_of(job.id)), worker: None });
-    layer(shown.map(|(_, point)| point).collect()).about(subjects)
+    let shown = jobs.filter_map(|(x, job)| Some(((x, y(job)?), Subject { job: Some(job.id), worker: None })));
+    let (points, subjects): (_, Vec<Subject>) = shown.unzip();
+    layer(points).about(subjects)
 }
 
 fn first_wait(history: &History, job: &Job) -> Option<f64> {

@@ -1,33 +1,35 @@
 //! The graphs of a run.
 
 mod cluster_axes;
+mod faults;
 mod gantt;
 mod jobs;
 mod pool;
+mod scaler;
 mod share;
 mod supply_demand;
 mod timeline;
 mod usage;
+mod window;
 
 use std::fmt;
 use std::ops::Range;
 
 use clap::ValueEnum;
 
-use super::chart::{Axis, Color, Figure, Layer, Subject};
+pub use self::faults::faults;
+pub use self::window::Window;
+use super::chart::{Axis, Figure, Subject};
 use super::heading::heading;
 use crate::engine::analysis::checks::Bound;
 use crate::engine::analysis::elasticity::Provisioning;
-use crate::engine::analysis::history::{Attempt, Worker};
+use crate::engine::analysis::history::Attempt;
 use crate::engine::analysis::sharing::Resources;
 use crate::engine::analysis::{History, checks};
 use crate::engine::model::Time;
-use crate::engine::model::event::StepKind;
 use crate::engine::model::limits::Limits;
 use crate::engine::model::run::RunInfo;
 use crate::engine::model::sorting::SharedSort;
-use crate::engine::workload::fault;
-use crate::engine::workload::fault::{Definition, Mark, Tone};
 
 const NO_JOBS: &str = "No job was submitted";
 
@@ -49,6 +51,8 @@ pub enum Graph {
     Timeline,
     /// Workers that were ready, against those that the jobs needed
     SupplyDemand,
+    /// The sizes that the policy wanted and ordered, and what held it back
+    Scaler,
     /// A schedule's attempts on the cluster's nodes
     Gantt,
     /// How much of a scheduled cluster was in use
@@ -65,6 +69,7 @@ impl Graph {
             Self::Waits => history.jobs.iter().any(|job| history.wait_of(job).is_some()),
             Self::Timeline => !history.workers.is_empty(),
             Self::SupplyDemand => Provisioning::of(info, history).is_some(),
+            Self::Scaler => !history.decisions.is_empty(),
             Self::Gantt | Self::Utilization => history.cluster.is_some(),
             Self::Share => Resources::of(history).is_some(),
         })
@@ -80,27 +85,36 @@ impl Graph {
         });
         graphs.shared_sort_by_key(|graph| match graph {
             Self::Utilization | Self::Gantt | Self::Share => 0,
-            Self::StackedVms | Self::Waits | Self::SupplyDemand | Self::Timeline => 1,
+            Self::StackedVms | Self::Waits | Self::SupplyDemand | Self::Scaler | Self::Timeline => 1,
             Self::JobTts | Self::JobRate | Self::NodeInfo | Self::Controller => 2,
         });
         graphs
     }
 
     pub fn draw(self, info: &RunInfo, history: &History) -> Figure {
+        self.draw_during(info, history, Window::WHOLE)
+    }
+
+    /// The window must meet the run's `time_range`.
+    pub fn draw_during(self, info: &RunInfo, history: &History, window: Window) -> Figure {
         let figure = match self {
             Self::StackedVms => jobs::stacked_vms(history),
-            Self::JobTts => jobs::time_to_start(history),
-            Self::JobRate => jobs::rate(history),
-            Self::NodeInfo => pool::boot_times(history),
+            Self::JobTts => jobs::time_to_start(history, window),
+            Self::JobRate => jobs::rate(history, window),
+            Self::NodeInfo => pool::boot_times(history, window),
             Self::Controller => pool::controller(history),
             Self::Waits => jobs::waits(info, history),
-            Self::Timeline => timeline::attempts(history),
+            Self::Timeline => timeline::attempts(history, window),
             Self::SupplyDemand => supply_demand::supply_demand(info, history),
+            Self::Scaler => scaler::decisions(history),
             Self::Gantt => gantt::gantt(history),
             Self::Utilization => usage::utilization(history),
             Self::Share => share::share(history),
         };
-        figure.subtitle(heading(info.name.as_ref(), info.source, info.speed, info.seed, &info.setup))
+        let figure = if window == Window::WHOLE { figure } else { figure.during(&window.cut(time_range(history))) };
+        figure
+            .naming(|job| history.label_of(job), |worker| history.workers[worker as usize].id.to_string())
+            .subtitle(heading(info.name.as_ref(), info.source, info.speed, info.seed, &info.setup))
     }
 }
 
@@ -121,7 +135,7 @@ pub fn time_range(history: &History) -> Range<f64> {
 }
 
 pub fn time_axis(history: &History) -> Axis {
-    Axis::seconds("Time").range(time_range(history))
+    Axis::time("Time").range(time_range(history))
 }
 
 /// The limits on waits that are set, in seconds, each with the name of its check.
@@ -129,52 +143,13 @@ pub fn wait_limits(limits: &Limits) -> impl Iterator<Item = (&'static str, f64)>
     checks::bounds(limits).filter(Bound::is_on_waits).map(|bound| (bound.name, bound.limit))
 }
 
-/// Marks what was done to the pool, behind a panel's data.
-pub fn faults(history: &History) -> Vec<Layer> {
-    marks(history, |_| true)
+fn attempt_subject(attempt: &Attempt) -> Subject {
+    Subject { job: Some(attempt.job), worker: attempt.worker }
 }
 
-fn marks(history: &History, wanted: fn(&Definition) -> bool) -> Vec<Layer> {
-    let mut marks: Vec<Mark> = Vec::new();
-    for (_, definition) in fault::definitions().filter(|(_, definition)| wanted(definition)) {
-        marks.extend((!marks.contains(&definition.mark)).then_some(definition.mark));
-    }
-    // Faults of the whole pool come last, and their bands belong behind the others.
-    marks.reverse();
-    let layer = |mark: Mark| {
-        let has_mark = |kind: StepKind| fault::definition(kind).is_some_and(|definition| definition.mark == mark);
-        let strikes = history.faults.iter().filter(|strike| has_mark(strike.kind)).map(|strike| seconds(&strike.time));
-        // A controller that crashed is down all the same.
-        let outages = history.outages.iter().filter(|_| has_mark(StepKind::KillController));
-        let times = strikes.chain(outages.map(|outage| seconds(&(outage.start..outage.end))));
-        let color = match mark.tone {
-            Tone::Red => Color::RED,
-            Tone::Yellow => Color::YELLOW,
-            Tone::Purple => Color::PURPLE,
-            Tone::Grey => Color::GREY,
-            Tone::Orange => Color::ORANGE,
-            Tone::Sky => Color::SKY,
-            Tone::Green => Color::GREEN,
-            Tone::Blue => Color::BLUE,
-            Tone::Black => Color::BLACK,
-        };
-        match mark.is_band {
-            true => Layer::bands(mark.label, color, times),
-            false => Layer::markers(mark.label, color, times.map(|time| time.end)),
-        }
-    };
-    marks.into_iter().map(layer).collect()
-}
-
-pub fn attempt_subject(history: &History, attempt: &Attempt) -> Subject {
-    Subject {
-        job: Some(history.label_of(attempt.job)),
-        worker: history.worker_of(attempt).map(|worker| worker.id.clone()),
-    }
-}
-
-fn worker_subject(worker: &Worker) -> Subject {
-    Subject { job: None, worker: Some(worker.id.clone()) }
+/// `index` is into `History::workers`.
+fn worker_subject(index: usize) -> Subject {
+    Subject { job: None, worker: Some(index as u32) }
 }
 
 fn seconds(time: &Range<Time>) -> Range<f64> {

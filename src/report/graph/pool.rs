@@ -1,6 +1,6 @@
 //! Graphs of the workers and their controller.
 
-use super::{NO_JOBS, faults, kill_groups, time_axis, worker_subject};
+use super::{NO_JOBS, Window, faults, kill_groups, time_axis, worker_subject};
 use crate::engine::analysis::history::Worker;
 use crate::engine::analysis::{History, series};
 use crate::engine::model::event::EndCause;
@@ -12,30 +12,38 @@ pub(super) fn over_workers(figure: Figure, history: &History) -> Figure {
     if history.cluster.is_some() {
         return figure;
     }
+    let states = series::worker_states(history);
     let workers = Panel::new(Axis::count("Workers"))
         .height(130.0)
-        .layer(Layer::series("Running workers", Color::BLUE, &series::workers(history)))
+        .layer(Layer::series_area("Running workers", Color::BLUE.tint(0.55), &states.running))
+        .layer(Layer::series_area("Paused", Color::PURPLE.tint(0.8), &states.paused))
+        .layer(Layer::series_area("Starting", Color::ORANGE.tint(0.6), &states.starting))
         .layer(Layer::stems("Workers killed in one second", Color::RED, kill_groups(history)))
         .layers(faults(history))
         .when_empty("This run has no record of workers starting or ending");
     figure.panel(workers)
 }
 
-pub(super) fn boot_times(history: &History) -> Figure {
-    let launches =
-        || history.workers.iter().zip(1u32..).filter_map(|(worker, x)| Some((f64::from(x), worker.requested?, worker)));
+pub(super) fn boot_times(history: &History, window: Window) -> Figure {
+    let launches = || {
+        let launches =
+            history.workers.iter().enumerate().filter_map(|(index, worker)| Some((index, worker.requested?, worker)));
+        launches.filter(|&(_, at, _)| window.holds(at))
+    };
     let after = |reached: fn(&Worker) -> Option<Time>| {
-        launches().filter_map(move |(x, at, worker)| Some((x, (reached(worker)? - at).max(Span::ZERO).seconds())))
+        launches().filter_map(move |(index, at, worker)| {
+            Some((index as f64 + 1.0, (reached(worker)? - at).max(Span::ZERO).seconds()))
+        })
     };
     let who = |reached: fn(&Worker) -> Option<Time>| {
-        launches().filter_map(move |(.., worker)| reached(worker).map(|_| worker_subject(worker)))
+        launches().filter_map(move |(index, _, worker)| reached(worker).map(|_| worker_subject(index)))
     };
     let never_ready = |label: &str, color: Color, dismissed: bool| {
         let is_dismissed = |worker: &Worker| matches!(worker.ended, Some((_, EndCause::ScaledIn | EndCause::Teardown)));
         let meant = launches().filter(|(.., worker)| worker.ready.is_none() && is_dismissed(worker) == dismissed);
-        let points: Vec<_> = meant.clone().map(|(x, ..)| (x, f64::INFINITY)).collect();
+        let points: Vec<_> = meant.clone().map(|(index, ..)| (index as f64 + 1.0, f64::INFINITY)).collect();
         Layer::crosses(format!("{label} ({})", points.len()), color, points)
-            .about(meant.map(|(.., worker)| worker_subject(worker)))
+            .about(meant.map(|(index, ..)| worker_subject(index)))
     };
     let mark = if history.workers.len() < 100 { Layer::stems } else { Layer::points };
     let panel = Panel::new(Axis::seconds("Time from request")).height(340.0).layers([

@@ -5,6 +5,7 @@ pub mod metrics;
 pub mod pages;
 pub mod plots;
 pub mod sample;
+mod status;
 pub mod whitespace;
 
 use jiff::tz::TimeZone;

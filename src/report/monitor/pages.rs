@@ -4,15 +4,14 @@ use anyhow::Result;
 use askama::Template;
 use jiff::tz::TimeZone;
 
-use super::plots::{LENGTHS, Length};
+use super::plots::{DAY, Drawn, HOUR, LENGTHS, Length, WEEK};
+use super::status::{Tile, Warning};
 use super::whitespace::{sentences, tables};
-use super::{NO_FIGURE, changes, date, plots, sample};
+use super::{NO_FIGURE, changes, date, status};
 use crate::engine::model::Time;
 use crate::monitor;
-use crate::monitor::changes::USUAL_WINDOW;
 use crate::monitor::history::History;
-use crate::monitor::sample::{JobCounts, Probe, Query};
-use crate::monitor::sampler::latest;
+use crate::monitor::snapshot::Snapshot;
 use crate::monitor::whitespace::{Job, Report};
 use crate::report::html;
 use crate::report::table::Table;
@@ -20,29 +19,59 @@ use crate::report::table::Table;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Page {
     Plots(Length),
-    Changes,
+    /// With sides of this length.
+    Changes(Length),
     WhitespaceYesterday,
     WhitespaceToday,
 }
 
-impl Page {
-    pub const INDEX: Self = Self::Plots(LENGTHS[1]);
+/// The time that a page shows the cluster at.
+#[derive(Clone, Copy)]
+pub enum When {
+    /// The page loads itself again from time to time.
+    Now(Time),
+    Then(Time),
+}
 
+impl When {
+    pub fn time(self) -> Time {
+        let (Self::Now(at) | Self::Then(at)) = self;
+        at
+    }
+}
+
+const SIDES: [Length; 3] = [HOUR, DAY, WEEK];
+
+impl Page {
     pub fn all() -> impl Iterator<Item = Self> {
-        LENGTHS.map(Self::Plots).into_iter().chain([Self::Changes, Self::WhitespaceYesterday, Self::WhitespaceToday])
+        let others = SIDES.map(Self::Changes).into_iter().chain([Self::WhitespaceYesterday, Self::WhitespaceToday]);
+        LENGTHS.map(Self::Plots).into_iter().chain(others)
     }
 
-    fn names(self) -> (&'static str, &'static str) {
+    fn name(self) -> &'static str {
         match self {
-            Self::Plots(length) => (length.name, length.name),
-            Self::Changes => ("changes", "changes"),
-            Self::WhitespaceYesterday => ("whitespace", "whitespace yesterday"),
-            Self::WhitespaceToday => ("whitespace-today", "whitespace today"),
+            Self::Plots(length) => length.name,
+            Self::Changes(_) => "changes",
+            Self::WhitespaceYesterday => "whitespace yesterday",
+            Self::WhitespaceToday => "whitespace today",
         }
     }
 
+    /// The menu's entry that stands for it.
+    fn entry(self) -> Self {
+        if let Self::Changes(_) = self { Self::Changes(DAY) } else { self }
+    }
+
+    fn has_plots(self) -> bool {
+        matches!(self, Self::Plots(_))
+    }
+
     pub fn file(self) -> String {
-        format!("{}.html", self.names().0)
+        match self {
+            Self::Changes(side) if side != DAY => format!("changes-{}.html", side.name),
+            Self::WhitespaceYesterday => "whitespace.html".to_owned(),
+            _ => format!("{}.html", self.name().replace(' ', "-")),
+        }
     }
 }
 
@@ -59,9 +88,16 @@ pub struct Frame {
 struct Plots<'a> {
     frame: &'a Frame,
     heading: String,
-    warnings: Vec<String>,
-    sections: Vec<(&'static str, Vec<String>)>,
+    warnings: Vec<Warning>,
+    /// In epoch seconds, for a page of the present.
+    made: Option<i64>,
+    tiles: Vec<Tile>,
     tables: Vec<Table>,
+    period: String,
+    /// Each mark's time in epoch seconds, its date and its text.
+    marks: Vec<(f64, String, String)>,
+    /// Each figure with its id.
+    sections: Vec<(&'static str, Vec<(String, String)>)>,
 }
 
 #[derive(Template)]
@@ -70,7 +106,9 @@ struct Tables<'a> {
     frame: &'a Frame,
     title: &'a str,
     heading: String,
-    warnings: Vec<String>,
+    warnings: Vec<Warning>,
+    /// Other lengths of the same page.
+    sides: &'a [Length],
     tables: Vec<Table>,
 }
 
@@ -79,7 +117,7 @@ struct Tables<'a> {
 struct Whitespace<'a> {
     frame: &'a Frame,
     heading: String,
-    warnings: &'a [String],
+    warnings: Vec<Warning>,
     remarks: Vec<String>,
     rankings: Vec<Ranking>,
     details: Vec<(&'a Job, Table)>,
@@ -102,38 +140,53 @@ impl Ranking {
     }
 }
 
-pub fn plots(frame: &Frame, history: &History, length: Length, until: Time) -> Result<String> {
-    let (drawn, step) = plots::draw(history, length, until, &frame.zone)?;
-    let mut sections = Vec::new();
-    for section in drawn.chunk_by(|a, b| a.section == b.section) {
-        sections.push((section[0].section, section.iter().map(|plot| plot.figure.svg()).collect()));
+/// Where the plots could not be drawn, the page says why and has the rest.
+pub fn plots(frame: &Frame, when: When, snapshot: &Snapshot, drawn: Result<Drawn>) -> Result<String> {
+    let (zone, until) = (&frame.zone, when.time());
+    let mut page = Plots {
+        frame,
+        heading: snapshot
+            .at
+            .map_or("There is no sample to show.".to_owned(), |at| format!("As sampled at {}.", date(at, zone))),
+        warnings: status::warnings(
+            snapshot,
+            drawn.as_ref().map_or(Time::ZERO, |drawn| drawn.during.start),
+            until,
+            zone,
+        ),
+        made: matches!(when, When::Now(_)).then(|| until.seconds() as i64),
+        tiles: status::tiles(snapshot),
+        tables: status::tables(snapshot),
+        period: String::new(),
+        marks: Vec::new(),
+        sections: Vec::new(),
+    };
+    match drawn {
+        Err(error) => page.warnings.push(format!("There are no plots: {error:#}").into()),
+        Ok(Drawn { step, figures, marks, .. }) => {
+            let steps = if step.0 > 0 { format!(", in steps of {step}") } else { String::new() };
+            page.period = format!("The {} until {}{steps}", frame.current.name(), date(until, zone));
+            page.marks = marks.into_iter().map(|mark| (mark.at.seconds(), date(mark.at, zone), mark.text)).collect();
+            let id = |title: &str| title.to_lowercase().replace(':', "").replace(' ', "-");
+            for section in figures.chunk_by(|a, b| a.0 == b.0) {
+                let figures = section.iter().map(|(_, figure)| (id(figure.title()), figure.html()));
+                page.sections.push((section[0].0, figures.collect()));
+            }
+        }
     }
-    let mut heading = format!("The {} until {}", length.name, date(until, &frame.zone));
-    heading.extend((step.0 > 0).then(|| format!(", in steps of {step}")));
-    heading += &match history.newest()? {
-        Some(at) => format!(". The last sample is from {}.", date(at, &frame.zone)),
-        None => ". There is no sample yet.".to_owned(),
-    };
-    let queries: std::collections::BTreeMap<String, Query> = history.recall(latest::QUERIES)?.unwrap_or_default();
-    let failure = |(name, query): (String, Query)| {
-        Some(format!("No sample of {name} at {}: {}", date(Time::from_seconds(query.at), &frame.zone), query.error?))
-    };
-    let jobs = history.recall::<Option<JobCounts>>(latest::JOBS)?.flatten();
-    let probes = history.recall::<Vec<Probe>>(latest::PROBES)?.filter(|_| queries.contains_key("probes"));
-    let mut tables: Vec<Table> = jobs.as_ref().map(sample::jobs).into_iter().collect();
-    tables.extend(probes.filter(|probes| !probes.is_empty()).as_deref().map(sample::probes));
-    let warnings = queries.into_iter().filter_map(failure).collect();
-    html(&Plots { frame, heading, warnings, sections, tables })
+    html(&page)
 }
 
-pub fn changes(frame: &Frame, history: &History) -> Result<String> {
-    let compared = monitor::changes::compare(history, USUAL_WINDOW)?;
+pub fn changes(frame: &Frame, history: &History, side: Length, until: Time) -> Result<String> {
+    let compared = monitor::changes::compare(history, side.span, until)?;
     let tables = compared.iter().map(|change| changes::table(change, &frame.zone)).collect();
-    let heading = match compared.is_empty() {
-        true => changes::NONE_YET,
-        false => "The day before each change against the day after it. Another change cuts a side short.",
+    let heading = match (compared.is_empty(), side.name) {
+        (true, _) => changes::NONE_YET.to_owned(),
+        (_, side) => {
+            format!("The {side} before each change against the {side} after it. Another change cuts a side short.")
+        }
     };
-    html(&Tables { frame, title: "Changes", heading: heading.to_owned(), warnings: Vec::new(), tables })
+    html(&Tables { frame, title: "Changes", heading, warnings: Vec::new(), sides: &SIDES, tables })
 }
 
 pub fn whitespace(frame: &Frame, report: &Report) -> Result<String> {
@@ -151,16 +204,18 @@ pub fn whitespace(frame: &Frame, report: &Report) -> Result<String> {
     let jobs = report.jobs.iter().chain(report.idle_gpu_jobs.iter().map(|idle| &idle.job));
     let details = jobs.map(|job| (job, tables::details(job, &frame.zone))).collect();
     let heading = sentences::heading(report, &frame.zone);
-    html(&Whitespace { frame, heading, warnings: &report.warnings, remarks, rankings, details })
+    let warnings = report.warnings.iter().cloned().map(Warning::from).collect();
+    html(&Whitespace { frame, heading, warnings, remarks, rankings, details })
 }
 
 /// Whether `html` is a page of a monitor's site, which links to the others.
 pub fn is_ours(html: &str) -> bool {
-    html.contains("<title>Slurm: ") && html.contains(&format!("<a href=\"{}\"", Page::Changes.file()))
+    html.contains("<title>Slurm: ") && html.contains(&format!("<a href=\"{}\"", Page::Changes(DAY).file()))
 }
 
-/// Stands in for a report that could not be made.
-pub fn no_whitespace(frame: &Frame, error: &anyhow::Error) -> Result<String> {
-    let (heading, warnings) = ("There is no report.".to_owned(), vec![format!("{error:#}")]);
-    html(&Tables { frame, title: "Whitespace", heading, warnings, tables: Vec::new() })
+/// Stands in for a page that could not be made.
+pub fn failure(frame: &Frame, error: &anyhow::Error) -> Result<String> {
+    let title = if let Page::Changes(_) = frame.current { "Changes" } else { "Whitespace" };
+    let (heading, warnings) = ("There is no report.".to_owned(), vec![format!("{error:#}").into()]);
+    html(&Tables { frame, title, heading, warnings, sides: &[], tables: Vec::new() })
 }

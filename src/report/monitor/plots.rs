@@ -22,13 +22,10 @@ const fn length(name: &'static str, hours: i64, least_step_s: i64) -> Length {
     Length { name, span: Span::secs(hours * 3600), least_step: Span::secs(least_step_s) }
 }
 
-pub const LENGTHS: [Length; 5] = [
-    length("hour", 1, 0),
-    length("day", 24, 0),
-    length("week", 7 * 24, 1800),
-    length("month", 31 * 24, 1800),
-    length("year", 365 * 24, 21_600),
-];
+pub const HOUR: Length = length("hour", 1, 0);
+pub const DAY: Length = length("day", 24, 0);
+pub const WEEK: Length = length("week", 7 * 24, 1800);
+pub const LENGTHS: [Length; 5] = [HOUR, DAY, WEEK, length("month", 31 * 24, 1800), length("year", 365 * 24, 21_600)];
 
 #[derive(Clone, Copy)]
 enum Style {
@@ -37,9 +34,11 @@ enum Style {
     Stacked,
     /// A line of each step's highest sample, where a mean would hide what matters.
     Peak,
+    /// A line in a panel of its own, since another may be a thousand times as high.
+    Apart,
 }
 
-use Style::{Dashed, Line, Peak, Stacked};
+use Style::{Apart, Dashed, Line, Peak, Stacked};
 
 enum Unit {
     Count(&'static str),
@@ -60,13 +59,13 @@ const PLOTS: [Plot; 15] = [
         section: "Jobs",
         title: "Total jobs",
         unit: Unit::Count("Jobs"),
-        series: &[("jobs.running", "Running", Line), ("jobs.pending", "Pending", Line)],
+        series: &[("jobs.running", "Running", Apart), ("jobs.pending", "Pending", Apart)],
     },
     Plot {
         section: "Jobs",
         title: "Most jobs of one user",
         unit: Unit::Count("Jobs"),
-        series: &[("top_user.running", "Running", Line), ("top_user.pending", "Pending", Line)],
+        series: &[("top_user.running", "Running", Apart), ("top_user.pending", "Pending", Apart)],
     },
     Plot {
         section: "Jobs",
@@ -190,8 +189,13 @@ const PLOTS: [Plot; 15] = [
 ];
 
 pub struct Drawn {
-    pub section: &'static str,
-    pub figure: Figure,
+    pub during: Range<Time>,
+    /// Zero for single samples.
+    pub step: Span,
+    /// Each with its section.
+    pub figures: Vec<(&'static str, Figure)>,
+    /// Those in the period.
+    pub marks: Vec<Mark>,
 }
 
 /// Steps that break off wherever a point that was due did not come.
@@ -206,23 +210,36 @@ fn steps(points: &[Point], style: Style) -> Vec<(f64, f64)> {
     steps
 }
 
-fn mark_layers(marks: &[Mark], during: &Range<Time>) -> [Layer; 2] {
-    let marks = marks.iter().filter(|mark| (during.start..=during.end).contains(&mark.at));
-    let label = |mark: &Mark| ((mark.at.seconds(), f64::INFINITY), shortened(&mark.text, 40));
-    [
-        Layer::markers("Change", Color::BLACK, marks.clone().map(|mark| mark.at.seconds())),
-        Layer::labels(Color::BLACK, marks.map(label)),
-    ]
+fn mark_lines(marks: &[Mark]) -> Layer {
+    Layer::markers("Change", Color::BLACK, marks.iter().map(|mark| mark.at.seconds()))
 }
 
-/// The plots of the `length` that ends at `until`, and how long each of their steps is (zero for single samples).
-pub fn draw(history: &History, length: Length, until: Time, zone: &TimeZone) -> Result<(Vec<Drawn>, Span)> {
+fn mark_labels(marks: &[Mark]) -> Layer {
+    Layer::labels(
+        Color::BLACK,
+        marks.iter().map(|mark| ((mark.at.seconds(), f64::INFINITY), shortened(&mark.text, 40))),
+    )
+}
+
+/// The day, unless a new history would be a sliver of it, or an old one would leave it empty.
+pub fn opening(history: &History, until: Time) -> Result<Length> {
+    let last = history.last_points(until)?.into_iter().map(|(_, point)| point.at).max();
+    let is_new = history.oldest()?.is_none_or(|oldest| oldest <= until && until - oldest < HOUR.span.times(2.0));
+    let mut lengths = LENGTHS.into_iter().skip((!is_new).into());
+    Ok(lengths.find(|length| last.is_none_or(|last| until - last < length.span)).unwrap_or(LENGTHS[4]))
+}
+
+/// The plots of the `length` that ends at `until`.
+pub fn draw(history: &History, length: Length, until: Time, zone: &TimeZone) -> Result<Drawn> {
     let during = until - length.span..until;
-    let (tier, marks) = (history.tier(during.start, length.least_step)?, history.marks()?);
-    let with_first_step = during.start - tier.step()..until;
-    let mut drawn = Vec::new();
+    let (tier, mut marks) = (history.tier(during.start, length.least_step)?, history.marks()?);
+    marks.retain(|mark| (during.start..=during.end).contains(&mark.at));
+    // In a page of the past, a step that reaches beyond its end would mix in later samples.
+    let beyond = if history.newest()? > Some(until) { tier.step() } else { Span::ZERO };
+    let with_first_step = during.start - tier.step()..until - beyond + Span(1);
+    let mut figures = Vec::new();
     for plot in &PLOTS {
-        let (mut areas, mut lines) = (Vec::new(), Vec::new());
+        let (mut areas, mut lines, mut panels) = (Vec::new(), Vec::new(), Vec::new());
         for (place, &(name, label, style)) in plot.series.iter().enumerate() {
             let mut members = vec![(place, name.to_owned(), label.to_owned())];
             if name.ends_with('.') {
@@ -236,6 +253,9 @@ pub fn draw(history: &History, length: Length, until: Time, zone: &TimeZone) -> 
                     Stacked => areas.push(Layer::area(label, color.tint(0.6), steps)),
                     Dashed => lines.push(Layer::steps(label, color, steps).dashed()),
                     Line | Peak => lines.push(Layer::steps(label, color, steps)),
+                    Apart => {
+                        panels.push(Panel::new(Axis::count(label)).height(110.0).layer(Layer::steps("", color, steps)))
+                    }
                 }
             }
         }
@@ -244,14 +264,18 @@ pub fn draw(history: &History, length: Length, until: Time, zone: &TimeZone) -> 
             Unit::Number(label) => Axis::number(label),
             Unit::Seconds(label) => Axis::seconds(label),
         };
-        let is_probes = plot.series[0].0 == PROBE_PENDING;
-        let mut panel = Panel::new(y).height(150.0);
-        panel = panel.when_empty(if is_probes { "No probes; see --probe" } else { "No samples" });
+        if panels.is_empty() {
+            panels.push(Panel::new(y).height(150.0).layers(areas).layers(lines));
+        }
+        let when_empty = if plot.series[0].0 == PROBE_PENDING { "No probes; see --probe" } else { "No samples" };
         let x = Axis::calendar("Time", zone.clone()).range(during.start.seconds()..until.seconds());
-        let panel = panel.layers(areas).layers(lines).layers(mark_layers(&marks, &during));
-        drawn.push(Drawn { section: plot.section, figure: Figure::new(plot.title, x).panel(panel) });
+        let mut labels = Some(mark_labels(&marks));
+        let panels = panels
+            .into_iter()
+            .map(|panel| panel.when_empty(when_empty).layer(mark_lines(&marks)).layers(labels.take()));
+        figures.push((plot.section, panels.fold(Figure::new(plot.title, x), Figure::panel)));
     }
-    Ok((drawn, tier.step()))
+    Ok(Drawn { during, step: tier.step(), figures, marks })
 }
 
 #[cfg(test)]

@@ -5,8 +5,9 @@ use std::cmp::Reverse;
 use super::{figure, percent, shown, size};
 use crate::engine::model::Span;
 use crate::engine::model::sorting::SharedSort;
+use crate::engine::model::wording::counted;
 use crate::hpc::slurm::sdiag::{Diagnostics, Rpc};
-use crate::monitor::sample::{JobCounts, NodeUsage, Probe, Resource, Sample};
+use crate::monitor::sample::{JobCounts, NodeUsage, Probe, Resource, Sample, Unavailable, UserJobs};
 use crate::report::table::Table;
 
 const MOST_ROWS: usize = 10;
@@ -53,11 +54,34 @@ fn callers(rpcs: &[Rpc]) -> Table {
     table
 }
 
+/// The users who run the most, and those who have the most waiting.
 pub fn jobs(jobs: &JobCounts) -> Table {
-    let mut table = Table::new("Jobs", &["User", "Running", "Pending"]);
+    let mut users: Vec<&UserJobs> = jobs.users.iter().collect();
+    users.shared_sort_by_key(|user| (Reverse(user.running), Reverse(user.pending)));
+    let runners = users.iter().take(MOST_ROWS).take_while(|user| user.running > 0).count();
+    users[runners..].shared_sort_by_key(|user| Reverse(user.pending));
+    let (shown, others) = users.split_at(users.len().min(runners + (MOST_ROWS - runners).max(MOST_ROWS / 2)));
+    let cut = format!("Jobs: the {} of {} users who run or wait the most", shown.len(), users.len());
+    let mut table = Table::new(if others.is_empty() { "Jobs" } else { &cut }, &["User", "Running", "Pending"]);
     table.push(["All users".to_owned(), jobs.running.to_string(), jobs.pending.to_string()]);
-    for user in jobs.users.iter().take(MOST_ROWS) {
+    for user in shown {
         table.push([user.user.clone(), user.running.to_string(), user.pending.to_string()]);
+    }
+    if !others.is_empty() {
+        let sum = |count: fn(&&UserJobs) -> u64| others.iter().map(count).sum::<u64>().to_string();
+        table.push([counted(others.len() as u64, "other user"), sum(|user| user.running), sum(|user| user.pending)]);
+    }
+    table
+}
+
+pub fn unavailable(nodes: &NodeUsage) -> Table {
+    let (groups, title) = (&nodes.unavailable, "Nodes that take no jobs");
+    let cut = format!("{title}: the largest {MOST_ROWS} of {} groups", groups.len());
+    let mut table = Table::new(if groups.len() > MOST_ROWS { &cut } else { title }, &["State", "Nodes", "Reason"]);
+    for Unavailable { state, reason, nodes } in groups.iter().take(MOST_ROWS) {
+        let (named, more) = nodes.split_at(nodes.len().min(MOST_ROWS));
+        let more = if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
+        table.push([state, &(named.join(", ") + &more), reason]);
     }
     table
 }
@@ -92,6 +116,7 @@ pub fn tables(sample: &Sample) -> Vec<Table> {
     }
     tables.extend(sample.jobs.as_ref().map(jobs));
     tables.extend(sample.nodes.as_ref().map(|usage| nodes(usage, sample.reserved_cores)));
+    tables.extend(sample.nodes.as_ref().map(unavailable));
     tables.push(probes(&sample.probes));
     tables.retain(|table| !table.rows.is_empty());
     tables

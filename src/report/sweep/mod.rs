@@ -236,7 +236,7 @@ pub fn page(sweep: &Sweep, plan: &str) -> Result<String> {
         setting: name(sweep, headline),
         conclusions: conclusions(sweep).into_iter().rev().chain(patch(sweep)).collect(),
         reservations: reservations(sweep),
-        plot: plot(sweep).svg(),
+        plot: plot(sweep).html(),
         tables: tables(sweep).collect(),
         plan,
     };

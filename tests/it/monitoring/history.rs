@@ -35,8 +35,12 @@ fn static_pages_draw_a_mark_on_every_plot_of_every_length() {
     sandbox.ok(&format!("monitor pages www --no-whitespace {AFTER_THE_RECORDING}"));
     for page in ["index", "hour", "day", "week", "month", "year"] {
         let html = sandbox.read(&format!("www/{page}.html"));
-        assert_eq!((html.matches("<svg").count(), html.matches("aria-label=\"Change\"").count()), (15, 15), "{page}");
-        assert!(!html.contains("<script") && !html.contains("No samples"), "{page}");
+        assert_eq!(
+            (html.matches("<figure").count(), html.matches("aria-label=\"Change\"").count()),
+            (15, 15),
+            "{page}"
+        );
+        assert!(!html.contains("<script>") && !html.contains("aria-label=\"No samples"), "{page}");
         let links = html.split("<a href=\"").skip(1).map(|rest| rest.split('"').next().unwrap());
         assert_eq!(links.filter(|link| sandbox.path("www").join(link).exists()).count(), 6, "{page}");
     }
@@ -57,6 +61,26 @@ fn another_mark_cuts_a_side_short_until_it_is_removed() {
     sandbox.ok("monitor unmark 2");
     assert_eq!(samples_before(), 5);
     sandbox.run("monitor unmark 2").exits(1).warns("no mark 2");
+}
+
+#[test]
+fn marks_a_second_apart_share_a_comparison_and_keep_their_labels() {
+    let sandbox = with_first_format();
+    let alone = sandbox.ok("monitor changes --json").json()["changes"][0]["measures"][0].clone();
+    for (text, at) in [("second", "17"), ("third", "17.5"), ("fourth", "18")] {
+        sandbox.ok(&format!("monitor mark {text} --at 2026-12-25T17:16:{at}Z"));
+    }
+    let changes = sandbox.ok("monitor changes --json").json()["changes"].take();
+    assert_eq!(column(&changes, "together_with"), json!([[1, 2, 3], [1, 2, 4], [1, 3, 4], [2, 3, 4]]));
+    for measures in column(&changes, "measures").as_array().unwrap() {
+        assert!(measures[0]["before"] == alone["before"] && measures[0]["after"]["samples"].as_u64() > Some(100));
+    }
+    sandbox.ok(&format!("monitor pages www --no-whitespace {AFTER_THE_RECORDING}"));
+    for text in ["upgraded Slurm", "second", "third", "fourth"] {
+        assert_eq!(sandbox.read("www/day.html").matches(&format!("aria-label=\"{text}\"")).count(), 15, "{text}");
+    }
+    assert!(sandbox.read("www/changes-week.html").contains("The week before each change"));
+    sandbox.run("monitor mark typo --at 2062-01-01").exits(2).warns("in the future");
 }
 
 #[test]

@@ -4,8 +4,10 @@ mod awkward_sacct;
 mod daemon;
 mod flags;
 mod history;
+mod prometheus;
 mod real_slurm;
 mod saved_output;
+mod status;
 mod usage;
 mod whitespace;
 
@@ -55,10 +57,7 @@ impl Monitor {
 
     /// The whole response, with its status line.
     fn get_from(&self, host: &str, path: &str) -> String {
-        let (mut stream, mut response) = (TcpStream::connect(&self.address).unwrap(), String::new());
-        stream.write_all(format!("GET {path} HTTP/1.0\r\nHost: {host}\r\n\r\n").as_bytes()).unwrap();
-        stream.read_to_string(&mut response).unwrap();
-        response
+        get(&self.address, host, path).unwrap()
     }
 
     fn get(&self, path: &str) -> String {
@@ -73,6 +72,12 @@ impl Monitor {
     fn wait_for_metric(&self, series: &str, wanted: impl Fn(f64) -> bool) -> f64 {
         wait_for(series, || self.metric(series).filter(|value| wanted(*value)))
     }
+}
+
+fn get(address: &str, host: &str, path: &str) -> std::io::Result<String> {
+    let (mut stream, mut response) = (TcpStream::connect(address)?, String::new());
+    stream.write_all(format!("GET {path} HTTP/1.0\r\nHost: {host}\r\n\r\n").as_bytes())?;
+    stream.read_to_string(&mut response).map(|_| response)
 }
 
 fn metric(metrics: &str, series: &str) -> Option<f64> {

@@ -79,7 +79,12 @@ fn an_idle_job_outranks_a_busy_one_here_over_ssh_and_in_a_browser() {
     let page = in_browser(&sandbox, &format!("http://{}/whitespace-today.html", monitor.address));
     assert!(page.contains("&lt;script&gt;alert(1)") && page.contains("&lt;/pre&gt;&lt;img src=x&gt;"), "{page}");
     assert!(!page.contains("<script") && !page.contains("<img"));
-    assert_eq!(in_browser(&sandbox, &format!("http://{}/hour.html", monitor.address)).matches("<svg").count(), 15);
+    assert_eq!(
+        in_browser(&sandbox, &format!("http://{}/hour.html", monitor.address))
+            .matches("class=\"chart\" tabindex")
+            .count(),
+        15
+    );
 
     slurm.bash("stop slurmctld").exits(0);
     let from_accounting = sandbox.ok("whitespace --since 1h --json").prints("nodes are left out").json();

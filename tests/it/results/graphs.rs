@@ -108,6 +108,60 @@ fn many_jobs_over_years_make_small_pictures() {
     assert_shows(&sandbox, "many-stacked-vms-0.svg", &["Time (days)", "20,000"]);
 }
 
+#[test]
+fn a_stretch_of_a_run_is_drawn_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.write("workload.def", "SUBMIT 0 900 1 0\nKILL 1000 1\nPAUSE 7230 1 20\nSUBMIT 7200 2 50 900\n");
+    sandbox.ok("simulate -n long -f workload.def --set 'controller.policy={type: preserve-n, n: 1}'");
+    sandbox.ok("generate-graph -t svg --from 2h --to 2h5m");
+    assert_shows(&sandbox, "long-stacked-vms-0.svg", &["2h1m", "Worker paused", "Paused"]);
+    assert_shows(&sandbox, "long-job-rate-0.svg", &["Completed, in bins of 2s"]);
+    for graph in ["waits", "job-tts", "timeline"] {
+        let svg = sandbox.read(&format!("long-{graph}-0.svg"));
+        assert!(svg.contains("data-job=\"901\"") && !svg.contains("data-job=\"899\""), "{graph}");
+        assert!(!labels(&svg).iter().any(|label| ["Worker kill", "w1", "800"].contains(label)), "{graph}");
+    }
+    sandbox.run("generate-graph --to soon").exits(2).warns("not a duration");
+}
+
+#[test]
+fn faults_that_last_are_shaded_and_named() {
+    let sandbox = Sandbox::new();
+    let faults = "PARTITION 100 1 200\nSLOW 400 1 200 1\nBROKER_DOWN 700 200\nMETRICS_DOWN 1000 200\nKILL_JOB 1301 1";
+    sandbox.write("workload.def", format!("SUBMIT 0 60 50 0\n{faults}\n"));
+    sandbox.write("plan.yaml", "queue: {type: amqp}\ncontroller: {policy: {type: preserve-n, n: 2}}");
+    sandbox.run("simulate -n all -p plan.yaml -f workload.def");
+    let svg = |graph: &str| sandbox.ok(&format!("generate-graph -n all -r {graph} -t svg -o -")).stdout;
+    let (waits, timeline) = (svg("waits"), svg("timeline"));
+    for name in ["Partition", "Slow network", "Broker down", "Metrics down"] {
+        assert_eq!(labels(&waits).iter().filter(|label| **label == name).count(), 2, "{name}: legend and band");
+        assert!(labels(&timeline).contains(&name), "{name}");
+    }
+    assert!(labels(&waits).contains(&"Job kill"));
+}
+
+#[test]
+fn a_gantt_chart_of_too_many_jobs_is_as_full_as_the_cluster_was() {
+    let sandbox = Sandbox::new();
+    // Each job holds the whole machine for a quarter of the time until the next.
+    let job = |id: u32| format!("{id} {} -1 25 4 -1 -1 4 25 -1 1 1 1 1 1 1 -1 -1\n", id * 100);
+    sandbox.write("trace.swf", "; MaxProcs: 4\n".to_owned() + &(1..=2000).map(job).collect::<String>());
+    sandbox.ok("schedule -n thin -f trace.swf --scheduler easy");
+    let fullness = |flags: &str| {
+        sandbox.ok(&format!("generate-graph -r gantt -o gantt.png {flags}"));
+        let (size, pixels) = load_png(&sandbox, "gantt.png");
+        // Well inside the frame.
+        let inside = |index: &usize| (200..1600).contains(&(index % size.width as usize));
+        let rows = 180 * size.width as usize..920 * size.width as usize;
+        let is_blue = |index: &usize| pixels[3 * index + 2] > pixels[3 * index].saturating_add(20);
+        rows.clone().filter(inside).filter(is_blue).count() as f64 / rows.filter(inside).count() as f64
+    };
+    for flags in ["", "--from 1000 --to 5000"] {
+        assert!((0.22..0.28).contains(&fullness(flags)), "{flags}: {}", fullness(flags));
+    }
+    assert!(sandbox.ok("generate-graph -r gantt -t svg -o - --to 5000").stdout.contains("data-job=\"40\""));
+}
+
 /// Its size, and its pixels as red, green and blue.
 fn load_png(sandbox: &Sandbox, name: &str) -> (png::OutputInfo, Vec<u8>) {
     let mut reader =

@@ -1,7 +1,7 @@
 use std::process::Command;
 
 use super::{labels, store, with_demo};
-use crate::sandbox::{Ran, Sandbox};
+use crate::sandbox::{BINARY, Ran, Sandbox, shipped};
 
 const MARKUP: &str = "<script>document.title='x'</script>";
 
@@ -27,9 +27,21 @@ fn the_verdict_comes_first_and_the_inputs_last() {
 #[test]
 fn the_page_loads_nothing_and_holds_no_password_or_markup_of_the_users() {
     let page = report_with_users_text().read("demo-amqp-report.html");
-    for unwanted in ["s3cret", "<script", "src=", "href=", "url(", "@import"] {
+    for unwanted in ["s3cret", "<script>", "src=", "url(", "@import"] {
         assert!(!page.contains(unwanted), "{unwanted}");
     }
+    assert!(page.split("href=\"").skip(1).all(|link| link.starts_with('#')));
+    assert!(page.contains("default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-"));
+}
+
+#[test]
+fn a_stretch_of_the_run_has_its_own_jobs_and_the_whole_verdict() {
+    let sandbox = Sandbox::new();
+    store(&sandbox, "two", ["101|u1|TIMEOUT|0|1|9", "202|u1|COMPLETED|7200|7260|7300"]);
+    let page = sandbox.ok("report --from 2h -o -").prints("Verdict: fail").prints("show only 2h to 2h4m").stdout;
+    assert!(page.contains("data-name=\"Job\">202<") && !page.contains("data-name=\"Job\">101<"));
+    sandbox.run("report --from 1h --to 1h").exits(2).warns("--from must come before --to");
+    sandbox.run("report --from 3h").exits(2).warns("ends at 2h2m");
 }
 
 #[test]
@@ -47,17 +59,9 @@ fn a_failure_names_its_jobs_and_a_huge_workload_is_abridged() {
 }
 
 #[test]
-#[ignore = "needs Chromium; run scripts/test"]
-fn chromium_shows_the_graphs_and_keeps_users_text_as_text() {
-    let sandbox = report_with_users_text();
-    let mut chromium = Command::new("chromium");
-    chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync", "--dump-dom"]);
-    chromium.args(["--disable-background-networking", "--disable-component-update"]);
-    chromium.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
-    chromium.arg(format!("--user-data-dir={}", sandbox.path("chromium").display()));
-    chromium.arg(format!("file://{}", sandbox.path("demo-amqp-report.html").display()));
-    let dom = Ran::from(chromium.output().unwrap()).exits(0).stdout;
-    assert!(dom.contains("<title>demo-amqp: pass - epumgmt</title>"));
-    assert_eq!(dom.matches("&lt;script&gt;").count(), 2);
-    assert_eq!(dom.matches("</svg>").count(), sandbox.ok("generate-graph -t svg").stdout.lines().count());
+#[ignore = "needs Chromium and Node.js; run scripts/test"]
+fn the_pages_work_in_a_browser() {
+    let sandbox = Sandbox::new().with_env("EPUMGMT_BINARY", BINARY);
+    let mut node = sandbox.prepare(Command::new("node"));
+    Ran::from(node.args(["--test", &shipped("tests/pages/pages.test.mjs")]).output().unwrap()).exits(0);
 }

@@ -1,6 +1,7 @@
 //! Turns a figure into a file's bytes.
 
 mod eps;
+mod page;
 mod png;
 mod svg;
 
@@ -8,6 +9,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
+pub use self::page::Detail;
 use super::{Figure, layout};
 use crate::sys::exit::Exit;
 
@@ -47,7 +49,7 @@ impl Figure {
 
     /// Has no `id`, so a page can hold several.
     pub fn svg(&self) -> String {
-        svg::Svg { canvas: &layout::draw(self), title: &self.title }.to_string()
+        svg::Svg { canvas: &layout::draw(self), title: &self.title, names: &self.names }.to_string()
     }
 }
 

@@ -5,13 +5,14 @@ use std::fmt::{self, Display, Formatter};
 use super::rounded;
 use crate::engine::model::wording::printable;
 use crate::report::chart::canvas::{Anchor, Canvas, Form, Shape, Text};
-use crate::report::chart::figure::Subject;
+use crate::report::chart::figure::{Names, Subject};
 use crate::report::chart::font::FAMILY;
 use crate::report::chart::{Color, Rect};
 
 pub struct Svg<'a> {
     pub canvas: &'a Canvas,
     pub title: &'a str,
+    pub names: &'a Names,
 }
 
 fn escaped(text: &str) -> String {
@@ -19,7 +20,7 @@ fn escaped(text: &str) -> String {
     quick_xml::escape::escape(printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")).into_owned()
 }
 
-fn hex(Color(red, green, blue): Color) -> String {
+pub(super) fn hex(Color(red, green, blue): Color) -> String {
     format!("#{red:02x}{green:02x}{blue:02x}")
 }
 
@@ -36,7 +37,7 @@ impl Display for Svg<'_> {
         for alike in self.canvas.shapes.chunk_by(share_a_path) {
             match &alike[0].form {
                 Form::Text(words) => text(out, words)?,
-                _ => path(out, alike)?,
+                _ => path(out, alike, self.names)?,
             }
         }
         writeln!(out, "</svg>")
@@ -53,7 +54,7 @@ fn share_a_path(a: &Shape, b: &Shape) -> bool {
     is_alike && (a.color, &a.subject) == (b.color, &b.subject)
 }
 
-fn path(out: &mut Formatter<'_>, shapes: &[Shape]) -> fmt::Result {
+fn path(out: &mut Formatter<'_>, shapes: &[Shape], names: &Names) -> fmt::Result {
     let Shape { form, color, subject } = &shapes[0];
     match form {
         Form::Line { width, .. } => {
@@ -62,8 +63,10 @@ fn path(out: &mut Formatter<'_>, shapes: &[Shape]) -> fmt::Result {
         _ => write!(out, "<path fill=\"{}\"", hex(*color))?,
     }
     if let Some(Subject { job, worker }) = subject {
+        let (job, worker) =
+            (job.and_then(|id| names.jobs.get(&id)), worker.and_then(|index| names.workers.get(&index)));
         job.iter().try_for_each(|job| write!(out, " data-job=\"{}\"", escaped(job)))?;
-        worker.iter().try_for_each(|worker| write!(out, " data-worker=\"{}\"", escaped(worker.as_str())))?;
+        worker.iter().try_for_each(|worker| write!(out, " data-worker=\"{}\"", escaped(worker)))?;
     }
     out.write_str(" d=\"")?;
     for shape in shapes {
