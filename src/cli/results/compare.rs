@@ -95,7 +95,7 @@ impl FromStr for Wanted {
 
 impl Wanted {
     /// A run comes before a file of the same name.
-    fn load(self, home: &Home) -> Result<(Column, Option<Entry>)> {
+    fn load(self, home: &Home, with_findings: bool) -> Result<(Column, Option<Entry>)> {
         let Self { label, run, replay } = self;
         let folder = match run {
             Some(run) if label.ends_with(".json") => home.find(&run)?,
@@ -106,7 +106,7 @@ impl Wanted {
             return Ok((Column::saved(label, &text)?, None));
         };
         let results = Results::load(&folder, replay)?;
-        let summary = diagnosis::summary_of(&folder, &results);
+        let summary = if with_findings { diagnosis::summary_of(&folder, &results) } else { results.summary() };
         let plan = folder.plan_text()?.and_then(|text| PlanFile::parse(text, "").ok());
         let text = results.replay.map(|replay| folder.workload_text(replay)).transpose()?.flatten();
         let workload = text.and_then(|text| Workload::parse(&text, "").ok());
@@ -115,10 +115,10 @@ impl Wanted {
     }
 }
 
-fn load(runs: Vec<Wanted>, limits: &[MaxChange]) -> Result<Comparison> {
+fn load(runs: Vec<Wanted>, limits: &[MaxChange], with_findings: bool) -> Result<Comparison> {
     let home = Home::locate()?;
     let (columns, entries): (Vec<_>, Vec<_>) =
-        runs.into_iter().map(|wanted| wanted.load(&home)).collect::<Result<_>>()?;
+        runs.into_iter().map(|wanted| wanted.load(&home, with_findings)).collect::<Result<_>>()?;
     let changes =
         columns[1..].iter().flat_map(|run| limits.iter().map(|limit| limit.judge(&columns[0], run))).collect();
     Ok(Comparison { columns, entries: entries.into_iter().flatten().collect(), changes })
@@ -130,7 +130,7 @@ impl Options {
         if self.graphs.as_deref().is_some_and(output::is_stdout) {
             return Err(Exit::Usage.because("--graphs writes several pictures; name a folder"));
         }
-        let comparison = load(self.runs, &self.max_change)?;
+        let comparison = load(self.runs, &self.max_change, self.json)?;
         let Comparison { columns, entries, changes } = &comparison;
         if self.graphs.is_some() && entries.is_empty() {
             return Err(Exit::Usage.because("--graphs needs a stored run, as a saved summary has no times to draw"));

@@ -102,3 +102,23 @@ impl Column {
             .sum()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::workload::Workload;
+    use crate::plan::PlanFile;
+    use crate::study::trial::Trial;
+
+    #[test]
+    fn each_figure_is_where_the_table_says() {
+        let file = PlanFile::parse("pool: {price_per_hour: 1, boot: 7}".to_owned(), "").unwrap();
+        let jobs: String = (0..200).map(|job| format!("SUBMIT {job} 1 {} {job}\n", job + 1)).collect();
+        let workload = Workload::parse(&(jobs + "KILL 30 1"), "").unwrap();
+        let summary = Trial { plan: &file.plan, workload: &workload, seed: 0 }.summary().unwrap();
+        let column = Column::of(String::new(), &summary).unwrap();
+        for (metric, place) in FIGURES {
+            assert_eq!(column.figure(metric), metric.of(&summary), "{place}");
+        }
+    }
+}

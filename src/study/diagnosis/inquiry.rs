@@ -12,12 +12,14 @@ use crate::engine::analysis::findings::{Cause, Trouble, is_on_speed};
 use crate::engine::analysis::verdict::{Check, Remedy, Verdict};
 use crate::engine::model::event::StepKind;
 use crate::engine::model::sorting::SharedSort;
-use crate::engine::model::wording::{counted, moment};
+use crate::engine::model::wording::moment;
 use crate::engine::workload::Step;
 use crate::plan::settings::plan_with;
 
 /// A change helps if it takes away this share of what is over the limit.
 const HELPS: f64 = 0.5;
+/// With a smaller share it changes nothing to speak of.
+const FELT: f64 = 0.1;
 /// How many faults are left out one at a time.
 const MOST_SINGLED_OUT: usize = 4;
 
@@ -75,7 +77,7 @@ impl Lead {
 impl Inquiry<'_, '_> {
     /// A fault comes before the other causes that weigh the same, except before delivery that the record shows at work.
     pub fn answer(mut self, has_delivery_cases: bool) -> Answer {
-        let (file, sizes) = (self.reruns.file.clone(), Sizes::of(&self.reruns.file.plan, &self.reruns.steps));
+        let (file, mut sizes) = (self.reruns.file.clone(), Sizes::of(&self.reruns.file.plan, &self.reruns.steps));
         let has_faults = self.reruns.steps.iter().any(|step| Faults::All.include(step));
         let no_faults = Change::without(Faults::All, "the faults");
         let faultless = has_faults.then(|| self.attempt(&no_faults)).flatten();
@@ -85,7 +87,7 @@ impl Inquiry<'_, '_> {
         suspects.extend(suspects::boot(&file.plan).filter(|_| is_on_speed));
         suspects.retain(|suspect| plan_with(&file.document, &suspect.change.set).is_ok());
         let standing = is_on_speed.then(|| self.least(sizes.min, sizes.ample, |size| sizes.standing(size))).flatten();
-        let mut leads = Vec::from_iter(is_on_speed.then(|| self.maximum(&sizes)).flatten());
+        let mut leads = Vec::from_iter(is_on_speed.then(|| self.maximum(&mut sizes)).flatten());
         leads.extend(is_on_cost.then(|| self.surplus(&sizes)).flatten());
         let scaling = match (is_on_speed, is_on_cost) {
             (true, _) => suspects::quicker_scaling(&file, self.history),
@@ -178,17 +180,21 @@ impl Inquiry<'_, '_> {
         Some(best)
     }
 
-    fn maximum(&mut self, sizes: &Sizes) -> Option<Lead> {
+    fn maximum(&mut self, sizes: &mut Sizes) -> Option<Lead> {
         if sizes.is_fixed() || self.baseline()?.peak < sizes.max {
             return None;
         }
         let ample = sizes.ample.max(2 * sizes.max);
-        let unbounded = self.attempt(&sizes.maximum(ample)).filter(Tried::helps)?;
+        let unbounded = self.attempt(&sizes.maximum(ample))?;
+        sizes.is_max_felt = unbounded.gain >= FELT;
+        if !unbounded.helps() {
+            return None;
+        }
         let tried = match self.least(sizes.max, ample, |size| sizes.maximum(size)) {
             Some((_, tried)) => tried,
             None => self.attempt(&sizes.maximum(unbounded.peak.min(ample))).filter(Tried::helps).unwrap_or(unbounded),
         };
-        Some(Lead::new(Cause::PoolMaximum, too_low(sizes), tried))
+        Some(Lead::new(Cause::PoolMaximum, sizes.too_low(), tried))
     }
 
     fn surplus(&mut self, sizes: &Sizes) -> Option<Lead> {
@@ -238,7 +244,7 @@ impl Inquiry<'_, '_> {
     /// For causes of which none is enough alone: changes all at once, and then takes back whatever it can.
     fn combine(&mut self, mut parts: Vec<Suspect>, sizes: Option<&Sizes>, leads: &mut Vec<Lead>) -> Option<()> {
         let of_size = |sizes: &Sizes, size: u32| {
-            let (cause, headline) = cause_of_size(sizes, size, false);
+            let (cause, headline) = sizes.cause_of_needing(size, false);
             Suspect { cause, headline, change: sizes.standing(size) }
         };
         let together = |parts: &[Suspect]| Change::together(parts.iter().map(|part| &part.change));
@@ -272,23 +278,9 @@ impl Inquiry<'_, '_> {
     }
 }
 
-fn too_low(sizes: &Sizes) -> String {
-    format!("The pool's maximum of {} is too low.", counted(sizes.max.into(), "worker"))
-}
-
-/// What it means that a pool needs this many workers at all times.
-fn cause_of_size(sizes: &Sizes, size: u32, fails_without_faults: bool) -> (Cause, String) {
-    match (sizes.is_fixed(), fails_without_faults) {
-        (true, true) => (Cause::Capacity, "The pool is too small, even without the faults.".to_owned()),
-        (true, false) => (Cause::Capacity, "The pool is too small for this load.".to_owned()),
-        _ if size > sizes.max => (Cause::PoolMaximum, too_low(sizes)),
-        _ => (Cause::Scaler, "The scaler adds workers only once the load is there.".to_owned()),
-    }
-}
-
 /// Enough standing workers mend nearly anything, so they show a cause only where nothing else explains as much.
 fn add_standing(leads: &mut Vec<Lead>, sizes: &Sizes, size: u32, tried: Tried, faultless: Option<&Tried>) {
-    let (cause, headline) = cause_of_size(sizes, size, faultless.is_some());
+    let (cause, headline) = sizes.cause_of_needing(size, faultless.is_some());
     let cause = if faultless.is_some_and(Tried::passes) { Cause::Fault } else { cause };
     let sufficient = || leads.iter().position(|lead| lead.weight == 1.0).filter(|_| !sizes.is_fixed());
     match leads.iter().position(|lead| lead.cause == cause).or_else(sufficient).map(|place| &mut leads[place]) {

@@ -13,7 +13,7 @@ use self::excerpt::Excerpt;
 use self::inquiry::Inquiry;
 use self::reruns::Reruns;
 use super::calibration::Calibration;
-use crate::engine::analysis::findings::{Cause, Finding, Trouble, least_possible};
+use crate::engine::analysis::findings::{Cause, Trouble, least_possible};
 use crate::engine::analysis::unit::Unit;
 use crate::engine::analysis::verdict::{Check, Verdict};
 use crate::engine::analysis::{History, Summary};
@@ -59,7 +59,11 @@ impl Case<'_> {
     pub fn explain(self, summary: &mut Summary) {
         let (mut evident, mut findings) = (std::mem::take(&mut summary.findings), Vec::new());
         let has_delivery_cases = evident.iter().any(|finding| finding.cause == Cause::Delivery);
-        let mut reruns = Reruns::new(self.file, summary.seed);
+        let measured = (summary.source == Source::Live).then(|| {
+            let Calibration { measured, .. } = Calibration::of(self.history, self.file.plan.pool.shared().slots);
+            measured.into_iter().map(|(assignment, _)| assignment).collect()
+        });
+        let mut reruns = Reruns::new(self.file, summary.seed, measured);
         for check in summary.checks.iter().filter(|check| check.verdict == Verdict::Fail) {
             let Some(place) = evident.iter().position(|finding| finding.check == check.name) else { continue };
             let mut finding = evident.remove(place);
@@ -80,7 +84,7 @@ impl Case<'_> {
                 }
             }
         }
-        summary.findings = findings.into_iter().chain(evident).collect::<Vec<Finding>>();
+        summary.findings = findings.into_iter().chain(evident).collect();
     }
 
     /// Sets up a simulation that fails the check alike. Gives the words that say what is simulated, or why nothing is.
@@ -101,12 +105,8 @@ impl Case<'_> {
         let excerpt = Excerpt::around(self.workload, trouble.time.start)
             .filter(|excerpt| excerpt.is_whole() || !["max_cost", "max_makespan"].contains(&check.name))
             .ok_or("the workload is too large to simulate many times")?;
-        let measured = (summary.source == Source::Live).then(|| {
-            let Calibration { measured, .. } = Calibration::of(self.history, self.file.plan.pool.shared().slots);
-            measured.into_iter().map(|(assignment, _)| assignment).collect()
-        });
         let mut value = None;
-        for delays in measured.into_iter().chain([Vec::new()]) {
+        for delays in reruns.measured.clone().into_iter().chain([Vec::new()]) {
             let is_calibrated = !delays.is_empty();
             reruns.start_from(&excerpt, delays);
             let Some(outcome) = reruns.run(&Change::default()) else { continue };
@@ -116,7 +116,7 @@ impl Case<'_> {
                 return Ok(telling::preamble(&excerpt, is_calibrated, check, simulated));
             }
         }
-        Err(value.map_or("the other checks used up the time for it".into(), |value| {
+        Err(value.map_or("the work for findings is limited, and was used up".into(), |value| {
             telling::mismatch(&excerpt, check, value, summary.speed)
         }))
     }

@@ -30,7 +30,9 @@ pub struct Outcome {
 pub struct Reruns<'a> {
     given: &'a PlanFile,
     seed: u64,
-    /// With the measured delays.
+    /// The delays of a live run.
+    pub measured: Option<Vec<Assignment>>,
+    /// With the delays that are in use.
     pub file: PlanFile,
     /// At their own times, from which `shift` is taken for a simulation.
     pub steps: Vec<Step>,
@@ -49,9 +51,9 @@ impl Outcome {
 }
 
 impl<'a> Reruns<'a> {
-    pub fn new(given: &'a PlanFile, seed: u64) -> Self {
+    pub fn new(given: &'a PlanFile, seed: u64, measured: Option<Vec<Assignment>>) -> Self {
         let (file, steps, done) = (given.clone(), Vec::new(), Vec::new());
-        Self { given, seed, file, steps, shift: Span::ZERO, basis: None, done, left: BUDGET, is_spent: false }
+        Self { given, seed, measured, file, steps, shift: Span::ZERO, basis: None, done, left: BUDGET, is_spent: false }
     }
 
     /// What later changes are changes to.

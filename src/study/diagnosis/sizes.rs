@@ -1,6 +1,7 @@
 //! The keys that give a pool its size, under whichever policy.
 
 use super::change::{Change, assignment};
+use crate::engine::analysis::findings::Cause;
 use crate::engine::analysis::series::Series;
 use crate::engine::control::kubernetes::autoscaler::Kind;
 use crate::engine::control::policy::PolicyPlan;
@@ -18,6 +19,8 @@ pub struct Sizes {
     pub max: u32,
     /// Enough for twice the jobs that would ever run at once.
     pub ample: u32,
+    /// Whether a higher maximum alone was found to make a difference.
+    pub is_max_felt: bool,
     policy_max: u32,
     max_nodes: u32,
     min_key: &'static str,
@@ -46,6 +49,7 @@ impl Sizes {
             min,
             max: policy_max.min(pool.max_nodes),
             ample,
+            is_max_felt: false,
             policy_max,
             max_nodes: pool.max_nodes,
             min_key,
@@ -55,6 +59,20 @@ impl Sizes {
 
     pub fn is_fixed(&self) -> bool {
         self.max_key.is_none()
+    }
+
+    pub fn too_low(&self) -> String {
+        format!("The pool's maximum of {} is too low.", counted(self.max.into(), "worker"))
+    }
+
+    /// What it means that the pool needs this many workers at all times.
+    pub fn cause_of_needing(&self, size: u32, fails_without_faults: bool) -> (Cause, String) {
+        match (self.is_fixed(), fails_without_faults) {
+            (true, true) => (Cause::Capacity, "The pool is too small, even without the faults.".to_owned()),
+            (true, false) => (Cause::Capacity, "The pool is too small for this load.".to_owned()),
+            _ if size > self.max && (self.is_max_felt || self.min >= self.max) => (Cause::PoolMaximum, self.too_low()),
+            _ => (Cause::Scaler, "The scaler does not add workers as fast as the load comes.".to_owned()),
+        }
     }
 
     /// A pool that never has fewer workers.

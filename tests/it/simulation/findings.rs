@@ -122,6 +122,13 @@ fn the_scalers_own_rule_is_named_by_its_key() {
 }
 
 #[test]
+fn a_maximum_that_the_scaler_never_feels_is_not_blamed() {
+    let plan = "controller: {interval: 5s, policy: {type: queue-length, high_water: 0, low_water: 0, max: 20}}\n\
+                checks: {max_wait: 2s}";
+    assert_says(&planted(plan, "SUBMIT 11 40 10 0", "max_wait", "scaler"), "at least 40 workers");
+}
+
+#[test]
 fn a_manifest_gets_the_keys_of_a_manifest() {
     let manifest = shipped("plans/kubernetes/hpa.yaml");
     let policy = format!("{{type: kubernetes, manifest: '{manifest}', metrics: {{queue_messages: jobs}}}}");

@@ -20,7 +20,9 @@ use crate::engine::model::{Span, Time};
 pub(super) fn of(source: Source, checks: &[Check], history: &History) -> Vec<Finding> {
     let (mut findings, mut others) = (Vec::new(), delivery::findings(history));
     for check in checks.iter().filter(|check| check.verdict == Verdict::Fail && source.is_replay()) {
-        findings.push(match others.iter().position(|finding| finding.check == check.name) {
+        // A delay that is shorter than the limit does not explain a check of times.
+        let is_long = |finding: &Finding| check.unit != Unit::Seconds || finding.to_s - finding.from_s > check.limit;
+        findings.push(match others.iter().position(|finding| finding.check == check.name && is_long(finding)) {
             Some(place) => others.remove(place),
             None => {
                 let trouble = Trouble::of(check, history);
