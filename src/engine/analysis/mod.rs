@@ -34,7 +34,7 @@ impl Summary {
         let mut summary = Self::measure(info, history);
         summary.checks = checks::evaluate(&info.limits, &summary, history);
         summary.verdict = summary.checks.iter().map(|check| check.verdict).max().unwrap_or(Verdict::Unknown);
-        let findings = findings::of(info.source, &summary.checks, history);
+        let findings = findings::of(info, &summary.checks, history);
         match summary.verdict {
             Verdict::Pass => summary.notes.extend(findings.into_iter().map(|finding| finding.text)),
             Verdict::Unknown | Verdict::Fail => summary.findings = findings,

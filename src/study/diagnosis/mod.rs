@@ -13,7 +13,7 @@ use self::excerpt::Excerpt;
 use self::inquiry::Inquiry;
 use self::reruns::Reruns;
 use super::calibration::Calibration;
-use crate::engine::analysis::findings::{Cause, Trouble, least_possible};
+use crate::engine::analysis::findings::{Cause, Trouble};
 use crate::engine::analysis::unit::Unit;
 use crate::engine::analysis::verdict::{Check, Verdict};
 use crate::engine::analysis::{History, Summary};
@@ -67,7 +67,8 @@ impl Case<'_> {
         for check in summary.checks.iter().filter(|check| check.verdict == Verdict::Fail) {
             let Some(place) = evident.iter().position(|finding| finding.check == check.name) else { continue };
             let mut finding = evident.remove(place);
-            if finding.cause == Cause::Environment || least_possible(check, self.history).is_some() {
+            let is_beyond_any_pool = finding.cause == Cause::Job && check.name != "max_failed";
+            if is_beyond_any_pool || finding.cause == Cause::Environment {
                 findings.push(finding);
                 continue;
             }

@@ -162,6 +162,7 @@ fn jobs_and_costs_have_causes_of_their_own() {
     }
     let plan = "pool: {price_per_hour: 1}\ncontroller: {policy: {n: 10}}\nchecks: {max_cost: 3}";
     assert_says(&planted(plan, "SUBMIT 0 2 1h 0", "max_cost", "surplus"), "with 3 workers");
+    assert_says(&planted(plan, "SUBMIT 0 4 1h 0", "max_cost", "job"), "it would cost 4.00");
 }
 
 #[test]
