@@ -2,12 +2,15 @@
 
 The HPA, the Deployment and the ReplicaSet are real, with their default timers. The kubelet is a stand-in, and there is
 no KEDA. Nothing is calibrated. The five run side by side in real time, for about seven minutes.
+
+A ReplicaSet picks at random among pods of like age. No scenario hangs on that, as no simulation could foretell it.
 """
 
 import json
 import subprocess
-import sys
+import threading
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,12 +18,7 @@ from typing import Any
 from .harness import Bench
 
 BOOT_S = 5
-# A metrics adapter, which reads the queue when the HPA asks.
-ADAPTER = """#!{python}
-import json, subprocess
-status = json.loads(subprocess.run({command!r}, env={env!r}, stdout=subprocess.PIPE).stdout)
-print(status["jobs_waiting"] + {counts_running} * status["jobs_running"])
-"""
+SCRAPE_S = 0.1
 
 
 @dataclass
@@ -54,7 +52,7 @@ SCENARIOS = [
     ),
     Scenario(
         "short-grace",
-        "SUBMIT 3 8 50 0\n",
+        "SUBMIT 3 5 50 0\n",
         {"waiting": average(1)},
         {"behavior": {"scaleDown": {"stabilizationWindowSeconds": 0}}},
         grace_s=7,
@@ -72,6 +70,47 @@ SCENARIOS = [
         {"behavior": {"scaleUp": SLOW_UP, "scaleDown": {"stabilizationWindowSeconds": 60}}},
     ),
 ]
+
+
+class Exporter:
+    """Keeps a run's metrics up to date from its event logs. The HPA's period starts when a sync ends, so an adapter
+    that took time to answer would put every later sync back."""
+
+    def __init__(self, bench: Bench, name: str) -> None:
+        self.events, self.metrics = bench.folder / "home/runs" / name / "events", Path(bench.env["KUBE_METRICS"]) / name
+        self.read: dict[Path, int] = {}
+        self.jobs = 0
+        self.attempts: Counter[str] = Counter()
+        self.dead: set[str] = set()
+
+    def take(self, kind: str, event: Any) -> None:
+        if kind == "jobs_submitted":
+            self.jobs += event["count"]
+        elif kind in ("job_started", "job_ended"):
+            self.attempts[event["attempt"]["node"]] += 1 if kind == "job_started" else -1
+            self.jobs -= event.get("outcome") == "completed"
+        elif kind == "node_ended":
+            self.dead.add(event["node"])
+
+    def scrape(self) -> None:
+        for log in self.events.glob("*.jsonl"):
+            with log.open("rb") as file:
+                file.seek(self.read.get(log, 0))
+                lines = [line for line in file if line.endswith(b"\n")]
+            self.read[log] = self.read.get(log, 0) + sum(map(len, lines))
+            for event in (json.loads(line).get("event") for line in lines):
+                if isinstance(event, dict):
+                    self.take(*event.popitem())
+        running = sum(count for worker, count in self.attempts.items() if worker not in self.dead)
+        for counts, value in [("jobs", self.jobs), ("waiting", max(0, self.jobs - running))]:
+            self.metrics.write_text(str(value))
+            self.metrics.rename(f"{self.metrics}.{counts}")
+
+
+def export(exporters: list[Exporter], stop: threading.Event) -> None:
+    while not stop.wait(SCRAPE_S):
+        for exporter in exporters:
+            exporter.scrape()
 
 
 def manifest(bench: Bench, scenario: Scenario) -> list[Any]:
@@ -112,13 +151,6 @@ def prepare(bench: Bench, scenario: Scenario) -> list[str]:
     (bench.folder / f"{name}.yaml").write_text("\n---\n".join(map(json.dumps, manifest(bench, scenario))))
     (bench.folder / f"{name}-plan.yaml").write_text(json.dumps(plan))
     (bench.folder / f"{name}.def").write_text(scenario.workload)
-    status = [str(bench.binary), "status", "-n", name, "--json"]
-    env = {key: bench.env[key] for key in ("PATH", "EPUMGMT_HOME", "KUBECACHEDIR")}
-    for counts in scenario.metrics:
-        adapter = Path(bench.env["KUBE_METRICS"]) / f"{name}.{counts}"
-        running = int(counts == "jobs")
-        adapter.write_text(ADAPTER.format(python=sys.executable, command=status, env=env, counts_running=running))
-        adapter.chmod(0o755)
     bench.measure(["kubectl", "create", "namespace", name])
     return ["-p", f"{name}-plan.yaml", "-f", f"{name}.def", "--json"]
 
@@ -135,7 +167,9 @@ def compare(bench: Bench, name: str, live: Any, simulated: Any) -> None:
 def run(bench: Bench) -> None:
     with bench.service("rabbit", 26670), bench.service("kube", 26680):
         flags = {scenario.name: prepare(bench, scenario) for scenario in SCENARIOS}
-        drivers = {}
+        drivers, stop = {}, threading.Event()
+        exporting = threading.Thread(target=export, args=([Exporter(bench, name) for name in flags], stop))
+        exporting.start()
         try:
             for name, shared in flags.items():
                 # One launch at a time, so that none is slowed by another.
@@ -157,3 +191,5 @@ def run(bench: Bench) -> None:
             for driver in drivers.values():
                 driver.terminate()
                 driver.wait()
+            stop.set()
+            exporting.join()
