@@ -37,6 +37,24 @@ impl Plan {
         }
     }
 
+    /// A caution if no trigger names the run's queue. A framework may put a prefix before the name.
+    pub(super) fn unwatched_queue(&self) -> Option<String> {
+        let (PoolPlan::Kubernetes(_), PolicyPlan::Kubernetes(policy)) = (&self.pool, &self.controller.policy) else {
+            return None;
+        };
+        let name = match &self.queue {
+            QueuePlan::Amqp(queue) => queue.name.as_ref(),
+            QueuePlan::Redis(queue) => queue.name.as_ref(),
+            QueuePlan::Sqs(queue) => queue.name.as_ref(),
+            _ => None,
+        }?;
+        let other = policy.queues.first().filter(|_| !policy.queues.iter().any(|queue| queue.ends_with(name)))?;
+        Some(format!(
+            "the manifest's trigger watches `{other}` and the run's queue is `{name}`, so on a cluster KEDA would not \
+             see the jobs; make them the same"
+        ))
+    }
+
     /// Whether each worker takes one job and ends, as the pod of a ScaledJob does.
     pub fn has_single_use_workers(&self) -> bool {
         self.controller.policy.model().is_some_and(|model| matches!(model.autoscaler.kind, Kind::ScaledJob(_)))

@@ -27,6 +27,8 @@ const DURATIONS: [&str; 4] = ["Seconds", "cooldownPeriod", "initialCooldownPerio
 pub struct Patch {
     kind: String,
     name: String,
+    /// Absent if the manifest names none.
+    namespace: Option<String>,
     /// A JSON patch.
     operations: Vec<serde_json::Value>,
 }
@@ -80,6 +82,7 @@ impl Manifest {
             (!operations.is_empty()).then(|| Patch {
                 kind: before.kind().into(),
                 name: before.name().into(),
+                namespace: before.at("metadata.namespace").as_str().map(str::to_owned),
                 operations,
             })
         };
@@ -155,6 +158,7 @@ impl fmt::Display for Patch {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (kind, operations) = (self.kind.to_lowercase(), json!(self.operations).to_string());
         let [name, operations] = [&self.name, &operations].map(|word| quote(word).unwrap_or_default());
-        write!(out, "kubectl patch {kind} {name} --type json -p {operations}")
+        write!(out, "kubectl patch {kind} {name} --type json -p {operations}")?;
+        self.namespace.iter().try_for_each(|name| write!(out, " --namespace {}", quote(name).unwrap_or_default()))
     }
 }

@@ -12,7 +12,28 @@ use crate::plan::pool::kubernetes::{Contents, INITS, KubernetesPlan, Scaler, tem
 fn as_json(object: &Object) -> Result<Value> {
     let mut value = object.value.clone();
     value.apply_merge().map_err(|error| object.error("", error))?;
-    serde_json::to_value(value).map_err(|error| object.error("", error))
+    let mut json = serde_json::to_value(value).map_err(|error| object.error("", error))?;
+    if let Some(volumes) = template_of(&json).and_then(|place| json.pointer_mut(&format!("{place}/spec/volumes"))) {
+        read_file_modes(volumes);
+    }
+    Ok(json)
+}
+
+/// To Kubernetes `0440` is an octal number, and to our reader of YAML a text.
+fn read_file_modes(volumes: &mut Value) {
+    match volumes {
+        Value::Array(items) => items.iter_mut().for_each(read_file_modes),
+        Value::Object(fields) => {
+            for (key, value) in fields.iter_mut().filter(|(key, _)| *key != "csi") {
+                let digits = value.as_str().filter(|_| ["mode", "defaultMode"].contains(&key.as_str()));
+                match digits.and_then(|digits| u32::from_str_radix(digits.strip_prefix('0')?, 8).ok()) {
+                    Some(mode) => *value = mode.into(),
+                    None => read_file_modes(value),
+                }
+            }
+        }
+        _ => {}
+    }
 }
 
 /// `own` is the pool's manifest, and `described` the `kubernetes` policy's. `grace` is the plan's `worker.grace`.

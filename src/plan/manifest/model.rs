@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::{DEPLOYMENT, Manifest, Object, Scaling};
 use crate::engine::control::kubernetes::autoscaler::{Kind, Target};
+use crate::engine::control::kubernetes::quantity::Quantity;
 use crate::engine::control::policy::{Counts, Kubernetes, Model};
 use crate::plan::yaml::Document;
 
@@ -16,6 +17,8 @@ impl Manifest {
             let what = format!("how a {} removes pods", scaler.target_kind());
             return Err(scaler.not_modelled("spec.scaleTargetRef.kind", what));
         }
+        self.refuse_other_scalers(scaler, scaling.autoscaler.max)?;
+        policy.queues = scaling.sources.iter().filter_map(|source| source.queue.clone()).collect();
         let (counts, autoscaler) = (counts(&scaling, scaler, policy, plan)?, scaling.autoscaler);
         let replicas = workload.map_or(Ok(autoscaler.min), Object::replicas)?;
         let has_hook = |container: &serde_yaml::Value| !container["lifecycle"]["preStop"].is_null();
@@ -38,6 +41,26 @@ impl Manifest {
         }
         let grace = workload.map_or(Ok(Model::DEFAULT_GRACE), Object::grace)?;
         policy.model = Some(Model { autoscaler, cluster: policy.cluster(), counts, replicas, grace });
+        Ok(())
+    }
+
+    /// Objects beside the autoscaler that would hold back its pods, or take them away.
+    fn refuse_other_scalers(&self, scaler: &Object, most: u32) -> Result<()> {
+        for object in &self.objects {
+            let evicts = !["Off", "Initial"].contains(&object.text("spec.updatePolicy.updateMode"));
+            if object.kind() == "VerticalPodAutoscaler"
+                && evicts
+                && object.text("spec.targetRef.name") == scaler.target_name()
+            {
+                return Err(object.not_modelled("spec.targetRef", "a VerticalPodAutoscaler that evicts the pods"));
+            }
+            for path in ["spec.hard.pods", "spec.hard.count/pods"].iter().filter(|_| object.kind() == "ResourceQuota") {
+                if object.read::<Option<Quantity>>(path)?.is_some_and(|pods| pods.0 < most.into()) {
+                    let what = format!("a ResourceQuota below the autoscaler's maximum of {most}");
+                    return Err(object.not_modelled(path, what));
+                }
+            }
+        }
         Ok(())
     }
 }

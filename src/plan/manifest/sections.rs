@@ -105,11 +105,14 @@ impl Plan {
             (PolicyPlan::External(_), _) => Scaler::Unknown,
             _ => Scaler::Controller,
         };
-        let variables = self.pods_variables();
+        let (variables, unwatched) = (self.pods_variables(), self.unwatched_queue());
+        if let PolicyPlan::Kubernetes(policy) = &mut self.controller.policy {
+            policy.notes.extend(unwatched.clone());
+        }
         if let PoolPlan::Kubernetes(pool) = &mut self.pool {
             let manifests = [of_pool.as_ref(), of_policy.as_ref().map(|[_, changed]| changed)];
             pool.contents = contents::read(pool, scaler, manifests, self.worker.grace)?;
-            pool.contents.variables = variables;
+            (pool.contents.variables, pool.contents.caution) = (variables, unwatched);
             pool.contents.is_changed =
                 of_policy.is_some_and(|[original, changed]| !changed.patches(&original).is_empty());
             pool.contents.restores_size = scaler == Scaler::Controller || !self.queue.capabilities().is_shared;

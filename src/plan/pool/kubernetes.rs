@@ -61,6 +61,8 @@ pub struct Contents {
     pub is_changed: bool,
     /// Whether a Deployment that exists gets its size back. Not while its autoscaler answers to others' jobs too.
     pub restores_size: bool,
+    /// Why the cluster may not scale as the plan means it to.
+    pub caution: Option<String>,
     /// Why the objects could not run.
     pub flaw: Option<Flaw>,
 }

@@ -217,6 +217,7 @@ impl Pool for KubernetesPool {
                 describe(&found)
             ))?;
         }
+        self.plan.contents.caution.iter().try_for_each(|caution| self.recorder.notice(caution))?;
         if self.recorder.folder.manifest.info.speed != Speed::REAL {
             self.recorder.notice(
                 "--speed does not shorten a pod's start or grace period, nor the timers of the cluster's autoscaler",

@@ -82,7 +82,10 @@ fn each_trigger_counts_what_keda_counts() {
 #[test]
 fn what_is_not_modelled_is_refused_by_name() {
     let paused = "{name: scaler, annotations: {autoscaling.keda.sh/paused: 'true'}}";
+    let beside = |other: &str| format!("{}---\n{other}", scaled_object("", RABBITMQ));
     let cases = [
+        (beside("kind: ResourceQuota\nspec: {hard: {pods: '10'}}"), "a ResourceQuota below the autoscaler's maximum"),
+        (beside("kind: VerticalPodAutoscaler\nspec: {targetRef: {name: worker}}"), "a VerticalPodAutoscaler that"),
         (scaled_object("", "{type: cron, metadata: {}}"), "worker.yaml:12: spec.triggers.0.type: the `cron` trigger"),
         (scaled_object("", &RABBITMQ.replace("QueueLength", "MessageRate")), "the mode `MessageRate` is not"),
         (scaled_object("", "{type: rabbitmq, metadata: {hostFromEnv: HOST}}"), "`protocol`"),
@@ -105,7 +108,8 @@ fn what_is_not_modelled_is_refused_by_name() {
 
 #[test]
 fn a_sweep_reaches_into_the_manifest_and_prints_its_winner_as_a_patch() {
-    let sandbox = scenario(&format!("{DEPLOYMENT}---\n{}", scaled_object("", RABBITMQ)), "", BURSTS);
+    let scaler = scaled_object("", RABBITMQ).replace("{name: scaler}", "{name: scaler, namespace: jobs}");
+    let sandbox = scenario(&format!("{DEPLOYMENT}---\n{scaler}"), "", BURSTS);
     let line = "sweep -p plan.yaml -f workload.def --seeds 1 --set checks.p95_wait=70 \
                 --set controller.policy.manifest.spec.cooldownPeriod=1m \
                 --set controller.policy.manifest.spec.triggers.0.metadata.value=2,50";
@@ -118,6 +122,7 @@ fn a_sweep_reaches_into_the_manifest_and_prints_its_winner_as_a_patch() {
     let command = shlex::split(printed.lines().find(|line| line.contains("kubectl")).unwrap()).unwrap();
     assert_eq!(command[..7], ["kubectl", "patch", "scaledobject", "scaler", "--type", "json", "-p"]);
     assert_eq!(serde_json::from_str::<Value>(&command[7]).unwrap(), operations);
+    assert_eq!(command[8..], ["--namespace", "jobs"]);
     for (key, cause) in [("spec.triggers.1.name", "that list has 1"), ("Deployment.spec.replics", "no such key")] {
         simulate(&sandbox, &format!("--set controller.policy.manifest.{key}=2")).exits(2).warns(cause);
     }
@@ -211,4 +216,16 @@ fn each_pod_of_a_scaled_job_takes_one_job_simulated_and_live() {
     let attempts = sandbox.ok("export -n live --table attempts").csv();
     let workers = std::collections::BTreeSet::from_iter(attempts.iter().map(|attempt| &attempt["node"]));
     assert_eq!((attempts.len(), workers.len()), (6, 6));
+}
+
+#[test]
+fn a_trigger_on_another_queue_than_the_runs_gets_a_note() {
+    let sandbox = scenario(&format!("{DEPLOYMENT}---\n{}", scaled_object("", RABBITMQ)), "", BURSTS);
+    let has_note = |queue: &str| {
+        let flags = format!(
+            "--set 'pool={{type: kubernetes, manifest: worker.yaml}}' --set 'queue={{type: amqp, name: {queue}}}'"
+        );
+        simulate(&sandbox, &flags).json()["notes"].to_string().contains("KEDA would not see the jobs")
+    };
+    assert_eq!(["q", "other"].map(has_note), [false, true]);
 }

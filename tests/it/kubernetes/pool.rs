@@ -36,6 +36,9 @@ fn the_real_hpa_kills_jobs_that_outlast_the_grace_period_and_nothing_is_left() {
     let cluster = Cluster::start();
     let (sandbox, mut workers) = (&cluster.sandbox, cluster.our_deployment(&["--command", &cluster.gate()]));
     workers["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = 2.into();
+    // What our reader of YAML makes of a bare 0440.
+    workers["spec"]["template"]["spec"]["volumes"] =
+        json!([{"name": "v", "secret": {"secretName": "login", "defaultMode": "0440"}}]);
     // As it would come from another namespace of a cluster.
     workers["metadata"] = json!({"name": "worker", "namespace": "default", "resourceVersion": "7", "uid": "1-2-3"});
     cluster.write_manifest("worker.yaml", &[workers, hpa(), secret()]);

@@ -25,6 +25,9 @@ pub struct Kubernetes {
     lag: Span,
     #[serde(skip)]
     pub model: Option<Model>,
+    /// Those that its triggers watch.
+    #[serde(skip)]
+    pub queues: Vec<String>,
     /// What the model leaves out of this manifest.
     #[serde(skip)]
     pub notes: Vec<String>,
