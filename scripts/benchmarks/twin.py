@@ -1,4 +1,4 @@
-"""The twin of Slurm: against a published run of the real one, and its speed on a production week."""
+"""The twin of Slurm: against recorded runs of the real one, and its speed on a production week."""
 
 import gzip
 import re
@@ -6,13 +6,17 @@ import statistics
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from .harness import Bench
+from .harness import ROOT, Bench
 
 WEEK_JOBS = 19_579
 
 
-def flags(folder: Path, version: str) -> str:
-    files = f"--slurm-conf {folder}/slurm.conf --associations {folder}/sacctmgr.script"
+def spread(seeds: list[float], digits: int = 0) -> str:
+    return f"{statistics.mean(seeds):.{digits}f} ({min(seeds):.{digits}f} to {max(seeds):.{digits}f})"
+
+
+def flags(folder: Path, version: str, associations: str = "sacctmgr.script") -> str:
+    files = f"--slurm-conf {folder}/slurm.conf --associations {folder}/{associations}"
     return f"schedule --scheduler slurm {files} --slurm-version {version} --zone UTC --json"
 
 
@@ -22,7 +26,7 @@ def micro(bench: Bench, folder: Path) -> None:
     trust, own = twin["trust"], twin["unchanged"]
     for figure, tolerance in [("mean_wait_s", 4), ("p50_wait_s", 6), ("makespan_s", 3)]:
         real, mean = trust["real"][figure][0], statistics.mean(own[figure])
-        print(f"  micro cluster, {figure}: real {real:.0f}, twin {mean:.0f} ({min(own[figure]):.0f} to {max(own[figure]):.0f})")
+        print(f"  micro cluster, {figure}: real {real:.0f}, twin {spread(own[figure])}")
         bench.report("  off by", 100 * abs(mean / real - 1), "%", at_most=tolerance)
     errors = [statistics.mean(own["users"][user]) / real[0] - 1 for user, real in trust["real"]["users"].items()]
     bench.report("the worst user's mean wait, off by", 100 * max(map(abs, errors)), "%", at_most=12)
@@ -32,6 +36,16 @@ def micro(bench: Bench, folder: Path) -> None:
     bench.report("starts named wrongly", trust["starts"]["named_wrongly"])
     change = statistics.mean(twin["seeds"]["mean_wait_s"]) / statistics.mean(own["mean_wait_s"]) - 1
     bench.report("exact time limits change the mean wait by", 100 * change, "%")
+
+
+def recordings(bench: Bench) -> None:
+    for folder in sorted(path.parent for path in ROOT.glob("tests/fixtures/twin/*/slurm.conf")):
+        boot = "--boot-time 21" if folder.name == "power-saving" else ""
+        line = f"{flags(folder, '22.05', 'associations.txt')} -f {folder}/sacct.txt.gz --seeds 20 {boot}"
+        twin = bench.epumgmt(line).json()["twin"]
+        real, own = twin["trust"]["real"]["mean_wait_s"][0], twin["seeds"]["mean_wait_s"]
+        what = f"{folder.name}, mean wait: real {real:.1f}, twin {spread(own, 1)}, off by"
+        bench.report(what, 100 * abs(statistics.mean(own) / real - 1), "%", at_most=15)
 
 
 def write_weeks(week: Path, path: Path, weeks: int) -> None:
@@ -62,6 +76,7 @@ def medium(bench: Bench, folder: Path) -> None:
 
 
 def run(bench: Bench) -> None:
+    recordings(bench)
     data = bench.public_data() / "slurm-public"
     micro(bench, data / "micro-cluster-run")
     medium(bench, data / "medium-cluster-week")

@@ -26,7 +26,7 @@ fn spread(times: &Waits) -> String {
 fn overview(summary: &Summary) -> Table {
     let Summary { jobs, wait_s, workers: nodes, controller, lag_ms, .. } = summary;
     let count = |count: Option<u64>| count.map(|count| count.to_string());
-    let mut table = Table::new("", &[]);
+    let mut table = Table::new(summary.twin.as_deref().map_or("", twin::overview_title), &[]);
     let mut row = |name: &str, text: String| table.push([name, &text]);
     let cancelled = if jobs.cancelled > 0 { format!(" ({} cancelled)", jobs.cancelled) } else { String::new() };
     row(
@@ -109,7 +109,7 @@ fn findings(summary: &Summary) -> Table {
 /// Every figure of the summary, without its checks.
 pub fn tables(summary: &Summary) -> Vec<Table> {
     let sections = [
-        summary.twin.as_deref().map(twin::trust),
+        summary.twin.as_deref().map(twin::opening),
         Some(vec![overview(summary)]),
         failures(summary),
         summary.elasticity.as_ref().map(elasticity::tables),

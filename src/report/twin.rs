@@ -57,7 +57,19 @@ fn left_out(table: &mut Table, count: usize, noun: &str) {
     }
 }
 
-pub fn trust(twin: &Twin) -> Vec<Table> {
+/// What comes before the figures of the one seed: how far to trust the twin, and then what the what-if does.
+pub fn opening(twin: &Twin) -> Vec<Table> {
+    let what_if =
+        twin.unchanged.iter().flat_map(|unchanged| difference(("unchanged", unchanged), ("what-if", &twin.seeds)));
+    trust(twin).into_iter().chain(what_if).collect()
+}
+
+/// Of the figures that every run has.
+pub fn overview_title(twin: &Twin) -> &'static str {
+    if twin.unchanged.is_some() { "The what-if, with one seed" } else { "The twin, with one seed" }
+}
+
+fn trust(twin: &Twin) -> Vec<Table> {
     let Some(trust) = &twin.trust else { return Vec::new() };
     let own = twin.baseline();
     let header = ["", "real", &format!("twin, {}", counted(own.count, "seed")), "off by"];
@@ -117,9 +129,7 @@ pub fn findings(twin: &Twin) -> Vec<Table> {
     if twin.seeds.count > 1 && twin.unchanged.is_none() && twin.trust.is_none() {
         FIGURES.iter().for_each(|(name, of, show)| seeds.push([(*name).to_owned(), spread(of(&twin.seeds), *show)]));
     }
-    let what_if =
-        twin.unchanged.iter().flat_map(|unchanged| difference(("unchanged", unchanged), ("what-if", &twin.seeds)));
-    [causes, seeds].into_iter().chain(what_if).filter(|table| !table.rows.is_empty()).collect()
+    [causes, seeds].into_iter().filter(|table| !table.rows.is_empty()).collect()
 }
 
 /// Each is a name with its seeds.

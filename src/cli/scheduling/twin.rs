@@ -24,7 +24,7 @@ pub struct TwinFlags {
     /// slurm.conf, or what `scontrol show` prints for config, nodes and partitions
     #[arg(long, value_name = "FILE")]
     slurm_conf: Option<PathBuf>,
-    /// `sacctmgr dump`, `sacctmgr -P show assoc`, or a script of sacctmgr commands; may be repeated
+    /// `sacctmgr dump`, `sacctmgr -P show assoc tree`, or a script of sacctmgr commands; may be repeated
     #[arg(long, value_name = "FILE")]
     associations: Vec<PathBuf>,
     /// `sacctmgr -P show qos`

@@ -40,7 +40,20 @@ impl Change {
 }
 
 impl Site {
-    pub fn change(&mut self, change: &Change) -> Result<()> {
+    pub fn changed<'a>(&self, changes: impl IntoIterator<Item = &'a Change>) -> Result<Self> {
+        let mut site = self.clone();
+        changes.into_iter().try_for_each(|change| site.change(change)).map(|()| site)
+    }
+
+    /// Those of `changes` without which the twin would be the same.
+    pub fn idle<'a>(&self, changes: &'a [Change]) -> Vec<&'a Change> {
+        let config = |changes: Vec<&Change>| Some(self.changed(changes).ok()?.config().ok()?.0);
+        let with_all = config(changes.iter().collect());
+        let is_idle = |change: &&Change| config(changes.iter().filter(|it| it.0 != change.0).collect()) == with_all;
+        changes.iter().filter(is_idle).collect()
+    }
+
+    fn change(&mut self, change: &Change) -> Result<()> {
         let (path, text) = change.0.split_once('=').unwrap_or_default();
         let (target, key) = path.trim().rsplit_once('.').unwrap_or(("", path.trim()));
         let value = Place::Change(change.0.clone()).value(key, text.trim());
@@ -51,13 +64,18 @@ impl Site {
                 return Err(value.place.error("write node.NAMES.KEY=VALUE or partition.NAME.KEY=VALUE"));
             }
             "" => {
-                check_key(&value, &format!("{KEYS} {PARAMETERS}"), "slurm.conf")?;
+                let of = "slurm.conf, or one of the SchedulerParameters that the twin models";
+                check_key(&value, &format!("{KEYS} {PARAMETERS}"), of)?;
                 self.document.settings.set(value);
             }
             "schedulerparameters" => self.change_parameter(value),
             "node" if !name.is_empty() => self.change_nodes(name, value)?,
             "partition" if !name.is_empty() => self.change_partition(name, value)?,
             subject @ ("account" | "user" | "qos") if !name.is_empty() => {
+                let has_it = |partition: &Entry| partition.fields.text("QOS").eq_ignore_ascii_case(name);
+                if subject == "qos" && self.document.partitions.iter().any(has_it) {
+                    self.accounts.add_qos(name);
+                }
                 accounts::change(&mut self.accounts, subject, name, &value)?;
             }
             _ => return Err(value.place.error(format!("write KEY=VALUE, or SUBJECT.NAME.KEY=VALUE for a {SUBJECTS}"))),

@@ -1,7 +1,7 @@
 //! The lines of slurm.conf and the files beside it, or of `scontrol show` for the configuration, nodes and partitions.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -69,7 +69,9 @@ pub fn check_key(value: &Value, known: &str, of: &str) -> Result<()> {
 fn statements(text: &str, is_shown: bool) -> Vec<(u64, String)> {
     let (mut statements, mut goes_on): (Vec<(u64, String)>, bool) = (Vec::new(), false);
     for (line, number) in text.lines().flat_map(|line| line.split('\r')).zip(1..) {
-        let comment = line.match_indices('#').map(|(at, _)| at).find(|&at| !line[..at].ends_with('\\'));
+        // scontrol shows a node's kernel, such as `OS=Linux 6.1.0 #1 SMP`, before its memory and state.
+        let opens_comment = |before: &str| !before.ends_with('\\') && !(is_shown && before.contains(" OS="));
+        let comment = line.match_indices('#').map(|(at, _)| at).find(|&at| opens_comment(&line[..at]));
         let code = line[..comment.unwrap_or(line.len())].trim_end();
         match statements.last_mut() {
             Some((_, open)) if goes_on || (is_shown && line.starts_with(' ')) => {
@@ -97,9 +99,18 @@ fn shown_pairs(line: &str, place: &Place) -> Vec<Value> {
     match line.split_once(" =").filter(|(key, _)| !key.contains('=')) {
         Some((key, text)) => vec![place.value(key.trim(), text.split_whitespace().next().unwrap_or_default())],
         None => {
+            let free_text = [" Reason=", " Comment=", " Extra="].iter().filter_map(|key| line.find(key)).min();
+            let line = &line[..free_text.unwrap_or(line.len())];
             line.split_whitespace().filter_map(|word| word.split_once('=')).map(|(k, v)| place.value(k, v)).collect()
         }
     }
+}
+
+/// A copy of the folder has its included files beside or below the one that names them, wherever they were.
+fn included(by: &Path, name: &Path) -> Option<PathBuf> {
+    let (folder, parts) = (by.parent()?, Vec::from_iter(name.components()));
+    let endings = (usize::from(name.is_absolute())..parts.len()).map(|first| PathBuf::from_iter(&parts[first..]));
+    endings.chain([name.to_owned()]).map(|ending| folder.join(ending)).find(|path| path.is_file())
 }
 
 impl Document {
@@ -149,13 +160,8 @@ impl Document {
                 }
                 Some((_, name)) => {
                     let name = name.trim().replace("%c", &self.settings.text("ClusterName").to_lowercase());
-                    // A copy of the folder has its included files beside it, wherever they were.
-                    let beside = path.with_file_name(Path::new(&name).file_name().unwrap_or_default());
-                    let named = path.parent().unwrap_or(path).join(&name);
-                    let choices = if Path::new(&name).is_absolute() { [beside, named] } else { [named, beside] };
-                    let found = choices.into_iter().find(|path| path.is_file());
                     let lacking = || place.error(format!("{name} is not there; copy it beside this file"));
-                    self.include(&found.ok_or_else(lacking)?, depth + 1)?;
+                    self.include(&included(path, Path::new(&name)).ok_or_else(lacking)?, depth + 1)?;
                 }
                 None => {
                     self.take(if is_shown { shown_pairs(&line, &place) } else { pairs(&line, &place)? }, is_shown)?

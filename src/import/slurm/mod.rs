@@ -21,6 +21,7 @@ use self::fields::Fields;
 use crate::engine::model::Span;
 use crate::engine::sched::slurm::accounts::Accounts;
 use crate::engine::sched::slurm::config::{Config, Version};
+use crate::hpc::slurm::gather::BLURRED_FLAG;
 
 /// The release that the tests hold the twin to.
 const ASSUMED_VERSION: Version = Version(22, 5);
@@ -48,7 +49,14 @@ impl Site {
                  classic before 19.05, and priorities and shared nodes are on from 23.11"
             ));
         }
-        let accounts = accounts::read(database, document.settings.text("ClusterName"), &mut notes)?;
+        if document.is_shown && document.settings.text("PriorityFlags").contains(BLURRED_FLAG) {
+            warnings.push(format!(
+                "scontrol shows {BLURRED_FLAG} for any NO_NORMAL_ flag; list those of your slurm.conf one by one in \
+                 the PriorityFlags of {}",
+                document.origin
+            ));
+        }
+        let accounts = accounts::read(database, document.settings.text("ClusterName"), &mut notes, &mut warnings)?;
         Ok(Self { version: version.or(stated).unwrap_or(ASSUMED_VERSION), document, accounts, notes, warnings })
     }
 

@@ -35,8 +35,9 @@ pub fn read(document: &Document, selection: &Selection, notes: &mut Vec<String>)
     }
     add_types(document, &mut nodes)?;
     nodes.sort_by_cached_key(|node| order(&node.name));
-    let is_out =
-        |entry: &&std::sync::Arc<Entry>| ["DOWN", "DRAIN"].iter().any(|it| entry.fields.text("State").contains(it));
+    let is_out = |entry: &&std::sync::Arc<Entry>| {
+        entry.fields.text("State").split('+').any(|flag| flag.starts_with("DOWN") || flag.starts_with("DRAIN"))
+    };
     let out =
         document.nodes.values().filter(is_out).filter(|entry| !entry.fields.get("State").is_some_and(Value::is_change));
     if let count @ 1.. = out.count()

@@ -29,7 +29,12 @@ pub fn read(
             accounts.add_qos(&qos.text)
         });
         let nodes = members.of(entry.fields.get("Nodes"), &mut hidden)?;
-        partitions.push(Partition { nodes, qos, ..partition(entry, &document.settings, selection)? });
+        let mut partition = Partition { nodes, qos, ..partition(entry, &document.settings, selection)? };
+        if document.is_shown && !partition.is_up && !entry.fields.get("State").is_some_and(Value::is_change) {
+            notes.push(format!("partition {} counts as up, though it was not when scontrol showed it", entry.name));
+            partition.is_up = true;
+        }
+        partitions.push(partition);
     }
     if let Some(first) = hidden.first() {
         notes.push(format!(

@@ -44,7 +44,7 @@ enum Kept {
 
 impl<'a> Study<'a> {
     pub fn prepare(question: &'a Question) -> Result<Self> {
-        let mut site = Site::read(&question.conf, &question.database, question.version)?;
+        let site = Site::read(&question.conf, &question.database, question.version)?;
         let (config, mut notes) = site.config()?;
         let recorded = history::read(&question.jobs.path, question.jobs.reading.dates(), &config)?;
         let mut warnings = [site.warnings.clone(), recorded.warnings].concat();
@@ -75,15 +75,21 @@ impl<'a> Study<'a> {
 
         let mut changed = None;
         if !copy.is_empty() {
-            question.set.iter().try_for_each(|change| site.change(change))?;
             let config;
-            (config, notes) = site.config()?;
+            (config, notes) = site.changed(&question.set)?.config()?;
+            warnings.extend(site.idle(&question.set).into_iter().map(|change| {
+                format!("--set {change} changes nothing in the twin: it has that value already, or does not model it")
+            }));
             let conditions = Conditions {
                 outages: question.outages(&config, origin)?,
                 refuses_real_jobs: question.jobs.load_factor.is_some()
                     || question.set.iter().any(|it| it.limits_submissions()),
                 ..conditions
             };
+            let last_end = copy.iter().map(|job| job.real_start().unwrap_or(job.eligible) + job.run).max();
+            if conditions.outages.iter().any(|it| it.time.end <= origin || Some(it.time.start) > last_end) {
+                warnings.push("an outage of --down lies before the first job or after the last".into());
+            }
             let jobs = question.jobs.at_load(copy, conditions.from)?;
             changed = Some(Model::new(config, jobs, conditions, |job, limit| question.jobs.limits.of(job, limit)));
         }

@@ -104,3 +104,37 @@ fn every_form_of_the_files_gives_the_same_schedule() {
     );
     assert_eq!(twin.starts(""), [0, 1000, 0]);
 }
+
+#[test]
+fn what_scontrol_shows_of_the_moment_is_not_taken_for_the_configuration() {
+    let twin = Twin::new("", "", &JOBS);
+    let (settings, _) = TWO_NODES.split_once("NodeName").unwrap();
+    let shown = "NodeName=n1 CPUTot=4 OS=Linux 6.1.0 #1 SMP Tue Jan  1  RealMemory=4000 State=IDLE+POWERED_DOWN
+NodeName=n2 CPUTot=4 OS=Linux 6.1.0 #1 SMP  RealMemory=4000 State=IDLE+DRAIN Reason=has RealMemory=9 [root@1]
+PartitionName=main Nodes=n[1-2] State=DRAIN DefMemPerCPU=100";
+    twin.0.write("slurm.conf", settings.replace('=', " = ") + shown);
+    assert_eq!(twin.starts(""), [0, 0, 1000]);
+    twin.run("").prints("1 node that scontrol showed as down").prints("partition main counts as up");
+    assert_eq!(twin.summary("--set partition.main.State=DOWN")["jobs"]["failed"], 3);
+    twin.0.write("slurm.conf", twin.0.read("slurm.conf") + "\nPriorityFlags = NO_NORMAL_ALL");
+    twin.run("").warns("for any NO_NORMAL_ flag");
+}
+
+#[test]
+fn an_included_file_is_found_below_a_copy_of_the_folder() {
+    let twin = Twin::new("Include /opt/slurm/etc/queues/more.conf", "", &JOBS);
+    std::fs::create_dir(twin.0.path("queues")).unwrap();
+    twin.0.write("queues/more.conf", "NodeName=n3 CPUs=4 RealMemory=4000");
+    assert_eq!(twin.starts(""), [0, 0, 0]);
+}
+
+#[test]
+fn a_table_of_associations_gives_its_tree_by_indents_or_is_warned_of() {
+    let twin = Twin::new("", "", &JOBS);
+    let tree = "Cluster|Account|User|GrpJobs\nc|root||\nc| top||1\nc|  a||\nc|   a|ann|\nc|   a|bob|\n";
+    twin.0.write("db.txt", tree);
+    assert_eq!(twin.starts(""), [0, 1000, 2000]);
+    assert!(!twin.run("").stderr.contains("show assoc tree"));
+    twin.0.write("db.txt", tree.replace(' ', ""));
+    twin.run("").warns("show assoc tree");
+}

@@ -3,6 +3,7 @@
 mod configuration;
 mod published;
 mod real_slurm;
+mod recorded;
 mod scheduling;
 mod what_ifs;
 

@@ -78,7 +78,8 @@ fn the_factors_are_those_of_sprio_and_sshare() {
     slurm.bash(pending).exits(0);
     wait_for_jobs(&slurm, "PENDING", 4);
 
-    for flags in ["", "NO_FAIR_TREE", "DEPTH_OBLIVIOUS"] {
+    // Slurm's depth-oblivious factors are right only from its second period, so they are held to a recording.
+    for flags in ["", "NO_FAIR_TREE"] {
         // A controller computes priorities as it starts, which spares the test a period's wait.
         let restart = format!(
             "stop slurmctld; echo PriorityFlags=NO_NORMAL_ASSOC,{flags} >>slurm.conf; rm state/priority_last_decay_ran.old
@@ -123,9 +124,9 @@ fn the_factors_are_those_of_sprio_and_sshare() {
 fn a_scripted_queue_starts_in_the_same_order_from_every_form_of_the_files() {
     let (slurm, sandbox) = cluster("");
     // The second job waits for all nodes; the third is too long to backfill, and the fourth is not. Then
-    // priorities and a limit decide.
+    // priorities and a limit decide. Accounting has only whole seconds, so the first job gets one to itself.
     let script = r#"s() { sbatch -p work -A physics -t "$1" "${@:3}" --wrap "sleep $2"; }
-        s 5 12 -N 2 -n 4 -q high -o started; wait_for 60 test -e started
+        s 5 12 -N 2 -n 4 -q high -o started; wait_for 60 test -e started; sleep 1
         s 5 3 -N 3 -n 6 -q high; s 9 3 -N 1 -n 2; s 1 3 -N 1 -n 1
         s 9 8 -N 2 -n 4 -q middle; s 9 3 -N 3 -n 3 -q middle --nice=30000"#;
     slurm.bash(script).exits(0);

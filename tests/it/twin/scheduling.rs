@@ -1,6 +1,6 @@
 //! Small queues whose schedules follow from Slurm's rules.
 
-use super::Twin;
+use super::{Twin, mean};
 
 const BOTH: &str = "NNodes=2 NCPUS=8";
 
@@ -80,6 +80,24 @@ fn a_job_over_a_limit_waits_and_blocks_nobody() {
     }
     let overridden = Twin::new("", "modify user ann set MaxJobs=1\nmodify qos normal set MaxJobsPU=2", &jobs);
     assert_eq!(overridden.starts(""), [0, 0, 1000]);
+}
+
+#[test]
+fn a_job_whose_qos_overrides_a_users_limit_still_counts_against_it() {
+    let database = "modify account a set MaxJobs=2\nmodify user ann set MaxJobs=2\nadd qos high MaxJobsPU=5";
+    let jobs = [(0, 1000, 20, "QOS=high NCPUS=1"), (10, 2000, 40, "NCPUS=1"), (20, 1000, 20, "NCPUS=1")];
+    assert_eq!(Twin::new("", database, &jobs).starts(""), [0, 0, 1000]);
+}
+
+#[test]
+fn the_minutes_of_running_jobs_fall_only_when_priorities_are_computed() {
+    // 60 seconds after the first job's start, there would be room for the second.
+    let twin =
+        Twin::new("PriorityCalcPeriod=20", "modify account a set GrpTRESRunMins=cpu=476", &[(0, 3000, 60, ""); 2]);
+    let twice_the_mean =
+        |flags: &str| 2.0 * mean(&twin.summary(&format!("--seeds 20 {flags}"))["twin"]["seeds"]["mean_wait_s"]);
+    assert!((400.0..1000.0).contains(&twice_the_mean("")), "{}", twice_the_mean(""));
+    assert!((60.0..180.0).contains(&twice_the_mean("--set PriorityCalcPeriod=1")));
 }
 
 #[test]

@@ -63,3 +63,19 @@ fn seeds_tell_a_change_from_noise_and_a_seed_repeats_itself() {
     twin.0.ok("report -n more -o page.html");
     assert!(twin.0.read("page.html").contains("Who gains and who loses"));
 }
+
+#[test]
+fn a_what_if_that_cannot_matter_is_warned_of() {
+    let twin = Twin::new("", "", &THREE);
+    let ran = twin.run("--set PreemptMode=REQUEUE --set bf_window=1440 --set bf_interval=5 --down n1@9d+1h").exits(0);
+    let ran = ran.warns("PreemptMode=REQUEUE changes nothing").warns("bf_window=1440 changes nothing");
+    assert!(!ran.warns("after the last").stderr.contains("bf_interval=5 changes nothing"));
+    assert!(!twin.run("--down n1@10m+1h").stderr.contains("after the last"));
+}
+
+#[test]
+fn a_partition_can_be_given_a_new_qos() {
+    let twin = Twin::new("", "", &THREE);
+    assert_eq!(twin.starts("--set partition.main.QOS=fair --set qos.fair.MaxJobsPU=1"), [0, 1000, 0]);
+    twin.run("--set qos.fair.MaxJobsPU=1").exits(2).warns("no file defines the qos fair");
+}

@@ -32,7 +32,7 @@ pub enum Measure {
 
 pub type Limits = BTreeMap<(Scope, Measure), f64>;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Association {
     pub account: String,
     /// Empty for an account's own.
@@ -50,7 +50,7 @@ pub struct Association {
     pub usage: Option<f64>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Qos {
     pub name: String,
     pub priority: u32,
@@ -61,7 +61,7 @@ pub struct Qos {
 }
 
 /// The first association is the root, and a parent need not come before its children.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Accounts {
     pub associations: Vec<Association>,
     pub qos: Vec<Qos>,

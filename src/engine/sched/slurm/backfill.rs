@@ -107,7 +107,7 @@ impl Planner<'_, '_, '_> {
     fn is_considered(&self, kind: &Kind) -> bool {
         let array = kind.request.array.map(|id| (Tally::ArrayBookings(id), self.settings.bookings_per_array));
         self.caps(kind).chain(array).all(|(tally, most)| self.count(tally) < most)
-            && self.pass.machine.counters.allow(&kind.rules, self.pass.now, kind.limit)
+            && self.pass.machine.counters.allow(&kind.rules, kind.limit)
     }
 
     /// Once false, it stays so for the pass.

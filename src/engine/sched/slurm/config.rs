@@ -23,7 +23,7 @@ pub const YEAR: Span = Span::secs(365 * 86_400);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u8, pub u8);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Config {
     pub version: Version,
     /// In order of name, as Slurm keeps them.
@@ -47,7 +47,7 @@ pub struct Config {
     pub accounts: Accounts,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Node {
     pub name: String,
     pub cpus: u32,
@@ -66,7 +66,7 @@ pub struct Node {
     pub power_saving: Option<PowerSaving>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct PowerSaving {
     /// Absent if it stays up once it has booted.
     pub idle_time: Option<Span>,
@@ -74,7 +74,7 @@ pub struct PowerSaving {
     pub resume_timeout: Span,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Switch {
     /// Zero for a leaf.
     pub level: u32,
@@ -82,7 +82,7 @@ pub struct Switch {
     pub nodes: NodeSet,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Partition {
     pub name: String,
     pub nodes: Vec<usize>,
@@ -113,7 +113,7 @@ pub enum Memory {
     PerNode(u64),
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Access {
     #[default]
     All,
@@ -122,7 +122,7 @@ pub enum Access {
 }
 
 /// Under `priority/basic` they are all zero, which leaves the order of submission.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Weights {
     pub age: f64,
     pub association: f64,
@@ -151,7 +151,7 @@ pub enum Algorithm {
 }
 
 /// `SchedulerParameters`. A count that is not bounded is `usize::MAX`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Loops {
     pub batch_delay: Span,
     pub full_interval: Option<Span>,
@@ -167,7 +167,7 @@ pub struct Loops {
     pub backfill: Option<Backfill>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Backfill {
     pub interval: Span,
     pub window: Span,

@@ -1,6 +1,7 @@
 //! Which limits of associations and QOS bind a job, and how much of each is in use.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::accounts::{Accounts, Limits, Measure, Scope};
 use super::config::NODE;
@@ -52,7 +53,7 @@ pub struct Register(BTreeMap<(Owner, Scope, Measure, usize), usize>);
 
 impl Register {
     pub fn counters(&self) -> Counters {
-        Counters(vec![Counter::default(); self.0.len()])
+        Counters { each: vec![Counter::default(); self.0.len()], aged: Time::ZERO }
     }
 
     /// Fails with the cause if the job breaks a limit all by itself. The first definition of a limit holds, but for
@@ -61,7 +62,7 @@ impl Register {
         let of_qos = job.qos.iter().map(|&qos| (Owner::Qos(qos), &accounts.qos[qos].limits));
         let of_tree =
             accounts.lineage(job.association).map(|it| (Owner::Association(it), &accounts.associations[it].limits));
-        let (mut rules, mut decided) = (Vec::new(), Limits::new());
+        let (mut rules, mut decided) = (Vec::<Rule>::new(), Limits::new());
         for (owner, limits) in of_qos.chain(of_tree) {
             for (key @ (scope, measure), &limit) in limits {
                 let (binds, is_qos) = (!decided.contains_key(key), matches!(owner, Owner::Qos(_)));
@@ -84,14 +85,17 @@ impl Register {
                 let (owner, member) = match scope {
                     Scope::Group => (owner, 0),
                     Scope::User if is_qos => (owner, job.user),
-                    Scope::User if binds => (Owner::Association(job.association), 0),
+                    Scope::User => (Owner::Association(job.association), 0),
                     Scope::Account => (owner, accounts.associations[job.association].parent.unwrap_or(0)),
                     _ => continue,
                 };
                 if amount > 0.0 {
                     let next = self.0.len();
                     let counter = *self.0.entry((owner, *scope, measure.clone(), member)).or_insert(next);
-                    rules.push(Rule { counter, unit, amount, limit: if binds { limit } else { f64::INFINITY } });
+                    // A user's limit may be given again on the accounts above.
+                    if rules.iter().all(|rule| rule.counter != counter) {
+                        rules.push(Rule { counter, unit, amount, limit: if binds { limit } else { f64::INFINITY } });
+                    }
                 }
             }
         }
@@ -115,32 +119,36 @@ impl Subject<'_> {
 #[derive(Clone, Default)]
 struct Counter {
     used: f64,
-    /// The sum of each amount times the end of its job's limit, in whole numbers so that it returns to zero.
-    ends: i128,
+    /// The sum of each amount times what is left of its job's limit, in whole numbers so that it returns to zero.
+    left: i128,
     /// How many jobs are on each node.
     nodes: BTreeMap<usize, i32>,
 }
 
 #[derive(Clone, Default)]
-pub struct Counters(Vec<Counter>);
+pub struct Counters {
+    each: Vec<Counter>,
+    /// Slurm takes the time that jobs have run off their minutes only when it computes priorities.
+    aged: Time,
+}
 
 impl Counters {
     pub fn has_room_to_submit(&self, rules: &[Rule]) -> bool {
-        rules.iter().all(|rule| rule.unit != Unit::Submitted || self.0[rule.counter].used < rule.limit)
+        rules.iter().all(|rule| rule.unit != Unit::Submitted || self.each[rule.counter].used < rule.limit)
     }
 
     /// `sign` is 1 when a job comes, and -1 when it leaves.
     pub fn count_submitted(&mut self, rules: &[Rule], sign: i32) {
         let submitted = rules.iter().filter(|rule| rule.unit == Unit::Submitted);
-        submitted.for_each(|rule| self.0[rule.counter].used += f64::from(sign));
+        submitted.for_each(|rule| self.each[rule.counter].used += f64::from(sign));
     }
 
     /// `sign` is 1 when a job starts, and -1 when it ends.
-    pub fn count_running(&mut self, rules: &[Rule], placement: &Placement, until: Time, sign: i32) {
+    pub fn count_running(&mut self, rules: &[Rule], placement: &Placement, allowed: &Range<Time>, sign: i32) {
+        self.count_minutes(rules, allowed, sign);
         for rule in rules.iter().filter(|rule| rule.unit != Unit::Submitted) {
-            let counter = &mut self.0[rule.counter];
+            let counter = &mut self.each[rule.counter];
             counter.used += f64::from(sign) * rule.amount;
-            counter.ends += i128::from(sign) * rule.amount as i128 * i128::from(until.0);
             for (node, _) in placement.iter().filter(|_| rule.unit == Unit::Nodes) {
                 let jobs = counter.nodes.entry(*node).or_default();
                 *jobs += sign;
@@ -151,16 +159,29 @@ impl Counters {
         }
     }
 
+    fn count_minutes(&mut self, rules: &[Rule], allowed: &Range<Time>, sign: i32) {
+        let left = (allowed.end - allowed.start.max(self.aged)).max(Span::ZERO);
+        for rule in rules.iter().filter(|rule| rule.unit == Unit::Minutes) {
+            self.each[rule.counter].left += i128::from(sign) * rule.amount as i128 * i128::from(left.0);
+        }
+    }
+
+    /// `running` gives each job's rules, and the time from its start to the end of its limit.
+    pub fn age<'a>(&mut self, now: Time, running: impl Iterator<Item = (&'a [Rule], Range<Time>)>) {
+        self.aged = now;
+        if self.each.iter().any(|counter| counter.left != 0) {
+            self.each.iter_mut().for_each(|counter| counter.left = 0);
+            running.for_each(|(rules, allowed)| self.count_minutes(rules, &allowed, 1));
+        }
+    }
+
     /// All but the limits on nodes, which depend on where the job goes.
-    pub fn allow(&self, rules: &[Rule], now: Time, length: Span) -> bool {
+    pub fn allow(&self, rules: &[Rule], length: Span) -> bool {
         rules.iter().all(|rule| {
-            let Counter { used, ends, .. } = self.0[rule.counter];
+            let Counter { used, left, .. } = self.each[rule.counter];
             match rule.unit {
                 Unit::Running => used + rule.amount <= rule.limit,
-                Unit::Minutes => {
-                    let left = (ends - used as i128 * i128::from(now.0)).max(0) as f64;
-                    left + rule.amount * length.0 as f64 <= rule.limit * MINUTE
-                }
+                Unit::Minutes => left as f64 + rule.amount * length.0 as f64 <= rule.limit * MINUTE,
                 Unit::Submitted | Unit::Nodes => true,
             }
         })
@@ -169,7 +190,7 @@ impl Counters {
     /// Without a placement, each of the job's nodes counts as a further one.
     pub fn allow_nodes(&self, rules: &[Rule], placement: Option<&Placement>) -> bool {
         rules.iter().filter(|rule| rule.unit == Unit::Nodes).all(|rule| {
-            let held = &self.0[rule.counter].nodes;
+            let held = &self.each[rule.counter].nodes;
             let new = |placement: &Placement| placement.iter().filter(|(node, _)| !held.contains_key(node)).count();
             held.len() as f64 + placement.map_or(rule.amount, |placement| new(placement) as f64) <= rule.limit
         })

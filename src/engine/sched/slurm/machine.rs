@@ -89,7 +89,7 @@ impl<'a> Machine<'a> {
             self.open.set(*node as usize, room.cpus > 0);
             cpus += held.cpus as u32;
         }
-        self.counters.count_running(&kind.rules, &placement, until, 1);
+        self.counters.count_running(&kind.rules, &placement, &(start..until), 1);
         self.holdings.insert(job, (until, placement));
         cpus
     }
@@ -102,8 +102,15 @@ impl<'a> Machine<'a> {
             room.change(&held, 1);
             self.open.set(node as usize, room.cpus > 0);
         }
-        self.counters.count_running(&self.model.kind(job).rules, &placement, until, -1);
+        let kind = self.model.kind(job);
+        self.counters.count_running(&kind.rules, &placement, &(until - kind.limit..until), -1);
         placement
+    }
+
+    /// Takes the time that jobs have run off the limits on minutes.
+    pub fn age(&mut self, now: Time) {
+        let running = self.holdings.iter().map(|(&job, &(until, _))| (self.model.kind(job), until));
+        self.counters.age(now, running.map(|(kind, until)| (&kind.rules[..], until - kind.limit..until)));
     }
 
     fn choose(&self, need: &Need, rooms: &[Room], nodes: impl Iterator<Item = usize>) -> Option<Placement> {
@@ -176,13 +183,13 @@ impl<'a> Machine<'a> {
     }
 
     /// What a job of this kind that is left waiting lacks.
-    pub fn cause_of_wait(&self, kind: usize, now: Time) -> Cause {
+    pub fn cause_of_wait(&self, kind: usize) -> Cause {
         let kind = &self.model.kinds[kind];
         let fits = |need: &Need| {
             let usable = kind.need.eligible.and(&self.open).filter(|&node| self.up.has(node));
             need.could_fit(usable.map(|node| &self.rooms[node]))
         };
-        if !self.counters.allow(&kind.rules, now, kind.limit) || !self.counters.allow_nodes(&kind.rules, None) {
+        if !self.counters.allow(&kind.rules, kind.limit) || !self.counters.allow_nodes(&kind.rules, None) {
             return Cause::Limit;
         }
         let without_gres = Need { eligible: NodeSet::default(), gres: Default::default(), ..kind.need };

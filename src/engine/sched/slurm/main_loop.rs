@@ -27,7 +27,7 @@ pub fn run(pass: &mut Pass, is_full: bool) {
             let mut among = kind.need.eligible.clone();
             among.keep(&usable);
             let counters = &pass.machine.counters;
-            let is_allowed = counters.allow(&kind.rules, pass.now, kind.limit);
+            let is_allowed = counters.allow(&kind.rules, kind.limit);
             let placement = is_allowed.then(|| pass.machine.place(&kind.need, &among)).flatten();
             let is_allowed = is_allowed && counters.allow_nodes(&kind.rules, placement.as_ref());
             if let Some(placement) = placement.filter(|_| is_allowed) {

@@ -16,6 +16,9 @@ const ASSOCIATION_COLUMNS: &str = "format=Cluster,Account,User,Partition,ParentN
 /// Unlike `|`, it is in no constraint or command line.
 const DELIMITER: &str = "\u{1f}";
 
+/// scontrol shows this for any one of the four flags that it stands for.
+pub const BLURRED_FLAG: &str = "NO_NORMAL_ALL";
+
 /// The texts of a cluster's files.
 pub struct Gathered {
     pub configuration: String,
@@ -43,13 +46,12 @@ pub async fn gather(slurm: &Slurm, since: Time) -> Result<Gathered> {
     let nodes = slurm.scontrol(&["--all", "--oneliner", "show", "nodes"]).await?;
     let partitions = slurm.scontrol(&["--all", "--oneliner", "show", "partitions"]).await?;
     // Before 23.02, scontrol hides the cloud nodes that are powered down. A later line for a node replaces an earlier.
-    if setting("SLURM_VERSION") < "23.02" {
-        let file = slurm.query("cat", &[setting("SLURM_CONF")]).await.unwrap_or_default();
-        let is_of_cloud = |line: &&str| {
-            let line = line.to_lowercase();
-            line.starts_with("nodename=default") || (line.starts_with("nodename=") && line.contains("state=cloud"))
-        };
-        configuration.extend(file.lines().filter(is_of_cloud).flat_map(|line| [line, "\n"]));
+    let hides_nodes = setting("SLURM_VERSION") < "23.02";
+    let blurs_flags = setting("PriorityFlags").contains(BLURRED_FLAG);
+    if hides_nodes || blurs_flags {
+        let file = code_of(&slurm.query("cat", &[setting("SLURM_CONF")]).await.unwrap_or_default());
+        configuration.extend(hides_nodes.then(|| lines_of_cloud_nodes(&file)));
+        configuration.extend(priority_flags(&file).filter(|_| blurs_flags));
     }
     configuration.extend([nodes, partitions]);
     if setting("TopologyPlugin").ends_with("tree") {
@@ -74,6 +76,27 @@ pub async fn gather(slurm: &Slurm, since: Time) -> Result<Gathered> {
         ["-a", "-X", "-D", "-P", "--noconvert", "--delimiter", DELIMITER, "-S", &start, "-E", "now", "-o", &columns];
     let jobs = only_shapes(&slurm.for_accounting().query("sacct", &flags).await?);
     Ok(Gathered { configuration, associations, qos, usage, jobs })
+}
+
+/// slurm.conf without comments, and with continued lines joined.
+fn code_of(file: &str) -> String {
+    let lines = file.lines().map(|line| line.split('#').next().unwrap_or_default().trim());
+    Vec::from_iter(lines).join("\n").replace("\\\n", " ")
+}
+
+/// The line that scontrol should have shown.
+fn priority_flags(code: &str) -> Option<String> {
+    let mut pairs = code.lines().filter_map(|line| line.split_once('='));
+    let flags = pairs.rfind(|(key, _)| key.trim().eq_ignore_ascii_case("PriorityFlags"))?.1.trim().to_uppercase();
+    let each = "NO_NORMAL_ASSOC,NO_NORMAL_PART,NO_NORMAL_QOS,NO_NORMAL_TRES";
+    Some(format!("PriorityFlags = {}\n", flags.trim_matches('"').replace(BLURRED_FLAG, each)))
+}
+
+/// If slurm.conf has any cloud node, the lines of all its nodes, since one may take its state from another.
+fn lines_of_cloud_nodes(code: &str) -> String {
+    let of_nodes = code.lines().filter(|line| line.to_lowercase().starts_with("nodename="));
+    let lines: String = of_nodes.flat_map(|line| [line, "\n"]).collect();
+    if lines.to_lowercase().contains("state=cloud") { lines } else { String::new() }
 }
 
 /// Users' command lines may hold secrets, and a twin needs only their few options of size.

@@ -71,7 +71,7 @@ impl Pseudonyms {
                 _ => None,
             };
         }
-        let (head, code) = (line.split_once('=')?.0.to_lowercase(), line.split('#').next()?);
+        let (head, code) = (line.split_once('=')?.0.to_lowercase(), line.split(" Reason=").next()?);
         let pairs = code.split_whitespace().filter_map(|word| word.split_once('='));
         let kept = pairs.filter(|(key, _)| head != "nodename" || lists(OF_NODE, key));
         let words = Vec::from_iter(kept.map(|(key, value)| format!("{key}={}", self.replace(key, value))));

@@ -27,11 +27,13 @@ struct Database<'a> {
     /// Empty if the configuration does not name it.
     cluster: &'a str,
     unmodelled: BTreeSet<String>,
+    /// How many accounts come from a table that does not show their parents.
+    unplaced: usize,
 }
 
 /// Tables of usage come after the files that define their associations.
-pub fn read(paths: &[PathBuf], cluster: &str, notes: &mut Vec<String>) -> Result<Accounts> {
-    let mut database = Database { accounts: Accounts::default(), cluster, unmodelled: BTreeSet::new() };
+pub fn read(paths: &[PathBuf], cluster: &str, notes: &mut Vec<String>, warnings: &mut Vec<String>) -> Result<Accounts> {
+    let mut database = Database { accounts: Accounts::default(), cluster, unmodelled: BTreeSet::new(), unplaced: 0 };
     for path in paths {
         let (text, origin): (_, Arc<str>) = (textfile::read(path, LIMIT_MIB)?, textfile::name(path).into());
         let (mut table, mut parent, mut is_empty) = (None::<Table>, 0, true);
@@ -58,6 +60,13 @@ pub fn read(paths: &[PathBuf], cluster: &str, notes: &mut Vec<String>) -> Result
     if !database.unmodelled.is_empty() {
         notes
             .push(format!("not modelled, of associations and QOS: {}", Vec::from_iter(database.unmodelled).join(", ")));
+    }
+    if database.unplaced > 1 {
+        warnings.push(
+            "the table of associations does not show each account's parent, so all are taken to be directly under \
+             root; save `sacctmgr -P show assoc tree`"
+                .into(),
+        );
     }
     Ok(database.accounts)
 }

@@ -70,11 +70,14 @@ impl Table {
         } else if account.ends_with('+') || user.ends_with('+') {
             return Err(place.error("a name is cut short; run sshare with -P"));
         }
+        let depth = self.columns.iter().position(|column| column == "Account").map_or(0, |place| indent(cells[place]));
         let known = database.accounts.find([&account, &user, &partition]);
         let association = match known {
             Some(association) => association,
             None if user.is_empty() => {
-                let parent = self.above.get(indent(cells[0]).wrapping_sub(1)).copied().unwrap_or(0);
+                let has_parents = self.columns.iter().any(|column| column.starts_with("Par") && column != "Partition");
+                database.unplaced += usize::from(depth == 0 && !has_parents);
+                let parent = self.above.get(depth.wrapping_sub(1)).copied().unwrap_or(0);
                 database.accounts.add(parent, [&account, "", ""])
             }
             None => {
@@ -88,7 +91,7 @@ impl Table {
             }
         };
         if user.is_empty() {
-            self.above.truncate(if account == ROOT { 0 } else { indent(cells[0]) });
+            self.above.truncate(if account == ROOT { 0 } else { depth });
             self.above.push(association);
         }
         let usage = row.parse("RawUsage", |text| text.parse().ok().filter(|it| (0.0..1e30).contains(it)), "a usage")?;

@@ -123,6 +123,7 @@ pub fn run(model: &Model, mode: Mode, seed: u64, progress: &dyn Fn()) -> Result<
 
 impl<'a> Controller<'_, 'a> {
     fn compute_priorities(&mut self, now: Time) {
+        self.machine.age(now);
         self.priorities.compute(now, self.running.iter().map(|(&job, running)| (job, running.start, running.end)));
     }
 
@@ -137,7 +138,7 @@ impl<'a> Controller<'_, 'a> {
 
     fn enqueue(&mut self, job: usize, submit: Time, now: Time) {
         self.keep_periods(now);
-        self.queue.push(job, submit, now, || self.machine.cause_of_wait(self.model.kind_of[job], now));
+        self.queue.push(job, submit, now, || self.machine.cause_of_wait(self.model.kind_of[job]));
         self.timers.ask_for_pass(now);
     }
 
@@ -294,7 +295,7 @@ impl Scheduler for &mut Controller<'_, '_> {
         }
         let controller = &mut **self;
         if due.full || now >= controller.next_look || controller.queue.kinds().len() <= FEW_KINDS {
-            controller.queue.explain(now, |kind| controller.machine.cause_of_wait(kind, now));
+            controller.queue.explain(now, |kind| controller.machine.cause_of_wait(kind));
             controller.next_look = now + BETWEEN_LOOKS;
         }
         Ok(())
