@@ -46,6 +46,9 @@ class CeleryScenario:
             "RECLAIM {} 1 5",
             "PAUSE {} 1 1",
             "KILL_CONTROLLER {} 1",
+            "PARTITION {} 1 2",
+            "SLOW {} 1 2 0.1",
+            "BROKER_DOWN {} 1",
         ]
         lines += [fault.format(f"{rng.uniform(0.5, 4):.3f}") for fault in rng.choices(faults, k=rng.randint(1, 3))]
         slots, ack = rng.randint(1, 2), rng.choice(["early", "late"])
@@ -72,6 +75,9 @@ class CeleryScenario:
     def table(self, name: str) -> list[dict[str, str]]:
         return list(csv.DictReader(self.epumgmt(f"export -n t --table {name}").splitlines()))
 
+    def verdict(self) -> str:
+        return str(json.loads(self.epumgmt("summary -n t --json"))["verdict"])
+
     def accounts(self) -> tuple[Account, Account]:
         """The run's and the app's, both in seconds of the replay."""
         ours: Account = defaultdict(lambda: defaultdict(list))
@@ -94,7 +100,10 @@ class CeleryScenario:
             gaps = [[abs(death - time) for death in deaths for time in we[what] + they[what]] for what in odd]
             # A job that is redelivered after its last failure can fail more than three times.
             states = {"completed"} if they["end"] else {"lost"} | ({"failed"} if len(they["fail"]) >= 3 else set())
-            if odd and all(min(gap) < EDGE_S for gap in gaps):
+            # A worker that dies or loses its connection just as Redis hands it a task leaves no trace of it.
+            if job["state"] == "unfinished" and not we["start"] and not they["start"] and self.verdict() != "pass":
+                tally["celery_never_seen"] += 1
+            elif odd and all(min(gap) < EDGE_S for gap in gaps):
                 tally["celery_killed_on_the_edge"] += 1
             elif odd or job["state"] not in states:
                 raise RuntimeError(f"job {job['job']} is {job['state']} with {dict(we)}; the app has {dict(they)}")

@@ -28,7 +28,17 @@ const GROUPS: [(&str, &[&str]); 7] = [
     ("Read results", &["list", "summary", "report", "generate-graph", "export", "compare", "import", "remove"]),
     (
         "Ask what if",
-        &["simulate", "sweep", "try-scaler", "schedule", "request-sequence", "experiment", "pools", "offers-bench"],
+        &[
+            "simulate",
+            "sweep",
+            "search",
+            "try-scaler",
+            "schedule",
+            "request-sequence",
+            "experiment",
+            "pools",
+            "offers-bench",
+        ],
     ),
     ("Watch a Slurm cluster", &["monitor", "whitespace", "gather"]),
     ("Set up your shell", &["completions", "man-pages"]),

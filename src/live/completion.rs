@@ -34,8 +34,9 @@ pub enum Completion {
 pub struct CompletionWatch {
     /// For how long the queue may look empty while it, or a worker, has a job.
     depth_lag: Span,
-    /// For how long a queue that is not empty is watched, once every job is settled.
-    copy_patience: Span,
+    /// For how long a copy of a settled job may stay in the queue untaken, once a fault has hindered a worker. Absent
+    /// where the queue cannot tell of one.
+    copy_patience: Option<Span>,
     /// The time since which this number of events and this emptiness of the queue have held.
     unchanged: Option<(Time, (u64, bool))>,
     /// How often the queue could not prove that it is empty, and when it may be asked again.
@@ -44,10 +45,10 @@ pub struct CompletionWatch {
 }
 
 impl CompletionWatch {
-    pub fn new(depth_lag: Span, plan: &Plan, workload: &Workload) -> Self {
-        // A job whose acknowledgement was cut off comes back, and workers that were may be slow to.
-        let expects_copies = workload.disturbs_network() && !plan.queue.capabilities().is_shared;
-        let copy_patience = if expects_copies { RECONNECTION + plan.delivery().comeback.longest() } else { QUIET };
+    pub fn new(depth_lag: Span, plan: &Plan) -> Self {
+        let queue = plan.queue.capabilities();
+        let copy_patience =
+            (queue.is_broker && !queue.is_shared).then(|| RECONNECTION + plan.delivery().comeback.longest());
         Self { depth_lag, copy_patience, unchanged: None, doubts: 0, next_proof: Time::ZERO }
     }
 
@@ -59,9 +60,12 @@ impl CompletionWatch {
         self.unchanged = Some((since, state));
         let quiet = now - since >= QUIET;
         let settled = facts.settled.len() as u64 >= workload.job_count() && unsettled(workload, facts).next().is_none();
+        let copy_patience = self.copy_patience.filter(|_| facts.firsts.hindrance.is_some());
         match (settled, facts.running_attempts()) {
             // A queue that is not empty may be about to repeat a job, or may hold someone else's.
-            (true, 0) if empty || now - since >= self.copy_patience => Completion::Done,
+            (true, 0) if copy_patience.is_none() && (empty || quiet) => Completion::Done,
+            // A job whose acknowledgement was lost comes back, and a worker may have taken it this very moment.
+            (true, 0) if copy_patience.is_some_and(|patience| now - since >= patience) => Completion::Done,
             (true, _) if empty && quiet => Completion::Done,
             (false, 0)
                 if empty

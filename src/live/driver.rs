@@ -26,6 +26,7 @@ use crate::sys::clock::WorkloadClock;
 
 const WATCH_PERIOD: Duration = Duration::from_millis(50);
 const PING_PERIOD: Duration = Duration::from_millis(200);
+const PING_PATIENCE: Duration = Duration::from_secs(5);
 const DEATH_WATCH_PERIOD: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, PartialEq)]
@@ -182,7 +183,7 @@ impl Driver<'_> {
         let (plan, first_signs) =
             (&self.open.run.plan, FirstSigns::new(&self.open.run, self.workload, self.replay.origin));
         let lag = plan.queue.capabilities().depth_lag + users_workers::hidden_for(plan) + first_signs.longest_silence();
-        let mut completion = CompletionWatch::new(lag, plan, self.workload);
+        let mut completion = CompletionWatch::new(lag, plan);
         let (jobs, mut was_cut_off) = (self.workload.job_count(), false);
         while !self.open.run.has_ended() {
             // The queue is asked before the logs are read: a job leaves it only after its end was logged.
@@ -262,7 +263,8 @@ impl Driver<'_> {
         let mut was_there = true;
         loop {
             tokio::time::sleep(PING_PERIOD).await;
-            let (asked, is_there) = (clock::now(), self.open.queue.ping().await.is_ok());
+            let asked = clock::now();
+            let is_there = matches!(tokio::time::timeout(PING_PATIENCE, self.open.queue.ping()).await, Ok(Ok(())));
             match (std::mem::replace(&mut was_there, is_there), is_there) {
                 (true, false) => {
                     self.open.run.recorder.log.append(asked, Some(self.replay.number), Event::BrokerLost)?

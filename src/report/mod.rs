@@ -14,6 +14,7 @@ pub mod run_page;
 pub mod scaler_replay;
 pub mod schedule;
 mod script;
+pub mod search;
 pub mod sharing;
 pub mod summary;
 pub mod sweep;

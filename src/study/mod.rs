@@ -9,6 +9,7 @@ pub mod offers;
 pub mod requests;
 pub mod scaler_replay;
 pub mod schedule;
+pub mod search;
 pub mod sweep;
 pub mod trial;
 pub mod twin;

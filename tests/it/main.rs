@@ -9,6 +9,7 @@ mod live;
 mod machines;
 mod manual;
 mod monitoring;
+mod network;
 mod queue_contract;
 mod results;
 mod sandbox;

@@ -21,8 +21,12 @@ use clap::Subcommand;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::block_on;
+use super::inputs::WorkloadFile;
 use crate::engine::analysis::Summary;
 use crate::engine::analysis::verdict::Verdict;
+use crate::engine::model::{RunName, Speed};
+use crate::plan::PlanFile;
+use crate::store::Results;
 use crate::sys::exit::Exit;
 use crate::sys::interrupt::Interrupts;
 
@@ -62,9 +66,7 @@ pub enum Command {
 
 impl Command {
     pub fn run(self) -> Result<()> {
-        block_on(async {
-            // A parent that ignores SIGCHLD passes that on, and no child could then be waited for.
-            let _children = signal(SignalKind::child())?;
+        with_children(async {
             match self {
                 Self::Run(options) => options.run().await,
                 Self::StarterPlan(options) => options.run(),
@@ -93,6 +95,26 @@ impl Command {
             }
         })
     }
+}
+
+fn with_children<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    block_on(async {
+        // A parent that ignores SIGCHLD passes that on, and no child could then be waited for.
+        let _children = signal(SignalKind::child())?;
+        work.await
+    })
+}
+
+/// As `run` does, without its report.
+pub fn run_once(
+    name: Option<RunName>,
+    plan: &PlanFile,
+    file: &WorkloadFile,
+    speed: Speed,
+    seed: u64,
+) -> Result<(RunName, Summary)> {
+    let run::Played { folder, outcome } = with_children(run::Played::new(name, plan, file, speed, seed))?;
+    outcome.and_then(|()| Ok((folder.name().clone(), Results::load(&folder, None)?.summary())))
 }
 
 /// Turns any verdict but `pass` into its exit code.

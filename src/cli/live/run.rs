@@ -7,13 +7,14 @@ use clap::Args;
 
 use super::execute::play;
 use super::require_pass;
-use super::setup::Setup;
+use super::setup::{Setup, announce};
 use crate::cli::inputs::WorkloadFile;
 use crate::cli::output;
 use crate::cli::results::{Junit, print_summary, write_graphs, write_report};
 use crate::cli::simulation::generate::RandomWorkload;
-use crate::engine::model::RunName;
 use crate::engine::model::event::Ending;
+use crate::engine::model::{RunName, Speed};
+use crate::live::life::Life;
 use crate::live::naming::unused_name;
 use crate::live::preflight;
 use crate::plan::PlanFile;
@@ -53,26 +54,9 @@ pub struct Options {
 impl Options {
     pub async fn run(mut self) -> Result<()> {
         let (plan, file) = self.read_inputs()?;
-        preflight::check(&plan.plan, &file.workload, self.setup.speed(), plan.plan.pool.shared().max_lifetime)?;
-        let home = Home::locate()?;
-        let name = self.name.clone().map_or_else(|| unused_name(&home), Ok)?;
-        let mut life = self.setup.create(&home, &name, &plan).await?;
-
-        let ending = match life.begin(&file.text, &file.workload).await {
-            Ok(replay) => play(&mut life, replay, &file.workload).await,
-            Err(error) if life.is_over() => return Err(error),
-            Err(error) => Err(error),
-        };
-        output::note("Tearing down.");
-        let nothing_left = life.end(true).await;
-
-        let passed = self.report(&life.open.run.folder);
-        match (ending, nothing_left) {
-            (Err(error), Err(left)) => Err(Exit::of(&left).because(format!("{error:#}\n{left:#}"))),
-            (Err(error), _) | (_, Err(error)) => Err(error),
-            (Ok(Ending::Interrupted), _) => Err(Exit::Interrupted.because("interrupted; the results so far are kept")),
-            (Ok(_), _) => passed,
-        }
+        let played = Played::new(self.name.clone(), &plan, &file, self.setup.speed(), self.setup.seed()).await?;
+        let passed = self.report(&played.folder);
+        played.outcome.and(passed)
     }
 
     fn read_inputs(&mut self) -> Result<(PlanFile, WorkloadFile)> {
@@ -105,5 +89,41 @@ impl Options {
             output::line(path)?
         }
         require_pass(&summary)
+    }
+}
+
+/// A run that has been launched, given one replay, and torn down.
+pub(super) struct Played {
+    pub folder: RunFolder,
+    /// What went wrong after the launch.
+    pub outcome: Result<()>,
+}
+
+impl Played {
+    pub async fn new(
+        name: Option<RunName>,
+        plan: &PlanFile,
+        file: &WorkloadFile,
+        speed: Speed,
+        seed: u64,
+    ) -> Result<Self> {
+        preflight::check(&plan.plan, &file.workload, speed, plan.plan.pool.shared().max_lifetime)?;
+        let home = Home::locate()?;
+        let name = name.map_or_else(|| unused_name(&home), Ok)?;
+        let mut life = Life::create(&home, &name, plan, speed, seed, announce).await?;
+
+        let ending = match life.begin(&file.text, &file.workload).await {
+            Ok(replay) => play(&mut life, replay, &file.workload).await,
+            Err(error) if life.is_over() => return Err(error),
+            Err(error) => Err(error),
+        };
+        output::note("Tearing down.");
+        let outcome = match (ending, life.end(true).await) {
+            (Err(error), Err(left)) => Err(Exit::of(&left).because(format!("{error:#}\n{left:#}"))),
+            (Err(error), _) | (_, Err(error)) => Err(error),
+            (Ok(Ending::Interrupted), _) => Err(Exit::Interrupted.because("interrupted; the results so far are kept")),
+            (Ok(_), _) => Ok(()),
+        };
+        Ok(Self { folder: life.open.run.folder.clone(), outcome })
     }
 }

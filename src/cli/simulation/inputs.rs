@@ -1,4 +1,4 @@
-//! The plan, workload and calibration that `simulate` and `sweep` both take.
+//! The plan, workload and calibration that `simulate`, `sweep` and `search` take.
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
@@ -77,23 +77,40 @@ impl Inputs {
         })
     }
 
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.plan.iter().chain(&self.workload).map(PathBuf::as_path)
+    }
+
     /// The `simulate` command for these inputs, as a shell takes it.
     pub fn command_line(&self, assignments: &[Assignment], seed: u64) -> String {
-        let path = |path: Option<&Path>| path.map(|path| path.display().to_string());
-        let inputs = [
-            ("-p", path(self.plan.as_deref())),
-            ("-f", path(self.workload.as_deref())),
-            (
-                "--generate",
-                self.generate.as_ref().map(|flags| flags.lines().map(str::trim).collect::<Vec<_>>().join(" ")),
-            ),
-            ("--calibrate", self.calibrate.as_ref().map(RunName::to_string)),
-        ];
-        let settings = assignments.iter().map(|assignment| ("--set", Some(assignment.to_string())));
-        let flags = (inputs.into_iter().chain(settings))
-            .filter_map(|(flag, value)| Some(format!(" {flag} {}", remote::quote(&value?).ok()?)));
-        format!("epumgmt simulate{} --seed {seed}", flags.collect::<String>())
+        let generate = self.generate.as_ref().map(|flags| flags.lines().map(str::trim).collect::<Vec<_>>().join(" "));
+        let load = [("-f", text_of(self.workload.as_deref())), ("--generate", generate), self.calibration()];
+        self.command("simulate", &load, assignments, seed)
     }
+
+    /// Those that simulate and run the plan under another workload.
+    pub fn replay_commands(&self, workload: &Path, assignments: &[Assignment], seed: u64) -> [String; 2] {
+        let load = [("-f", text_of(Some(workload))), self.calibration()];
+        [self.command("simulate", &load, assignments, seed), self.command("run", &load[..1], assignments, seed)]
+    }
+
+    fn calibration(&self) -> Flag {
+        ("--calibrate", self.calibrate.as_ref().map(RunName::to_string))
+    }
+
+    fn command(&self, name: &str, load: &[Flag], assignments: &[Assignment], seed: u64) -> String {
+        let settings = assignments.iter().map(|assignment| ("--set", Some(assignment.to_string())));
+        let flags = ([("-p", text_of(self.plan.as_deref()))].into_iter().chain(load.iter().cloned()).chain(settings))
+            .filter_map(|(flag, value)| Some(format!(" {flag} {}", remote::quote(&value?).ok()?)));
+        format!("epumgmt {name}{} --seed {seed}", flags.collect::<String>())
+    }
+}
+
+/// With its value, if it is given.
+type Flag = (&'static str, Option<String>);
+
+fn text_of(path: Option<&Path>) -> Option<String> {
+    path.map(|path| path.display().to_string())
 }
 
 fn calibrate(run: &RunName) -> Result<Vec<Assignment>> {

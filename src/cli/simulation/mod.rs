@@ -1,9 +1,12 @@
 //! Commands that make workloads and run them in virtual time.
 
+mod budget;
 pub mod generate;
 mod inputs;
+mod search;
 mod simulate;
 mod sweep;
+mod threads;
 mod try_scaler;
 
 use anyhow::Result;
@@ -14,6 +17,7 @@ pub enum Command {
     GenerateWorkloadDefinition(Box<generate::Arguments>),
     Simulate(simulate::Arguments),
     Sweep(sweep::Arguments),
+    Search(search::Arguments),
     TryScaler(try_scaler::Arguments),
 }
 
@@ -23,6 +27,7 @@ impl Command {
             Self::GenerateWorkloadDefinition(arguments) => generate::run(*arguments),
             Self::Simulate(arguments) => simulate::run(arguments),
             Self::Sweep(arguments) => sweep::run(arguments),
+            Self::Search(arguments) => search::run(arguments),
             Self::TryScaler(arguments) => try_scaler::run(arguments),
         }
     }

@@ -44,12 +44,17 @@ impl<S: EventSink> Simulation<'_, S> {
         if worker.stage == Stage::Ended || !matches!(self.scenario.delivery.comeback, Comeback::Swept(_)) {
             return;
         }
+        self.restore_overdue(index);
+        self.agenda.plan(self.now + period, Happening::Sweep(index));
+    }
+
+    pub(super) fn restore_overdue(&mut self, index: u32) {
+        let worker = &self.fleet.all[index as usize];
         if worker.is_responsive() && !worker.draining && !worker.is_cut() {
             for (delivery, holder) in self.overdue() {
                 self.revoke(holder, |holding| holding.delivery == delivery);
             }
         }
-        self.agenda.plan(self.now + period, Happening::Sweep(index));
     }
 
     /// The queue takes back those of the worker's unacknowledged jobs that are meant. One that lives goes on with them.
@@ -91,7 +96,7 @@ impl<S: EventSink> Simulation<'_, S> {
     /// Ends the leases that are meant, and returns their jobs.
     fn release(&mut self, index: u32, is_meant: impl Fn(&Holding) -> bool, is_copied: bool) -> Vec<Job> {
         let (worker, mut jobs) = (&mut self.fleet.all[index as usize], Vec::new());
-        for holding in worker.holdings().filter(|holding| holding.lease != Lease::Revoked && is_meant(holding)) {
+        for holding in worker.holdings().filter(|holding| holding.lease.counts() && is_meant(holding)) {
             holding.lease = Lease::Revoked;
             holding.job.copied |= is_copied;
             self.hidden.remove(&holding.delivery);

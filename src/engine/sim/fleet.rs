@@ -80,6 +80,15 @@ pub enum Lease {
     Acknowledged,
     /// The queue has taken the job back.
     Revoked,
+    /// It came on a connection that is gone, and can no longer be acknowledged. A stray stands for it in the queue.
+    Severed,
+}
+
+impl Lease {
+    /// Whether it is one of its worker's `leases`.
+    pub fn counts(self) -> bool {
+        matches!(self, Self::Held | Self::Acknowledged)
+    }
 }
 
 #[derive(Default)]

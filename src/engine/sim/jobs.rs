@@ -162,15 +162,15 @@ impl<S: EventSink> Simulation<'_, S> {
             self.backlog.settle(copy, false);
             return self.refill(index);
         }
-        let leased = lease != Lease::Revoked;
+        let leased = lease.counts();
         self.worker(index).leases -= u32::from(leased);
-        if self.visibility.is_some() {
+        if self.visibility.is_some() && lease != Lease::Severed {
             self.hidden.remove(&delivery);
         }
         match fate {
             Fate::Completed => {
                 self.backlog.settle(job, leased);
-                if !leased && self.visibility.is_some() && rules.ack == Ack::Late {
+                if lease == Lease::Revoked && self.visibility.is_some() && rules.ack == Ack::Late {
                     self.acknowledge_overdue(job.id);
                 }
             }

@@ -3,7 +3,7 @@
 use super::agenda::Happening;
 use super::fleet::{Holding, Lease, Line, Stage, Stray};
 use super::simulation::Simulation;
-use crate::engine::model::delivery::Ack;
+use crate::engine::model::delivery::{Ack, Comeback};
 use crate::engine::model::event::EventSink;
 use crate::engine::model::{JobId, Span, Time};
 
@@ -63,14 +63,26 @@ impl<S: EventSink> Simulation<'_, S> {
         if self.scenario.delivery.is_pushed {
             return self.drop_line(index);
         }
-        let unstarted = self.drop_reserved(index);
+        let mut forgotten = self.drop_reserved(index);
+        if self.is_swept() && self.worker(index).stage != Stage::Ended {
+            for holding in self.worker(index).slots.iter_mut().flatten().filter(|it| it.lease == Lease::Held) {
+                holding.job.copied = true;
+                forgotten.push(*holding);
+                holding.lease = Lease::Severed;
+            }
+        }
         let line = self.line(index);
         line.is_dropped = true;
         line.strays
             .iter_mut()
             .filter(|(stray, _)| *stray == Stray::Sent)
             .for_each(|(stray, _)| *stray = Stray::Forgotten);
-        line.strays.extend(unstarted.into_iter().map(|holding| (Stray::Forgotten, holding)));
+        line.strays.extend(forgotten.into_iter().map(|holding| (Stray::Forgotten, holding)));
+    }
+
+    /// Celery on Redis, which also looks for overdue jobs whenever it connects.
+    fn is_swept(&self) -> bool {
+        matches!(self.scenario.delivery.comeback, Comeback::Swept(_))
     }
 
     pub(super) fn end_silence(&mut self, index: u32) {
@@ -117,7 +129,7 @@ impl<S: EventSink> Simulation<'_, S> {
     }
 
     fn reconnect(&mut self, index: u32) {
-        self.line(index).is_dropped = false;
+        let was_dropped = std::mem::take(&mut self.line(index).is_dropped);
         if self.worker(index).stage == Stage::Ended {
             if self.scenario.delivery.is_pushed {
                 self.flush_acknowledgements(index);
@@ -131,6 +143,9 @@ impl<S: EventSink> Simulation<'_, S> {
                 holding.lease = Lease::Acknowledged;
                 self.hidden.remove(&holding.delivery);
             }
+        }
+        if was_dropped && self.is_swept() {
+            self.restore_overdue(index);
         }
         self.ready_worker(index);
         self.arrive(index);

@@ -17,6 +17,7 @@ pub(super) struct CeleryEvent {
     pub uuid: Option<String>,
     runtime: Option<f64>,
     exception: Option<String>,
+    traceback: Option<String>,
     #[serde(default)]
     requeue: bool,
     /// The tasks that it runs now, and that it has ever started.
@@ -42,6 +43,14 @@ impl CeleryEvent {
             "task-retried" => JobNews::Retried { cause: self.exception },
             "task-failed" if self.exception.as_ref().is_some_and(|cause| cause.starts_with("NotRegistered(")) => {
                 JobNews::Unknown
+            }
+            // The pool wraps its own errors, such as the death of a task's process, in a type that says nothing.
+            "task-failed"
+                if self.exception.as_ref().is_some_and(|cause| cause.starts_with("ExceptionWithTraceback(")) =>
+            {
+                let last_line =
+                    self.traceback.as_deref().and_then(|text| text.lines().rfind(|line| line.contains(": ")));
+                JobNews::Failed { cause: last_line.map(str::to_owned).or(self.exception) }
             }
             "task-failed" => JobNews::Failed { cause: self.exception },
             "task-rejected" if self.requeue => JobNews::Returned,

@@ -59,6 +59,12 @@ fn amqps_with_a_private_authority_and_no_password_on_show(broker: &Service) {
         sandbox.run_dir("t").display()
     ));
     assert_eq!(holders.stdout, "600 ./plan.yaml\n600 ./worker.json\n");
+
+    // The certificate is not for the proxy's address, and is still held to the URL's host.
+    sandbox.write("cut.def", "PARTITION 0 1 1\nSUBMIT 0.2 1 0 0\n");
+    let cut = "run -p plan.yaml -f cut.def --set proxy.listen=127.0.0.2 --set queue.name=cut --json";
+    let summary = sandbox.ok(cut).json();
+    assert!(summary["wait_s"]["max"].as_f64().unwrap() >= 0.8, "{summary}");
 }
 
 fn the_manuals_permissions_are_enough_and_each_is_needed(broker: &Service) {

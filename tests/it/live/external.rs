@@ -123,6 +123,27 @@ fn the_plans_heartbeat_takes_a_job_back_from_a_frozen_outside_worker() {
 }
 
 #[test]
+#[ignore = "needs RabbitMQ; run scripts/test"]
+fn an_outside_worker_that_returns_is_alive_again() {
+    let (sandbox, queue) = on_broker(&OBSERVER.replace("QUEUE", "QUEUE, heartbeat: 1s"), "SUBMIT 0 3 0 0");
+    let worker = sandbox.start(&format!("worker --queue {queue} --command 'until [ -e gate ]; do sleep 0.05; done'"));
+    let driver = sandbox.start("run -n t -p plan.yaml -f workload.def --json");
+    sandbox.wait_for_events("t", "job_started", 1);
+    worker.signal(Signal::STOP);
+    assert_eq!(sandbox.wait_for_events("t", "node_ended", 1)[0]["cause"], "gone");
+    worker.signal(Signal::CONT);
+    sandbox.wait_for_events("t", "node_returned", 1);
+    sandbox.write("gate", "");
+
+    let summary = driver.finish().exits(0).json();
+    assert_eq!([&summary["jobs"]["completed"], &summary["nodes"]["launched"]], [3, 1]);
+    assert!(summary["nodes"]["node_seconds"].as_f64() >= summary["makespan_s"].as_f64(), "{summary}");
+    assert_eq!(sandbox.ok("export -n t --table nodes").csv()[0]["ended_s"], "");
+    let notes = summary["notes"].to_string();
+    assert!(notes.contains("and came back") && !notes.contains("consumer"), "{notes}");
+}
+
+#[test]
 fn faults_that_the_plan_cannot_inject_are_refused_up_front() {
     for (workload, message) in [
         ("KILL 1 1", "pool.kill"),

@@ -256,3 +256,15 @@ fn the_users_workers_run_on_hosts_and_lose_their_job_to_a_kill() {
         app.assert_agrees_with_side_file();
     }
 }
+
+#[test]
+#[ignore = "needs sshd, Celery and RabbitMQ; run scripts/test"]
+fn a_worker_on_a_host_is_cut_off_and_loses_a_jobs_process() {
+    let bench = Bench::start(None);
+    bench.add_host(A, json!({}));
+    let app = App::celery().on_rabbitmq().away_from_its_folder().with("pool", plan(&bench, &[A], 1, 1)["pool"].clone());
+    let app = app.with("controller.policy.n", 1).with("proxy.listen", "127.0.0.1");
+    let summary = app.run("SUBMIT 0 1 60 0\nKILL_JOB 4 1\nPARTITION 10 1 3\nSUBMIT 10.5 1 0.1 1\n").exits(6).json();
+    assert_eq!([&summary["jobs"]["failed"], &summary["jobs"]["completed"], &summary["nodes"]["launched"]], [1, 1, 1]);
+    assert!(summary["wait_s"]["max"].as_f64().unwrap() >= 2.5, "{summary}");
+}

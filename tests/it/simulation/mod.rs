@@ -7,6 +7,7 @@ mod findings;
 mod generators;
 mod live;
 mod queueing;
+mod search;
 mod simulate;
 mod sweep;
 mod verdicts;
