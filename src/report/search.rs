@@ -53,10 +53,9 @@ fn subject(check: &str, limits: &Limits) -> String {
 }
 
 fn failure(check: &Check) -> String {
-    let (show, detail) =
-        (check.unit.show(), check.detail.as_ref().map(|detail| format!(" ({detail})")).unwrap_or_default());
+    let show = check.unit.show();
     let value = check.value.map(|value| format!(", with {} against a limit of {}", show(value), show(check.limit)));
-    format!("{} fails{}{detail}", check.name, value.unwrap_or_default())
+    format!("{} fails{}", check.name, value.unwrap_or_default())
 }
 
 pub fn story(found: &Found) -> String {

@@ -8,6 +8,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
+use super::search::{Budget, Search};
 use super::trial::{Trial, refuse_external};
 use crate::engine::analysis::confidence::Estimate;
 use crate::engine::analysis::metrics::Metric;
@@ -48,6 +49,8 @@ pub struct Experiment<'a> {
     pub progress: &'a (dyn Fn(u64) + Sync),
     /// Whether each seed has jobs and faults of its own.
     pub is_redrawn: bool,
+    /// The faults that a setting must also survive, on the first seed.
+    pub budget: Option<&'a (dyn Fn(&Plan) -> Budget + Sync)>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -106,6 +109,18 @@ pub struct Setting {
     pub replay: String,
     /// Those of the seed that `replay` repeats.
     pub notes: Vec<String>,
+    /// Present if it passed every seed, and had to survive a search too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub search: Option<Survival>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Survival {
+    pub holds: bool,
+    /// What the search found, if it did.
+    pub check: Option<&'static str>,
+    pub workload: Option<String>,
+    pub budget: Budget,
 }
 
 fn as_map<S: Serializer>(values: &[Assignment], serializer: S) -> Result<S::Ok, S::Error> {
@@ -201,8 +216,14 @@ impl Experiment<'_> {
         };
         let verdict = samples.iter().map(|sample| sample.verdict).max().unwrap_or(Verdict::Unknown);
         let example = samples.iter().find(|sample| sample.verdict == verdict).unwrap_or(&samples[0]);
+        let search = self
+            .budget
+            .filter(|_| verdict == Verdict::Pass)
+            .map(|budget| self.search(plan, budget(plan)))
+            .transpose()?;
         Ok(Setting {
-            verdict,
+            verdict: if search.as_ref().is_some_and(|search| !search.holds) { Verdict::Fail } else { verdict },
+            search,
             passed: samples.iter().filter(|sample| sample.verdict == Verdict::Pass).count() as u64,
             pareto: false,
             figures: FIGURES.iter().enumerate().map(|(index, metric)| (metric.key, estimate(index))).collect(),
@@ -218,6 +239,14 @@ impl Experiment<'_> {
             notes: example.notes.clone(),
             values,
         })
+    }
+
+    fn search(&self, plan: &Plan, budget: Budget) -> Result<Survival> {
+        let (seed, workload) = (self.seeds.start, (self.workload)(self.seeds.start)?);
+        let found =
+            Search { trial: Trial { plan, workload: &workload, seed }, budget: &budget, progress: &|| {} }.run()?.found;
+        let (check, workload) = found.map(|found| (found.check, found.workload.to_string())).unzip();
+        Ok(Survival { holds: check.is_none(), check, workload, budget })
     }
 
     fn sample(&self, plan: &Plan, seed: u64) -> Result<Sample> {
@@ -240,6 +269,11 @@ impl Setting {
         checks::bounds(&self.limits).any(|bound| bound.metric.unit == Unit::Seconds)
     }
 
+    /// The check that a search made it fail, and the workload's text.
+    pub fn breach(&self) -> Option<(&'static str, &str)> {
+        self.search.as_ref().and_then(|search| search.check.zip(search.workload.as_deref()))
+    }
+
     pub fn estimate(&self, figure: &str) -> Option<Estimate> {
         *self.figures.get(figure)?
     }
@@ -259,8 +293,12 @@ impl Sweep {
         order
     }
 
-    /// As it may be shown. `command_line` gives the command that repeats one simulation.
-    pub fn masked(&self, masking: Masking, command_line: impl Fn(&[Assignment], u64) -> String) -> Self {
+    /// As it may be shown. `command_line` gives the command that repeats one simulation, or one search.
+    pub fn masked(
+        &self,
+        masking: Masking,
+        command_line: impl Fn(&[Assignment], u64, Option<&Budget>) -> String,
+    ) -> Self {
         let (mut shown, mut alters_scaler) = (self.clone(), false);
         for setting in &mut shown.settings {
             for assignment in &mut setting.values {
@@ -268,7 +306,8 @@ impl Sweep {
                 alters_scaler |= masked != *assignment && masked.key.starts_with("controller");
                 *assignment = masked;
             }
-            setting.replay = command_line(&setting.values, setting.example_seed);
+            let breaking = setting.search.as_ref().filter(|search| !search.holds).map(|search| &search.budget);
+            setting.replay = command_line(&setting.values, setting.example_seed, breaking);
         }
         if alters_scaler {
             shown.cautions.push("the commands hide a part of the scaler's own; put it back for the same result");
@@ -276,7 +315,8 @@ impl Sweep {
         shown
     }
 
-    /// The one that fails the fewest seeds, then the fewest checks, then by least; of equals, the cheapest.
+    /// The one that fails the fewest seeds, then the fewest checks, then by least; of equals, the cheapest. Of
+    /// those that only a search broke, it is the dearest below the answer.
     fn find_nearest_miss(&self, by_cost: &[usize]) -> Option<usize> {
         let distance = |index: usize| {
             let setting = &self.settings[index];
@@ -284,6 +324,10 @@ impl Sweep {
         };
         let excess = |index: usize| self.settings[index].excess;
         let failing = by_cost.iter().copied().filter(|&index| self.settings[index].verdict == Verdict::Fail);
+        let below_answer = by_cost.iter().copied().take_while(|&index| Some(index) != self.cheapest);
+        if let Some(broken) = below_answer.filter(|&index| self.settings[index].breach().is_some()).last() {
+            return Some(broken);
+        }
         failing.min_by(|&a, &b| distance(a).cmp(&distance(b)).then(excess(a).total_cmp(&excess(b))))
     }
 

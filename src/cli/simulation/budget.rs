@@ -62,3 +62,14 @@ impl BudgetFlags {
         }
     }
 }
+
+/// Those that give this budget, each after a space.
+pub fn flags_of(budget: &Budget) -> String {
+    let Budget { faults, max_faults, max_victims, max_length, notice: _, simulations, at_random } = budget;
+    let kinds = Vec::from_iter(faults.iter().map(<&str>::from)).join(",");
+    let simulations = simulations.map(|most| format!(" --simulations {most}")).unwrap_or_default();
+    let at_random = if *at_random { " --at-random" } else { "" };
+    format!(
+        " --faults {kinds} --max-faults {max_faults} --max-victims {max_victims} --max-length {max_length}{simulations}{at_random}"
+    )
+}

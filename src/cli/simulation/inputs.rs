@@ -81,11 +81,11 @@ impl Inputs {
         self.plan.iter().chain(&self.workload).map(PathBuf::as_path)
     }
 
-    /// The `simulate` command for these inputs, as a shell takes it.
-    pub fn command_line(&self, assignments: &[Assignment], seed: u64) -> String {
+    /// The command of that name for these inputs, as a shell takes it.
+    pub fn command_line(&self, name: &str, assignments: &[Assignment], seed: u64) -> String {
         let generate = self.generate.as_ref().map(|flags| flags.lines().map(str::trim).collect::<Vec<_>>().join(" "));
         let load = [("-f", text_of(self.workload.as_deref())), ("--generate", generate), self.calibration()];
-        self.command("simulate", &load, assignments, seed)
+        self.command(name, &load, assignments, seed)
     }
 
     /// Those that simulate and run the plan under another workload.

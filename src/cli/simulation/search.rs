@@ -15,12 +15,13 @@ use crate::cli::live::run_once;
 use crate::cli::output;
 use crate::engine::analysis::BYTES_PER_JOB;
 use crate::engine::analysis::verdict::Verdict;
-use crate::engine::model::wording::counted;
+use crate::engine::model::wording::{counted, printable};
 use crate::engine::model::{RunName, Speed};
 use crate::engine::workload::fault::Fault;
 use crate::plan::PlanFile;
 use crate::plan::masking::Masking;
 use crate::report::search::{nothing_found, scope, story};
+use crate::study::diagnosis::Case;
 use crate::study::search::{Budget, Found, Margin, Search};
 use crate::study::trial::Trial;
 use crate::sys::exit::Exit;
@@ -94,7 +95,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         .threads
         .pool(given.job_count(), given.job_count() * BYTES_PER_JOB + size_of_val(&*given.steps) as u64)?;
 
-    output::note(format_args!("Searching among {}.", scope(&budget)));
+    output::note(format_args!("Trying {}.", scope(&budget)));
     let bar = ProgressBar::no_length().with_style(ProgressStyle::with_template("{spinner} {pos} simulations")?);
     let search = Search {
         trial: Trial { plan: &file.plan, workload: &given, seed: *seed },
@@ -129,7 +130,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     };
     arguments.output.as_deref().map_or(Ok(()), |path| output::to_path(path, text.as_bytes()))?;
     if !json {
-        output::line(arguments.account(found, &answer))?;
+        output::line(arguments.account(&file, found, &answer)?)?;
     }
     let live = arguments.confirm.then(|| arguments.run_live(&file, found, text.clone())).transpose();
     let failure = live.map(|live| answer.live = live).err();
@@ -152,9 +153,6 @@ impl Arguments {
         let flaw = match self.output.as_deref() {
             Some(path) if output::is_stdout(path) => Some("-o takes a file; the scenario is printed anyway".to_owned()),
             Some(path) if is_input(path) => Some(format!("-o would overwrite {}, which is an input", path.display())),
-            _ if budget.faults.is_empty() => {
-                Some("this plan can suffer no fault live; name some with --faults".to_owned())
-            }
             _ if self.confirm => {
                 file.check_live()?;
                 let flaw = budget.faults.iter().find_map(|&kind| file.plan.fault_flaw(&Fault::new(kind)));
@@ -171,14 +169,17 @@ impl Arguments {
         self.inputs.replay_commands(path, &changes, self.seed).into()
     }
 
-    fn account(&self, found: &Found, answer: &Answer<'_>) -> String {
+    fn account(&self, file: &PlanFile, found: &Found, answer: &Answer<'_>) -> Result<String> {
         let origin = match found.was_given {
             true => "The workload fails as it is, and was shrunk".to_owned(),
             false => format!("Found a failure after {}, and shrank it", counted(answer.simulations, "simulation")),
         };
         let mut lines = vec![format!("{origin} in {} more.\n", found.simulations), story(found)];
-        let causes = found.summary.findings.iter().filter(|finding| finding.check == found.check);
-        lines.extend(causes.take(1).map(|finding| finding.text.clone()));
+        let (workload, mut summary) = (&found.workload, found.summary.clone());
+        Case { file, workload, history: &Trial { plan: &file.plan, workload, seed: self.seed }.history()? }
+            .explain(&mut summary);
+        let causes = summary.findings.iter().filter(|finding| finding.check == found.check);
+        lines.extend(causes.map(|finding| format!("  {}", printable(&finding.text))));
         if !found.is_robust {
             lines.push(
                 "It passes when its faults move by a second or are shorter, so a live run may pass too.".to_owned(),
@@ -191,7 +192,7 @@ impl Arguments {
             None => format!("\nTo replay it, save that as {UNSAVED}, or search again with -o {UNSAVED}:"),
         });
         lines.extend(answer.commands.iter().map(|command| format!("    {command}")));
-        lines.join("\n")
+        Ok(lines.join("\n"))
     }
 
     fn run_live(&self, plan: &PlanFile, found: &Found, text: String) -> Result<Confirmation> {

@@ -1,24 +1,25 @@
 //! `sweep`.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::budget::{BudgetFlags, flags_of};
 use super::inputs::{Inputs, Load};
+use super::threads::Threads;
 use crate::cli::output;
 use crate::cli::results::{Junit, ShownCommands, page_is_stdout, write_figure};
 use crate::engine::analysis::BYTES_PER_JOB;
 use crate::engine::model::wording::counted;
+use crate::plan::Plan;
 use crate::plan::masking::Masking;
 use crate::plan::settings::{Choices, assign, grid};
 use crate::report::chart::Format;
 use crate::report::sweep::{headline, junit, page, plot, text, write_csv};
 use crate::study::sweep::Experiment;
 use crate::sys::exit::Exit;
-use crate::sys::memory;
 
 const MAX_SEEDS: u64 = 1_000_000;
 
@@ -30,6 +31,7 @@ const MAX_SEEDS: u64 = 1_000_000;
     epumgmt sweep --generate '--arrivals poisson:3/m --job-time exponential:1m --duration 1d' \\\n      \
     --set controller.policy.n=4..10 --set checks.p95_wait=30s --seeds 50 --csv")]
 #[command(mut_arg("show_commands", |flag| flag.requires("output")))]
+#[command(mut_group("BudgetFlags", |flags| flags.requires("survives")))]
 pub struct Arguments {
     #[command(flatten)]
     inputs: Inputs,
@@ -61,9 +63,13 @@ pub struct Arguments {
     require_pass: bool,
     #[command(flatten)]
     junit: Junit,
-    /// How many simulations run at once [default: one for each core]
-    #[arg(long, value_name = "N")]
-    threads: Option<NonZeroUsize>,
+    /// A setting must also survive a `search` with the first seed
+    #[arg(long)]
+    survives: bool,
+    #[command(flatten)]
+    threads: Threads,
+    #[command(flatten)]
+    budget: BudgetFlags,
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
@@ -71,11 +77,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
     arguments.plot.as_deref().map(Format::of_path).transpose()?;
     let page_is_stdout = page_is_stdout(arguments.output.as_deref(), arguments.json || arguments.csv)?;
     let (grid, file, load) = (grid(&arguments.set)?, inputs.plan()?, inputs.load()?);
-    let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    let threads = arguments.threads.map_or(cores, |threads| threads.get().min(cores * 16));
-    let threads = threads.min(simulations_that_fit(&load, *seed)?);
-    let pool =
-        rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(|e| Exit::Environment.because(e))?;
+    let (jobs, bytes) = size_of_one(&load, *seed)?;
+    let (pool, budget) = (arguments.threads.pool(jobs, bytes)?, |plan: &Plan| arguments.budget.budget(plan));
 
     let size = grid.len() as u64;
     output::note(format_args!("Simulating {} with {} each.", counted(size, "setting"), counted(*seeds, "seed")));
@@ -87,11 +90,17 @@ pub fn run(arguments: Arguments) -> Result<()> {
         workload: &|seed| load.workload(seed),
         progress: &|done| bar.inc(done),
         is_redrawn: matches!(load, Load::Drawn(_)),
+        budget: arguments.survives.then_some(&budget),
     };
     let sweep = pool.install(|| experiment.run(grid));
     bar.finish_and_clear();
     let found = sweep?;
-    let masked = |masking| found.masked(masking, |assignments, seed| inputs.command_line(assignments, seed));
+    let masked = |masking| {
+        found.masked(masking, |assignments, seed, budget| match budget {
+            Some(budget) => inputs.command_line("search", assignments, seed) + &flags_of(budget),
+            None => inputs.command_line("simulate", assignments, seed),
+        })
+    };
     let sweep = masked(Masking::Patterns);
 
     if arguments.json {
@@ -117,13 +126,9 @@ pub fn run(arguments: Arguments) -> Result<()> {
     }
 }
 
-/// At least one.
-fn simulations_that_fit(load: &Load, seed: u64) -> Result<usize> {
+/// A simulation's jobs, and its bytes of memory.
+fn size_of_one(load: &Load, seed: u64) -> Result<(u64, u64)> {
     let workload = load.workload(seed)?;
-    let (jobs, own_steps) =
-        (workload.job_count(), if let Load::Drawn(_) = load { size_of_val(&*workload.steps) } else { 0 });
-    let bytes = jobs * BYTES_PER_JOB + own_steps as u64;
-    drop(workload);
-    memory::require(bytes, format_args!("simulating {jobs} jobs"))?;
-    Ok(memory::room().map_or(usize::MAX, |(room, _)| (room / bytes.max(1)).max(1) as usize))
+    let own_steps = if let Load::Drawn(_) = load { size_of_val(&*workload.steps) } else { 0 };
+    Ok((workload.job_count(), workload.job_count() * BYTES_PER_JOB + own_steps as u64))
 }

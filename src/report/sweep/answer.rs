@@ -4,6 +4,7 @@ use super::{check_names, cost_name, headline, pick, short_keys};
 use crate::engine::analysis::verdict::Verdict;
 use crate::engine::model::wording::{UNKNOWN, counted, number, percent};
 use crate::report::junit::{Case, Suite};
+use crate::report::search::scope;
 use crate::study::sweep::{Setting, Sweep, WAIT};
 
 fn mean(setting: &Setting, figure: &str) -> String {
@@ -26,17 +27,23 @@ pub fn answer(sweep: &Sweep) -> String {
         1 => "The only setting".to_owned(),
         count => format!("Of {count} settings, {which} is the cheapest that"),
     };
-    match setting.verdict {
-        Verdict::Pass if setting.limits_time() => format!("{subject} passes with {seeds}: {figures}."),
-        Verdict::Pass => format!(
+    match (setting.verdict, &setting.search) {
+        (Verdict::Pass, Some(search)) => {
+            format!("{subject} passes with {seeds} and survives a search of {}: {figures}.", scope(&search.budget))
+        }
+        (_, Some(search)) => {
+            format!("No setting survives a search of {}. The nearest is {which}: {figures}.", scope(&search.budget))
+        }
+        (Verdict::Pass, None) if setting.limits_time() => format!("{subject} passes with {seeds}: {figures}."),
+        (Verdict::Pass, None) => format!(
             "{subject} finishes its jobs, but no check limits how long they wait: {figures}.{}",
             quickest(sweep, setting).unwrap_or_default()
         ),
-        Verdict::Unknown => {
+        (Verdict::Unknown, None) => {
             let checks = check_names(&setting.unknown_checks, ", ");
             format!("No setting is known to pass. Nothing fails for {which}, but this is unknown: {checks}.")
         }
-        Verdict::Fail => {
+        (Verdict::Fail, None) => {
             let (checks, passed) = (check_names(&setting.failed_checks, ", "), setting.passed);
             format!(
                 "No setting passes. The nearest is {which}, which fails {checks} and passes {passed} of {seeds}: {figures}."

@@ -18,11 +18,12 @@ use crate::engine::analysis::confidence::Estimate;
 use crate::engine::analysis::unit::Unit;
 use crate::engine::analysis::verdict::Verdict;
 use crate::engine::model::sorting::SharedSort;
-use crate::engine::model::wording::{UNKNOWN, counted, number, percent, printable};
+use crate::engine::model::wording::{UNKNOWN, counted, number, percent, printable, shortened};
 use crate::plan::settings::{Assignment, describe};
 use crate::study::sweep::{FIGURES, Setting, Sweep, WAIT};
 
 /// A longer table keeps only the Pareto front and the cheapest settings that pass.
+const LONGEST_SCENARIO: usize = 200;
 const MOST_ROWS: usize = 60;
 const MOST_NOTES: usize = 5;
 
@@ -60,6 +61,12 @@ fn check_names(checks: &BTreeMap<&str, u64>, separator: &str) -> String {
     checks.keys().copied().collect::<Vec<_>>().join(separator)
 }
 
+fn failed_checks(setting: &Setting, separator: &str) -> String {
+    setting
+        .breach()
+        .map_or_else(|| check_names(&setting.failed_checks, separator), |(check, _)| format!("{check} (search)"))
+}
+
 fn table(sweep: &Sweep) -> Table {
     let (mut shown, places) = (sweep.by_cost(), sweep.varied.clone());
     let mut title = format!("{}, cheapest first", counted(shown.len() as u64, "setting"));
@@ -93,7 +100,7 @@ fn table(sweep: &Sweep) -> Table {
             [sweep.ranked_by, WAIT, "makespan_s"].map(|figure| with_interval(setting.estimate(figure)));
         let figures = [cost, wait, setting.worst_p95_wait_s.map_or(UNKNOWN.into(), number), makespan];
         let pareto = if setting.pareto { "*" } else { "" };
-        let outcome = [pareto.into(), check_names(&setting.failed_checks, ", ")];
+        let outcome = [pareto.into(), failed_checks(setting, ", ")];
         let unknown = has_unknowns.then(|| check_names(&setting.unknown_checks, ", "));
         let values = pick(setting, &places).map(Assignment::value_text);
         table.push(values.chain(verdict).chain(figures).chain(outcome).chain(unknown));
@@ -152,6 +159,11 @@ fn name(sweep: &Sweep, setting: &Setting) -> String {
 fn conclusions(sweep: &Sweep) -> Vec<(String, Option<String>)> {
     let nearest_miss = sweep.nearest_miss.map(|index| {
         let setting = &sweep.settings[index];
+        if let Some((check, workload)) = setting.breach() {
+            let (name, lines) =
+                (name(sweep, setting), shortened(&workload.trim_end().replace('\n', "; "), LONGEST_SCENARIO));
+            return (format!("Nearest miss: {name} fails {check} under `{lines}`. To find that again:"), Some(setting));
+        }
         let checks = setting.failed_checks.iter().map(|(check, seeds)| format!("{check} with {seeds}"));
         let failures = format!("{} of {}", checks.collect::<Vec<_>>().join(", "), counted(sweep.seeds, "seed"));
         (format!("Nearest miss: {} fails {failures}. To replay one:", name(sweep, setting)), Some(setting))
@@ -167,8 +179,10 @@ fn conclusions(sweep: &Sweep) -> Vec<(String, Option<String>)> {
         let figures = format!("{} {cost}, p95 wait {wait} s", cost_name(sweep));
         (format!("Cheapest setting that passes: {} ({figures})", name(sweep, setting)), Some(setting))
     });
+    let search =
+        if sweep.settings.iter().any(|setting| setting.search.is_some()) { " and survives the search" } else { "" };
     let none = (cheapest.is_none() && undecided.is_none())
-        .then(|| ("No setting passes its checks with every seed.".to_owned(), None));
+        .then(|| (format!("No setting passes its checks with every seed{search}."), None));
     let all = [nearest_miss, undecided, cheapest, none].into_iter().flatten();
     all.map(|(text, setting)| (text, setting.map(|setting| setting.replay.clone()))).collect()
 }
@@ -270,7 +284,7 @@ pub fn write_csv(sweep: &Sweep, out: impl Write) -> io::Result<()> {
             setting.passed.to_string(),
             setting.pareto.to_string(),
             (sweep.cheapest == Some(index)).to_string(),
-            check_names(&setting.failed_checks, " "),
+            failed_checks(setting, " "),
             setting.failing_seed.map(|seed| seed.to_string()).unwrap_or_default(),
             setting.replay.clone(),
             check_names(&setting.unknown_checks, " "),

@@ -114,6 +114,9 @@ impl Search<'_> {
     /// The result does not depend on the number of threads.
     pub fn run(&self) -> Result<Outcome> {
         let (given, probe) = (self.trial.workload, self.probe());
+        if self.budget.faults.is_empty() {
+            return Err(Exit::Usage.because("this plan can suffer no fault live; name some with --faults"));
+        }
         let (summary, history) = probe.simulate(given)?;
         let first = Reading::of(&summary);
         let mut outcome = Outcome { found: None, simulations: 1, drawn: 0, margins: first.margins.clone() };

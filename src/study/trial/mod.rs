@@ -98,11 +98,3 @@ impl Trial<'_> {
         Ok(builder.finish())
     }
 }
-
-impl Trial<'_> {
-    pub fn history(&self) -> Result<crate::engine::analysis::History> {
-        refuse_external(self.plan)?;
-        let mut builder = HistoryBuilder::with_capacity(self.workload.job_count() as usize);
-        Simulation::new(&self.scenario(), &mut builder).run().map(|()| builder.finish())
-    }
-}

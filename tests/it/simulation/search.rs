@@ -78,7 +78,7 @@ fn a_workload_that_fails_already_is_only_shrunk() {
         .run("search -p plan.yaml -f load.def")
         .exits(6)
         .prints("The workload fails as it is")
-        .prints("1 job of 20 s comes at second 0; at second 1 a worker is killed; then max_lost fails")
+        .prints("1 job of 20 s comes at second 0; at second 2 a worker is killed; then max_lost fails")
         .prints("set task_acks_late")
         .prints("epumgmt run -p plan.yaml -f found.def --seed 0");
 }
@@ -143,4 +143,26 @@ fn a_real_system_that_differs_from_its_plan_refutes_the_scenario() {
         .run("search -p plan.yaml -f load.def --confirm")
         .exits(6)
         .prints("Not confirmed: the real system passed max_wait");
+}
+
+#[test]
+fn a_sweep_finds_the_cheapest_pool_that_holds_under_any_two_kills() {
+    let sandbox =
+        sandbox(&json!({"pool": {"boot": 60}, "checks": {"max_wait": 5}}), "SUBMIT 100 2 10 0\nSUBMIT 400 2 10 2\n");
+    let sweep = "sweep -p plan.yaml -f load.def --set controller.policy.n=1..5 --seeds 2";
+    let survives = format!("{sweep} --survives --faults KILL --simulations 200");
+    assert_eq!(sandbox.ok(&format!("{sweep} --json")).json()["cheapest"], 1);
+    let found = sandbox.ok(&format!("{survives} --json")).json();
+    let holds = Vec::from_iter(found["settings"].as_array().unwrap().iter().map(|it| it["search"]["holds"].as_bool()));
+    assert_eq!((&found["cheapest"], holds), (&json!(3), vec![None, Some(false), Some(false), Some(true), Some(true)]));
+
+    let broken = &found["settings"][2];
+    let again = broken["replay"].as_str().unwrap().strip_prefix("epumgmt ").unwrap();
+    let again = sandbox.run(&format!("{again} --json")).exits(6).json();
+    assert_eq!(steps(&again), steps(&broken["search"]));
+    sandbox
+        .ok(&survives)
+        .prints("n=4 is the cheapest that passes with 2 seeds and survives a search")
+        .prints("n=3 fails max_wait under `");
+    sandbox.run(&format!("{sweep} --max-faults 3")).exits(2).warns("--survives");
 }
