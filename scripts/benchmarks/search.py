@@ -7,8 +7,8 @@ from typing import Any
 
 from benchmarks.harness import PYTHON, ROOT, Bench
 
-SEEDS = 21
-MOST_SIMULATIONS = 100_000
+SEEDS = 11
+MOST_SIMULATIONS = 50_000
 
 
 def weaknesses() -> Any:

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::backlog::Job;
 use crate::engine::model::event::Ticket;
-use crate::engine::model::{Span, Time, WorkerId};
+use crate::engine::model::{JobId, Span, Time, WorkerId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -35,6 +35,19 @@ pub struct Worker {
     pub awaits_turn: bool,
     /// Absent until a fault comes between it and the broker.
     pub line: Option<Box<Line>>,
+}
+
+/// What faults have done to the way to the broker.
+#[derive(Default)]
+pub struct Network {
+    /// Whether any line has been cut, after which copies of settled jobs may still be in the queue.
+    pub was_cut: bool,
+    /// The workers that are cut off now.
+    pub cut: Vec<u32>,
+    pub broker_down_until: Option<Time>,
+    pub blind_until: Time,
+    /// What was submitted while the broker was down.
+    pub unsent: Vec<(JobId, u32, Span)>,
 }
 
 /// A worker's connection to the broker.

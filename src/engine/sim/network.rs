@@ -5,19 +5,7 @@ use super::fleet::{Holding, Lease, Line, Stage, Stray};
 use super::simulation::Simulation;
 use crate::engine::model::delivery::{Ack, Comeback};
 use crate::engine::model::event::EventSink;
-use crate::engine::model::{JobId, Span, Time};
-
-#[derive(Default)]
-pub struct Network {
-    /// Whether any line has been cut, after which copies of settled jobs may still be in the queue.
-    pub was_cut: bool,
-    /// The workers that are cut off now.
-    cut: Vec<u32>,
-    pub broker_down_until: Option<Time>,
-    pub blind_until: Time,
-    /// What was submitted while the broker was down.
-    pub unsent: Vec<(JobId, u32, Span)>,
-}
+use crate::engine::model::{Span, Time};
 
 impl<S: EventSink> Simulation<'_, S> {
     fn line(&mut self, index: u32) -> &mut Line {

@@ -7,8 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::agenda::{Agenda, Delay, Happening};
 use super::backlog::Backlog;
-use super::fleet::Fleet;
-use super::network::Network;
+use super::fleet::{Fleet, Network};
 use super::scenario::{Delays, Scenario};
 use super::supervisor::Supervisor;
 use crate::engine::control::controller::Rules;
