@@ -166,7 +166,7 @@ fn a_comparison_opens_with_which_run_is_cheaper_and_which_faster() {
     );
     assert!(opening("n2 n3 n7").ends_with("n7 is the fastest (p95 wait 0 h against 1 h for n3). n2 fails p95_wait."));
     let page = sandbox.ok("compare n2 n7 -o -").prints("n2 is 14.3% cheaper").prints("Turnaround, p95").stdout;
-    assert!(page.contains("Check p95_wait (Wait, p95)"), "{page}");
+    assert!(page.contains("Check p95_wait (Wait, p95)") && page.contains(r#"class="verdict fail">fail<"#), "{page}");
 }
 
 #[test]

@@ -177,7 +177,7 @@ fn a_killed_job_that_could_have_been_requeued_is_named() {
 
 #[test]
 fn a_live_failure_that_no_simulation_shows_is_given_no_cause() {
-    let sandbox = scenario("job: {command: sleep 1}\nchecks: {max_makespan: 0.5s}", "SUBMIT 0 1 0 0");
+    let sandbox = scenario("job: {command: sleep 4}\nchecks: {max_makespan: 3s}", "SUBMIT 0 1 0 0");
     let finding = sandbox.run("run -p plan.yaml -f workload.def --json").exits(6).json()["findings"][0].take();
     assert_eq!((&finding["cause"], &finding["remedies"]), (&json!("unknown"), &json!([])));
     assert_says(&finding, "something that it leaves out");
@@ -247,8 +247,8 @@ fn a_large_run_is_simulated_again_only_around_its_worst_time() {
 #[test]
 fn a_live_run_is_explained_with_its_own_delays() {
     let sandbox = Sandbox::new();
-    sandbox.write("plan.yaml", "controller: {policy: {n: 1}}\nchecks: {max_wait: 10m}");
-    sandbox.write("workload.def", "SUBMIT 0 3 15m 0");
+    sandbox.write("plan.yaml", "controller: {policy: {n: 1}}\nchecks: {max_wait: 29m}");
+    sandbox.write("workload.def", "SUBMIT 0 3 30m 0");
     let summary =
         sandbox.run("run -n live -p plan.yaml -f workload.def --speed 900 --json --junit live.xml").exits(6).json();
     let finding = &summary["findings"][0];

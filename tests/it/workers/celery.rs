@@ -66,6 +66,7 @@ fn the_starter_plan_finds_the_lost_task_and_calibrates_a_simulation() {
     let app = App::celery().on_rabbitmq().with("worker.command", r#"celery -A app worker -c 1 -n "$EPUMGMT_WORKER""#);
     let workload = std::fs::read_to_string(shipped("workloads/one-kill.def")).unwrap();
     let live = agrees_live_and_simulated(&app, &workload, [19, 1, 0]);
+    assert_finds(&live, "set task_acks_late. Simulated with the run's own delays: with worker.ack=late it passes");
     assert_eq!([&live["nodes"]["launched"], &live["nodes"]["leaked"]], [3, 0]);
     assert_eq!(queues_of(app.plan["queue"]["name"].as_str().unwrap()), [""; 0]);
 
