@@ -23,6 +23,7 @@ use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::wording::{UNKNOWN, counted};
 use crate::sys::secret::redact;
 
+const JOBS_OF_A_FINDING: usize = 10;
 const HEAD_LINES: usize = 200;
 const TAIL_LINES: usize = 20;
 const LONGEST_LINE: usize = 400;
@@ -82,8 +83,12 @@ pub fn page(
     let Focus { detail, context, jobs: mut keys, total } = Focus::of(history, &summary, &worst, window);
     let key_of = |id: JobId| history.jobs.binary_search_by_key(&id, |job| job.id).ok();
     let mut listed = |id: JobId| key_of(id).inspect(|&key| keys.push(key));
+    let mut named: &[JobId] = &[];
     let findings = summary.findings.iter().map(|finding| {
-        (finding, finding.jobs.iter().filter_map(|&id| Some((listed(id)?, history.label_of(id)))).collect())
+        // The causes of one failure mostly share their jobs.
+        let count = if std::mem::replace(&mut named, &finding.jobs) == finding.jobs { 0 } else { JOBS_OF_A_FINDING };
+        let jobs = finding.jobs.iter().take(count).filter_map(|&id| Some((listed(id)?, history.label_of(id))));
+        (finding, jobs.collect())
     });
     let findings = findings.collect();
     let graphs = Graph::reported(info, history).into_iter().map(|graph| {

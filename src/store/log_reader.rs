@@ -6,9 +6,11 @@ use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use flate2::CrcReader;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::event_log::Record;
+use super::seal::Digest;
 use super::usual_lines;
 use crate::engine::model::format::Format;
 use crate::engine::model::sorting::SharedSort;
@@ -46,6 +48,7 @@ impl Seen {
 pub struct LogReader {
     dir: PathBuf,
     bytes_read: BTreeMap<PathBuf, u64>,
+    digests: BTreeMap<PathBuf, Digest>,
     sources: FxHashMap<String, Seen>,
     damaged_lines: u64,
     is_torn: bool,
@@ -53,7 +56,13 @@ pub struct LogReader {
 
 impl LogReader {
     pub fn new(dir: PathBuf) -> Self {
-        Self { dir, bytes_read: BTreeMap::new(), sources: FxHashMap::default(), damaged_lines: 0, is_torn: false }
+        let (bytes_read, digests, sources) = Default::default();
+        Self { dir, bytes_read, digests, sources, damaged_lines: 0, is_torn: false }
+    }
+
+    /// Of each log as it was first read, which spares a check of the seal another reading.
+    pub(super) fn digests(&self) -> &BTreeMap<PathBuf, Digest> {
+        &self.digests
     }
 
     /// Whole lines that were not events. A last line without its newline is normal after a kill, and is not counted.
@@ -94,13 +103,24 @@ impl LogReader {
     fn read_from(&mut self, path: &Path, start: u64, visit: &mut impl FnMut(Record<'_>)) -> Result<u64> {
         let mut file = File::open(path)?;
         file.seek(SeekFrom::Start(start))?;
-        let mut file = BufReader::with_capacity(1 << 16, file);
+        let mut file = BufReader::with_capacity(1 << 16, CrcReader::new(file));
         let (mut line, mut added) = (Vec::new(), 0);
-        while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+        loop {
+            let usual = usual_lines::read(file.buffer()).filter(|(record, _)| record.format <= Format::Event.newest());
+            if let Some((record, length)) = usual {
+                if self.is_new(&record, path) {
+                    visit(record);
+                }
+                file.consume(length);
+                added += length as u64;
+                continue;
+            }
+            if file.read_until(b'\n', &mut line)? == 0 || !line.ends_with(b"\n") {
+                break;
+            }
             added += line.len() as u64;
             // Checking the text once is faster than letting the JSON parser check each string.
-            let parse = || serde_json::from_str::<Record<'_>>(str::from_utf8(&line).ok()?).ok();
-            match usual_lines::read(&line).or_else(parse) {
+            match str::from_utf8(&line).ok().and_then(|line| serde_json::from_str::<Record<'_>>(line).ok()) {
                 Some(record) if record.format <= Format::Event.newest() => {
                     if self.is_new(&record, path) {
                         visit(record);
@@ -114,6 +134,10 @@ impl LogReader {
             line.clear();
         }
         self.is_torn |= !line.is_empty();
+        if start == 0 {
+            let digest = Digest { bytes: added + line.len() as u64, crc32: file.get_ref().crc().sum() };
+            self.digests.insert(path.to_owned(), digest);
+        }
         Ok(added)
     }
 

@@ -72,7 +72,7 @@ impl Results {
         for output in history.failures.values_mut().filter_map(|failure| failure.output.as_mut()) {
             *output = folder.file(output).display().to_string();
         }
-        history.damage.extend(seal::breaches(folder.path(), folder.is_sealed())?);
+        history.damage.extend(seal::breaches(folder.path(), folder.is_sealed(), reader.digests())?);
         if replay.is_none() && !(is_live && history.steps.is_empty()) {
             history.damage.push("replays/1/replay.json is missing, so second 0 is not known".to_owned());
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use flate2::CrcReader;
@@ -22,9 +22,9 @@ struct Seal {
 
 /// Of a log's first bytes. Logs only grow, so it holds from then on.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-struct Digest {
-    bytes: u64,
-    crc32: u32,
+pub(super) struct Digest {
+    pub bytes: u64,
+    pub crc32: u32,
 }
 
 impl Digest {
@@ -73,8 +73,8 @@ fn evidence(folder: &Path) -> io::Result<Vec<String>> {
     Ok(files)
 }
 
-/// What has happened to the logs since they were sealed.
-pub fn breaches(folder: &Path, is_required: bool) -> Result<Vec<String>> {
+/// What has happened to the logs since they were sealed. `known` has those that were just read.
+pub(super) fn breaches(folder: &Path, is_required: bool, known: &BTreeMap<PathBuf, Digest>) -> Result<Vec<String>> {
     let seal = match document::read::<Seal>(&folder.join(FILE)) {
         Ok(Some(seal)) => seal,
         Ok(None) => return Ok(Vec::from_iter(is_required.then(|| format!("{FILE} is missing")))),
@@ -83,7 +83,11 @@ pub fn breaches(folder: &Path, is_required: bool) -> Result<Vec<String>> {
     };
     let mut breaches = Vec::new();
     for (name, sealed) in seal.files {
-        match Digest::of(&folder.join(&name), sealed.bytes)? {
+        let log = folder.join(&name);
+        if known.get(&log) == Some(&sealed) {
+            continue;
+        }
+        match Digest::of(&log, sealed.bytes)? {
             now if now == sealed => {}
             now if now.bytes < sealed.bytes => {
                 breaches.push(format!("{name} has {} of the {} bytes that it had", now.bytes, sealed.bytes));

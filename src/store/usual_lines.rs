@@ -6,7 +6,7 @@ use super::event_log::Record;
 use crate::engine::model::event::{AttemptKey, Event, Outcome, StepKind, Submission};
 use crate::engine::model::{JobId, Span, Time, WorkerId};
 
-/// What is left of a line.
+/// What is left of the text.
 struct Rest<'a>(&'a [u8]);
 
 impl<'a> Rest<'a> {
@@ -85,15 +85,16 @@ impl<'a> Rest<'a> {
     }
 }
 
-/// `line` has its newline.
-pub(super) fn read(line: &[u8]) -> Option<Record<'_>> {
-    let mut rest = Rest(line);
+/// The first line of the text, and its length with the newline.
+pub(super) fn read(text: &[u8]) -> Option<(Record<'_>, usize)> {
+    let mut rest = Rest(text);
     let (format, source) = (rest.number(r#"{"format":"#)?, rest.name(r#","source":""#)?.into());
     let (seq, at) = (rest.number(r#","seq":"#)?, Time(rest.number(r#","at":"#)?));
     let replay = if rest.0.starts_with(br#","replay""#) { Some(rest.number(r#","replay":"#)?) } else { None };
     rest.skip(r#","event":{"#)?;
     let event = rest.event()?;
-    (rest.0 == b"}}}\n").then_some(Record { format, source, seq, at, replay, event })
+    rest.skip("}}}\n")?;
+    Some((Record { format, source, seq, at, replay, event }, text.len() - rest.0.len()))
 }
 
 #[cfg(test)]
@@ -123,13 +124,13 @@ mod tests {
     #[test]
     fn it_takes_what_the_writer_writes_and_never_differs_from_the_parser() {
         for line in lines() {
-            assert!(read(&line).is_some(), "{}", line.escape_ascii());
+            assert_eq!(read(&line.repeat(2)).map(|(_, length)| length), Some(line.len()), "{}", line.escape_ascii());
             for place in 0..line.len() {
                 let changes = b"09.-e\"\\,} \x01\xff".map(|byte| [vec![byte], vec![byte, line[place]]]);
                 for change in changes.into_iter().flatten().chain([vec![], vec![line[place]], vec![b'9'; 12]]) {
                     let changed = [&line[..place], &change, &line[place + 1..]].concat();
-                    let Some(record) = read(&changed) else { continue };
-                    let parsed = serde_json::from_slice::<Record<'_>>(&changed);
+                    let Some((record, length)) = read(&changed) else { continue };
+                    let parsed = serde_json::from_slice::<Record<'_>>(&changed[..length]);
                     assert_eq!(format!("Ok({record:?})"), format!("{parsed:?}"), "{}", changed.escape_ascii());
                 }
             }

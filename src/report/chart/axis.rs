@@ -131,6 +131,10 @@ impl Axis {
         Self { from_zero: false, ..self }
     }
 
+    pub(super) fn has_range(&self) -> bool {
+        self.range.is_some()
+    }
+
     pub(super) fn is_over_time(&self) -> bool {
         matches!(self.kind, Kind::Time | Kind::Calendar(_))
     }

@@ -65,7 +65,7 @@ pub(super) fn draw(figure: &Figure) -> Canvas {
 pub(super) fn fit_x(figure: &Figure) -> Scale {
     let marks = || figure.panels.iter().flat_map(|panel| &panel.layers).map(|layer| &layer.mark);
     let mut extent = Extent::default();
-    marks().for_each(|mark| mark.corners(|(x, _)| extent.include(x)));
+    marks().filter(|_| !figure.x.has_range()).for_each(|mark| mark.corners(|(x, _)| extent.include(x)));
     let padded = marks().any(|mark| mark.is_symbol() && !mark.is_empty());
     figure.x.scale(extent, Direction::Across { padded }, WIDTH - 120.0)
 }
@@ -142,7 +142,10 @@ impl Placed<'_> {
         paint(canvas, |mark| matches!(mark, Mark::Rects(_)));
         paint(canvas, |mark| matches!(mark, Mark::Markers(_)));
         paint(canvas, |mark| !matches!(mark, Mark::Bands(_) | Mark::Rects(_) | Mark::Markers(_)));
-        plot.name_bands(canvas, layers);
+        // Rows leave no room for names.
+        if left.has_grid {
+            plot.name_bands(canvas, layers);
+        }
 
         self.y_axis(canvas, &plot, across.start, -1.0);
         if let Some(plot) = &right_plot {

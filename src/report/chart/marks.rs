@@ -1,5 +1,7 @@
 //! Draws a panel's layers inside its frame.
 
+use std::borrow::Cow;
+
 use super::axis::Scale;
 use super::canvas::{Anchor, Canvas};
 use super::crop::steps_within;
@@ -53,7 +55,7 @@ impl Stack {
         edges.sort_by(f64::total_cmp);
         edges.dedup();
         if !is_whole || edges.len() > MOST_EDGES {
-            edges = (0..=MOST_EDGES).map(|edge| low + (high - low) * edge as f64 / MOST_EDGES as f64).collect();
+            edges = thin::edges(&(low..high), MOST_EDGES);
         }
         let mut top = vec![0.0; edges.len() - 1];
         let tops = areas.map(|(color, points)| {
@@ -132,7 +134,12 @@ impl Plot<'_> {
 
     fn steps(&self, canvas: &mut Canvas, layer: &Layer, points: &[Point]) {
         let (low, high) = self.x.ends;
-        for stretch in steps_within(points, &(low..high)).split_inclusive(|(_, y)| y.is_nan()) {
+        let mut points = Cow::Borrowed(steps_within(points, &(low..high)));
+        // This is quicker than placing every step first.
+        if points.len() > 10 * MOST_SHAPES {
+            points = thin::steps(&points, &thin::edges(&(low..high), MOST_SHAPES)).into();
+        }
+        for stretch in points.split_inclusive(|(_, y)| y.is_nan()) {
             let ends = stretch.iter().skip(1).map(|&(x, _)| x).chain([high]);
             let treads = stretch.iter().zip(ends).filter(|((_, y), _)| !y.is_nan());
             let corners = treads.flat_map(|(&(x, y), end)| [self.at((x, y)), self.at((end, y))]);
@@ -183,21 +190,25 @@ impl Plot<'_> {
         xs.iter().for_each(|&x| stroke(canvas, layer, &[(x, top), (x, bottom)], 1.0))
     }
 
-    /// Writes each layer's label in those of its bands that have room, a line to each layer.
+    /// Writes each layer's label in those of its bands that have room, on the first line that is free.
     pub fn name_bands(&self, canvas: &mut Canvas, panel: &[&Layer]) {
-        let font = Font { size: 10.5, ..Font::PLAIN };
-        let mut y = self.frame.y.start + 8.0;
+        let (font, mut taken) = (Font { size: 10.5, ..Font::PLAIN }, Vec::<Rect>::new());
         for layer in panel {
             let Mark::Bands(bands) = &layer.mark else { continue };
             let (room, mut reached) = (font.width(&layer.label) + 6.0, f64::MIN);
             for band in bands {
                 let (left, right) = (self.across(band.start), self.across(band.end));
-                if left >= reached && right - left >= room {
-                    canvas.text(&layer.label, (left + 3.0, y), Anchor::Left, font);
-                    reached = right;
+                if left < reached || right - left < room {
+                    continue;
                 }
+                let tops = (0..4).map(|line| self.frame.y.start + 2.0 + 12.0 * f64::from(line));
+                let mut places = tops.map(|top| Rect { x: left..left + room, y: top..top + 12.0 });
+                if let Some(place) = places.find(|place| !taken.iter().any(|other| other.overlaps(place))) {
+                    canvas.text(&layer.label, (left + 3.0, place.y.start + 6.0), Anchor::Left, font);
+                    taken.push(place);
+                }
+                reached = right;
             }
-            y += if reached > f64::MIN { 12.0 } else { 0.0 };
         }
     }
 

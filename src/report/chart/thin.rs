@@ -94,6 +94,11 @@ pub(super) fn means(steps: &[Point], edges: &[f64]) -> Vec<f64> {
     edges.windows(2).map(mean).collect()
 }
 
+/// Those of so many equal columns.
+pub(super) fn edges(x: &Range<f64>, columns: usize) -> Vec<f64> {
+    (0..=columns).map(|edge| x.start + (x.end - x.start) * edge as f64 / columns as f64).collect()
+}
+
 /// Keeps the lowest, highest and last step between each two of the ascending `edges`, and one that begins a gap.
 pub(super) fn steps(mut rest: &[Point], edges: &[f64]) -> Vec<Point> {
     let mut kept = Vec::new();

@@ -13,8 +13,8 @@ const MOST_WHOLE: usize = 30_000;
 /// The shapes of a layer, in such a run and in a larger one. An attempt of a schedule may be several.
 const MOST_SHAPES: [usize; 2] = [5 * MOST_WHOLE, 12_000];
 const MOST_JOBS_IN_FOCUS: usize = 10_000;
-const MOST_STRETCHES: usize = 4;
-const MOST_TRIED: usize = 8;
+const MOST_STRETCHES: usize = 8;
+const MOST_TRIED: usize = 16;
 /// A jump to a moment shows about so many jobs around it.
 const JOBS_OF_CONTEXT: f64 = 400.0;
 

@@ -2,7 +2,8 @@
 
 const RIGHT_MARGIN = 12;
 const PRINTED_WIDTH = 860;
-const THINNED = "Thinned to fit the page: lines keep their peaks, areas are averaged, and not every job is drawn.";
+const THINNED =
+  "Thinned to fit the page: lines keep their peaks, areas their means, and values between them are rough.";
 
 /** @type {Chart[]} */
 const CHARTS = [];

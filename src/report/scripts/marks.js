@@ -157,23 +157,25 @@ function paintStack(plot) {
   return areas.reverse();
 }
 
-/** In the bands that have room, a line to each layer. @type {(plot: Plot) => SVGElement[]} */
+/** In the bands that have room, on the first line that is free. @type {(plot: Plot) => SVGElement[]} */
 function nameBands(plot) {
-  /** @type {SVGElement[]} */
+  /** @type {{line: number, left: number, right: number, label: string}[]} */
   const names = [];
-  let y = TOP + 7;
-  for (const layer of plot.layers.filter((layer) => layer.mark === "bands")) {
+  for (const layer of plot.layers.filter(({ mark }) => mark === "bands" && !plot.rows)) {
     const room = textWidth(layer.label) + 6;
     let reached = 0;
     plot.each(layer, (at) => {
-      const [left, , right] = boxOf(plot, layer, at);
-      if (left < reached || right - left < room) return;
-      names.push(filled(inscribed(layer.label, left + 3, y), { class: "halo" }, []));
-      reached = right;
+      const [left, , end] = boxOf(plot, layer, at);
+      if (left < reached || end - left < room) return;
+      const near = names.filter((other) => other.left < left + room && left < other.right);
+      const line = [0, 1, 2, 3].find((free) => near.every((other) => other.line !== free));
+      if (line !== undefined) names.push({ line, left, right: left + room, label: layer.label });
+      reached = end;
     });
-    y += reached ? 12 : 0;
   }
-  return names;
+  return names.map(({ line, left, label }) =>
+    filled(inscribed(label, left + 3, TOP + 7 + 12 * line), { class: "halo" }, []),
+  );
 }
 
 /** @type {Record<string, Painter>} */

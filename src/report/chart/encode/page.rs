@@ -82,10 +82,8 @@ impl Figure {
         }
         let (low, high) = layout::fit_x(self).ends;
         let focus = if self.x.is_over_time() { &detail.focus[..] } else { &[] };
-        let cuts =
-            |x: Range<f64>, count| (0..=count).map(move |cut| x.start + (x.end - x.start) * cut as f64 / count as f64);
-        let mut edges: Vec<f64> = cuts(low..high, COLUMNS).collect();
-        edges.extend(focus.iter().flat_map(|x| cuts(x.clone(), FOCUS_COLUMNS)));
+        let mut edges = thin::edges(&(low..high), COLUMNS);
+        edges.extend(focus.iter().flat_map(|x| thin::edges(x, FOCUS_COLUMNS)));
         edges.sort_by(f64::total_cmp);
         edges.dedup();
         let mut packer = Packer { most: detail.most, focus, x: low..high, edges, job_key, is_thinned: false };
