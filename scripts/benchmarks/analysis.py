@@ -2,7 +2,7 @@
 
 import random
 
-from .harness import ROOT, Bench, Measured
+from .harness import ROOT, Bench, Measured, Skipped
 
 WORKERS = 100
 
@@ -44,10 +44,13 @@ def run(bench: Bench) -> None:
     bench.report("1,000,000 jobs, report", report.cpu_s, "CPU s", at_most=3)
     bench.report("1,000,000 jobs, report's peak memory", report.peak_mb, "MB", at_most=500)
     bench.report("1,000,000 jobs, report's size", page.stat().st_size / 1e6, "MB", at_most=5)
-    opened = bench.measure(["node", str(ROOT / "tests/pages/open.mjs"), str(page)])
-    bench.report("1,000,000 jobs, report opened and zoomed in Chromium", float(opened.stdout), "s", at_most=2)
 
     (bench.folder / "workload.def").write_text("SUBMIT 0 8 30 0\nKILL 10 1\n")
     bench.epumgmt("simulate -n eight -f workload.def")
-    bench.epumgmt("report -n eight -o report.html")
-    bench.report("8 jobs, report's size", page.stat().st_size / 1e3, "KB", at_most=200)
+    bench.epumgmt("report -n eight -o eight.html")
+    bench.report("8 jobs, report's size", (bench.folder / "eight.html").stat().st_size / 1e3, "KB", at_most=200)
+
+    if not (ROOT / "node_modules").exists():
+        raise Skipped("opening a page needs scripts/install-tools")
+    opened = bench.measure(["node", str(ROOT / "tests/pages/open.mjs"), str(page)])
+    bench.report("1,000,000 jobs, report opened and zoomed in Chromium", float(opened.stdout), "s", at_most=2)

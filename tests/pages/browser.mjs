@@ -44,7 +44,11 @@ export async function visit(browser, url, use, viewport = DESKTOP) {
   page.setDefaultTimeout(60_000);
   page.on("pageerror", (error) => troubles.push(String(error)));
   page.on("console", (message) => message.type() === "error" && troubles.push(message.text()));
-  page.on("request", (request) => !request.isNavigationRequest() && troubles.push(`it loads ${request.url()}`));
+  page.on("request", (request) => {
+    // Firefox has a font of its own in a data URL.
+    if (!request.isNavigationRequest() && !request.url().startsWith("data:"))
+      troubles.push(`it loads ${request.url()}`);
+  });
   try {
     await page.setViewport(viewport);
     await page.goto(url);

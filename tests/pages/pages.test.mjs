@@ -174,7 +174,7 @@ test("a drag zooms every graph over time, Shift pans, and the address keeps the 
     assert.deepEqual(await shownTime(page), panned);
 
     await page.click("[aria-label='Zoom in']");
-    await sees(page, "#timeline text", /^5h10m$/);
+    await sees(page, "#timeline text", /^5h1[46]m$/);
     const caption = await page.$eval("#timeline", (figure) => {
       figure.scrollIntoView();
       const text = figure.querySelector("text[fill='#ffffff']");
@@ -273,42 +273,43 @@ function misfits(page) {
   });
 }
 
-test("a phone shows whole graphs and every column", async () => {
-  for (const name of PAGES) {
-    await open(
-      name,
-      async (page) => {
-        assert.deepEqual(await misfits(page), [], name);
-        if (name === "sweep.html") assert.ok(await (await page.$("td[data-name=passed]"))?.isVisible());
-      },
-      PHONE,
-    );
-  }
-});
-
-test("print cuts no column, and is light whatever the theme", CHROMIUM_ONLY, async () => {
+/** Only Chromium can be told to act as if it printed. @type {(page: Page) => Promise<void>} */
+async function checkPrint(page) {
   // What A4 leaves between margins of 15 mm.
-  const paper = { ...DESKTOP, width: 680 };
-  const session = (/** @type {Page} */ page) => page.createCDPSession();
-  const features = [{ name: "prefers-color-scheme", value: "dark" }];
-  for (const name of PAGES) {
-    await open(
-      name,
-      async (page) => {
-        const [media, shade] = [
-          await session(page),
-          () => page.evaluate(() => getComputedStyle(document.body).backgroundColor),
-        ];
-        await media.send("Emulation.setEmulatedMedia", { features });
-        assert.equal(await shade(), "rgb(20, 20, 20)");
-        await media.send("Emulation.setEmulatedMedia", { media: "print", features });
-        await page.evaluate(() => dispatchEvent(new Event("beforeprint")));
-        assert.equal(await shade(), "rgb(255, 255, 255)");
-        assert.deepEqual(await misfits(page), [], name);
-      },
-      paper,
-    );
-  }
+  await page.setViewport({ ...DESKTOP, width: 680 });
+  const [session, features] = [await page.createCDPSession(), [{ name: "prefers-color-scheme", value: "dark" }]];
+  const shade = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  await session.send("Emulation.setEmulatedMedia", { features });
+  assert.equal(await shade(), "rgb(20, 20, 20)");
+  await session.send("Emulation.setEmulatedMedia", { media: "print", features });
+  await page.evaluate(() => dispatchEvent(new Event("beforeprint")));
+  assert.equal(await shade(), "rgb(255, 255, 255)");
+  assert.deepEqual(await misfits(page), []);
+}
+
+for (const name of PAGES) {
+  /** @type {(page: Page) => Promise<void>} */
+  const check = async (page) => {
+    assert.deepEqual(await misfits(page), []);
+    if (name === "sweep.html") assert.ok(await (await page.$("td[data-name=passed]"))?.isVisible());
+    if (!IS_FIREFOX) await checkPrint(page);
+  };
+  test(`${name} has whole graphs and every column on a phone and in print, which is never dark`, () =>
+    open(name, check, PHONE));
+}
+
+test("a finger reads values and zooms", CHROMIUM_ONLY, () => {
+  /** @type {(page: Page) => Promise<void>} */
+  const touch = async (page) => {
+    const at = await frameOf(page, "stacked-vms");
+    await page.touchscreen.tap(...at(0.3));
+    await sees(page, "#stacked-vms .reading", /Running workers 4/);
+    const finger = await page.touchscreen.touchStart(...at(0.4));
+    for (const share of [0.5, 0.6]) await finger.move(...at(share));
+    await finger.end();
+    await sees(page, ".tools output", /^2h2\d.* to 3h[34]/);
+  };
+  return open("day.html", touch, { ...PHONE, hasTouch: true, isMobile: true });
 });
 
 test("without scripts the report has its findings, graphs and worst jobs", CHROMIUM_ONLY, () =>

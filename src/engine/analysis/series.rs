@@ -225,7 +225,7 @@ mod tests {
         for ((submitted, start, end), id) in jobs.into_iter().zip((0..).map(JobId)) {
             builder.record_job(id, at(submitted), Span::ZERO, 1, None);
             let ticket = builder.record_start(at(start), id, &worker, 1);
-            builder.record_completion(at(end), id, &worker, ticket);
+            builder.record_end(at(end), id, &worker, ticket, Outcome::Completed);
         }
         let history = builder.finish();
         let running = [(0.1, 1), (120.0, 0), (120.6, 1), (180.0, 0), (200.0, 1), (260.0, 0)];
