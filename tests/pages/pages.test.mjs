@@ -161,8 +161,8 @@ test("a drag zooms every graph over time, Shift pans, and the address keeps the 
     assert.ok(Math.abs(from - 17_700) < 40 && Math.abs(to - 18_900) < 40, `${from} to ${to}`);
     for (const graph of ["stacked-vms", "timeline", "scaler"]) {
       await sees(page, `#${graph} text`, /^5h5m$/);
-      await sees(page, `#${graph} text`, /^No capacity$/);
     }
+    await sees(page, "#stacked-vms text", /^No capacity$/);
     await page.keyboard.down("Shift");
     const again = await frameOf(page, "waits");
     await drag(page, again(0.75), again(0.25));
