@@ -97,7 +97,10 @@ fn pairs(line: &str, place: &Place) -> Result<Vec<Value>> {
 /// `Key = value unit`, or a node, partition or switch. Headings and the words of free text are left out.
 fn shown_pairs(line: &str, place: &Place) -> Vec<Value> {
     match line.split_once(" =").filter(|(key, _)| !key.contains('=')) {
-        Some((key, text)) => vec![place.value(key.trim(), text.split_whitespace().next().unwrap_or_default())],
+        // From 24.05 scripts are numbered, as in `Epilog[0]`.
+        Some((key, text)) => {
+            vec![place.value(key.trim().trim_end_matches("[0]"), text.split_whitespace().next().unwrap_or_default())]
+        }
         None => {
             let free_text = [" Reason=", " Comment=", " Extra="].iter().filter_map(|key| line.find(key)).min();
             let line = &line[..free_text.unwrap_or(line.len())];

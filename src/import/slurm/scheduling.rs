@@ -151,7 +151,8 @@ pub fn loops(settings: &Fields, version: Version) -> Result<Loops> {
         queue_depth: count("default_queue_depth", 100)?,
         partition_depth: bound("partition_job_depth")?,
         most_starts: bound("sched_max_job_start")?,
-        defers: given.is_on("defer")?,
+        // Without an epilog to wait for, a node answers at once that the job is gone, which now only asks for a pass.
+        defers: given.is_on("defer")? || (version >= Version(21, 8) && settings.get("Epilog").is_none()),
         stops_at_limits: given.is_on("assoc_limit_stop")?,
         least_age_to_reserve: seconds("bf_min_age_reserve", 0)?,
         least_priority_to_reserve: given.number("bf_min_prio_reserve")?.unwrap_or(0),

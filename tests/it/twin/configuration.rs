@@ -116,8 +116,8 @@ PartitionName=main Nodes=n[1-2] State=DRAIN DefMemPerCPU=100";
     assert_eq!(twin.starts(""), [0, 0, 1000]);
     twin.run("").prints("1 node that scontrol showed as down").prints("partition main counts as up");
     assert_eq!(twin.summary("--set partition.main.State=DOWN")["jobs"]["failed"], 3);
-    twin.0.write("slurm.conf", twin.0.read("slurm.conf") + "\nPriorityFlags = NO_NORMAL_ALL");
-    twin.run("").warns("for any NO_NORMAL_ flag");
+    twin.0.write("slurm.conf", twin.0.read("slurm.conf") + "\nPriorityFlags = NO_NORMAL_ALL\nEpilog[0] = /clean");
+    twin.run("").warns("for any NO_NORMAL_ flag").prints("not modelled: Epilog");
 }
 
 #[test]

@@ -101,6 +101,13 @@ fn the_minutes_of_running_jobs_fall_only_when_priorities_are_computed() {
 }
 
 #[test]
+fn a_jobs_end_brings_a_pass_at_once_only_after_an_epilog() {
+    let slow = "SchedulerType=sched/builtin\nSchedulerParameters=batch_sched_delay=500,sched_interval=-1";
+    let twin = Twin::new(slow, "", &[(0, 100, 20, BOTH), (0, 100, 20, BOTH)]);
+    assert_eq!([twin.starts(""), twin.starts("--set Epilog=/clean")], [[0, 500], [0, 100]]);
+}
+
+#[test]
 fn a_cloud_node_boots_for_its_job_and_is_paid_for_until_it_powers_down() {
     let cloud = "NodeName=c1 CPUs=4 RealMemory=4000 State=CLOUD\nSuspendProgram=/s\nResumeProgram=/r\nSuspendTime=600\n\
                  SuspendExcNodes=n[1-2]\nResumeTimeout=400";

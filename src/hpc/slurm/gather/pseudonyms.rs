@@ -61,7 +61,7 @@ impl Pseudonyms {
     fn configuration_line(&mut self, line: &str) -> Option<String> {
         let lists = |list: &str, key: &str| list.split_whitespace().any(|known| known.eq_ignore_ascii_case(key));
         if let Some((key, value)) = line.split_once(" =").filter(|(key, _)| !key.contains('=')) {
-            let (key, value) = (key.trim(), value.trim());
+            let (key, value) = (key.trim().trim_end_matches("[0]"), value.trim());
             return match value {
                 "(null)" => None,
                 _ if lists(PROGRAMS, key) => Some(format!("{key} = set")),
