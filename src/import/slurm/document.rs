@@ -70,8 +70,8 @@ fn statements(text: &str, is_shown: bool) -> Vec<(u64, String)> {
     let (mut statements, mut goes_on): (Vec<(u64, String)>, bool) = (Vec::new(), false);
     for (line, number) in text.lines().flat_map(|line| line.split('\r')).zip(1..) {
         // scontrol shows a node's kernel, such as `OS=Linux 6.1.0 #1 SMP`, before its memory and state.
-        let opens_comment = |before: &str| !before.ends_with('\\') && !(is_shown && before.contains(" OS="));
-        let comment = line.match_indices('#').map(|(at, _)| at).find(|&at| opens_comment(&line[..at]));
+        let is_text = |before: &str| before.ends_with('\\') || (is_shown && before.contains(" OS="));
+        let comment = line.match_indices('#').map(|(at, _)| at).find(|&at| !is_text(&line[..at]));
         let code = line[..comment.unwrap_or(line.len())].trim_end();
         match statements.last_mut() {
             Some((_, open)) if goes_on || (is_shown && line.starts_with(' ')) => {

@@ -25,6 +25,9 @@ const FRESH: Span = Span::millis(1500);
 /// In which a dead worker's last events reach the run's folder.
 const LAST_EVENTS: Span = Span::secs(1);
 
+/// When a pod came to one stage of its life.
+type Reached = fn(&Pod) -> Option<Time>;
+
 pub struct Lives {
     run: Rc<LiveRun>,
     kubectl: Kubectl,
@@ -105,7 +108,7 @@ impl Lives {
         let (worker, now) = (|| pod.id.clone(), clock::now());
         let is_asked = (pod.deleted.is_some() && pod.disruption.is_none()) || pod.has_succeeded;
         let cause = if is_asked { EndCause::ScaledIn } else { EndCause::Gone };
-        let stages: [(fn(&Pod) -> Option<Time>, Event); 4] = [
+        let stages: [(Reached, Event); 4] = [
             (|pod| Some(pod.created), Event::WorkerRequested { worker: worker() }),
             (|pod| pod.scheduled, Event::WorkerStarted { worker: worker(), host: pod.node.clone() }),
             (|pod| pod.deleted, Event::WorkerDraining { worker: worker() }),

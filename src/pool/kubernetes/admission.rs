@@ -39,7 +39,8 @@ pub async fn admit(kubectl: &Kubectl, plan: &KubernetesPlan, stamped: &[Value]) 
             ));
         }
     }
-    if !stamped.is_empty() && !(plan.attaches() && autoscaler.is_some()) {
+    let keeps_its_autoscaler = plan.attaches() && autoscaler.is_some();
+    if !stamped.is_empty() && !keeps_its_autoscaler {
         try_creating(kubectl, stamped).await?;
     }
     let Some(other) = autoscaler.as_ref().map(describe) else { return Ok(None) };

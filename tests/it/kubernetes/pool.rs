@@ -119,8 +119,9 @@ fn a_run_disturbs_nothing_that_is_not_its_own() {
     launch(&[workers.clone(), secret()], "").exits(3).warns("A run changes no object that exists");
     launch(&[workers.clone(), role], "").exits(2).warns("ClusterRole `all` belongs to the whole cluster");
     launch(&[workers.clone(), keda], "").exits(3).warns("The cluster has no KEDA");
-    launch(&[workers.clone()], "--set pool.context=other").exits(3).warns("context \"other\" does not exist");
-    launch(&[workers.clone()], "--set pool.namespace=other").exits(3).warns("namespaces \"other\" not found");
+    let alone = std::slice::from_ref(&workers);
+    launch(alone, "--set pool.context=other").exits(3).warns("context \"other\" does not exist");
+    launch(alone, "--set pool.namespace=other").exits(3).warns("namespaces \"other\" not found");
     assert_eq!((cluster.objects(), sandbox.run_dir("t").exists()), (vec!["secret/login".to_owned()], false));
 
     cluster.create(&[workers, hpa()]);
