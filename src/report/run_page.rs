@@ -4,6 +4,8 @@ mod focus;
 mod listing;
 mod lists;
 
+use std::ops::Range;
+
 use anyhow::Result;
 use askama::Template;
 use serde::Serialize;
@@ -50,6 +52,8 @@ struct Page<'a> {
     findings: Vec<(&'a Finding, Vec<(usize, String)>)>,
     /// The start and end of the graphs, if they show only a part of the run.
     window: Option<(String, String)>,
+    /// The seconds that the graphs show.
+    time: Range<f64>,
     graphs: Vec<(Graph, String)>,
     /// Each with its title.
     listings: Vec<(&'static str, &'a Listing)>,
@@ -116,6 +120,7 @@ pub fn page(
         tables: summary::tables(&summary),
         findings,
         window: (window != Window::WHOLE).then(|| (moment(time.start), moment(time.end))),
+        time,
         graphs,
         listings: shown.filter(|(_, listing)| !listing.is_empty()).collect(),
         data: script::data(&RunData { context, listings: listings.each_ref().map(Listing::data) }),

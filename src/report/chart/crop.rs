@@ -6,8 +6,9 @@ use super::figure::{Mark, Point};
 use super::{Figure, Layer, Subject};
 
 impl Figure {
-    /// A figure whose x is not time stays as it is.
+    /// A figure whose x is not time must have only that time's data already.
     pub fn during(mut self, time: &Range<f64>) -> Self {
+        self.panels.iter_mut().for_each(|panel| panel.when_empty = "Nothing in this stretch of time".into());
         if self.x.is_over_time() {
             self.x = self.x.range(time.clone());
             self.panels.iter_mut().flat_map(|panel| &mut panel.layers).for_each(|layer| layer.crop(time));

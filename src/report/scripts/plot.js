@@ -47,8 +47,9 @@ class Plot {
   each(layer, visit) {
     const [{ x, x2 }, [low, high]] = [layer, this.shown];
     if (isStepped(layer)) {
-      const end = countUpTo(x, high);
-      for (let place = Math.max(countUpTo(x, low) - 1, 0); place < end; place++) visit(place);
+      const [begun, end] = [countUpTo(x, low), countUpTo(x, high)];
+      // A step on the left edge rises from the one before.
+      for (let place = Math.max(begun - (x[begun - 1] === low ? 2 : 1), 0); place < end; place++) visit(place);
     } else {
       for (let place = 0; place < x.length; place++) if (x2[place] >= low && x[place] <= high) visit(place);
     }

@@ -121,6 +121,7 @@ fn a_stretch_of_a_run_is_drawn_alone() {
         assert!(svg.contains("data-job=\"901\"") && !svg.contains("data-job=\"899\""), "{graph}");
         assert!(!labels(&svg).iter().any(|label| ["Worker kill", "w1", "800"].contains(label)), "{graph}");
     }
+    assert_shows(&sandbox, "long-node-info-0.svg", &["Nothing in this stretch of time"]);
     sandbox.run("generate-graph --to soon").exits(2).warns("not a duration");
 }
 
