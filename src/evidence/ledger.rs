@@ -5,11 +5,13 @@ use std::collections::{BTreeMap, VecDeque};
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::cut::Cut;
 use super::heartbeat::{Heartbeat, WorkerState};
 use super::witness::Subject;
 use crate::engine::model::event::{AttemptKey, Event, Outcome};
 use crate::engine::model::{JobId, Span, Time, WorkerId};
 use crate::store::RunFolder;
+use crate::store::event_log::TRANSCRIPT_SUFFIX;
 use crate::store::log_reader::LogReader;
 use crate::sys::clock;
 
@@ -69,6 +71,9 @@ pub(super) struct Books {
     pub last_serial: u32,
     /// Oldest first. Absent unless someone takes them from here.
     pub printed_ends: Option<VecDeque<PrintedEnd>>,
+    pub cuts: Vec<Cut>,
+    /// Whether any worker's output has said that it is ready.
+    pub has_printed_ready: bool,
 }
 
 impl Ledger {
@@ -83,7 +88,11 @@ impl Ledger {
     pub fn caught_up(&mut self) -> Result<&mut Books> {
         if clock::now() - self.read_at >= READ_PERIOD {
             self.read_at = clock::now();
-            self.reader.read_new(|record| self.books.learn(self.read_at, record.at, record.replay, record.event))?;
+            self.reader.read_new(|record| {
+                let is_printed = record.source.ends_with(TRANSCRIPT_SUFFIX);
+                self.books.has_printed_ready |= is_printed && matches!(record.event, Event::WorkerReady { .. });
+                self.books.learn(self.read_at, record.at, record.replay, record.event);
+            })?;
         }
         Ok(&mut self.books)
     }
@@ -101,6 +110,7 @@ impl Books {
         if event.is_news_of_a_job() || event.worker().is_some() || matches!(event, Event::JobsSubmitted(_)) {
             self.last_change = now;
         }
+        self.cuts.extend(Cut::of(at, &event));
         match event {
             Event::JobsSubmitted(jobs) if is_current => _ = self.submitted.insert(jobs.first, jobs.count),
             // A worker that lost its connection drops what it held without a word.

@@ -2,6 +2,7 @@
 //! connection or files lives beside that broker; what does not depend on a wire is here.
 
 pub mod celery;
+mod cut;
 mod heartbeat;
 mod heartbeats;
 mod ledger;
@@ -12,6 +13,7 @@ mod witness;
 use anyhow::Result;
 use async_trait::async_trait;
 
+pub use self::cut::Cut;
 pub use self::heartbeat::{Heartbeat, WorkerState};
 pub use self::heartbeats::{Heartbeats, Listening};
 pub use self::logged::LoggedEvidence;

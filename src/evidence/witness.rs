@@ -21,8 +21,8 @@ pub struct Witness {
     takes_numbers: bool,
     /// Whether each worker's output is kept in the run's folder.
     has_logs: bool,
-    /// The serials of the attempts that have not ended, oldest first. `None` is a worker that is not the pool's.
-    open: FxHashMap<(Option<WorkerId>, Subject), Vec<u32>>,
+    /// The serials and starts of the attempts that have not ended, oldest first. `None` is a worker that is not the pool's.
+    open: FxHashMap<(Option<WorkerId>, Subject), Vec<(u32, Option<Time>)>>,
     last_serial: u32,
 }
 
@@ -41,7 +41,8 @@ impl Witness {
 
     /// Takes over from an earlier witness, who saw these attempts start and none with a later serial.
     pub(super) fn resume(&mut self, attempts: impl Iterator<Item = (WorkerId, Subject, u32)>, last_serial: u32) {
-        attempts.for_each(|(worker, job, serial)| self.open.entry((Some(worker), job)).or_default().push(serial));
+        attempts
+            .for_each(|(worker, job, serial)| self.open.entry((Some(worker), job)).or_default().push((serial, None)));
         self.last_serial = last_serial;
     }
 
@@ -55,7 +56,7 @@ impl Witness {
             }
             JobNews::Started => {
                 self.last_serial += 1;
-                self.open.entry(place).or_default().push(self.last_serial);
+                self.open.entry(place).or_default().push((self.last_serial, Some(at)));
                 return vec![(at, replay, started(job, worker, self.last_serial))];
             }
             JobNews::Unknown => {
@@ -90,7 +91,7 @@ impl Witness {
 
     fn close(&mut self, place: &(Option<WorkerId>, Subject)) -> Option<u32> {
         let mut serials = self.open.remove(place)?;
-        let oldest = serials.remove(0);
+        let (oldest, _) = serials.remove(0);
         if !serials.is_empty() {
             self.open.insert(place.clone(), serials);
         }
@@ -101,6 +102,11 @@ impl Witness {
         self.open.contains_key(&(Some(worker.clone()), job))
     }
 
+    /// Of the attempt that would end next.
+    pub(super) fn start_of(&self, worker: &WorkerId, job: Subject) -> Option<Time> {
+        self.open.get(&(Some(worker.clone()), job))?.first()?.1
+    }
+
     pub(super) fn is_busy(&self, worker: &WorkerId) -> bool {
         self.open.keys().any(|(other, _)| other.as_ref() == Some(worker))
     }
@@ -109,7 +115,7 @@ impl Witness {
     pub fn give_up(&mut self, at: Time, worker: &WorkerId, outcome: Outcome, exit_code: Option<i32>) -> Vec<Entry> {
         let open = self.open.extract_if(|(other, _), _| other.as_ref() == Some(worker));
         let attempts = open.flat_map(|((worker, (replay, job)), serials)| {
-            serials.into_iter().map(move |serial| (replay, AttemptKey { job, worker: worker.clone(), serial }))
+            serials.into_iter().map(move |(serial, _)| (replay, AttemptKey { job, worker: worker.clone(), serial }))
         });
         attempts.map(|(replay, attempt)| (at, replay, Event::JobEnded { attempt, outcome, exit_code })).collect()
     }

@@ -1,17 +1,18 @@
 //! Decides when a replay whose steps are all done is over, and which jobs it lost.
 
 use anyhow::Result;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::log_tail::{Facts, belongs_to};
 use super::{OpenRun, users_workers};
 use crate::engine::model::delivery::{Ack, Comeback, SWEEP_PERIOD};
 use crate::engine::model::event::{Event, Unproven};
 use crate::engine::model::wording::counted;
-use crate::engine::model::{JobId, Span, Time, WorkerId};
+use crate::engine::model::{JobId, Span, Speed, Time, WorkerId};
 use crate::engine::workload::{Action, Workload};
 use crate::evidence::Ends;
 use crate::plan::Plan;
+use crate::plan::worker::Testimony;
 use crate::queue::QueueState;
 use crate::store::Replay;
 use crate::store::log_reader::LogReader;
@@ -117,9 +118,16 @@ struct Trail {
     ends_with_a_worker: bool,
 }
 
+/// Whether the worker ended while a step kept it from the broker.
+fn ended_cut_off(worker: &WorkerId, facts: &Facts, speed: Speed) -> bool {
+    let Some((ended, _)) = facts.workers.get(worker).and_then(|worker| worker.ended) else { return false };
+    facts.cuts.iter().any(|cut| cut.covers(worker) && cut.time(speed).contains(&ended))
+}
+
 /// What is to be said of the replay's unsettled jobs: that they are lost and why, or that this cannot be proven.
 pub fn losses(open: &OpenRun, replay: Replay, workload: &Workload, facts: &Facts) -> Result<Vec<Event>> {
     let mut trails: FxHashMap<JobId, Trail> = FxHashMap::default();
+    let (reads_output, mut unheard) = (open.run.plan.testimony() == Some(Testimony::Output), FxHashSet::default());
     let has_ended = |worker: &WorkerId| facts.workers.get(worker).is_some_and(|worker| worker.ended.is_some());
     LogReader::new(open.run.folder.events_dir()).read_new(|record| {
         let (job, worker, attempts) = match &record.event {
@@ -128,6 +136,13 @@ pub fn losses(open: &OpenRun, replay: Replay, workload: &Workload, facts: &Facts
             _ => return,
         };
         if belongs_to(&record, Some(replay.number), replay.origin) && !facts.settled.contains(&job) {
+            // A worker may print an end only once the broker has taken note of it, as RQ does.
+            if reads_output
+                && attempts > 0
+                && worker.is_some_and(|worker| ended_cut_off(worker, facts, open.run.speed()))
+            {
+                unheard.insert(job);
+            }
             let trail = trails.entry(job).or_default();
             trail.attempts += attempts;
             trail.ends_with_a_worker |= worker.is_some_and(has_ended);
@@ -145,12 +160,20 @@ pub fn losses(open: &OpenRun, replay: Replay, workload: &Workload, facts: &Facts
         Ends::OnWatchedWorkers if lost.iter().any(|job| !trail(job).ends_with_a_worker) => {
             // Whoever took those may have taken any that came back, too.
             lost.retain(|job| trail(job).ends_with_a_worker && trail(job).attempts > 0 && plan.ack() == Ack::Early);
+            let suspect = match workload.disturbs_network() {
+                true => "a fault of the network may have lost them on their way to a worker, or another consumer",
+                false => "another consumer may have",
+            };
             let reason =
-                "the queue is empty, and no worker that was watched told of them; another consumer may have taken them";
-            Some(Event::Unproven { what: Unproven::Ends, reason: reason.to_owned() })
+                format!("the queue is empty, and no worker that was watched told of them; {suspect} taken them");
+            Some(Event::Unproven { what: Unproven::Ends, reason })
         }
         Ends::All | Ends::OnWatchedWorkers | Ends::WhileListed { .. } => None,
     };
+    lost.retain(|job| !unheard.contains(job));
+    let reason = "its worker ended while it could not reach the broker, and may have finished it without saying so";
+    let doubt =
+        doubt.or((!unheard.is_empty()).then(|| Event::Unproven { what: Unproven::Ends, reason: reason.to_owned() }));
     let (alike, reason) = (lost.chunk_by(|a, b| a.0 + 1 == b.0 && trail(a) == trail(b)), plan.reasons().lost);
     let cause = |job| match (plan.delivery().limit, trail(job).attempts) {
         (Some(limit), attempts) if reason.is_some() && attempts > limit => {

@@ -38,7 +38,7 @@ impl<'a> FirstSigns<'a> {
             return Ok(());
         }
         if let Some((_, misfit)) =
-            facts.misfit.as_ref().filter(|(at, _)| (self.origin..hindrance.unwrap_or(Time::NEVER)).contains(at))
+            facts.misfit().filter(|(at, _)| (self.origin..hindrance.unwrap_or(Time::NEVER)).contains(at))
         {
             return Err(Exit::Environment.because(misfit));
         }

@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::engine::model::event::{AttemptKey, EndCause, Ending, Event, Outcome, Unproven};
 use crate::engine::model::{JobId, Time, WorkerId};
+use crate::evidence::Cut;
 use crate::store::RunFolder;
 use crate::store::event_log::Record;
 use crate::store::log_reader::LogReader;
@@ -19,6 +20,7 @@ pub struct WorkerRecord {
     pub draining: bool,
     pub ended: Option<(Time, EndCause)>,
     returned: Option<Time>,
+    silence: Option<(Time, String)>,
 }
 
 /// How far earlier drivers got with the replay's steps.
@@ -45,11 +47,11 @@ pub struct Facts {
     /// When the controller last went down or came up, and whether it is up.
     pub controller: Option<(Time, bool)>,
     pub job_events: u64,
-    /// The latest sign that the plan does not fit the workers.
-    pub misfit: Option<(Time, String)>,
+    misfit: Option<(Time, String)>,
     /// Why some jobs' ends may not be in the logs.
     pub doubt: Option<String>,
     pub firsts: Firsts,
+    pub cuts: Vec<Cut>,
     /// How often a job is retried after an attempt that is only said to have failed.
     pub silent_retries: u8,
     /// Of each job that has any.
@@ -144,6 +146,7 @@ impl Facts {
                 self.last_starts.remove(&job);
             }
         }
+        self.cuts.extend(Cut::of(at, &event));
         if event.is_news_of_a_job() {
             keep_first(&mut self.firsts.news, at);
         }
@@ -152,6 +155,7 @@ impl Facts {
             Event::JobReceived { .. } => self.job_events += 1,
             Event::WorkerPaused { .. } | Event::FaultApplied { .. } => keep_first(&mut self.firsts.hindrance, at),
             Event::Misfit(text) => self.misfit = self.misfit.take().max(Some((at, text))),
+            Event::WorkerSilent { worker, text } => self.workers.entry(worker).or_default().silence = Some((at, text)),
             Event::Unproven { what: Unproven::Ends, reason } => self.doubt = Some(reason),
             Event::StepIssued { step, .. } => _ = self.steps.issued.insert(step),
             Event::StepDone { step } => _ = self.steps.done.insert(step),
@@ -202,6 +206,12 @@ impl Facts {
         if self.attempts.remove(&key) != Some(-change) {
             self.attempts.insert(key, change);
         }
+    }
+
+    /// The latest sign that the plan does not fit the workers.
+    pub fn misfit(&self) -> Option<&(Time, String)> {
+        let unready = self.workers.values().filter(|worker| worker.ready.is_none());
+        unready.filter_map(|worker| worker.silence.as_ref()).chain(&self.misfit).max()
     }
 
     pub fn living_workers(&self) -> impl Iterator<Item = &WorkerId> {

@@ -9,7 +9,7 @@ use super::OpenRun;
 use super::orders::RULES_FILE;
 use super::run::LiveRun;
 use super::worker::SETTINGS_FILE;
-use crate::engine::model::Span;
+use crate::engine::model::{Span, WorkerId};
 use crate::engine::workload::Workload;
 use crate::proxy::rules::{Rule, Rules};
 use crate::proxy::{self, Desk, Settings};
@@ -95,11 +95,22 @@ pub async fn serve(folder: RunFolder) -> Result<()> {
     }
 }
 
+/// As this machine reaches it, on which the workers' name for it may mean nothing.
+fn own_desk(run: &LiveRun) -> Result<Option<Desk>> {
+    Ok(settings(&run.folder)?.map(|Settings { listen, desk, .. }| Desk {
+        host: if listen.is_unspecified() { "localhost".to_owned() } else { listen.to_string() },
+        ..desk
+    }))
+}
+
 async fn reload(run: &LiveRun) -> Result<()> {
-    let Some(Settings { listen, desk, .. }) = settings(&run.folder)? else { return Ok(()) };
-    // The workers' name for this machine may mean nothing on it.
-    let host = if listen.is_unspecified() { "localhost".to_owned() } else { listen.to_string() };
-    Desk { host, ..desk }.reload().await
+    let Some(desk) = own_desk(run)? else { return Ok(()) };
+    desk.reload().await
+}
+
+/// Whether the worker has ever connected through the proxy.
+pub async fn has_served(run: &LiveRun, worker: &WorkerId) -> Result<bool> {
+    own_desk(run)?.context("this run has no proxy")?.has_served(worker).await
 }
 
 /// Replaces the rule of that replay and step. Returns once the change has taken effect.

@@ -11,11 +11,10 @@ use tokio::sync::Mutex;
 use super::log_tail::Facts;
 use super::{OpenRun, fault_commands, network, orders};
 use crate::engine::control::timeline::Cue;
-use crate::engine::model::event::{Event, Submission, Unproven};
+use crate::engine::model::event::{Event, Submission};
 use crate::engine::model::{JobId, Span, Time, WorkerId};
 use crate::engine::workload::fault::{Choice, Effect, Fault, Victims};
 use crate::engine::workload::{Action, Workload};
-use crate::plan::worker::Testimony;
 use crate::pool::WorkerSignal;
 use crate::proxy::rules::{Rule, Trouble};
 use crate::queue::{Batch, JobMessage};
@@ -154,7 +153,7 @@ impl<'a> StepExecutor<'a> {
             Effect::SlowWorkers => disturb(Trouble::Slow(victims, self.clock.speed.to_real(fault.delay))).await,
             Effect::StopBroker => disturb(Trouble::BrokerDown).await,
             Effect::BlindScaler => disturb(Trouble::MetricsDown).await,
-            Effect::Mend => self.mend(step, fault).await,
+            Effect::Mend => network::set_rule(self.open, (self.replay, step), None).await,
             Effect::EndJobs => {
                 if !fault.target.optional {
                     self.record(Event::JobKillOrdered { step, workers: victims.clone() })?;
@@ -177,25 +176,26 @@ impl<'a> StepExecutor<'a> {
     async fn disturb(&self, step: u32, fault: &Fault, trouble: Trouble, until: Time) -> Result<()> {
         let origin = (self.replay, step);
         self.record_applied(step, fault, Some(until))?;
-        network::set_rule(self.open, origin, Some(Rule { origin, trouble, until: self.clock.wall_time(until) })).await
+        network::set_rule(self.open, origin, Some(Rule { origin, trouble, until: self.clock.wall_time(until) }))
+            .await?;
+        let may_be_bypassed = fault.definition().onset.is_on_network() && self.open.run.plan.framework().is_some();
+        if may_be_bypassed { self.note_bypass(step).await } else { Ok(()) }
     }
 
-    async fn mend(&self, step: u32, fault: &Fault) -> Result<()> {
-        network::set_rule(self.open, (self.replay, step), None).await?;
-        if fault.definition().onset != Effect::CutWorkers
-            || self.open.run.plan.testimony() != Some(Testimony::CeleryEvents)
-        {
-            return Ok(());
-        }
-        let living = self.open.pool.list().await?;
-        match self.victims_of(step).into_iter().find(|victim| living.iter().all(|worker| worker.id != *victim)) {
-            Some(worker) => {
-                let reason =
-                    format!("worker {worker} ended while it was cut off, and only the broker tells of its starts");
-                self.record(Event::Unproven { what: Unproven::Starts, reason })
+    /// A worker of the user's may take its broker's address from elsewhere, and so never feel the fault.
+    async fn note_bypass(&self, step: u32) -> Result<()> {
+        let (victims, Ok(queue)) = (self.victims_of(step), self.open.queue.observe().await) else { return Ok(()) };
+        let ready = queue.workers.into_iter().map(|worker| worker.beat.worker);
+        for worker in ready.filter(|worker| victims.is_empty() || victims.contains(worker)) {
+            if !network::has_served(&self.open.run, &worker).await? {
+                self.record(Event::FaultMissed { step })?;
+                return self.open.run.recorder.notice(&format!(
+                    "worker {worker} has not connected through the proxy, so no fault of the network reaches it; let it \
+                     take its broker from EPUMGMT_BROKER_URL"
+                ));
             }
-            None => Ok(()),
         }
+        Ok(())
     }
 
     /// A step that an earlier driver began keeps its victims.

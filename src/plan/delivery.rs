@@ -120,8 +120,8 @@ impl Plan {
                  again; raise it above the longest job and its wait in a worker's prefetch"
             ),
             Comeback::AtDeath | Comeback::AfterDeath(_) => format!(
-                "the queue delivers a job again when {} falls silent before it has acknowledged it, so each must be \
-                 safe to run twice",
+                "the queue delivers a job again when {} falls silent or loses its connection before it has \
+                 acknowledged it, so each must be safe to run twice",
                 habits.name
             ),
         };

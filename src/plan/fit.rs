@@ -72,18 +72,18 @@ impl Plan {
 
     /// Why one of the workload's faults could not be injected.
     pub fn workload_flaw(&self, workload: &Workload) -> Option<String> {
-        workload.faults().find_map(|fault| self.fault_flaw(fault))
+        workload.faults().find_map(|fault| self.unknown_fault(fault).or_else(|| self.fault_flaw(fault)))
+    }
+
+    /// The one flaw that a simulation has too.
+    pub fn unknown_fault(&self, fault: &Fault) -> Option<String> {
+        let name = fault.name.filter(|&name| !self.faults.contains_key(name))?;
+        let nearest = suggestion(name, self.faults.keys().map(String::as_str));
+        Some(format!("the workload has a FAULT `{}`, and the plan's `faults` have none{nearest}", printable(name)))
     }
 
     pub fn fault_flaw(&self, fault: &Fault) -> Option<String> {
         let (kind, starter) = (fault.kind, self.queue.capabilities().starter_plan);
-        if let Some(name) = fault.name.filter(|&name| !self.faults.contains_key(name)) {
-            let nearest = suggestion(name, self.faults.keys().map(String::as_str));
-            return Some(format!(
-                "the workload has a FAULT `{}`, and the plan's `faults` have none{nearest}",
-                printable(name)
-            ));
-        }
         Some(match fault.definition().effects().find_map(|effect| self.carry_out(effect).err())? {
             Lack::Commands(missing) => format!(
                 "the workload has {kind} lines, and with someone else's pool or scaler those need {missing} in the plan; \

@@ -94,7 +94,7 @@ impl Framework {
                 ready: of(r"@\S+ ready\.$"),
                 received: task("received"),
                 started: None,
-                completed: task(r"succeeded in (?<seconds>[\d.e-]+)s"),
+                completed: task(r"(?:succeeded in (?<seconds>[\d.e-]+)s|ignored$)"),
                 retried: task("retry: (?<cause>.*)"),
                 failed: task(r"(?:raised (?:un)?expected|INTERNAL ERROR): (?<cause>.*)"),
                 unknown: of(r"^\{.*'id': '(?<job>epumgmt-[\w-]+)'"),

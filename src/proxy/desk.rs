@@ -1,6 +1,6 @@
 //! The proxy's one fixed port, where workers lease their endpoints and the driver says that the rules have changed.
 //!
-//! A visitor sends one line, `TOKEN` or `TOKEN WORKER PORT`, and gets one back. A lease lasts as long as its connection.
+//! A visitor sends one line, `TOKEN [WORKER [PORT]]`, and gets a number back. A lease lasts as long as its connection.
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -66,6 +66,10 @@ impl Desk {
         self.ask("").await.map(drop)
     }
 
+    pub async fn has_served(&self, worker: &WorkerId) -> Result<bool> {
+        Ok(self.ask(&format!(" {worker}")).await?.1 > 0)
+    }
+
     /// It lasts as long as this process, and keeps its port if the proxy is started again.
     pub async fn lease(&self, worker: &WorkerId) -> Result<Lease> {
         let (mut stream, port) = self.ask(&format!(" {worker} 0")).await?;
@@ -90,14 +94,18 @@ pub(super) async fn attend(proxy: &Proxy, mut visitor: TcpStream) -> Result<()> 
     if words.next() != Some(&proxy.settings.desk.token) {
         bail!("a visitor from {peer} does not have the run's token");
     }
-    let Some((worker, port)) = words.next().zip(words.next()) else {
+    let Some(worker) = words.next().map(WorkerId::new) else {
         proxy.rules.send_replace(Rules::read(&proxy.rules_file)?);
         return Ok(visitor.write_all(b"0\n").await?);
     };
-    let endpoint = Endpoint::open(proxy, WorkerId::new(worker), peer, port.parse()?)?;
+    let Some(port) = words.next() else {
+        let answer = if proxy.served.borrow().contains(&worker) { b"1\n" } else { b"0\n" };
+        return Ok(visitor.write_all(answer).await?);
+    };
+    let endpoint = Endpoint::open(proxy, worker, peer, port.parse()?)?;
     visitor.write_all(format!("{}\n", endpoint.port()).as_bytes()).await?;
     tokio::select! {
-        failure = endpoint.serve() => failure,
+        failure = endpoint.serve(proxy) => failure,
         () = closing(&mut visitor) => Ok(()),
     }
 }

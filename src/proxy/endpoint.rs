@@ -43,7 +43,7 @@ impl Endpoint {
     }
 
     /// Returns only if it cannot listen again after an outage.
-    pub async fn serve(self) -> Result<()> {
+    pub async fn serve(self, proxy: &Proxy) -> Result<()> {
         let Self { mut link, peer, address, mut listener } = self;
         loop {
             let accepted = tokio::select! {
@@ -52,7 +52,10 @@ impl Endpoint {
                 accepted = listener.accept() => Some(accepted),
             };
             match accepted {
-                Some(Ok((stream, from))) if from.ip() == peer => drop(spawn_local(link.clone().carry(stream))),
+                Some(Ok((stream, from))) if from.ip() == peer => {
+                    proxy.served.borrow_mut().insert(link.worker.clone());
+                    spawn_local(link.clone().carry(stream));
+                }
                 Some(Ok(_)) => {}
                 Some(Err(_)) => tokio::time::sleep(ACCEPT_PAUSE).await,
                 None => {

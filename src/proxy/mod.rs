@@ -5,12 +5,14 @@ mod endpoint;
 mod link;
 pub mod rules;
 
+use std::cell::RefCell;
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use rustc_hash::FxHashSet;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 use tokio::net::TcpListener;
@@ -19,6 +21,7 @@ use tokio::task::spawn_local;
 
 pub use self::desk::{Desk, Lease};
 use self::rules::Rules;
+use crate::engine::model::WorkerId;
 
 /// After a connection could not be accepted, as when no more files can be opened.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
@@ -35,6 +38,8 @@ struct Proxy {
     settings: Settings,
     rules_file: PathBuf,
     rules: watch::Sender<Rules>,
+    /// The workers that have used their endpoints.
+    served: RefCell<FxHashSet<WorkerId>>,
 }
 
 /// Returns only if it cannot listen.
@@ -44,7 +49,12 @@ pub async fn serve(settings: Settings, rules_file: PathBuf) -> Result<()> {
     _ = setrlimit(Resource::Nofile, Rlimit { current: most_files, maximum: most_files });
     let address = SocketAddr::new(settings.listen, settings.desk.port);
     let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
-    let proxy = Rc::new(Proxy { rules: watch::Sender::new(Rules::read(&rules_file)?), rules_file, settings });
+    let proxy = Rc::new(Proxy {
+        rules: watch::Sender::new(Rules::read(&rules_file)?),
+        rules_file,
+        settings,
+        served: RefCell::default(),
+    });
     loop {
         let Ok((visitor, _)) = listener.accept().await else {
             tokio::time::sleep(ACCEPT_PAUSE).await;

@@ -22,7 +22,7 @@ fn load(workload: &Workload) -> String {
         Action::Fault(_) => None,
     });
     let (times, sleeps): (Vec<f64>, Vec<Span>) = submissions.unzip();
-    let (Some(&first), Some(&last)) = (times.first(), times.last()) else { return "No job comes".to_owned() };
+    let (Some(&first), Some(&last)) = (times.first(), times.last()) else { return "no job comes".to_owned() };
     let (jobs, longest) = (workload.job_count(), workload.longest_job());
     let bound = if sleeps.iter().all(|&sleep| sleep == longest) { "" } else { "up to " };
     let when = match first == last {
@@ -61,13 +61,16 @@ fn failure(check: &Check) -> String {
 pub fn story(found: &Found) -> String {
     let faults =
         Vec::from_iter(found.workload.steps.iter().filter_map(|step| Some(telling(step, step.action.fault()?))));
-    let mut parts = vec![load(&found.workload)];
-    parts.extend(faults.iter().take(MOST_TOLD).cloned());
+    let mut parts = Vec::from_iter(faults.iter().take(MOST_TOLD).cloned());
+    let before_jobs = found.workload.steps.iter().take_while(|step| step.action.fault().is_some()).count();
+    parts.insert(before_jobs.min(parts.len()), load(&found.workload));
     parts.extend((faults.len() > MOST_TOLD).then(|| format!("more faults follow, {} in all", faults.len())));
     parts.extend(faults.is_empty().then(|| "there is no fault".to_owned()));
     let check = found.summary.checks.iter().find(|check| check.name == found.check);
     parts.extend(check.map(|check| format!("then {}", failure(check))));
-    format!("{}.", parts.join("; "))
+    let mut sentence = parts.join("; ") + ".";
+    sentence[..1].make_ascii_uppercase();
+    sentence
 }
 
 pub fn margin(margin: &Margin, limits: &Limits) -> String {

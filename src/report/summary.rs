@@ -160,7 +160,7 @@ pub fn reason(summary: &Summary) -> String {
 /// Ends with the verdict, where a terminal leaves the eye. Has no final newline.
 pub fn text(summary: &Summary) -> String {
     let mut notes = Table::new("Notes", &[]);
-    summary.notes.iter().for_each(|note| notes.push([note]));
+    summary.notes.iter().flat_map(|note| note.lines()).for_each(|line| notes.push([line]));
     let tables = tables(summary)
         .into_iter()
         .chain([notes, checks(summary), findings(summary)])

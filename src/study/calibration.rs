@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::ops::Range;
 
 use statrs::statistics::Statistics;
 
@@ -10,11 +11,14 @@ use crate::engine::analysis::history::{Attempt, Job, Worker};
 use crate::engine::model::event::{EndCause, Outcome, StepKind};
 use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::{Span, Time};
+use crate::engine::workload::fault::Effect;
 use crate::plan::settings::Assignment;
 
 /// With fewer samples, or less spread as a share of their mean, a delay is a constant.
 const SAMPLES_FOR_SPREAD: usize = 5;
 const LEAST_SPREAD: f64 = 0.05;
+/// No more of the faults before a sample are looked at, so that a long run is not searched for each job.
+const RECENT_FAULTS: usize = 64;
 
 #[derive(Default)]
 pub struct Calibration {
@@ -29,8 +33,12 @@ impl Calibration {
         let workers = |delay: &dyn Fn(&Worker) -> Option<Span>| history.workers.iter().filter_map(delay).collect();
         let free_since = slots_free_since(history, slots);
         let dispatches = dispatches(history, &free_since);
+        let boot = |worker: &Worker| {
+            let (started, ready) = undisturbed(worker)?.started.zip(worker.ready)?;
+            (!is_disrupted(history, started..ready)).then(|| ready - started)
+        };
         let mut calibration = Self::default();
-        calibration.add("pool.boot", workers(&|worker| Some(undisturbed(worker)?.ready? - worker.started?)), fitted);
+        calibration.add("pool.boot", workers(&boot), fitted);
         calibration.add("controller.restart_after", restarts(history), constant);
         calibration.add("simulation.launch", workers(&|worker| Some(worker.started? - worker.requested?)), constant);
         calibration.add("simulation.redelivery", redeliveries(history, &free_since, &dispatches), constant);
@@ -75,6 +83,13 @@ fn undisturbed(worker: &Worker) -> Option<&Worker> {
     worker.pauses.is_empty().then_some(worker)
 }
 
+/// Whether a fault of the network, or one of the plan's, may have lengthened this time.
+fn is_disrupted(history: &History, time: Range<Time>) -> bool {
+    let earlier = &history.faults[..history.faults.partition_point(|strike| strike.time.start <= time.end)];
+    let disrupts = |effect: Effect| effect.is_on_network() || effect == Effect::RunCommand;
+    earlier.iter().rev().take(RECENT_FAULTS).any(|strike| disrupts(strike.effect) && strike.time.end >= time.start)
+}
+
 /// For each attempt, since when the slot that it took had been free.
 fn slots_free_since(history: &History, slots: u32) -> Vec<Option<Time>> {
     let mut by_start: Vec<usize> = (0..history.attempts.len()).collect();
@@ -97,7 +112,8 @@ fn dispatches(history: &History, free_since: &[Option<Time>]) -> Vec<Span> {
     let is_stranded = |job: &Job| history.stranded.binary_search_by_key(&job.id, |&(job, _)| job).is_ok();
     let delay = |job: &Job| {
         let first = history.attempts_of(job).first().filter(|_| job.submit_known && !is_stranded(job))?;
-        Some(first.start - job.submitted.max(free_since[job.attempts.start as usize]?))
+        let due = job.submitted.max(free_since[job.attempts.start as usize]?);
+        (!is_disrupted(history, due..first.start)).then(|| first.start - due)
     };
     history.jobs.iter().filter_map(delay).collect()
 }
@@ -111,7 +127,7 @@ fn redeliveries(history: &History, free_since: &[Option<Time>], dispatches: &[Sp
     let usual = dispatches.iter().copied().sum::<Span>().times(1.0 / dispatches.len().max(1) as f64);
     let delay = |([killed, next], free): (&[Attempt; 2], &Option<Time>)| {
         let free = free.filter(|_| killed.job == next.job && killed.outcome == Outcome::Killed)?;
-        history.worker_of(killed).and_then(undisturbed)?;
+        history.worker_of(killed).and_then(undisturbed).filter(|_| !is_disrupted(history, killed.end..next.start))?;
         (free <= killed.end || next.start - free > longest + longest).then(|| next.start - killed.end - usual)
     };
     history.attempts.array_windows().zip(free_since.iter().skip(1)).filter_map(delay).collect()
@@ -121,7 +137,9 @@ fn overheads(history: &History) -> Vec<Span> {
     let timed = history.jobs.iter().filter(|job| job.work > Span::ZERO);
     let attempts = timed.flat_map(|job| history.attempts_of(job).iter().map(|attempt| (attempt, job.work)));
     let whole = |attempt: &Attempt| {
-        attempt.outcome == Outcome::Completed && history.worker_of(attempt).and_then(undisturbed).is_some()
+        attempt.outcome == Outcome::Completed
+            && history.worker_of(attempt).and_then(undisturbed).is_some()
+            && !is_disrupted(history, attempt.start..attempt.end)
     };
     attempts.filter(|(attempt, _)| whole(attempt)).map(|(attempt, work)| attempt.end - attempt.start - work).collect()
 }

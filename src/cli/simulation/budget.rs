@@ -40,7 +40,7 @@ fn parse_kind(word: &str) -> Result<StepKind, String> {
 }
 
 fn parse_length(text: &str) -> Result<Span, String> {
-    let length: Span = text.parse().map_err(|error| format!("{error}"))?;
+    let length: Span = text.parse()?;
     if (Span::millis(10)..=Span::secs(30 * 86_400)).contains(&length) {
         Ok(length)
     } else {

@@ -171,10 +171,11 @@ impl Arguments {
 
     fn account(&self, file: &PlanFile, found: &Found, answer: &Answer<'_>) -> Result<String> {
         let origin = match found.was_given {
-            true => "The workload fails as it is, and was shrunk".to_owned(),
-            false => format!("Found a failure after {}, and shrank it", counted(answer.simulations, "simulation")),
+            true => "The workload fails as it is".to_owned(),
+            false => format!("Found a failure after {}", counted(answer.simulations, "simulation")),
         };
-        let mut lines = vec![format!("{origin} in {} more.\n", found.simulations), story(found)];
+        let mut lines =
+            vec![format!("{origin}. Shrinking it took {}.\n", counted(found.simulations, "simulation")), story(found)];
         let (workload, mut summary) = (&found.workload, found.summary.clone());
         Case { file, workload, history: &Trial { plan: &file.plan, workload, seed: self.seed }.history()? }
             .explain(&mut summary);

@@ -13,7 +13,7 @@ use crate::engine::model::event::{Outcome, StepKind};
 use crate::engine::model::run::RunInfo;
 use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::{Span, Time};
-use crate::engine::workload::fault::Effect;
+use crate::engine::workload::fault::{Effect, definition};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Elasticity {
@@ -148,7 +148,7 @@ pub fn measure(info: &RunInfo, history: &History) -> Option<Elasticity> {
     let faults = faults(history, recoveries.setbacks);
     let recoveries: Vec<f64> = faults
         .iter()
-        .filter(|fault| fault.kind != StepKind::KillController)
+        .filter(|fault| definition(fault.kind).is_some_and(|it| it.effects().any(takes_supply)))
         .filter_map(|fault| fault.recovery_s)
         .collect();
     let killed = history.attempts.iter().filter(|attempt| attempt.outcome == Outcome::Killed);
@@ -232,6 +232,10 @@ impl Recoveries {
     }
 }
 
+fn takes_supply(effect: Effect) -> bool {
+    matches!(effect, Effect::FreezeWorkers | Effect::EndWorkers(_) | Effect::WithholdMachines)
+}
+
 /// In time order. A fault that struck several workers has recovered when it has for the last of them.
 fn faults(history: &History, setbacks: Vec<Setback>) -> Vec<Fault> {
     let mut by_step = BTreeMap::new();
@@ -240,6 +244,14 @@ fn faults(history: &History, setbacks: Vec<Setback>) -> Vec<Fault> {
         let fault = by_step.entry((kind as u8, planned)).or_insert(unharmed);
         fault.workers += u32::from(worker.is_some());
         fault.recovery_s = fault.recovery_s.zip(recovered).map(|(longest, end)| longest.max((end - at).seconds()));
+    }
+    // These have no recovery but their own end.
+    for strike in
+        history.faults.iter().filter(|strike| !takes_supply(strike.effect) && strike.effect != Effect::StopController)
+    {
+        let (kind, length) = (strike.kind, (strike.time.end - strike.time.start).seconds());
+        let fault = Fault { kind, at_s: strike.planned.seconds(), workers: 0, recovery_s: Some(length) };
+        by_step.entry((kind as u8, strike.planned)).or_insert(fault).workers += u32::from(strike.worker.is_some());
     }
     let controller_kills = history.controller_kills().map(|at| {
         let outage = history.outage_at(at);

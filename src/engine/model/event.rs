@@ -259,6 +259,13 @@ pub enum Event {
     },
     /// A sign that the plan does not fit the user's workers. It ends a run in which nothing has worked yet.
     Misfit(String),
+    /// The same, unless something else than its output says that the worker is ready.
+    #[serde(rename = "node_silent")]
+    WorkerSilent {
+        #[serde(rename = "node")]
+        worker: WorkerId,
+        text: String,
+    },
     /// Something that a reader of the results should know. Equal texts are counted, not repeated.
     Notice(String),
     /// Teardown asked the pool what remains. `leaked` is absent for a pool that epumgmt does not own.
@@ -290,6 +297,7 @@ impl Event {
             | Self::EndPrinted { .. }
             | Self::JobKilled { .. }
             | Self::WorkerReturned { .. }
+            | Self::WorkerSilent { .. }
             | Self::BrokerLost
             | Self::BrokerFound => 3,
             Self::StepIssued { kind, .. } if *kind as u8 > StepKind::NoCapacity as u8 => 3,

@@ -15,8 +15,7 @@ pub(super) struct Accounts {
     leads: FxHashMap<(WorkerId, Subject, u8), i32>,
     /// When attempts ended whose start no event had told of.
     unannounced: FxHashMap<(WorkerId, Subject), Time>,
-    /// Whether any worker's output has told of an end.
-    pub output_tells: bool,
+    has_printed_an_end: bool,
 }
 
 impl Accounts {
@@ -26,6 +25,11 @@ impl Accounts {
         let lead = self.leads.remove(&key).unwrap_or(0) + change;
         self.leads.extend((lead != 0).then_some((key, lead)));
         lead.signum() == change
+    }
+
+    /// Whether the workers' output tells of ends. It does not if their log goes elsewhere, or has a higher level.
+    pub fn output_tells(&self, has_printed_ready: bool) -> bool {
+        self.has_printed_an_end || (has_printed_ready && self.leads.is_empty())
     }
 
     pub fn is_new_event(&mut self, worker: &WorkerId, job: Subject, at: Time, news: &JobNews) -> bool {
@@ -40,7 +44,7 @@ impl Accounts {
 
     /// `None` if an event has told of it.
     pub fn news_in(&mut self, end: &PrintedEnd, has_start: bool) -> Option<JobNews> {
-        self.output_tells = true;
+        self.has_printed_an_end = true;
         self.count(&end.worker, end.job, end.outcome, -1).then_some(())?;
         self.unannounced.extend((!has_start).then(|| ((end.worker.clone(), end.job), end.at)));
         Some(match end.outcome {

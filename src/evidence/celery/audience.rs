@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::accounts::Accounts;
 use super::event::CeleryEvent;
+use super::gaps::{Gaps, events_missed};
 use super::{HEARTBEAT, Lineage, RUN_HOST, Settings};
 use crate::engine::model::event::{Event, Outcome, Unproven};
 use crate::engine::model::patterns::JobNews;
@@ -64,9 +65,7 @@ pub(super) struct Audience {
     log: EventLog,
     witness: Witness,
     accounts: Accounts,
-    /// For each of the run's own workers, the starts that its heartbeats count and no event told of, less those that
-    /// its output has made up for.
-    missed_starts: FxHashMap<WorkerId, i64>,
+    gaps: Gaps,
     nodes: FxHashMap<(String, u32), Node>,
     outside: Heartbeats,
     listening_since: Option<Time>,
@@ -85,7 +84,7 @@ impl Audience {
             witness: Witness::new(recorder.folder.manifest.id.clone(), false, settings.lineage.is_some()),
             log: EventLog::new(&recorder.folder.events_dir(), unique("celery")),
             accounts: Accounts::default(),
-            missed_starts: FxHashMap::default(),
+            gaps: Gaps::default(),
             settings,
             logged,
             recorder,
@@ -111,19 +110,23 @@ impl Audience {
     pub fn read_output(&mut self, now: Time, is_final: bool) -> Result<()> {
         let (logged, mut entries) = (self.logged.clone(), Vec::new());
         let mut ledger = logged.ledger.borrow_mut();
-        let Some(printed) = &mut ledger.caught_up()?.printed_ends else { return Ok(()) };
+        let books = ledger.caught_up()?;
+        let Some(printed) = &mut books.printed_ends else { return Ok(()) };
         while let Some(end) = printed.pop_front_if(|end| is_final || now - end.read > EVENT_PATIENCE) {
             let has_start = self.witness.has_seen_start(&end.worker, end.job);
             let Some(news) = self.accounts.news_in(&end, has_start) else { continue };
-            *self.missed_starts.entry(end.worker.clone()).or_default() -= i64::from(!has_start);
+            self.gaps.miss_starts(&end.worker, -i64::from(!has_start));
             let ahead = self.recorder.folder.clock_offsets()?.get(end.worker.as_str()).copied().unwrap_or_default();
             entries.extend(self.witness.hear(end.at - ahead, Some(&end.worker), end.job, news));
         }
         if is_final {
-            let what = if self.accounts.output_tells { Unproven::Starts } else { Unproven::Ends };
-            let missed = self.missed_starts.extract_if(|_, missed| *missed > 0);
+            let (speed, output_tells) =
+                (self.recorder.folder.manifest.info.speed, self.accounts.output_tells(books.has_printed_ready));
             entries.extend(
-                missed.map(|(worker, _)| (now, None, Event::Unproven { what, reason: events_missed(&worker) })),
+                self.gaps
+                    .doubts(&books.cuts, speed, &self.witness, output_tells)
+                    .into_iter()
+                    .map(|doubt| (now, None, doubt)),
             );
         }
         entries.into_iter().try_for_each(|(at, replay, event)| self.log.append(at, replay, event))
@@ -172,6 +175,7 @@ impl Audience {
             };
             node.ahead = node.ahead.map(|ahead| ahead.max(sent - now));
             let at = sent - node.ahead.filter(|ahead| ahead.0.abs() > CLOCK_TOLERANCE.0).unwrap_or_default();
+            node.worker.iter().for_each(|worker| self.gaps.hear_of(worker, now));
             let is_overdue = |since: &mut Time| !event.kind.starts_with("worker-") || now - *since > READY_PATIENCE;
             if let Some(worker) = node.unready_since.take_if(is_overdue).and(node.worker.clone()) {
                 entries.push((at, None, Event::WorkerReady { worker }));
@@ -268,7 +272,7 @@ impl Audience {
             if seems_busy || self.settings.lineage.is_none() {
                 self.doubt(&events_missed(&worker))?;
             } else {
-                *self.missed_starts.entry(worker).or_default() += missed as i64;
+                self.gaps.miss_starts(&worker, missed as i64);
             }
         }
         Ok(())
@@ -289,11 +293,13 @@ impl Audience {
             entries.push((at, None, event));
         }
         let Some(news) = event.news() else { return };
+        // A main process that hangs on its broker sends the event late, and stamps it so.
+        let start = node.worker.as_ref().and_then(|worker| self.witness.start_of(worker, subject));
+        let by_length = start.zip(news.end().and_then(|(_, length)| length)).map(|(start, length)| start + length);
+        let at = by_length.filter(|&end| at - end > EVENT_PATIENCE).unwrap_or(at);
         let printer = node.worker.as_ref().filter(|_| self.settings.lineage.is_some());
         match printer.filter(|worker| !self.accounts.is_new_event(worker, subject, at, &news)) {
-            Some(worker) => {
-                *self.missed_starts.entry(worker.clone()).or_default() += i64::from(news == JobNews::Started)
-            }
+            Some(worker) => self.gaps.miss_starts(worker, (news == JobNews::Started).into()),
             None => entries.extend(self.witness.hear(at, node.worker.as_ref(), subject, news)),
         }
     }
@@ -311,8 +317,4 @@ impl Audience {
     pub fn bury(&mut self, worker: &WorkerId) {
         self.outside.bury(worker);
     }
-}
-
-fn events_missed(worker: &WorkerId) -> String {
-    format!("some of the task events of worker {worker} were missed")
 }

@@ -3,6 +3,7 @@
 mod accounts;
 mod audience;
 mod event;
+mod gaps;
 
 use std::cell::RefCell;
 use std::rc::Rc;

@@ -167,7 +167,7 @@ impl Transcript {
                     self.last_words()
                 );
                 self.unready_since = None;
-                self.append(now, None, Event::Misfit(text));
+                self.append(now, None, Event::WorkerSilent { worker: self.worker.clone(), text });
             }
             _ => {}
         }

@@ -13,6 +13,7 @@ use crate::engine::model::delivery::{Ack, Comeback, Delivery, OnJobKill};
 use crate::engine::model::scaling::Limit;
 use crate::engine::model::wording::duration;
 use crate::engine::workload::{Action, Step};
+use crate::plan::framework::Framework;
 use crate::plan::queue::Shelf;
 use crate::plan::settings::Assignment;
 use crate::plan::{Plan, PlanFile, manifest};
@@ -102,6 +103,8 @@ pub fn delivery(plan: &Plan, steps: &[Step], is_on_duplicates: bool) -> Vec<Susp
     };
     let kills_jobs = steps.iter().filter_map(|step| step.action.fault()).any(|fault| fault.definition().needs_a_job());
     let (hides, is_killing) = (comeback != Comeback::AtDeath, plan.controller.scale_in == Some(ScaleIn::Kill));
+    // To Celery, 0 means no limit.
+    let least_prefetch = u32::from(ack == Ack::Late || plan.framework() == Some(Framework::Celery));
     let of_delivery = [
         (
             ack == Ack::Early,
@@ -114,9 +117,9 @@ pub fn delivery(plan: &Plan, steps: &[Step], is_on_duplicates: bool) -> Vec<Susp
             time(&grace_key, above(job)),
         ),
         (
-            reserve > 0,
+            reserve > least_prefetch - u32::from(ack == Ack::Late),
             "Workers hold jobs that they cannot start yet.",
-            assignment("worker.prefetch", u32::from(ack == Ack::Late)),
+            assignment("worker.prefetch", least_prefetch),
         ),
         (
             hides && is_on_duplicates && hidden < outlasting,

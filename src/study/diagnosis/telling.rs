@@ -24,7 +24,7 @@ fn extent(excerpt: &Excerpt<'_>) -> String {
 pub fn preamble(excerpt: &Excerpt<'_>, is_calibrated: bool, check: &Check, simulated: &Check) -> String {
     let delays = if is_calibrated { " with the run's own delays" } else { "" };
     let unchanged = simulated.value.filter(|&value| Some(value) != check.value);
-    let unchanged = unchanged.map(|value| format!(", which gives {} unchanged", show(check, value)));
+    let unchanged = unchanged.map(|value| format!(" ({} with nothing changed)", show(check, value)));
     format!("Simulated{}{delays}{}", extent(excerpt), unchanged.unwrap_or_default())
 }
 
@@ -47,7 +47,10 @@ fn clause(tried @ Tried { words, remedy, .. }: &Tried, check: &Check, is_priced:
         |change| {
             let (more, of) =
                 (if change > 0.0 { "more" } else { "less" }, if is_priced { "cost" } else { "worker time" });
-            format!(", for {} {more} {of}", percent((change.abs() * 100.0).round() / 100.0))
+            match change {
+                4.0.. => format!(", for {} times the {of}", number((change + 1.0).round())),
+                _ => format!(", for {} {more} {of}", percent((change.abs() * 100.0).round() / 100.0)),
+            }
         },
     );
     let breaks = (!breaks.is_empty()).then(|| format!(", but then {} no longer passes", breaks.join(" or ")));

@@ -117,6 +117,9 @@ impl Search<'_> {
         if self.budget.faults.is_empty() {
             return Err(Exit::Usage.because("this plan can suffer no fault live; name some with --faults"));
         }
+        if given.job_count() == 0 {
+            return Err(Exit::Input.because("the workload has no jobs, so no fault can do any harm; add a SUBMIT line"));
+        }
         let (summary, history) = probe.simulate(given)?;
         let first = Reading::of(&summary);
         let mut outcome = Outcome { found: None, simulations: 1, drawn: 0, margins: first.margins.clone() };

@@ -91,6 +91,9 @@ impl Trial<'_> {
 
     fn record(&self, simulation: impl FnOnce(&mut HistoryBuilder) -> Result<()>) -> Result<History> {
         refuse_external(self.plan)?;
+        if let Some(flaw) = self.workload.faults().find_map(|fault| self.plan.unknown_fault(fault)) {
+            return Err(Exit::Usage.because(flaw));
+        }
         let jobs = self.workload.job_count();
         memory::require(jobs * BYTES_PER_JOB, format_args!("simulating {jobs} jobs"))?;
         let mut builder = HistoryBuilder::with_capacity(jobs as usize);

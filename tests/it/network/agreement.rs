@@ -16,7 +16,7 @@ fn ours() -> App {
     app
 }
 
-fn short_heartbeat(app: App) -> App {
+pub fn short_heartbeat(app: App) -> App {
     app.on_rabbitmq().with("queue.heartbeat", 2).with_env("HEARTBEAT", "2")
 }
 

@@ -74,6 +74,7 @@ fn a_run_is_not_down_while_an_undo_is_owed() {
 fn an_unknown_name_or_program_is_refused_before_anything_starts() {
     let sandbox = scenario("FAULT 0 stuk\n");
     sandbox.run("run -p plan.yaml -f workload.def").exits(2).warns("did you mean `stuck`?");
+    sandbox.run("simulate -p plan.yaml -f workload.def").exits(2).warns("did you mean `stuck`?");
     sandbox.write("workload.def", "FAULT 0 a\n");
     sandbox
         .run("run -p plan.yaml -f workload.def --set faults.a.undo=no-such-program")

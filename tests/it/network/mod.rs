@@ -2,5 +2,6 @@
 
 mod agreement;
 mod commands;
+mod evidence;
 mod proxy;
 mod simulated;

@@ -124,6 +124,8 @@ fn what_cannot_be_searched_is_refused_at_once() {
     search("--speed 2").exits(2).warns("--confirm");
     search("--set checks.max_cost=5").exits(1).warns("the check max_cost is unknown");
     assert_eq!(sandbox.read("load.def"), "SUBMIT 0 1 10 0\n");
+    sandbox.write("load.def", "KILL 3 1\n");
+    search("").exits(1).warns("the workload has no jobs");
 }
 
 #[test]

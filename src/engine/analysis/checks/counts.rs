@@ -1,6 +1,7 @@
 //! Checks that count jobs, attempts or what teardown left.
 
 use super::{Check, Evidence, Verdict};
+use crate::engine::analysis::Summary;
 use crate::engine::analysis::history::{Attempt, History, Job, JobState};
 use crate::engine::analysis::metrics::Metric;
 use crate::engine::analysis::naming::{name_jobs, name_with_cause};
@@ -24,9 +25,20 @@ impl Check {
     }
 }
 
-pub(super) fn lost(check: Check, _: &Metric, Evidence { history, .. }: &Evidence<'_>) -> Option<Check> {
+/// A live run proves a loss only once the queue is empty, which one that is cut short may not have been.
+fn may_be_lost(summary: &Summary, history: &History) -> Option<String> {
+    let has_died = |job: &Job| {
+        job.state == JobState::Unfinished
+            && history.attempts_of(job).last().is_some_and(|last| last.outcome == Outcome::Killed)
+    };
+    (summary.source == Source::Live && history.delivery.lost.is_some() && history.jobs.iter().any(has_died)).then(
+        || format!("{} died with a worker, and had not come back when the replay ended", name_jobs(history, has_died)),
+    )
+}
+
+pub(super) fn lost(check: Check, _: &Metric, Evidence { summary, history, .. }: &Evidence<'_>) -> Option<Check> {
     let check = check.naming(|| name_with_cause(history, |job| job.state == JobState::Lost));
-    Some(check.doubting(doubt(history, &[Unproven::Ends])))
+    Some(check.doubting(doubt(history, &[Unproven::Ends]).or_else(|| may_be_lost(summary, history))))
 }
 
 /// A job that is open when its record stops short may yet have finished.

@@ -56,6 +56,8 @@ pub struct HistoryBuilder {
     /// When workers were found gone, which a later return takes back.
     absences: Vec<(u32, Time)>,
     returns: FxHashMap<u32, Time>,
+    misfits: FxHashMap<String, (String, u64)>,
+    silences: Vec<(WorkerId, String)>,
     step_failures: FxHashMap<u32, String>,
     finished_steps: Vec<u32>,
     missed_steps: FxHashSet<u32>,
@@ -102,7 +104,8 @@ impl EventSink for HistoryBuilder {
     }
 
     fn record(&mut self, at: Time, event: Event) {
-        let is_remark = matches!(event, Event::Notice(_) | Event::InputDamaged(_) | Event::Misfit(_));
+        let is_remark =
+            matches!(event, Event::Notice(_) | Event::InputDamaged(_) | Event::Misfit(_) | Event::WorkerSilent { .. });
         if !is_remark && !matches!(event, Event::ProcessStarted(_) | Event::ControllerDecided(_)) {
             self.history.horizon = self.history.horizon.max(at);
         }
@@ -211,7 +214,13 @@ impl EventSink for HistoryBuilder {
                 let known = self.history.unproven.remove(&what);
                 self.history.unproven.extend(known.max(Some(reason)).map(|reason| (what, reason)));
             }
-            Event::Notice(text) | Event::Misfit(text) => *self.history.notices.entry(text).or_default() += 1,
+            Event::Notice(text) => *self.history.notices.entry(text).or_default() += 1,
+            Event::Misfit(text) => {
+                // Of those that differ only in a worker's last output, one will do.
+                let alike = self.misfits.entry(text.lines().next().unwrap_or_default().to_owned()).or_default();
+                *alike = (text.max(std::mem::take(&mut alike.0)), alike.1 + 1);
+            }
+            Event::WorkerSilent { worker, text } => self.silences.push((worker, text)),
             Event::TornDown { leaked } => {
                 self.history.torn_down = true;
                 // A later teardown can only find fewer survivors.
@@ -298,6 +307,8 @@ impl HistoryBuilder {
     }
 
     pub fn finish(mut self) -> History {
+        self.history.notices.extend(self.misfits.drain().map(|(_, alike)| alike));
+        self.note_silences();
         self.settle_absences();
         self.close_attempts();
         self.settle_jobs();

@@ -7,6 +7,14 @@ use crate::engine::model::event::EndCause;
 use crate::engine::model::sorting::SharedSort;
 
 impl HistoryBuilder {
+    pub(super) fn note_silences(&mut self) {
+        for (worker, text) in std::mem::take(&mut self.silences) {
+            if self.worker(&worker).ready.is_none() {
+                *self.history.notices.entry(text).or_default() += 1;
+            }
+        }
+    }
+
     pub(super) fn settle_absences(&mut self) {
         for &(index, at) in &self.absences {
             if EndCause::Gone.outlasts(at, self.returns.get(&index).copied()) {

@@ -7,5 +7,5 @@ pub const SLOW: Definition = Definition {
     onset: Effect::SlowWorkers,
     sequel: Some(Sequel::MENDING),
     mark: Mark { label: "Slow network", tone: Tone::Sky, is_band: true },
-    telling: "{workers} {delay} away from the broker for {length}",
+    telling: "{workers} slowed by {delay} each way for {length}",
 };
