@@ -105,7 +105,13 @@ class Plot {
       least = Math.min(least, value);
       greatest = Math.max(greatest, value);
     };
-    this.stack.tops.at(-1)?.values.forEach(include);
+    const { edges, tops } = this.stack;
+    // Each area's times are rounded apart, so two may overlap by a sliver that nobody sees.
+    const isSeen = (/** @type {number} */ at) => this.across(edges[at + 1]) - this.across(edges[at]) > 0.01;
+    tops
+      .at(-1)
+      ?.values.filter((_, at) => isSeen(at))
+      .forEach(include);
     for (const layer of this.layers.filter((layer) => layer.mark !== "area")) {
       this.each(layer, (at) => {
         include(layer.y[at]);
