@@ -30,6 +30,6 @@ pool:
   max_nodes: 10
   max_lifetime: 2h                      # of the head node too
 controller:
-  # service: head                       # run the controller there; see docs/services.md
+  # service: head                       # run the controller there; see docs/reference/services.md
   interval: 5s
   policy: {type: preserve-n, n: 4}

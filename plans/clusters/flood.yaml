@@ -1,4 +1,4 @@
-# Sixteen nodes that four users share. docs/flood.md replays workloads/flood.csv on them.
+# Sixteen nodes that four users share. docs/guides/flood.md replays workloads/flood.csv on them.
 # CPU is in points, 100 to a core, and memory in MB.
 nodes:
   - {count: 16, cpu: 400, memory: 16000}

@@ -1,4 +1,4 @@
-# Does speculative backfilling pay? See docs/speculative-backfilling.md.
+# Does speculative backfilling pay? See docs/guides/speculative-backfilling.md.
 #   epumgmt experiment -p plans/experiments/speculative-backfilling.yaml
 nodes: 10
 seeds: 30

@@ -1,5 +1,5 @@
 //! Decisions and figures, without a clock, I/O or unseeded randomness. Each part imports only those after it in
-//! docs/architecture.md.
+//! docs/internals/architecture.md.
 
 pub mod analysis;
 pub mod control;

@@ -1,4 +1,4 @@
-//! Holds the source to the layers that docs/architecture.md gives.
+//! Holds the source to the layers that docs/internals/architecture.md gives.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -29,7 +29,7 @@ fn sources() -> Vec<(String, String)> {
 
 /// The manual's table: each group, and the groups that it may import.
 fn groups() -> Vec<(String, Vec<String>)> {
-    let page = fs::read_to_string(shipped("docs/architecture.md")).unwrap();
+    let page = fs::read_to_string(shipped("docs/internals/architecture.md")).unwrap();
     let table = page.split("\n\n").find(|block| block.starts_with("| Group")).unwrap();
     let names = |cell: &str| cell.split('`').skip(1).step_by(2).map(str::to_owned).collect::<Vec<_>>();
     let row = |row: &str| {

@@ -8,8 +8,10 @@ use std::process::Command;
 use crate::sandbox::{BINARY, Ran, Sandbox, provided, shipped};
 
 fn pages() -> Vec<(String, String)> {
-    let docs =
-        fs::read_dir(shipped("docs")).unwrap().map(|page| format!("docs/{}", page.unwrap().file_name().display()));
+    let docs = ["docs", "docs/guides", "docs/reference", "docs/internals"].into_iter().flat_map(|folder| {
+        let files = fs::read_dir(shipped(folder)).unwrap();
+        files.map(move |page| format!("{folder}/{}", page.unwrap().file_name().display()))
+    });
     let names = docs.filter(|name| name.ends_with(".md")).chain(["README.md".to_owned()]);
     names.map(|name| (name.clone(), fs::read_to_string(shipped(&name)).unwrap())).collect()
 }

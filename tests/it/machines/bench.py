@@ -28,7 +28,7 @@ Answer = tuple[int, bytes]
 NAMESPACE = "http://ec2.amazonaws.com/doc/2016-11-15"
 RESERVATIONS_A_PAGE = 3
 SHUTTING_DOWN_S = 1
-MANUAL = Path(__file__).parents[3] / "docs/ec2.md"
+MANUAL = Path(__file__).parents[3] / "docs/reference/ec2.md"
 ElementTree.register_namespace("", NAMESPACE)
 
 

@@ -171,7 +171,7 @@ fn a_comparison_opens_with_which_run_is_cheaper_and_which_faster() {
 
 #[test]
 fn the_manuals_recipe_passes_an_unchanged_plan_and_stops_a_slower_one() {
-    let page = std::fs::read_to_string(shipped("docs/findings.md")).unwrap();
+    let page = std::fs::read_to_string(shipped("docs/guides/findings.md")).unwrap();
     let blocks = Vec::from_iter(page.split("```").filter_map(|block| block.strip_prefix("sh\n")));
     let path = format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), provided("PATH"));
     let sandbox =

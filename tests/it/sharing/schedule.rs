@@ -141,7 +141,7 @@ fn sacct_jobs_share_the_nodes_of_a_cluster_file_and_a_log_has_each_users_waits()
 fn the_flood_reads_as_its_page_says() {
     let sandbox = Sandbox::new();
     let files = format!("-f {} --cluster {}", shipped("workloads/flood.csv"), shipped("plans/clusters/flood.yaml"));
-    let page = std::fs::read_to_string(shipped("docs/flood.md")).unwrap();
+    let page = std::fs::read_to_string(shipped("docs/guides/flood.md")).unwrap();
     for (run, scheduler) in [("easy", "easy"), ("drf", "drf"), ("pools", "pools"), ("score", "pools --strategy score")]
     {
         let summary = sandbox.ok(&format!("schedule -n {run} {files} --scheduler {scheduler} --json")).json();
@@ -151,7 +151,7 @@ fn the_flood_reads_as_its_page_says() {
         let (jain, lost) = (figure(&sharing["jain_index"]), figure(&sharing["work_lost_s"]) / 3600.0);
         let (evictions, hours) = (&sharing["evictions"], figure(&summary["makespan_s"]) / 3600.0);
         let row = format!("| `{run}` | {} | {jain:.2} | {evictions} | {lost:.1} | {hours:.1} |", waits.join(" | "));
-        assert!(page.contains(&row), "docs/flood.md lacks {row}");
+        assert!(page.contains(&row), "docs/guides/flood.md lacks {row}");
     }
     sandbox.ok("summary -n pools").prints("Jain's index").prints("no guarantee");
     sandbox.ok("compare easy drf pools").prints("physics").prints("Jain's index").prints("Evictions");

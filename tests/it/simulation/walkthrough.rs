@@ -10,12 +10,12 @@ fn the_page_shows_real_output() {
     for file in ["plans/kubernetes.yaml", "plans/kubernetes/worker.yaml", "workloads/long-jobs.def"] {
         sandbox.write(file, fs::read(shipped(file)).unwrap());
     }
-    assert_shows_real_output(&sandbox, "docs/walkthrough.md", 4);
+    assert_shows_real_output(&sandbox, "docs/guides/keda.md", 4);
 }
 
 #[test]
 fn so_does_the_page_on_findings() {
-    assert_shows_real_output(&Sandbox::new(), "docs/findings.md", 1);
+    assert_shows_real_output(&Sandbox::new(), "docs/guides/findings.md", 1);
 }
 
 fn assert_shows_real_output(sandbox: &Sandbox, page: &str, count: usize) {
