@@ -63,6 +63,11 @@ def run(bench: Bench) -> None:
                 direct, through = round_trips_ms(urls)
                 bench.report("added to a round trip, p50", through[49] - direct[49], "ms")
                 bench.report("added to a round trip, p99", through[98] - direct[98], "ms", at_most=1)
-            rounds = [[submit_rate(bench, kind, url, f"{kind}{n}-{way}") for way, url in enumerate(urls)] for n in range(ROUNDS)]
+            rounds = [
+                [submit_rate(bench, kind, url, f"{kind}{n}-{way}") for way, url in enumerate(urls)]
+                for n in range(ROUNDS)
+            ]
             plain, proxy = (statistics.median(rates) for rates in zip(*rounds, strict=True))
-            bench.report(f"{kind}: {proxy:.0f} jobs a second through it, against {plain:.0f}", proxy / plain, at_least=0.8)
+            bench.report(
+                f"{kind}: {proxy:.0f} jobs a second through it, against {plain:.0f}", proxy / plain, at_least=0.8
+            )

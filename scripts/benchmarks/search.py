@@ -14,7 +14,9 @@ MOST_SIMULATIONS = 50_000
 def weaknesses() -> Any:
     convert = "import json, sys, yaml; json.dump(yaml.safe_load(sys.stdin), sys.stdout)"
     with (ROOT / "tests/fixtures/weaknesses.yaml").open() as file:
-        return json.loads(subprocess.run([PYTHON, "-c", convert], stdin=file, check=True, stdout=subprocess.PIPE).stdout)
+        return json.loads(
+            subprocess.run([PYTHON, "-c", convert], stdin=file, check=True, stdout=subprocess.PIPE).stdout
+        )
 
 
 def run(bench: Bench) -> None:

@@ -15,14 +15,17 @@ pub type Subject = (Option<u32>, JobId);
 /// An event, with its time and its replay.
 pub type Entry = (Time, Option<u32>, Event);
 
+/// Its serial, and its start unless an earlier witness saw that.
+type OpenAttempt = (u32, Option<Time>);
+
 pub struct Witness {
     run: String,
     /// Whether a plain number is taken for one of the run's jobs. It is not, where others' jobs pass by too.
     takes_numbers: bool,
     /// Whether each worker's output is kept in the run's folder.
     has_logs: bool,
-    /// The serials and starts of the attempts that have not ended, oldest first. `None` is a worker that is not the pool's.
-    open: FxHashMap<(Option<WorkerId>, Subject), Vec<(u32, Option<Time>)>>,
+    /// The attempts that have not ended, oldest first. `None` is a worker that is not the pool's.
+    open: FxHashMap<(Option<WorkerId>, Subject), Vec<OpenAttempt>>,
     last_serial: u32,
 }
 

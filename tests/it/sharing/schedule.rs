@@ -175,5 +175,5 @@ fn the_values_of_flags_have_help_and_aliases_and_take_any_case() {
     schedule("--scheduler Pools --strategy FIFO").exits(0).prints("pools (fifo) on 1 node");
     schedule("--scheduler pool")
         .exits(2)
-        .warns("[possible values: fcfs, easy, conservative, reservation, speculative, greedy, drf, pools]");
+        .warns("[possible values: fcfs, easy, conservative, reservation, speculative, greedy, drf, pools, slurm]");
 }
