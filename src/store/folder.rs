@@ -1,4 +1,4 @@
-//! One run's folder. docs/reference/storage.md describes what is in it.
+//! One run's folder. docs/reference/formats.md describes what is in it.
 
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};

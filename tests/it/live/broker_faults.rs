@@ -68,7 +68,7 @@ fn amqps_with_a_private_authority_and_no_password_on_show(broker: &Service) {
 }
 
 fn the_manuals_permissions_are_enough_and_each_is_needed(broker: &Service) {
-    let manual = std::fs::read_to_string(shipped("docs/reference/amqp.md")).unwrap().replace("\\\n", "");
+    let manual = std::fs::read_to_string(shipped("docs/reference/brokers.md")).unwrap().replace("\\\n", "");
     let grant = manual.lines().find_map(|line| line.strip_prefix("rabbitmqctl ")).unwrap();
     control(broker, "add_user runner pw");
     let plan = workers(2) + "queue: {type: amqp, name: epumgmt-jobs}";
