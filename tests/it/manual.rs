@@ -20,18 +20,14 @@ fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str>
     page.split("```").skip(1).step_by(2).filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
 }
 
-/// A clone's examples, and the files and runs that pages take for granted.
-fn readers_folder(script: &str) -> Sandbox {
+/// A clone's examples, and the files that pages take for granted.
+fn readers_folder() -> Sandbox {
     let sandbox = Sandbox::new();
     for folder in ["plans", "workloads"] {
         std::os::unix::fs::symlink(shipped(folder), sandbox.path(folder)).unwrap();
     }
     sandbox.write("plan.yaml", fs::read(shipped("plans/local.yaml")).unwrap());
     sandbox.write("workload.def", fs::read(shipped("workloads/original.def")).unwrap());
-    if script.contains("compare testrun predicted") {
-        sandbox.ok("simulate -n testrun -f workload.def");
-        sandbox.ok("simulate -n predicted -p plan.yaml -f workload.def");
-    }
     sandbox
 }
 
@@ -41,7 +37,7 @@ fn the_commands_of_every_page_run() {
     let path = format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), provided("PATH"));
     for (name, page) in pages() {
         let script: String = blocks(&page, "sh").collect();
-        let sandbox = readers_folder(&script).with_env("PATH", &path);
+        let sandbox = readers_folder().with_env("PATH", &path);
         // A page marks each command that shows a failing verdict.
         let script = script.replace("# exits with 6", "&& exit 1 || test $? = 6 #");
         let ran = Ran::from(
