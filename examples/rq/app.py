@@ -17,7 +17,7 @@ def nap(job: int, seconds: float, fails: int = 0) -> None:
     current = get_current_job()
     if current and current.meta.get("failures", 0) < fails:
         current.meta["failures"] = current.meta.get("failures", 0) + 1
-        current.save_meta()
+        current.save_meta()  # type: ignore[no-untyped-call]
         note("fail", job)
         raise RuntimeError("a bad dream")
     note("end", job)

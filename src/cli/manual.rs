@@ -9,7 +9,7 @@ use clap_complete::Shell;
 use super::output;
 
 const GROUPS: [(&str, &[&str]); 7] = [
-    ("Start here", &["run", "starter-plan", "generate-workload-definition"]),
+    ("Start here", &["run", "starter-plan", "simulate", "search", "report"]),
     ("Run in steps", &["launch", "execute-workload-test", "killrun", "worker", "work-producer"]),
     (
         "Look at or steer a live run",
@@ -25,13 +25,12 @@ const GROUPS: [(&str, &[&str]); 7] = [
             "find-versions",
         ],
     ),
-    ("Read results", &["list", "summary", "report", "generate-graph", "export", "compare", "import", "remove"]),
+    ("Read results", &["list", "summary", "generate-graph", "export", "compare", "import", "remove"]),
     (
         "Ask what if",
         &[
-            "simulate",
+            "generate-workload-definition",
             "sweep",
-            "search",
             "try-scaler",
             "schedule",
             "request-sequence",

@@ -127,7 +127,13 @@ impl Table {
         // Under a heading that says so, a bad time is an error and not one more title.
         let is_sample = by_name.is_some_and(|_| self.headings.iter().filter(|cell| !cell.is_empty()).count() > 1)
             && row.get(time).is_some_and(|cell| cell.contains(|c: char| c.is_ascii_digit()));
-        (count > 1 && (is_sample || layout.moment(row, self.delimiter, &mut self.dates).is_ok())).then_some(layout)
+        // So is one that begins as times do, beside nothing but numbers.
+        let values = Vec::from_iter(row.iter().enumerate().filter(|&(index, cell)| index != time && !cell.is_empty()));
+        let is_mistyped = row.get(time).is_some_and(|cell| cell.starts_with(|c: char| c.is_ascii_digit()))
+            && !values.is_empty()
+            && values.iter().all(|(_, cell)| cell.parse::<f64>().is_ok());
+        (count > 1 && (is_sample || is_mistyped || layout.moment(row, self.delimiter, &mut self.dates).is_ok()))
+            .then_some(layout)
     }
 
     fn take(&mut self, row: &StringRecord, line: u64) -> Result<(), String> {

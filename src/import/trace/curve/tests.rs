@@ -156,3 +156,11 @@ fn a_heading_names_a_unit_anywhere_but_in_a_path() {
     let answer = r#"{"data":{"result":[{"metric":{"__name__":"jobs_per_minute"},"values":[[0,"600"]]}]}}"#;
     assert_eq!(samples(answer, None), "0 10");
 }
+
+#[test]
+fn a_first_row_whose_time_is_mistyped_is_not_taken_for_headings() {
+    for text in ["1O,5\n20,5\n30,7\n", "2026-13-45 10:00:00,5\n2026-01-01 10:01:00,5\n2026-01-01 10:02:00,7\n"] {
+        assert!(format!("{:#}", load(text, None).unwrap_err()).starts_with("c:1: "), "{text}");
+    }
+    assert_eq!(samples("Time,200\n0,5\n10,7\n", None), "0 5, 10 7");
+}
