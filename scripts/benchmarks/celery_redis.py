@@ -26,8 +26,10 @@ def submit_with_celery() -> None:
     """Prints how many seconds it took, once connected."""
     import celery
 
-    app = celery.Celery(broker=os.environ["REDIS_URL"])
-    nap = app.task(name="app.nap")(lambda job, seconds: None)
+    def body(job: int, seconds: float) -> None:
+        """No worker runs it."""
+
+    nap = celery.Celery(broker=os.environ["REDIS_URL"]).task(name="app.nap")(body)
     nap.apply_async((0, 0), queue="theirs")
     start = time.perf_counter()
     for job in range(JOBS_BY_CELERY):

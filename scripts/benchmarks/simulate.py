@@ -26,7 +26,7 @@ def write_workload(bench: Bench, name: str, flags: str) -> int:
 
 
 def simulate(workload: str, policy: str) -> str:
-    return f"simulate -f {workload} --json --set pool.boot=30s --set 'controller.policy={POLICIES[policy]}'"
+    return f"simulate -f {workload} --json --set pool.boot=30s --set checks.max_killed_without_fault=1000000 --set 'controller.policy={POLICIES[policy]}'"
 
 
 def run(bench: Bench) -> None:

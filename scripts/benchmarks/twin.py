@@ -48,28 +48,30 @@ def recordings(bench: Bench) -> None:
         bench.report(what, 100 * abs(statistics.mean(own) / real - 1), "%", at_most=15)
 
 
-def write_weeks(week: Path, path: Path, weeks: int) -> None:
+def write_weeks(week: Path, path: Path, weeks: int, apart: int) -> None:
     header, *rows = gzip.decompress(week.read_bytes()).decode().splitlines()
     lines = [header]
     for later in range(weeks):
         for row in rows:
             submit = re.findall(r"\d{4}-\d\d-\d\dT[\d:]+", row)[0]
-            moved = (datetime.fromisoformat(submit) + timedelta(weeks=later)).isoformat()
+            moved = (datetime.fromisoformat(submit) + timedelta(weeks=later * apart)).isoformat()
             lines.append(f"{len(lines)}|{row.split('|', 1)[1].replace(submit, moved)}")
     path.write_text("\n".join(lines) + "\n")
 
 
 def medium(bench: Bench, folder: Path) -> None:
     runs = []
-    for weeks in (1, 10):
-        write_weeks(folder / "sacct.txt.gz", bench.folder / "weeks.txt", weeks)
+    # The week's jobs take 2.3 weeks to drain. Copies that are nearer than that pile up, and the backlog grows.
+    for weeks, apart in [(1, 1), (10, 3), (10, 1)]:
+        write_weeks(folder / "sacct.txt.gz", bench.folder / "weeks.txt", weeks, apart)
         runs.append(bench.epumgmt(f"{flags(folder, '21.08')} -f weeks.txt", codes=(0, 6)))
         jobs = runs[-1].json()["jobs"]
         assert jobs["completed"] + jobs["failed"] == weeks * WEEK_JOBS
-        bench.report(f"medium cluster, {weeks} weeks, jobs that fail", jobs["failed"])
+        bench.report(f"medium cluster, {weeks} weeks, {apart} apart, jobs that fail", jobs["failed"])
     bench.report("a week, CPU", runs[0].cpu_s, "s", at_most=10)
     bench.report("a week, peak memory", runs[0].peak_mb, "MB", at_most=300)
-    bench.report("ten weeks over one", runs[1].cpu_s / runs[0].cpu_s, at_most=12)
+    bench.report("ten weeks of the same backlog, over one", runs[1].cpu_s / runs[0].cpu_s, at_most=12)
+    bench.report("ten weeks of a growing backlog, over one", runs[2].cpu_s / runs[0].cpu_s)
     for machine in ("--nodes 217", "--cpus 7968"):
         plain = bench.epumgmt(f"schedule -f {folder}/sacct.txt.gz --scheduler conservative {machine} --json")
         bench.report(f"conservative on that week with {machine}, CPU", plain.cpu_s, "s", at_most=5)

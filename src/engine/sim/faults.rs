@@ -12,6 +12,8 @@ use crate::engine::workload::fault::{Choice, Effect, Fault};
 impl<S: EventSink> Simulation<'_, S> {
     pub(super) fn perform(&mut self, planned: Time, cue: Cue) {
         match cue {
+            // No step is late or fails here, so one SUBMIT says that of all. The others' would be two events in five.
+            Cue::Step(step @ 1.., action @ Action::Submit { .. }) => self.act(step, planned, action),
             Cue::Step(step, action) => {
                 self.record(Event::StepIssued { step, kind: action.kind(), planned, lag: Span::ZERO });
                 self.act(step, planned, action);

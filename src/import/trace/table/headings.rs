@@ -95,7 +95,7 @@ const SIZE_WORDS: [&str; 11] =
 const COUNTED_THINGS: &str = "threads np pes ranks hosts machines instances replicas workers executors \
     pods vms containers sockets chunks parallelism concurrency";
 /// The columns of `export --table jobs` that a replay has no use for.
-const RESULTS: [&str; 4] = ["wait_s", "attempts", "completions", "cause"];
+const RESULTS: [&str; 5] = ["wait_s", "attempts", "completions", "cause", "output"];
 const OTHER_WORDS: [&str; 16] = [
     "time", "hour", "sec", "util", "used", "usage", "eff", "list", "name", "type", "model", "mem", "score", "file",
     "byte", "stres",
