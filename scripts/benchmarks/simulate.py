@@ -26,7 +26,8 @@ def write_workload(bench: Bench, name: str, flags: str) -> int:
 
 
 def simulate(workload: str, policy: str) -> str:
-    return f"simulate -f {workload} --json --set pool.boot=30s --set checks.max_killed_without_fault=1000000 --set 'controller.policy={POLICIES[policy]}'"
+    settings = "--set pool.boot=30s --set checks.max_killed_without_fault=1000000"
+    return f"simulate -f {workload} --json {settings} --set 'controller.policy={POLICIES[policy]}'"
 
 
 def run(bench: Bench) -> None:
