@@ -1,4 +1,6 @@
 //! One run's folder. docs/reference/formats.md describes what is in it.
+//!
+//! Files that the page leaves out are a live run's own state. Each is named by the module that writes it.
 
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};

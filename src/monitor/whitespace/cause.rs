@@ -1,4 +1,8 @@
 //! Names why a job wasted its cores, where the figures make it plain.
+//!
+//! Busy cores are CPU time over elapsed time. One core: at most one was busy, and no step had several tasks. Few ranks:
+//! the script or submit line gives every `mpirun` or `mpiexec` a literal count below the cores. Few tasks: about as
+//! many cores were busy as the largest `srun` step had tasks. One node: about one node's share of the cores was busy.
 
 use std::fmt;
 

@@ -1,4 +1,6 @@
 //! Decides which scenarios to try next: single aimed faults, one more on top of what hurt most, and some at random.
+//!
+//! Once the aimed scenarios are used up, all are drawn at random.
 
 use std::collections::{BTreeMap, VecDeque};
 

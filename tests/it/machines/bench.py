@@ -1,5 +1,9 @@
 """A proxy before moto that adds what it lacks of EC2, injects faults, and boots what is launched.
 
+It adds client tokens, partial grants, small pages, late visibility, the `shutting-down` state, throttling and lost
+replies, and refuses actions outside the manual's IAM policy. Each instance is an sshd on a loopback address, in a
+process namespace that runs the user data and ends with the instance. `cloud-init`, `sudo` and `shutdown` are stand-ins.
+
 Usage: bench.py FOLDER PORT BINARY [MOTO_PORT]. SSH is on PORT + 1. It ends when its standard input closes.
 Tests post JSON to /faults, /host, /unplug, /ec2 and /state.
 """

@@ -1,4 +1,7 @@
 //! The order of the queue.
+//!
+//! Ties go to the earlier submission. Then `fcfs`, `easy` and `conservative` take the earlier line of the file, and the
+//! other schedulers the lower id.
 
 use serde::{Deserialize, Serialize};
 

@@ -1,4 +1,6 @@
 //! The schedulers that start jobs only at the present instant, and the two ways in which they take its events.
+//!
+//! `per-event` takes arrivals in file order, and then ends in order of start.
 
 use super::attempts::{Attempts, Ended, Job};
 use super::settings::Simultaneous;

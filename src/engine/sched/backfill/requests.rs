@@ -1,5 +1,8 @@
 //! TOptimal: the list of time limits that reserves the least time on average, when a killed job starts over and
 //! each attempt costs its whole request.
+//!
+//! The cost of limits t(1) < … < t(k) is the sum of t(i) × P(walltime > t(i - 1)), and dynamic programming finds the
+//! least.
 
 use serde::Serialize;
 

@@ -1,5 +1,9 @@
 //! The reservation-based scheduler of ScheduleFlow 1.1. It books a batch of jobs, never moves a booking, fills
 //! the holes that early ends leave, and plans the next batch when the last booking has gone.
+//!
+//! A batch is the first `batch_size`, in queue order, of the jobs with the `batch_size` oldest distinct submit times.
+//! Another job is booked only in a hole between the first and the last booked instant, which is tried after planning,
+//! on arrival and after an early end.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

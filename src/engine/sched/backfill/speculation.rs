@@ -1,4 +1,12 @@
 //! Speculative backfill: a job may take a hole that is shorter than its request, if it is likely to finish there.
+//!
+//! After an early end and the usual backfill, each job with a walltime distribution p bets on the longest hole for its
+//! width, of length g. Its gain is the integral of y p(y) from l to g, where l is the longest limit that it was killed
+//! at, or else the lower bound of p. In order of width × gain, each job whose hole is still free is booked with g as
+//! its limit.
+//!
+//! The formula is kept as published: the gain is not conditioned on having outlasted l, and a truncated normal is
+//! integrated past its bounds. The published code handles only that family.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

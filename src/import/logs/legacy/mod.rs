@@ -1,4 +1,8 @@
 //! Imports a run from the original epumgmt's `var/epumgmt` folder.
+//!
+//! Jobs and workers come from `runlogs/RUN/INSTANCE/**/ioncontainer.log*`, a Torque run's jobs from
+//! `runlogs/RUN/torque-server_logs`, the controller's starts and kills from `runlogs/RUN/epucontrollerkill_logs`, and
+//! workers' kills from `logs/*--RUN-fetchkill-*` and `logs/*--RUN-execute-workload-test-*`.
 
 mod cloudyvent;
 mod jobs;

@@ -1,4 +1,9 @@
 //! Storm's scheduler up to 1.2: the user who has least of their guarantee goes next, and may evict.
+//!
+//! While a job does not fit, and only if its user has both guarantees, one victim goes. That is the last running job of
+//! the user who is furthest above their guarantee, if the new job fits its own user's guarantee or leaves that user
+//! less far above it. Otherwise it is the submitter's own first running job that matters less. If there is none, the
+//! job's evictions are undone and it waits.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};

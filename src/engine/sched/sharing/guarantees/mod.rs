@@ -1,4 +1,7 @@
 //! Storm's user resource pools: guarantees, queues for each user, and eviction.
+//!
+//! Unlike in Storm, ties go by user name, rounding never decides whether a job fits a guarantee, and a victim that gets
+//! its own nodes back in the same pass was not evicted.
 
 mod classic;
 mod job;

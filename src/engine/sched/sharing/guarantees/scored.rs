@@ -1,4 +1,8 @@
 //! Storm's scheduler since 2.0: put all jobs in one order, and let each evict from the tail.
+//!
+//! A dry run makes the order, of running and waiting jobs alike. At each step every user's next job scores (request +
+//! taken - guarantee) / available, in the worse of CPU and memory, and the lowest is next. Under `fifo`, a job that
+//! scores zero or more ranks youngest first.
 
 use super::nodes::Placement;
 use super::queue::Place;

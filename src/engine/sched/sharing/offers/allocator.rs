@@ -1,4 +1,12 @@
 //! Offers agents' free resources to frameworks.
+//!
+//! A cycle runs every interval, when a framework is added and when one revives; a new agent is offered at once. It
+//! shuffles the agents, and gives each one's free resources whole to the first framework that is not suppressed and has
+//! no filter against them. Reserved resources go only to their role and the roles below it. Nothing is offered that has
+//! less than both `LEAST_CPU` and `LEAST_MEMORY`.
+//!
+//! Declining leaves a filter on those resources, or any part of them, on that agent. It lasts at least through the next
+//! cycle; a refusal of 0 leaves none.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,4 +1,7 @@
 //! Mesos's DeclineOffers benchmark. The caller holds the clock, and times `cycle`.
+//!
+//! Each of A like agents is partly used by one of F frameworks. F - 1 rounds make A offers each; the rest make none,
+//! under A × F filters, until those expire at round 8,759.
 
 use std::collections::VecDeque;
 

@@ -2,6 +2,8 @@
 //!
 //! They form one tree. A role's children are its nested roles and one node, named `.` as in Mesos, that holds its own
 //! frameworks. A grant moves one node on each level; only a change of capacity, weights or members sorts again.
+//!
+//! Outstanding offers count as held. Ties go to the fewest grants ever received, then to the first name, byte by byte.
 
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
