@@ -143,8 +143,12 @@ fn on_redis(run: &LiveRun, plan: &RedisPlan, is_driver: bool) -> Queue {
         Some(_) => WorkSource::Users(users_workers::directions(run, Some(place.url.clone()), Some(place.name.clone()))),
     };
     let evidence = users_workers::evidence(run, RedisWire::new(&place.url), is_driver);
-    let (is_for_celery, owner) = (framework == Some(Framework::Celery), run.launch_env.owner.clone());
-    Queue::new(RedisBroker::new(place, sender(run), is_for_celery, owner, run.expires()), evidence, source)
+    let consumers = redis::Consumers {
+        are_celery: framework == Some(Framework::Celery),
+        are_the_runs: run.plan.pool.capabilities().owns_workers,
+    };
+    let broker = RedisBroker::new(place, sender(run), consumers, run.launch_env.owner.clone(), run.expires());
+    Queue::new(broker, evidence, source)
 }
 
 fn on_sqs(run: &LiveRun, plan: &SqsPlan) -> Queue {

@@ -31,12 +31,15 @@ const ADMISSION_FILE: &str = "admission.json";
 pub struct Outage;
 
 /// Written before the run first changes anything on its broker.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Admission {
     /// Until then the run has at most claimed the queue.
     pub is_complete: bool,
     /// Whether there was no such queue before.
     pub makes_queue: bool,
+    /// Whether no worker of Celery's had left its traces on the broker before.
+    #[serde(default)]
+    pub brings_celery: bool,
 }
 
 pub struct Sender {

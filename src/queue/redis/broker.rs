@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use redis::{cmd, pipe};
 
 use super::link::Link;
-use super::{Place, celery, list, stream, worker};
+use super::{Place, bindings, celery, list, stream, worker};
 use crate::engine::model::wording::printable;
 use crate::engine::model::{JobKey, Span, Time, WorkerId};
 use crate::plan::brokers::RedisKind;
@@ -22,12 +22,19 @@ const JOBS_AT_ONCE: usize = 1000;
 /// Counting Celery's unacknowledged messages reads those of every queue, so it is not done more often.
 const RECOUNT: Span = Span::millis(250);
 
+#[derive(Clone, Copy)]
+pub struct Consumers {
+    /// Whoever writes their messages.
+    pub are_celery: bool,
+    /// Whether teardown ends them.
+    pub are_the_runs: bool,
+}
+
 pub struct RedisBroker {
     place: Place,
     link: Link,
     sender: Sender,
-    /// Whether the workers are Celery's, whoever writes their messages.
-    is_for_celery: bool,
+    consumers: Consumers,
     owner: String,
     expires: Time,
     unacknowledged: Cell<(Time, u64)>,
@@ -35,9 +42,9 @@ pub struct RedisBroker {
 
 impl RedisBroker {
     /// From `expires` on, another run may take the queue over.
-    pub fn new(place: Place, sender: Sender, is_for_celery: bool, owner: String, expires: Time) -> Self {
+    pub fn new(place: Place, sender: Sender, consumers: Consumers, owner: String, expires: Time) -> Self {
         let link = Link::new(&place.url);
-        Self { place, link, sender, is_for_celery, owner, expires, unacknowledged: Cell::default() }
+        Self { place, link, sender, consumers, owner, expires, unacknowledged: Cell::default() }
     }
 
     fn has_own_workers(&self) -> bool {
@@ -45,7 +52,7 @@ impl RedisBroker {
     }
 
     fn lists(&self) -> Vec<String> {
-        if self.is_for_celery { celery::lists(&self.place.name) } else { vec![self.place.name.clone()] }
+        if self.consumers.are_celery { celery::lists(&self.place.name) } else { vec![self.place.name.clone()] }
     }
 
     fn is_ours(&self, holder: &str) -> bool {
@@ -75,7 +82,7 @@ impl RedisBroker {
         if self.place.kind == RedisKind::Stream {
             return stream::messages(&self.link, &self.place).await;
         }
-        let in_hand = match self.is_for_celery {
+        let in_hand = match self.consumers.are_celery {
             true => celery::count_unacknowledged(&self.link, &celery::routed_to(&self.place.name)).await?,
             false => 0,
         };
@@ -88,7 +95,7 @@ impl RedisBroker {
                 list::length(&self.link, &worker::taken_lists(&self.link, &self.place).await?).await?,
             ));
         }
-        if self.is_for_celery && clock::now() - self.unacknowledged.get().0 > RECOUNT {
+        if self.consumers.are_celery && clock::now() - self.unacknowledged.get().0 > RECOUNT {
             let count = celery::count_unacknowledged(&self.link, &JobKey::prefix(self.sender.run())).await?;
             self.unacknowledged.set((clock::now(), count));
         }
@@ -108,11 +115,15 @@ impl Broker for RedisBroker {
             let queue = self.place.in_words();
             return Err(Exit::Environment.because(format!("{queue} is a {found}, but queue.kind is {wanted}")));
         }
-        let makes_queue = found == "none";
-        self.sender.admit(Admission { is_complete: false, makes_queue })?;
+        let mut admission = Admission { makes_queue: found == "none", ..Admission::default() };
+        if self.consumers.are_celery {
+            admission.makes_queue &= !bindings::has_queue(&self.link, &self.place.name).await?;
+            admission.brings_celery = !bindings::has_workers(&self.link).await?;
+        }
+        self.sender.admit(admission)?;
         self.claim().await?;
         self.sender.refuse_messages(&self.place.in_words(), self.messages().await?)?;
-        self.sender.admit(Admission { is_complete: true, makes_queue })?;
+        self.sender.admit(Admission { is_complete: true, ..admission })?;
         stream::make_group(&self.link, &self.place).await
     }
 
@@ -176,11 +187,15 @@ impl Broker for RedisBroker {
             } else {
                 let is_ours = self.sender.recognizer()?;
                 // First, as a living worker may move them from there to the lists.
-                if self.is_for_celery {
+                if self.consumers.are_celery {
                     celery::forget_unacknowledged(link, &JobKey::prefix(self.sender.run())).await?;
                 }
                 for name in self.lists() {
                     list::clear(link, &name, &is_ours).await?;
+                }
+                if self.consumers.are_celery && self.consumers.are_the_runs {
+                    let queue = (admission.makes_queue && !self.sender.is_shared).then_some(place.name.as_str());
+                    bindings::forget(link, self.sender.run(), queue, admission.brings_celery).await?;
                 }
             }
         }

@@ -1,5 +1,6 @@
 //! Jobs in a Redis list or stream.
 
+mod bindings;
 mod broker;
 mod celery;
 mod link;
@@ -9,7 +10,7 @@ mod worker;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::broker::RedisBroker;
+pub use self::broker::{Consumers, RedisBroker};
 pub use self::celery::RedisWire;
 pub use self::worker::RedisSource;
 use crate::engine::model::Span;

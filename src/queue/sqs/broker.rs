@@ -89,7 +89,7 @@ impl Broker for SqsBroker {
     async fn prepare(&self) -> Result<()> {
         let (api, earlier) = (self.api().await?, self.sender.admission()?);
         if !api.exists().await? {
-            self.sender.admit(Admission { is_complete: true, makes_queue: true })?;
+            self.sender.admit(Admission { is_complete: true, makes_queue: true, ..Admission::default() })?;
             return api.create(self.sender.run()).await;
         }
         if earlier.is_some() {
@@ -104,7 +104,7 @@ impl Broker for SqsBroker {
                 counts.visibility_timeout, self.place.visibility_timeout
             ))?;
         }
-        self.sender.admit(Admission { is_complete: true, makes_queue: false })
+        self.sender.admit(Admission { is_complete: true, ..Admission::default() })
     }
 
     async fn submit(&self, batch: &Batch) -> Result<()> {

@@ -59,6 +59,27 @@ fn teardown_takes_only_the_runs_jobs_out_of_a_list_and_a_second_run_is_refused()
     }
 }
 
+#[test]
+#[ignore = "needs Celery and Redis; run scripts/test"]
+fn teardown_takes_out_the_bindings_of_the_runs_celery_workers_and_no_others() {
+    let (app, workload) = (App::celery().on_redis().with("controller.policy.n", 1), "SUBMIT 0 1 0 0\nKILL 2 1\n");
+    app.run(workload).exits(0);
+    assert_eq!(app.redis().ask("KEYS '*'"), [""; 0]);
+
+    let app = App::celery().on_redis().with("controller.policy.n", 1).with("queue.name", "jobs");
+    let tables = [
+        ("jobs", r"$'jobs\x06\x16\x06\x16jobs'"),
+        ("celery.pidbox", r"$'\x06\x16\x06\x16celery@theirs.celery.pidbox'"),
+        ("celeryev", r"$'worker.#\x06\x16\x06\x16celeryev.theirs'"),
+    ];
+    tables.iter().for_each(|(table, line)| _ = app.redis().ask(&format!("SADD _kombu.binding.{table} {line}")));
+    app.run(workload).exits(0);
+    for (table, line) in tables {
+        assert_eq!(app.redis().ask(&format!("SISMEMBER _kombu.binding.{table} {line}")), ["1"], "{table}");
+    }
+    assert_eq!(app.redis().ask("SCARD _kombu.binding.celery.pidbox"), ["1"]);
+}
+
 /// Celery's own client plants a task, and afterwards takes whatever the queue holds.
 fn someone_elses_task_is_kept(app: App, url: &str, prelude: &str) {
     let (app, name) = (without_workers(app), format!("test-{}", uuid::Uuid::new_v4()));
