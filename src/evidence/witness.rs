@@ -114,6 +114,16 @@ impl Witness {
         self.open.keys().any(|(other, _)| other.as_ref() == Some(worker))
     }
 
+    pub(super) fn last_serial(&self) -> u32 {
+        self.last_serial
+    }
+
+    /// How many of the worker's attempts up to that serial have no end.
+    pub(super) fn open_up_to(&self, worker: &WorkerId, last_serial: u32) -> u64 {
+        let attempts = self.open.iter().filter(|((other, _), _)| other.as_ref() == Some(worker));
+        attempts.flat_map(|(_, attempts)| attempts).filter(|(serial, _)| *serial <= last_serial).count() as u64
+    }
+
     /// The worker is idle, so its attempts have ended unseen.
     pub fn give_up(&mut self, at: Time, worker: &WorkerId, outcome: Outcome, exit_code: Option<i32>) -> Vec<Entry> {
         let open = self.open.extract_if(|(other, _), _| other.as_ref() == Some(worker));

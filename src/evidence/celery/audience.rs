@@ -128,6 +128,13 @@ impl Audience {
                     .into_iter()
                     .map(|doubt| (now, None, doubt)),
             );
+            if !output_tells {
+                for worker in self.gaps.with_unheard_ends(now - EVENT_PATIENCE, &self.witness) {
+                    self.doubt(&format!(
+                        "a task ended on worker {worker} with no event, and its output does not tell"
+                    ))?;
+                }
+            }
         }
         entries.into_iter().try_for_each(|(at, replay, event)| self.log.append(at, replay, event))
     }
@@ -255,6 +262,7 @@ impl Audience {
             self.outside.hear(beat, now);
         }
         let Some(processed) = event.processed.filter(|_| self.settings.records_jobs) else { return Ok(()) };
+        event.active.into_iter().for_each(|active| self.gaps.hear_count(&worker, active, now, &self.witness));
         let unheard = processed.saturating_sub(node.starts_heard);
         // Its events may have been off until our command reached it.
         if node.calling != Calling::Over {

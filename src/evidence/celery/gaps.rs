@@ -6,11 +6,27 @@ use crate::engine::model::event::{Event, Unproven};
 use crate::engine::model::{Speed, Time, WorkerId};
 use crate::evidence::{Cut, Witness};
 
+/// What a heartbeat said of the attempts up to a serial.
+struct Count {
+    heard: Time,
+    last_serial: u32,
+    active: u64,
+}
+
+impl Count {
+    fn shows_an_unheard_end(&self, worker: &WorkerId, witness: &Witness) -> bool {
+        witness.open_up_to(worker, self.last_serial) > self.active
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Gaps {
     /// The starts that each worker's heartbeats count and no event told of, less those that its output made up for.
     missed_starts: FxHashMap<WorkerId, i64>,
     last_heard: FxHashMap<WorkerId, Time>,
+    /// Each worker's first count that ends heard since have not made right, or else its latest. A task that raises
+    /// `Ignore` ends without an event.
+    counts: FxHashMap<WorkerId, Count>,
 }
 
 pub(super) fn events_missed(worker: &WorkerId) -> String {
@@ -24,6 +40,20 @@ impl Gaps {
 
     pub fn miss_starts(&mut self, worker: &WorkerId, count: i64) {
         *self.missed_starts.entry(worker.clone()).or_default() += count;
+    }
+
+    pub fn hear_count(&mut self, worker: &WorkerId, active: u64, now: Time, witness: &Witness) {
+        if !self.counts.get(worker).is_some_and(|count| count.shows_an_unheard_end(worker, witness)) {
+            self.counts.insert(worker.clone(), Count { heard: now, last_serial: witness.last_serial(), active });
+        }
+    }
+
+    /// The workers that counted fewer tasks before `heard_by` than events account for, each once.
+    pub fn with_unheard_ends(&mut self, heard_by: Time, witness: &Witness) -> Vec<WorkerId> {
+        let is_short = |worker: &WorkerId, count: &mut Count| {
+            count.heard < heard_by && count.shows_an_unheard_end(worker, witness)
+        };
+        self.counts.extract_if(is_short).map(|(worker, _)| worker).collect()
     }
 
     /// What is left unproven, each once. Where the workers' output tells of ends, that is only starts.

@@ -12,6 +12,14 @@ fn logging_to_a_file() -> App {
     App::celery().with("worker.command", command).with("controller.policy.n", 1)
 }
 
+/// Its task sleeps, and then raises `Ignore`.
+fn ignoring(app: App) -> App {
+    let task = "\n\n@app.task\ndef shrug(_, seconds, *rest):\n    from celery.exceptions import Ignore\n    \
+                time.sleep(seconds)\n    raise Ignore()\n";
+    app.sandbox.write("app.py", app.sandbox.read("app.py") + task);
+    app.with("job.task", "app.shrug")
+}
+
 #[test]
 #[ignore = "needs Celery and RabbitMQ; run scripts/test"]
 fn a_worker_that_dies_behind_a_cut_is_not_said_to_have_lost_what_it_finished() {
@@ -77,9 +85,20 @@ fn a_job_that_rq_finished_and_could_not_record_is_not_called_lost() {
 #[test]
 #[ignore = "needs Celery and RabbitMQ; run scripts/test"]
 fn a_task_that_ends_with_ignore_has_ended_though_no_event_says_so() {
-    let app = App::celery().on_rabbitmq().with("controller.policy.n", 1);
-    let ignoring = "\n\n@app.task\ndef shrug(*_):\n    from celery.exceptions import Ignore\n    raise Ignore()\n";
-    app.sandbox.write("app.py", app.sandbox.read("app.py") + ignoring);
-    let summary = app.with("job.task", "app.shrug").run("SUBMIT 0 1 0 0\nKILL 3 1\n").exits(0).json();
+    let app = ignoring(App::celery().on_rabbitmq().with("controller.policy.n", 1));
+    let summary = app.run("SUBMIT 0 1 0 0\nKILL 3 1\n").exits(0).json();
     assert_eq!(summary["jobs"]["completed"], 1);
+}
+
+#[test]
+#[ignore = "needs Celery and RabbitMQ; run scripts/test"]
+fn tasks_that_ended_with_ignore_in_a_silent_worker_are_not_called_lost_at_its_death() {
+    // The last job keeps the worker busy, so that no heartbeat says it is idle.
+    let app = ignoring(logging_to_a_file().on_rabbitmq());
+    let summary = app.run("SUBMIT 0 2 0 0\nSUBMIT 0 1 60 2\nKILL 8 1\n").exits(6).json();
+    assert_eq!((&summary["jobs"]["lost"], &check(&summary, "max_lost")["verdict"]), (&json!(0), &json!("unknown")));
+    assert!(summary.to_string().contains("a task ended on worker w1 with no event"), "{summary:#}");
+
+    let summary = logging_to_a_file().on_rabbitmq().run("SUBMIT 0 2 0 0\nSUBMIT 0 1 60 2\nKILL 8 1\n").exits(6).json();
+    assert_eq!([&summary["jobs"]["completed"], &summary["jobs"]["lost"]], [2, 1]);
 }
