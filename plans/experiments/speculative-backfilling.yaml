@@ -2,13 +2,13 @@
 #   epumgmt experiment -p plans/experiments/speculative-backfilling.yaml
 nodes: 10
 seeds: 30
-batch_size: 100
+batch_size: 100                     # optional, like the next two; as the flags of those names
 resubmit_factor: 1.5
 steps: 127                          # of toptimal's search
 
 jobs:
   - count: 70                       # large jobs
-    submit: 0s
+    submit: 0s                      # optional, as is margin
     walltime: truncnormal:1h:8h:4h:2h
     margin: uniform:1h:2h           # what masi adds to the true walltime
   - count: 30                       # small jobs
@@ -19,7 +19,7 @@ jobs:
 widths: ["beta:2:2", full]
 strategies: [toptimal, hpc, masi]
 
-schedulers:                         # the first is the baseline
+schedulers:                         # the first is the baseline; `simultaneous` is for fcfs, easy and conservative
   - {scheduler: reservation}
   - {scheduler: speculative}
   - {scheduler: fcfs, simultaneous: per-instant}

@@ -1,5 +1,8 @@
 //! How a run learns of its jobs' starts and ends, and of its workers' signs of life. A source that shares a broker's
 //! connection or files lives beside that broker; what does not depend on a wire is here.
+//!
+//! A new source is an `Evidence` that states what it `Proves`, named in `live::queues::open`. It lives beside its
+//! broker if it shares the connection, or else here.
 
 pub mod celery;
 mod cut;

@@ -1,4 +1,6 @@
 //! What is known of each framework of workers: its defaults, its output, and the settings that change its ways.
+//!
+//! A new framework needs a variant of `Framework`, its `Habits` and its patterns.
 
 use serde::{Deserialize, Serialize};
 

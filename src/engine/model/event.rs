@@ -1,5 +1,7 @@
 //! What happened in a run. Live runs, simulations, schedulers and imports all produce these, and analysis reads
 //! nothing else. They are stored: add variants and optional fields, but never rename or remove one.
+//!
+//! A new event needs its handling in `HistoryBuilder`.
 
 use std::fmt;
 use std::ops::Range;

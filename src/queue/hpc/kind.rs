@@ -1,4 +1,6 @@
 //! The batch systems that there are.
+//!
+//! A new one is a `BatchSystem` with its `Dialect`, named here, in `QueuePlan` and in `QueueKind`.
 
 use serde::{Deserialize, Serialize};
 

@@ -1,4 +1,7 @@
 //! What a figure shows, in the data's own units.
+//!
+//! Rust draws it for files, and for a page also packs it for `report/scripts`, which draws any part again. A new kind
+//! of mark needs both.
 
 use std::ops::Range;
 

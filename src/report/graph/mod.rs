@@ -1,4 +1,6 @@
 //! The graphs of a run.
+//!
+//! A new graph is a function from a history to a `Figure`, named in `Graph`.
 
 mod cluster_axes;
 mod faults;

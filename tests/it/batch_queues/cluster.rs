@@ -12,7 +12,9 @@ use tempfile::TempDir;
 use crate::sandbox::{Ran, Running, Sandbox, shipped, wait_until};
 use crate::services::Service;
 
-/// The home folder of a real Torque whose commands are on the PATH.
+/// The home folder of a real Torque whose commands are on the PATH. The tests that change no nodes or settings then run
+/// against it. They need an ordinary account, a queue `batch`, four free slots on this machine, and readable logs:
+/// `cargo test --test it batch_queues::torque -- --include-ignored --test-threads 1`.
 const REAL_TORQUE: &str = "EPUMGMT_TEST_TORQUE";
 /// Far from UTC, so that a time read in the wrong zone shows.
 pub const STAND_IN_ZONE: &str = "America/Denver";

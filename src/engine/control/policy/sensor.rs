@@ -1,4 +1,7 @@
 //! EPU's sensor engine: fixed steps up or down when a mean metric crosses a threshold, then a cooldown.
+//!
+//! Unlike EPU's engine, it keeps `min` during a cooldown, starts a cooldown only when the size changes, and scales an
+//! empty pool up when jobs wait.
 
 use serde::{Deserialize, Serialize};
 

@@ -3,6 +3,9 @@
 //!
 //! The cost of limits t(1) < … < t(k) is the sum of t(i) × P(walltime > t(i - 1)), and dynamic programming finds the
 //! least.
+//!
+//! The published code has left out the last step's probability since August 2019, which adds a useless request just
+//! below the upper bound. This has the correct form.
 
 use serde::Serialize;
 

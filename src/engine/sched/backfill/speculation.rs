@@ -7,6 +7,8 @@
 //!
 //! The formula is kept as published: the gain is not conditioned on having outlasted l, and a truncated normal is
 //! integrated past its bounds. The published code handles only that family.
+//!
+//! That code makes one unseeded draw, and leaves ties to memory addresses. Here they go to the lower id.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

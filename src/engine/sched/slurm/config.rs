@@ -1,4 +1,6 @@
 //! What the twin takes from slurm.conf and the files beside it, with every default filled in.
+//!
+//! A new key needs a field here and its reading in `import::slurm`, and must be taken out of `unmodelled.rs` there.
 
 use std::fmt;
 use std::str::FromStr;
