@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::sandbox::{Sandbox, shipped};
 
 const FIXTURES: &str = "tests/fixtures/stored/format-1";
-const SOURCES: [&str; 4] = ["live", "simulated", "scheduled", "imported"];
+const RUNS: [&str; 8] = ["live", "amqp", "simulated", "scaled", "scheduled", "imported", "sacct", "torque"];
 
 pub fn with_stored_runs() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -38,17 +38,15 @@ fn assert_holds(now: &Value, then: &Value, path: &str) {
 #[test]
 fn a_stored_run_of_each_source_gives_what_it_gave() {
     let sandbox = with_stored_runs();
-    for source in SOURCES {
-        let expected =
-            |suffix: &str| std::fs::read_to_string(shipped(&format!("{FIXTURES}/{source}.{suffix}"))).unwrap();
-        let summary = sandbox.ok(&format!("summary -n {source} --json")).json();
-        assert_eq!(summary["source"], source);
-        assert_holds(&summary, &serde_json::from_str(&expected("json")).unwrap(), source);
-        assert_eq!(sandbox.ok(&format!("export -n {source} --table attempts")).stdout, expected("csv"));
-        sandbox.ok(&format!("report -n {source}"));
+    for run in RUNS {
+        let expected = |suffix: &str| std::fs::read_to_string(shipped(&format!("{FIXTURES}/{run}.{suffix}"))).unwrap();
+        let summary = sandbox.ok(&format!("summary -n {run} --json")).json();
+        assert_holds(&summary, &serde_json::from_str(&expected("json")).unwrap(), run);
+        assert_eq!(sandbox.ok(&format!("export -n {run} --table attempts")).stdout, expected("csv"));
+        sandbox.ok(&format!("report -n {run}"));
     }
     sandbox.ok("status -n live").prints("torn down").prints("killed");
-    assert_eq!(sandbox.ok("list --json").json()["runs"].as_array().unwrap().len(), SOURCES.len());
+    assert_eq!(sandbox.ok("list --json").json()["runs"].as_array().unwrap().len(), RUNS.len());
 }
 
 #[test]
