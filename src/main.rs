@@ -2,6 +2,8 @@
 //!
 //! There is no library, because one has to compile every derived method, whether or not anything calls it.
 
+#![cfg_attr(fuzzing, no_main, allow(dead_code))]
+
 mod cli;
 mod engine;
 mod evidence;
@@ -18,6 +20,11 @@ mod scaler;
 mod store;
 mod study;
 mod sys;
+
+// With the tests, it is only type-checked.
+#[cfg(any(fuzzing, test))]
+#[path = "../tests/fuzz/mod.rs"]
+mod fuzz;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -3,7 +3,7 @@
 
 pub mod amqp;
 mod broker;
-mod celery;
+pub mod celery;
 pub mod command;
 mod consumer;
 pub mod embedded;

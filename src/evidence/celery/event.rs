@@ -5,7 +5,7 @@ use serde::Deserialize;
 use crate::engine::model::patterns::JobNews;
 
 #[derive(Debug, Deserialize)]
-pub(super) struct CeleryEvent {
+pub struct CeleryEvent {
     #[serde(rename = "type")]
     pub kind: String,
     /// The worker's node name.

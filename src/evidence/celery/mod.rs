@@ -2,7 +2,7 @@
 
 mod accounts;
 mod audience;
-mod event;
+pub mod event;
 mod gaps;
 
 use std::cell::RefCell;

@@ -1,6 +1,6 @@
 //! Slurm's commands and their output, shared by the batch queue, the importers and the monitor.
 
-mod client;
+pub mod client;
 pub mod gather;
 pub mod hostlist;
 mod job;

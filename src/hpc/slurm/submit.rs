@@ -73,7 +73,7 @@ fn setting<'a>(config: &'a str, name: &str) -> Option<&'a str> {
         .map(|(_, value)| value.trim())
 }
 
-fn parse_limits(config: &str) -> Option<Limits> {
+pub fn parse_limits(config: &str) -> Option<Limits> {
     let setting = |name: &str| setting(config, name);
     let mut scheduler = setting("SchedulerParameters").unwrap_or_default().split(',');
     let tasks = scheduler.find_map(|parameter| parameter.strip_prefix("max_array_tasks=")?.parse().ok());
@@ -83,7 +83,7 @@ fn parse_limits(config: &str) -> Option<Limits> {
     })
 }
 
-fn parse_tasks(text: &str) -> Result<Vec<Task>> {
+pub fn parse_tasks(text: &str) -> Result<Vec<Task>> {
     let listed = listing::parse(text, "JOBID", "NAME", |row| {
         Some(Task {
             id: JobRef::parse(row.get(&["JOBID"]))?,
@@ -99,7 +99,7 @@ fn parse_tasks(text: &str) -> Result<Vec<Task>> {
     Ok(listed.context("cannot read what squeue printed")?.rows)
 }
 
-fn parse_node(line: &str) -> Option<WorkerRecord> {
+pub fn parse_node(line: &str) -> Option<WorkerRecord> {
     let field = |name: &str| line.split(' ').find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
     // Before 21.08 a node that did not respond had a `*`.
     let states = field("State")?.replace('*', "+NOT_RESPONDING");

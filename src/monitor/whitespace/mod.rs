@@ -7,7 +7,7 @@ mod leaders;
 pub mod live;
 mod nodes;
 mod ranking;
-mod script;
+pub mod script;
 mod selection;
 mod totals;
 

@@ -8,7 +8,7 @@ mod collector;
 mod evidence;
 mod keeper;
 mod kind;
-mod labels;
+pub mod labels;
 mod logged_jobs;
 mod node_owners;
 mod poll;

@@ -50,7 +50,7 @@ fn epoch(text: &str) -> Option<Time> {
     text.parse::<u32>().ok().map(|at| Time::ZERO + Span::secs(at.into()))
 }
 
-pub(super) fn jobs(document: &str, prefix: &str) -> Result<Vec<Job>> {
+pub fn jobs(document: &str, prefix: &str) -> Result<Vec<Job>> {
     let job = |element: &str| {
         let name = field(element, "Job_Name").filter(|name| name.starts_with(prefix))?;
         let field = |tag: &str| field(element, tag).unwrap_or_default();
@@ -68,7 +68,7 @@ pub(super) fn jobs(document: &str, prefix: &str) -> Result<Vec<Job>> {
     Ok(elements(document, "Job")?.into_iter().filter_map(job).collect())
 }
 
-pub(super) fn nodes(document: &str) -> Result<Vec<Node>> {
+pub fn nodes(document: &str) -> Result<Vec<Node>> {
     if document.trim().is_empty() {
         bail!("it is empty");
     }

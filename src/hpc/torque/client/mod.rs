@@ -1,6 +1,6 @@
 //! Runs Torque's commands, here or on a head node.
 
-mod listing;
+pub mod listing;
 mod logs;
 
 use std::time::Duration;

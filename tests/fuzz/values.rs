@@ -1,0 +1,121 @@
+//! Workloads, and the values of flags and cells.
+
+use std::fmt::{Debug, Display};
+use std::hint::black_box;
+use std::str::FromStr;
+
+use anyhow::{Result, anyhow};
+
+use super::Input;
+use crate::engine::control::kubernetes::quantity::Quantity;
+use crate::engine::model::distribution::Distribution;
+use crate::engine::model::resources::Resources;
+use crate::engine::model::trace::parse_requests;
+use crate::engine::model::{JobKey, RunName, Span, Speed, Time, random};
+use crate::engine::sched::backfill::strategy::Strategy;
+use crate::engine::sched::slurm::config::Version;
+use crate::engine::sched::slurm::features;
+use crate::engine::workload::Workload;
+use crate::engine::workload::arrivals::{Arrivals, Phase, Window};
+use crate::engine::workload::generator::Generator;
+use crate::engine::workload::generator::job_time::JobTime;
+use crate::engine::workload::generator::load_factor::LoadFactor;
+use crate::hpc::slurm::{JobRef, State, hostlist, values as slurm};
+use crate::hpc::torque::TorqueId;
+use crate::monitor::period::moment;
+use crate::plan::hpc::parse_zone;
+use crate::plan::settings::Choices;
+use crate::queue::hpc::labels::{ArrayName, Tag};
+use crate::study::comparison::MaxChange;
+use crate::study::twin::Outage;
+use crate::sys::secret::{SecretUrl, redact, redact_command};
+
+/// More would only be slower.
+const MOST_STEPS: u64 = 200;
+
+pub fn workload(input: Input<'_>) -> Result<()> {
+    let workload = Workload::parse(&input.text(), "input")?;
+    black_box((workload.total_work(), workload.last_event(), workload.disturbs_network()));
+    assert_eq!(Workload::parse(&workload.to_string(), "written").unwrap(), workload);
+    Ok(())
+}
+
+/// What the generator writes must be a workload.
+pub fn generate(arrivals: Phase, job_time: JobTime) -> Result<()> {
+    let duration = arrivals.end().unwrap_or(Span::secs(60));
+    let generator = Generator { duration, arrivals: vec![arrivals], job_time, ..Generator::default() };
+    if generator.most_steps()? <= MOST_STEPS {
+        let workload = Workload { steps: generator.steps(0) };
+        if !workload.steps.is_empty() {
+            assert_eq!(Workload::parse(&workload.to_string(), "generated").unwrap(), workload);
+        }
+    }
+    Ok(())
+}
+
+pub fn draw_jobs(job_time: JobTime) -> Result<()> {
+    generate(Phase { arrivals: "burst:5:1m".parse().unwrap(), window: Window::default() }, job_time)
+}
+
+/// What `read` accepts must read back the same, once it is written.
+#[track_caller]
+fn round_trip<T: Display + Debug + PartialEq>(text: &str, read: impl Fn(&str) -> Option<T>) -> Option<T> {
+    let value = read(text)?;
+    assert_eq!(read(&value.to_string()).as_ref(), Some(&value), "`{text}` is written as `{value}`");
+    Some(value)
+}
+
+fn parse<T: FromStr>(text: &str) -> Option<T> {
+    text.parse().ok()
+}
+
+pub fn values(input: Input<'_>) -> Result<()> {
+    let text = &input.text();
+    of_the_engine(text);
+    of_batch_systems(text);
+    let url = SecretUrl::from(text.clone());
+    black_box((url.host_and_port(), url.at("::1", 1), url.has_password(), redact(text), redact_command(text)));
+    black_box((parse::<Choices>(text), parse::<MaxChange>(text), parse::<Outage>(text), parse_zone(text).ok()));
+    let mut dates = input.dates();
+    let stamps = Vec::from_iter(text.lines().filter_map(|line| dates.read(line)));
+    black_box(dates.order().map(|order| Vec::from_iter(stamps.iter().map(|stamp| stamp.at(order)))).ok());
+    black_box(moment(text, Time::from_seconds(1.7e9), &input.zone()).ok());
+    let (form, window) = Window::split_off(text).map_err(|cause| anyhow!(cause))?;
+    let arrivals = form.parse::<Arrivals>().map_err(|cause| anyhow!(cause))?;
+    generate(Phase { arrivals, window }, JobTime::default())
+}
+
+fn of_the_engine(text: &str) {
+    round_trip(text, parse::<Span>);
+    round_trip(text, parse::<Speed>);
+    round_trip(text, parse::<RunName>);
+    round_trip(text, parse::<Strategy>);
+    black_box((parse::<Version>(text), parse_requests(text).ok(), parse::<Quantity>(text).map(Quantity::milli)));
+    black_box(parse::<LoadFactor>(text).map(|factor| factor.copies(3)));
+    if let Some(key) = JobKey::parse(text) {
+        assert_eq!(JobKey::parse(&key.to_string()), Some(key));
+    }
+    if let Some(resources) = round_trip(text, parse::<Resources>) {
+        assert!(resources.plus(&resources).contains(&resources));
+        assert!(resources.minus(&resources).is_empty());
+    }
+    if let Some(distribution) = round_trip(text, parse::<Distribution>) {
+        let (drawn, (low, high)) = (distribution.sample(&mut random::stream(0, "fuzz", 0)), distribution.bounds());
+        assert!(low <= drawn && high.is_none_or(|high| drawn <= high), "{distribution} gave {drawn}");
+        black_box((distribution.mean(), distribution.cdf(drawn), distribution.quantile(0.9)));
+        _ = draw_jobs(JobTime::Named(distribution));
+    }
+    if let Ok(job_time) = JobTime::of_percentiles(text) {
+        _ = draw_jobs(job_time);
+    }
+}
+
+fn of_batch_systems(text: &str) {
+    black_box((slurm::seconds(text), slurm::duration(text), slurm::scaled(text, slurm::MIB), slurm::count(text)));
+    black_box((slurm::resource(text, "cpu"), State::parse(text), hostlist::first(text), hostlist::expand(text)));
+    black_box(round_trip(text, JobRef::parse).map(|job| (job.tasks(), job.indexes().take(100).count())));
+    black_box(features::admit(text, &["a".to_owned()]));
+    round_trip(text, TorqueId::parse);
+    round_trip(text, ArrayName::parse);
+    round_trip(text, Tag::parse);
+}
