@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 use serde::Deserialize;
 
 use super::machines::SshPlan;
-use super::{Flaw, first_flaw};
+use super::{Flaw, first_flaw, is_blank};
 use crate::engine::model::Span;
 use crate::hpc::slurm::hostlist;
 
@@ -104,7 +104,6 @@ impl BatchPlan {
     }
 
     pub(super) fn flaw(&self) -> Option<Flaw> {
-        let is_blank = |text: &Option<String>| text.as_ref().is_some_and(|text| text.trim().is_empty());
         let is_variable =
             |name: &String| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         let is_node_list = |names: Vec<String>| !names.is_empty() && names.iter().all(|name| is_node_name(name));

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::template::{self, Template};
-use super::{Flaw, first_flaw};
+use super::{Flaw, first_flaw, is_blank};
 use crate::engine::model::Span;
 
 const MOST_RETRIES: u8 = 100;
@@ -36,7 +36,6 @@ impl JobPlan {
     }
 
     pub(super) fn flaw(&self) -> Option<Flaw> {
-        let is_blank = |text: &Option<String>| text.as_ref().is_some_and(|text| text.trim().is_empty());
         let (args, kwargs) = (Value::from(self.args.clone()), Value::from(self.kwargs.clone()));
         let texts = [("job.args", Some(&args)), ("job.kwargs", Some(&kwargs)), ("job.message", self.message.as_ref())];
         first_flaw([

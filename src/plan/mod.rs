@@ -153,6 +153,16 @@ pub fn first_flaw<const N: usize>(rules: [(bool, &str, &str); N]) -> Option<Flaw
     rules.into_iter().find(|&(broken, ..)| broken).map(|(_, path, cause)| (path.to_owned(), cause.to_owned()))
 }
 
+/// Whether a key is given, but has nothing in it.
+fn is_blank(text: &Option<String>) -> bool {
+    text.as_ref().is_some_and(|text| text.trim().is_empty())
+}
+
+/// Whether a price or a cost is given, but is none.
+fn is_no_amount(amount: Option<f64>) -> bool {
+    amount.is_some_and(|amount| !(0.0..f64::INFINITY).contains(&amount))
+}
+
 impl Plan {
     fn read(document: &Document) -> Result<Self> {
         let mut plan: Self = document.read(&TYPED_SECTIONS).or_exit(Exit::Usage)?;
@@ -168,7 +178,6 @@ impl Plan {
 
     fn flaw(&self) -> Option<Flaw> {
         let (pool, controller) = (self.pool.shared(), &self.controller);
-        let is_amount = |amount: f64| amount.is_finite() && amount >= 0.0;
         let too_many = format!(
             "it starts with {} workers, but pool.max_nodes is {}; raise that",
             controller.policy.initial_size(),
@@ -177,7 +186,7 @@ impl Plan {
         first_flaw([
             (!(1..=MAX_SLOTS).contains(&pool.slots), "pool.slots", &format!("a worker has 1 to {MAX_SLOTS} slots")),
             (pool.max_nodes > MAX_NODES, "pool.max_nodes", &format!("the limit is {MAX_NODES}")),
-            (!pool.price_per_hour.is_none_or(is_amount), "pool.price_per_hour", "a price is a number, 0 or more"),
+            (is_no_amount(pool.price_per_hour), "pool.price_per_hour", "a price is a number, 0 or more"),
             (pool.max_lifetime == Span::ZERO, "pool.max_lifetime", "it must be longer than 0"),
             (controller.policy.initial_size() > pool.max_nodes, "controller.policy", &too_many),
             (controller.interval < Span::millis(1), "controller.interval", "it must be at least 1ms"),
@@ -187,7 +196,7 @@ impl Plan {
                 "controller.missing_after",
                 "it must be longer than heartbeat",
             ),
-            (!self.checks.max_cost.is_none_or(is_amount), "checks.max_cost", "a cost is a number, 0 or more"),
+            (is_no_amount(self.checks.max_cost), "checks.max_cost", "a cost is a number, 0 or more"),
         ])
         .or_else(|| controller.policy.flaw().map(|(key, cause)| (format!("controller.policy.{key}"), cause)))
         .or_else(|| self.queue.flaw(controller))

@@ -1,22 +1,16 @@
 //! The plan's `queue` section.
 
-use std::path::PathBuf;
-
 use clap::ValueEnum;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
+pub use super::brokers::{BrokerPlan, BrokerQueueKind, queue_name_flaw};
 use super::brokers::{CommandPlan, RedisKind, RedisPlan, SqsPlan, has_scheme};
 use super::controller::ControllerPlan;
 use super::hpc::{BatchPlan, DEFAULT_POLL};
-use super::{Flaw, first_flaw};
+use super::{Flaw, first_flaw, is_blank};
 use crate::engine::model::Span;
 use crate::engine::model::delivery::Delivery;
-use crate::sys::secret::SecretUrl;
 
-/// AMQP allows 255 bytes, and the run's other queues add a suffix.
-const MAX_QUEUE_NAME: usize = 200;
-/// What RabbitMQ 4 gives a quorum queue that states no limit.
-const DEFAULT_DELIVERY_LIMIT: u32 = 20;
 /// What a broker needs to act on a channel that has closed.
 pub const BROKER_SETTLING: Span = Span::secs(2);
 /// For how long after the last send the counts of SQS may be wrong.
@@ -109,35 +103,6 @@ pub struct EmbeddedPlan {
     pub lease: Span,
 }
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct BrokerPlan {
-    /// The broker's for `amqp`, and the work producer's for `http`.
-    pub url: Option<SecretUrl>,
-    pub broker_url: Option<SecretUrl>,
-    pub name: Option<String>,
-    pub kind: BrokerQueueKind,
-    /// A PEM file of certificate authorities to trust for `amqps`.
-    pub ca_file: Option<PathBuf>,
-    /// Of AMQP connections, in real time.
-    #[serde(rename = "heartbeat")]
-    pub(super) stated_heartbeat: Option<Span>,
-    /// The broker's setting of that name, which a client cannot ask it for.
-    pub consumer_timeout: Span,
-    /// How often a quorum queue delivers a job again. A queue that the run makes is given it.
-    pub delivery_limit: Option<u32>,
-    /// Whether others' messages may be in it.
-    pub shared: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum BrokerQueueKind {
-    Classic,
-    Quorum,
-}
-
 impl Default for QueuePlan {
     fn default() -> Self {
         Self::Embedded(EmbeddedPlan::default())
@@ -147,22 +112,6 @@ impl Default for QueuePlan {
 impl Default for EmbeddedPlan {
     fn default() -> Self {
         Self { lease: Span::secs(30) }
-    }
-}
-
-impl Default for BrokerPlan {
-    fn default() -> Self {
-        Self {
-            url: None,
-            broker_url: None,
-            name: None,
-            kind: BrokerQueueKind::Classic,
-            ca_file: None,
-            stated_heartbeat: None,
-            consumer_timeout: Span::secs(30 * 60),
-            delivery_limit: None,
-            shared: false,
-        }
     }
 }
 
@@ -232,52 +181,8 @@ impl QueuePlan {
             .or_else(|| queue.flaw()),
             Self::Redis(queue) => queue.flaw(),
             Self::Sqs(queue) => queue.flaw(),
-            Self::Command(queue) => first_flaw([(
-                queue.command.as_ref().is_some_and(|command| command.trim().is_empty()),
-                "queue.command",
-                "it is empty",
-            )]),
+            Self::Command(queue) => first_flaw([(is_blank(&queue.command), "queue.command", "it is empty")]),
             Self::Torque(queue) | Self::Slurm(queue) => queue.flaw(),
         }
     }
-}
-
-impl BrokerPlan {
-    pub fn heartbeat(&self) -> Span {
-        self.stated_heartbeat.unwrap_or(Span::secs(30))
-    }
-
-    /// With a limit of `n`, a job is delivered at most `n + 1` times: when its delivery number `n + 1` comes back
-    /// unacknowledged, as when its worker dies, the queue drops it. That last delivery may still complete.
-    pub fn delivery(&self) -> Delivery {
-        let stated = |span: Span| (span > Span::ZERO).then_some(span);
-        Delivery {
-            // A broker closes a connection that misses two heartbeats.
-            lease: stated(self.heartbeat() + self.heartbeat()),
-            timeout: stated(self.consumer_timeout),
-            limit: (self.kind == BrokerQueueKind::Quorum)
-                .then(|| self.delivery_limit.unwrap_or(DEFAULT_DELIVERY_LIMIT)),
-            ..Delivery::default()
-        }
-    }
-
-    fn flaw(&self) -> Option<Flaw> {
-        let bad_name = self.name.as_deref().and_then(queue_name_flaw);
-        let whole_seconds =
-            self.heartbeat().0 % Span::secs(1).0 == 0 && self.heartbeat() <= Span::secs(u16::MAX.into());
-        first_flaw([
-            (bad_name.is_some(), "queue.name", bad_name.as_deref().unwrap_or_default()),
-            (!whole_seconds, "queue.heartbeat", "AMQP takes whole seconds, up to 65535"),
-            (
-                self.delivery_limit.is_some() && self.kind != BrokerQueueKind::Quorum,
-                "queue.delivery_limit",
-                "only a queue with `kind: quorum` has one",
-            ),
-        ])
-    }
-}
-
-pub fn queue_name_flaw(name: &str) -> Option<String> {
-    let usable = (1..=MAX_QUEUE_NAME).contains(&name.len()) && !name.starts_with("amq.");
-    (!usable).then(|| format!("a queue's name has 1 to {MAX_QUEUE_NAME} bytes and does not start with `amq.`"))
 }

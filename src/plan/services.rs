@@ -10,7 +10,7 @@ use super::pool::ec2::InstancePlan;
 use super::pool::{PoolKind, PoolPlan};
 use super::references::is_name;
 use super::yaml::value_at;
-use super::{Flaw, Plan, first_flaw, references};
+use super::{Flaw, Plan, first_flaw, is_no_amount, references};
 use crate::engine::model::Span;
 
 /// The parts of a plan, beside the services, that may hold references.
@@ -148,11 +148,7 @@ impl Plan {
                 &path,
                 "`beside` must name a service of an earlier level",
             ),
-            (
-                price.is_some_and(|price| !(0.0..f64::INFINITY).contains(&price)),
-                &path,
-                "a price is a number, 0 or more",
-            ),
+            (is_no_amount(price), &path, "a price is a number, 0 or more"),
             (!service.attributes.keys().all(|key| is_name(key)), &path, "an attribute's name is a single word"),
         ])
         .or_else(|| match (&self.pool, &service.ec2) {

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::framework::Framework;
 use super::queue::{QueueKind, Shelf};
-use super::{Flaw, Plan, first_flaw};
+use super::{Flaw, Plan, first_flaw, is_blank};
 use crate::engine::model::Span;
 use crate::engine::model::delivery::{Ack, OnJobKill};
 use crate::engine::model::patterns::Patterns;
@@ -102,7 +102,7 @@ impl Plan {
         let without_job = worker.patterns.as_ref().and_then(Patterns::without_job);
         let shelf = self.queue.capabilities().shelf;
         first_flaw([
-            (worker.command.as_ref().is_some_and(|command| command.trim().is_empty()), "worker.command", "it is empty"),
+            (is_blank(&worker.command), "worker.command", "it is empty"),
             (worker.prefetch > Some(MOST_PREFETCH), "worker.prefetch", &format!("the limit is {MOST_PREFETCH}")),
             (
                 worker.prefetch == Some(0) && self.ack() == Ack::Late,

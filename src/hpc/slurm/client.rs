@@ -194,7 +194,7 @@ impl Slurm {
     pub async fn reserved_cpus(&self) -> Result<u64> {
         let text = self.scontrol(&["--oneliner", "show", "reservation"]).await?;
         let cpus = |line: &str| {
-            let field = |name: &str| line.split(' ').find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
+            let field = |name: &str| values::field(line, name);
             let count = field("TRES").and_then(|list| values::resource(list, "cpu")).or(field("CoreCnt"));
             values::count(count.filter(|_| field("State") != Some("INACTIVE"))?)
         };

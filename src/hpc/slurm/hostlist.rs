@@ -1,7 +1,7 @@
 //! Slurm's short form of a list of nodes: `n[01-03,7],gpu1`.
 
-/// More names than any cluster has nodes. It bounds the work that a damaged list can cause.
-const MOST_NAMES: usize = 1 << 20;
+/// The names of the largest cluster take less memory. It bounds the work that a damaged list can cause.
+const MOST_BYTES: usize = 16 << 20;
 
 fn parts(list: &str) -> impl Iterator<Item = &str> {
     let mut depth = 0;
@@ -24,27 +24,25 @@ pub fn first(list: &str) -> Option<String> {
     Some(name + rest)
 }
 
-/// The names in a list. A part that is not a well-formed range stays as it is.
+/// The names in a list. A part that is not a well-formed range, or that is too vast, stays as it is.
 pub fn expand(list: &str) -> Vec<String> {
-    let mut names = Vec::new();
-    for part in parts(list) {
-        let room = MOST_NAMES.saturating_sub(names.len());
-        names.extend(expand_part(part, room).unwrap_or_else(|| vec![part.to_owned()]));
-    }
-    names
+    let mut room = MOST_BYTES;
+    parts(list).flat_map(|part| expand_part(part, &mut room).unwrap_or_else(|| vec![part.to_owned()])).collect()
 }
 
-fn expand_part(part: &str, room: usize) -> Option<Vec<String>> {
+/// Whatever it makes is taken from `room`, even if the part then turns out to be damaged.
+fn expand_part(part: &str, room: &mut usize) -> Option<Vec<String>> {
     let (mut names, mut rest) = (vec![String::new()], part);
     while let Some((prefix, tail)) = rest.split_once('[') {
         let (ranges, tail) = tail.split_once(']')?;
-        let mut numbers = Vec::new();
+        let around = size_of::<String>() + prefix.len() + tail.split('[').next()?.len();
+        let (mut numbers, bytes) = (Vec::new(), names.iter().map(|name| name.len() + around).sum::<usize>());
         for range in ranges.split(',') {
             let (first, last) = range.split_once('-').unwrap_or((range, range));
-            let (width, first, last) = (first.len(), first.parse::<u32>().ok()?, last.parse::<u32>().ok()?);
-            if width > 10 || (numbers.len() + last.checked_sub(first)? as usize + 1) * names.len() > room {
-                return None;
-            }
+            let (width, digits) = (first.len(), first.len().max(last.len()));
+            let (first, last) = (first.parse::<u32>().ok()?, last.parse::<u32>().ok().filter(|_| width <= 10)?);
+            let count = last.checked_sub(first)? as usize + 1;
+            *room = room.checked_sub(count.checked_mul(bytes + digits.checked_mul(names.len())?)?)?;
             numbers.extend((first..=last).map(|number| format!("{number:0width$}")));
         }
         names = names.iter().flat_map(|name| numbers.iter().map(move |n| format!("{name}{prefix}{n}"))).collect();
@@ -78,6 +76,15 @@ mod tests {
         for list in ["n[3-1]", "n[1-", "n[0-4000000000]"] {
             assert_eq!(expand(list), [list]);
         }
+    }
+
+    #[test]
+    fn a_list_is_bounded_by_the_length_of_its_names_as_by_their_number() {
+        let long = "n".repeat(2000);
+        for list in [format!("{long}[1-99999]"), format!("[1-99999]{long}"), format!("[1-9999]{}", "[1]".repeat(999))] {
+            assert_eq!(expand(&list), [list]);
+        }
+        assert_eq!(expand(&format!("{}[1-100000]", &long[..58])).len(), 100_000);
     }
 
     proptest! {

@@ -65,16 +65,8 @@ fn instant(text: &str) -> Option<Time> {
     values::instant(text, &TimeZone::UTC).map(|at| at.earlier)
 }
 
-fn setting<'a>(config: &'a str, name: &str) -> Option<&'a str> {
-    config
-        .lines()
-        .filter_map(|line| line.split_once('='))
-        .find(|(key, _)| key.trim() == name)
-        .map(|(_, value)| value.trim())
-}
-
 pub fn parse_limits(config: &str) -> Option<Limits> {
-    let setting = |name: &str| setting(config, name);
+    let setting = |name: &str| values::setting(config, name);
     let mut scheduler = setting("SchedulerParameters").unwrap_or_default().split(',');
     let tasks = scheduler.find_map(|parameter| parameter.strip_prefix("max_array_tasks=")?.parse().ok());
     Some(Limits {
@@ -100,7 +92,7 @@ pub fn parse_tasks(text: &str) -> Result<Vec<Task>> {
 }
 
 pub fn parse_node(line: &str) -> Option<WorkerRecord> {
-    let field = |name: &str| line.split(' ').find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
+    let field = |name: &str| values::field(line, name);
     // Before 21.08 a node that did not respond had a `*`.
     let states = field("State")?.replace('*', "+NOT_RESPONDING");
     Some(WorkerRecord {
@@ -121,7 +113,7 @@ impl Slurm {
 
     pub async fn cluster_name(&self) -> Result<String> {
         let config = self.scontrol(&["show", "config"]).await?;
-        Ok(setting(&config, "ClusterName").context("`scontrol show config` has no ClusterName")?.to_owned())
+        Ok(values::setting(&config, "ClusterName").context("`scontrol show config` has no ClusterName")?.to_owned())
     }
 
     /// Hidden ones included.

@@ -1,4 +1,4 @@
-//! Slurm's spellings of lengths of time, sizes and instants.
+//! Slurm's spellings of lengths of time, sizes, instants and named values.
 
 use crate::engine::model::Span;
 pub use crate::sys::textfile::dates::unambiguous as instant;
@@ -82,6 +82,17 @@ pub fn count(text: &str) -> Option<u32> {
 /// The value of `name` in a list such as `cpu=2,mem=4G,gres/gpu=1`.
 pub fn resource<'a>(list: &'a str, name: &str) -> Option<&'a str> {
     list.split(',').find_map(|item| item.strip_prefix(name)?.strip_prefix('='))
+}
+
+/// The value of `name` in a line of `scontrol --oneliner`, up to its first space.
+pub fn field<'a>(line: &'a str, name: &str) -> Option<&'a str> {
+    line.split(' ').find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
+}
+
+/// The value of `name` in what `scontrol show config` prints.
+pub fn setting<'a>(config: &'a str, name: &str) -> Option<&'a str> {
+    let mut pairs = config.lines().filter_map(|line| line.split_once('='));
+    pairs.find(|(key, _)| key.trim() == name).map(|(_, value)| value.trim())
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::engine::model::event::{AttemptKey, Event, JobDetail, Outcome, Submission};
+use crate::engine::model::trace::GPUS;
 use crate::engine::model::wording::counted;
 use crate::engine::model::{JobId, Span, Time, WorkerId};
 
@@ -101,7 +102,7 @@ pub(super) fn replay(mut jobs: Vec<JobHistory>, origin: Time, mut record: impl F
 }
 
 fn replay_job(job: &JobHistory, id: JobId, label: Option<String>, origin: Time, record: &mut impl FnMut(Time, Event)) {
-    let resources = (job.gpus > 0).then(|| ("gpus".to_owned(), job.gpus.into())).into_iter().collect();
+    let resources = (job.gpus > 0).then(|| (GPUS.to_owned(), job.gpus.into())).into_iter().collect();
     let detail = Some(JobDetail { label, resources, cpus: job.cpus })
         .filter(|detail| *detail != JobDetail::default())
         .map(Box::new);

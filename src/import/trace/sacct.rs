@@ -14,8 +14,9 @@ use crate::hpc::slurm::sacct::{Allocation, COMMAND, Column, Reader, into_jobs};
 
 /// A CSV trace may call its ids `JobID` too, but has other names for its times.
 pub fn is_header(line: &str) -> bool {
-    let is_id = |word: &str| ["JobID", "JobIDRaw"].iter().any(|name| name.eq_ignore_ascii_case(word));
-    line.split(|c: char| !c.is_alphanumeric()).any(is_id) && !table::is_unlike_sacct(line) && !line.starts_with(';')
+    line.split(|c: char| !c.is_alphanumeric()).any(Column::names_the_id)
+        && !table::is_unlike_sacct(line)
+        && !line.starts_with(';')
 }
 
 pub fn read(text: impl Read, origin: &str, cleaner: &mut Cleaner) -> Result<()> {

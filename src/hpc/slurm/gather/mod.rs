@@ -4,7 +4,7 @@ mod pseudonyms;
 
 use anyhow::Result;
 
-use super::Slurm;
+use super::{Slurm, values};
 use crate::engine::model::{Span, Time};
 
 const JOB_COLUMNS: &str = "JobID,User,Account,Partition,QOS,State,Submit,Eligible,Start,End,Elapsed,Suspended,Timelimit,\
@@ -32,10 +32,7 @@ pub struct Gathered {
 /// The jobs are those that were eligible or running after `since`.
 pub async fn gather(slurm: &Slurm, since: Time) -> Result<Gathered> {
     let settings = slurm.scontrol(&["show", "config"]).await?;
-    let setting = |key: &str| {
-        let mut pairs = settings.lines().filter_map(|line| line.split_once('='));
-        pairs.find(|(name, _)| name.trim() == key).map_or("", |(_, value)| value.trim())
-    };
+    let setting = |key: &str| values::setting(&settings, key).unwrap_or_default();
     // A password for the database of completed jobs, or a key's path, is of no use to a twin.
     let is_safe = |line: &&str| {
         !["Pass", "Auth", "Key", "Params"].iter().any(|it| line.split('=').next().is_some_and(|key| key.contains(it)))

@@ -111,6 +111,10 @@ const PROSE: [&str; 5] = ["SubmitLine", "Comment", "AdminComment", "SystemCommen
 impl Column {
     pub(super) const DATES: [Self; 4] = [Self::Submit, Self::Eligible, Self::Start, Self::End];
 
+    pub fn names_the_id(word: &str) -> bool {
+        [Self::JobId, Self::JobIdRaw].iter().any(|id| word.eq_ignore_ascii_case(id.name()))
+    }
+
     pub fn name(self) -> &'static str {
         NAMES.iter().find(|(_, column)| *column == self).map_or("", |(name, _)| name)
     }
@@ -172,8 +176,7 @@ impl Search {
         } else if let Some(layout) = Layout::of_ruler(line) {
             return Header::parse(&above?, layout);
         }
-        let is_id = |word: &str| ["JobID", "JobIDRaw"].iter().any(|id| word.eq_ignore_ascii_case(id));
-        self.padded_names = line.split_whitespace().any(is_id).then(|| line.to_owned());
+        self.padded_names = line.split_whitespace().any(Column::names_the_id).then(|| line.to_owned());
         Header::parse(line, Layout::of_header(line))
     }
 

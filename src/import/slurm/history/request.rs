@@ -106,14 +106,11 @@ fn gres(asked: &Asked, attempt: &Attempt, nodes: u32, asked_nodes: u32) -> Vec<(
     let mut gres: Vec<(String, u64)> = match () {
         () if !old.is_empty() => old.into_iter().map(|(name, count)| (name, count as u64)).collect(),
         () if !asked.tres.is_empty() => {
-            let least = |name: &String, count: u64| {
-                allocated.iter().find(|it| it.0 == *name).map_or(count, |it| it.1.min(count))
+            let least = |(name, count): (String, u64)| {
+                let count = allocated.iter().find(|it| it.0 == name).map_or(count, |it| it.1.min(count));
+                (name, count)
             };
-            requested
-                .into_iter()
-                .map(|(name, count)| (least(&name, count), name))
-                .map(|(count, name)| (name, count))
-                .collect()
+            requested.into_iter().map(least).collect()
         }
         () if !allocated.is_empty() => allocated.into_iter().filter(|(name, _)| !name.contains(':')).collect(),
         () => Vec::new(),
