@@ -99,6 +99,9 @@ impl FromStr for Choices {
                 Some((low, rest)) => values.extend(range(low, rest)?),
                 None => values.push(item),
             }
+            if values.len() > MAX_SETTINGS {
+                return Err(format!("the list has more than the limit of {MAX_SETTINGS} values"));
+            }
         }
         Ok(Self { key, values })
     }

@@ -41,7 +41,8 @@ fn options(input: Input<'_>) -> Options {
 pub fn trace(input: Input<'_>) -> Result<()> {
     let options = options(input);
     let trace = trace::read(&input.file(), &options)?;
-    assert!(!trace.jobs.is_empty() && trace.jobs.iter().all(|job| job.nodes > 0));
+    assert!(!trace.jobs.is_empty());
+    assert!(options.purpose == Purpose::RunTimes || trace.jobs.iter().all(|job| job.nodes > 0));
     assert_eq!(BTreeSet::from_iter(trace.jobs.iter().map(|job| job.id)).len(), trace.jobs.len());
     match options.nodes.or(trace.nodes) {
         Some(nodes) if options.purpose == Purpose::Schedule => replay(trace, nodes),
@@ -50,7 +51,8 @@ pub fn trace(input: Input<'_>) -> Result<()> {
 }
 
 /// A reader must not hand on what a scheduler cannot take.
-fn replay(trace: Trace, nodes: u32) -> Result<()> {
+fn replay(mut trace: Trace, nodes: u32) -> Result<()> {
+    trace.jobs.retain(|job| job.nodes <= nodes);
     let (scheduler, mut history) = (Scheduler::Easy, HistoryBuilder::with_capacity(trace.jobs.len()));
     let (order, simultaneous) = (scheduler.default_order(), Default::default());
     let settings = Settings { scheduler, nodes, order, simultaneous, batch_size: 1, resubmit_factor: None };

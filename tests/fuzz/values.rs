@@ -9,7 +9,7 @@ use anyhow::{Result, anyhow};
 use super::Input;
 use crate::engine::control::kubernetes::quantity::Quantity;
 use crate::engine::model::distribution::Distribution;
-use crate::engine::model::resources::Resources;
+use crate::engine::model::resources::{Resources, Scalar};
 use crate::engine::model::trace::parse_requests;
 use crate::engine::model::{JobKey, RunName, Span, Speed, Time, random};
 use crate::engine::sched::backfill::strategy::Strategy;
@@ -95,7 +95,9 @@ fn of_the_engine(text: &str) {
     if let Some(key) = JobKey::parse(text) {
         assert_eq!(JobKey::parse(&key.to_string()), Some(key));
     }
-    if let Some(resources) = round_trip(text, parse::<Resources>) {
+    // Amounts of one name add up, perhaps to more than may be written.
+    let is_writable = |resources: &Resources| resources.scalars().all(|(_, amount)| amount <= Scalar::LARGEST);
+    if let Some(resources) = round_trip(text, |text| parse(text).filter(is_writable)) {
         assert!(resources.plus(&resources).contains(&resources));
         assert!(resources.minus(&resources).is_empty());
     }

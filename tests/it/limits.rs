@@ -90,7 +90,19 @@ fn a_few_bytes_that_stand_for_too_much_are_refused() {
     let aliases = (1..12).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9)));
     let arrays = (1..99).map(|id| format!("{id}_[0-3999999]|PENDING|Unknown|Unknown\n"));
     let (plan, sacct) = ("simulate -p input -f workload.def", "import -n a --sacct input");
+    let names = |count: u32| Vec::from_iter((0..count).map(|number| format!("x{number}"))).join(",");
+    let twin = "schedule --scheduler slurm --slurm-conf slurm.conf -f input";
+    let (database, curve) = (
+        &format!("{twin} --associations input"),
+        "generate-workload-definition --duration 1m --job-time 1 --arrivals rates:input",
+    );
+    let (sweep, set) = ("sweep -f workload.def --set \"$(cat input)\"", "simulate -f workload.def --set $(cat input)");
     let cases = [
+        (twin, "JobID|Submit|End|NCPUS|NodeList\n1|1709280000||1|n[0-100000]".into(), 1, "limit of 100000 nodes"),
+        (database, format!("add user {0} account={0} partition={0}", names(300)), 1, "limit of 1000000 associations"),
+        (curve, format!("t,job,{}\n1,{}{}", names(9999), "x".repeat(99_999), ",1".repeat(9999)), 1, "limit of 4096"),
+        (sweep, format!("pool.slots={}", "1..99999,".repeat(999)), 2, "limit of 100000 values"),
+        (set, "a.".repeat(50_000) + "a=1", 2, "limit of 128 parts"),
         ("simulate -f input", "SUBMIT 0 99999999999 1 0".to_owned(), 1, "limit of 20000000"),
         (plan, format!("a0: &a0 {}\n{}", "x".repeat(9999), aliases.collect::<String>()), 2, "limit of 64 MiB"),
         (plan, "[".repeat(500_000), 2, "limit of 128"),
@@ -99,6 +111,7 @@ fn a_few_bytes_that_stand_for_too_much_are_refused() {
         ("monitor --sdiag input", format!("{{\"a\": [{}0]}}", "0,".repeat(5 << 20)), 1, "limit of 8 MiB"),
     ];
     let sandbox = sandbox();
+    sandbox.write("slurm.conf", "NodeName=n1\nPartitionName=p Nodes=n1\n");
     for (line, input, code, message) in cases {
         sandbox.write("input", input);
         run_capped(&sandbox, line).exits(code).warns(message);

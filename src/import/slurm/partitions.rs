@@ -107,7 +107,9 @@ impl Members<'_> {
     fn of(&self, list: Option<&Value>, hidden: &mut BTreeSet<String>) -> Result<Vec<usize>> {
         let Some(list) = list else { return Ok(Vec::new()) };
         let (mut members, mut names) = (BTreeSet::new(), Vec::new());
-        for name in list.hosts()? {
+        // A set may have any number of nodes, and a list may name it any number of times.
+        let mut seen = BTreeSet::new();
+        for name in list.hosts()?.into_iter().filter(|name| seen.insert(name.clone())) {
             match self.document.node_sets.iter().find(|set| set.name == name) {
                 Some(set) => {
                     let has_feature =

@@ -102,7 +102,7 @@ impl Options {
     }
 }
 
-/// The trace has at least one job. Ids are distinct, and widths are positive.
+/// The trace has at least one job. Ids are distinct, and widths are positive unless only run times are wanted.
 pub fn read(path: &Path, options: &Options) -> Result<Trace> {
     parse(textfile::open(path)?, &textfile::name(path), options).map_err(as_bad_input)
 }

@@ -5,8 +5,8 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, VariantAccess};
 
-/// The parser's time grows with the square of this.
-const MAX_BRACKET_DEPTH: usize = 128;
+/// The parser's time grows with the square of this, and the stack with this.
+pub const MAX_DEPTH: usize = 128;
 /// Of a text that has aliases, once they are expanded.
 const MAX_EXPANDED_MIB: usize = 64;
 /// About what a parsed value takes, apart from its text.
@@ -17,8 +17,8 @@ pub fn check(text: &str) -> Result<(), String> {
         *depth = (*depth + usize::from(b"[{".contains(&byte))).saturating_sub(b"]}".contains(&byte).into());
         Some(*depth)
     });
-    if depths.any(|depth| depth > MAX_BRACKET_DEPTH) {
-        return Err(format!("its brackets are nested deeper than the limit of {MAX_BRACKET_DEPTH}"));
+    if depths.any(|depth| depth > MAX_DEPTH) {
+        return Err(format!("its brackets are nested deeper than the limit of {MAX_DEPTH}"));
     }
     if !(text.contains('&') && text.contains('*')) {
         return Ok(());

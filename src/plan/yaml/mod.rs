@@ -80,6 +80,9 @@ impl Document {
 
     /// Sets the value at a dotted path, making sections on the way.
     pub fn set(&mut self, path: &str, value: Value) -> Result<()> {
+        if path.split('.').nth(bounds::MAX_DEPTH).is_some() {
+            return Err(anyhow!("a key has more than the limit of {} parts", bounds::MAX_DEPTH));
+        }
         let mut section = &mut self.root;
         for key in path.split('.') {
             if !(section.is_mapping() || section.is_null()) {

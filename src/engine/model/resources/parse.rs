@@ -36,11 +36,12 @@ fn parse_item(text: &str) -> Result<Item, String> {
     if name.is_empty() {
         return Err("the name is missing".into());
     }
+    let name = canonical(name);
     if let Some(stray) = name.chars().find(|&c| !c.is_alphanumeric() && !"-_./".contains(c)) {
         return Err(format!("a name cannot hold {stray:?}"));
     }
     let role = if role == "*" { None } else { Some(check_role(role).map(|()| role.into())?) };
-    Ok(Item { name: canonical(name), role, value: parse_value(&value.replace(char::is_whitespace, ""))? })
+    Ok(Item { name, role, value: parse_value(&value.replace(char::is_whitespace, ""))? })
 }
 
 pub fn check_role(role: &str) -> Result<(), String> {

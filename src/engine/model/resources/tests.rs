@@ -46,6 +46,7 @@ fn bad_strings_name_their_cause() {
         ("cpus():4", "is not a role"),
         ("cpus(a//b):4", "is not a role"),
         ("cpus):4", "cannot hold ')'"),
+        ("cİpu:4", "cannot hold '\\u{307}'"),
         ("ports:[9-1]", "9-1 is reversed"),
         ("ports:[-1-5]", "not a range"),
         ("ports:[1-5", "must end with `]`"),

@@ -7,6 +7,8 @@ use crate::engine::sched::slurm::accounts::{Association, ROOT};
 use crate::import::slurm::fields::{Place, Value, join_pairs, split};
 use crate::sys::textfile::excerpt;
 
+/// One command makes one for each of its users in each of its accounts and partitions.
+const MOST_ASSOCIATIONS: usize = 1_000_000;
 /// They change nothing.
 const QUERIES: [&str; 8] = ["list", "show", "dump", "exit", "quit", "set", "echo", "reconfigure"];
 
@@ -115,6 +117,11 @@ impl Command {
     fn add_users(&self, database: &mut Database, place: &Place) -> Result<Vec<usize>> {
         let default = self.options.iter().find(|it| it.is("DefaultAccount")).map_or(ROOT, |it| it.text.as_str());
         let (default, any) = ([default.to_owned()], [String::new()]);
+        let lists = [&self.names, &self.accounts, &self.partitions];
+        let count = lists.iter().fold(1_usize, |count, list| count.saturating_mul(list.len().max(1)));
+        if count.saturating_add(database.accounts.associations.len()) > MOST_ASSOCIATIONS {
+            return Err(place.error(format!("there are more than the limit of {MOST_ASSOCIATIONS} associations")));
+        }
         let mut added = Vec::new();
         for account in if self.accounts.is_empty() { &default[..] } else { &self.accounts } {
             let parent = database.account(account, place)?;

@@ -10,6 +10,7 @@ use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::request::Requests;
+use super::document::MOST_NODES;
 use crate::engine::model::trace::MOST_JOBS;
 use crate::engine::model::wording::counted;
 use crate::engine::model::{JobId, Span};
@@ -24,6 +25,9 @@ use crate::sys::{memory, textfile};
 
 /// From measurements, with a run's record.
 pub const BYTES_PER_JOB: u64 = 1200;
+/// For each node that a job ran on: a shared name, in two lists.
+const BYTES_PER_HOST: u64 = 2 * size_of::<Arc<str>>() as u64;
+const BYTES_BETWEEN_CHECKS: u64 = 100_000 * BYTES_PER_JOB;
 
 pub struct Recorded {
     /// At least one of them ran.
@@ -52,20 +56,30 @@ pub fn read(path: &Path, dates: Dates, config: &Config) -> Result<Recorded> {
     }
     let (mut requests, mut rows, mut details) = (Requests::new(config), Vec::new(), FxHashMap::default());
     let (mut names, mut remarks) = (FxHashSet::<Arc<str>>::default(), Remarks::default());
+    let mut unchecked_bytes = 0;
     for attempt in &mut reader {
         let attempt = attempt.or_exit(Exit::Input)?;
         if rows.len() == MOST_JOBS {
             return Err(Exit::Input.because(format!("{origin} has more than the limit of {MOST_JOBS} jobs")));
-        } else if rows.len() % 100_000 == 99_999 {
-            memory::require(100_000 * BYTES_PER_JOB, format_args!("reading more than {} jobs", rows.len()))?;
+        } else if unchecked_bytes >= BYTES_BETWEEN_CHECKS {
+            memory::require(BYTES_BETWEEN_CHECKS, format_args!("reading more than {} jobs", rows.len()))?;
+            unchecked_bytes = 0;
         }
+        let hosts = hostlist::expand(&attempt.node_list);
+        if hosts.len() > MOST_NODES {
+            let id = textfile::excerpt(attempt.id.as_str(), 40);
+            return Err(
+                Exit::Input.because(format!("{origin}: job {id} has more than the limit of {MOST_NODES} nodes"))
+            );
+        }
+        unchecked_bytes += BYTES_PER_JOB + BYTES_PER_HOST * hosts.len() as u64;
         let row = Allocation::of(&attempt);
         let mut share = |name: String| {
             let known = names.get(name.as_str()).cloned().unwrap_or_else(|| name.into());
             names.insert(known.clone());
             known
         };
-        let nodes: Vec<Arc<str>> = hostlist::expand(&attempt.node_list).into_iter().map(&mut share).collect();
+        let nodes: Vec<Arc<str>> = hosts.into_iter().map(&mut share).collect();
         if attempt.asked.as_ref().is_some_and(|asked| !asked.reservation.is_empty()) {
             remarks.add("ran in reservations queue like any other, as those are not modelled", &row);
         }

@@ -11,9 +11,11 @@ use crate::import::trace::cells::{Moment, SPREADSHEET_DAYS, is_blank, words};
 use crate::import::trace::rows::MOST_TITLE_LINES;
 use crate::import::trace::{EARLIEST_UNIX_TIME, cells, rows};
 use crate::sys::textfile::dates::{Dates, Stamp};
-use crate::sys::textfile::error_at;
+use crate::sys::textfile::{error_at, excerpt};
 
 const TIME_WORDS: [&str; 9] = ["time", "timestamp", "date", "datetime", "ts", "t", "ds", "epoch", "unixtime"];
+/// Each series has a copy of its row's labels and of its column's heading.
+const LONGEST_NAME: usize = 4096;
 const EXPECTED: &str = "a curve has a column of times and a column of numbers, as in `timestamp,value`";
 
 struct Table {
@@ -166,6 +168,10 @@ impl Table {
                 "" => format!("{labels}column {}", index + 1),
                 heading => format!("{labels}{heading}"),
             };
+            if name.len() > LONGEST_NAME {
+                let start = excerpt(&name, 40);
+                return Err(format!("the series `{start}` has a name longer than the limit of {LONGEST_NAME} bytes"));
+            }
             let place = *self.places.entry(name).or_insert_with_key(|name| {
                 self.curves.push(Curve { name: name.clone(), ..Curve::default() });
                 self.curves.len() - 1
