@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 
 use crate::engine::model::RunName;
 use crate::engine::model::trace::Trace;
-use crate::engine::workload::{MAX_SIZE_MIB, Workload};
+use crate::engine::workload::{MAX_SIZE_MIB, Reader, Workload};
 use crate::import::trace;
 use crate::import::trace::Options;
 use crate::plan::hpc::parse_zone;
@@ -86,4 +86,12 @@ impl WorkloadFile {
     pub fn parse(text: String, origin: &str) -> Result<Self> {
         Ok(Self { workload: Workload::parse(&text, origin).or_exit(Exit::Input)?, text })
     }
+}
+
+/// Without holding its text.
+pub fn read_workload(path: &Path) -> Result<Workload> {
+    let origin = path.display().to_string();
+    let mut reader = Reader::new(&origin);
+    textfile::read_in_pieces(path, MAX_SIZE_MIB, |lines| reader.read(lines).or_exit(Exit::Input))?;
+    reader.finish().or_exit(Exit::Input)
 }

@@ -9,7 +9,7 @@ use crate::engine::model::delivery::{Ack, Comeback, SWEEP_PERIOD};
 use crate::engine::model::event::{Event, Unproven};
 use crate::engine::model::wording::counted;
 use crate::engine::model::{JobId, Span, Speed, Time, WorkerId};
-use crate::engine::workload::{Action, Workload};
+use crate::engine::workload::Workload;
 use crate::evidence::Ends;
 use crate::plan::Plan;
 use crate::plan::worker::Testimony;
@@ -103,10 +103,7 @@ impl CompletionWatch {
 }
 
 fn unsettled(workload: &Workload, facts: &Facts) -> impl Iterator<Item = JobId> {
-    let ids = workload.steps.iter().flat_map(|step| match step.action {
-        Action::Submit { count, first, .. } => first.0..first.0 + u64::from(count),
-        _ => 0..0,
-    });
+    let ids = workload.batches().flat_map(|batch| batch.first.0..batch.end());
     ids.map(JobId).filter(|job| !facts.settled.contains(job))
 }
 

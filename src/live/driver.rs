@@ -104,7 +104,7 @@ pub async fn drive(
         .steps
         .done
         .iter()
-        .filter(|&&step| workload.steps[step as usize].action.kind() == StepKind::KillController);
+        .filter(|&&step| workload.fault_of(step).is_some_and(|fault| fault.kind == StepKind::KillController));
     let last_kill = last_kill.max().copied();
     let deadline = clock.wall_time(open.run.plan.deadline(workload, clock.speed)).min(open.run.expires());
     let mut death_watch = DeathWatch::new(open);
@@ -159,7 +159,7 @@ impl Driver<'_> {
     async fn fire_cues(&self, timeline: &mut Timeline<'_>, mut last_kill: Option<u32>) -> Result<()> {
         let mut under_way = FuturesUnordered::new();
         loop {
-            self.next_step.set(timeline.upcoming_step().copied());
+            self.next_step.set(timeline.upcoming_step());
             let next_at = timeline.next_at();
             tokio::select! {
                 biased;

@@ -78,7 +78,7 @@ impl<'a> StepExecutor<'a> {
             Cue::Sequel(_, Effect::StartController) => return self.restart_controller().await,
             Cue::Sequel(step, effect) => {
                 drop(self.onset(step).lock().await);
-                let fault = self.workload.steps[step as usize].action.fault().context("a SUBMIT has no sequel")?;
+                let fault = self.workload.fault_of(step).context("a SUBMIT has no sequel")?;
                 (step, self.carry_out(step, fault, effect, planned).await)
             }
         };

@@ -75,7 +75,7 @@ fn jobs(history: &History, source: Source, out: impl Write) -> io::Result<()> {
             cell(history.wait_of(job).map(Span::seconds)),
             job.attempts.len().to_string(),
             job.completions.to_string(),
-            job.width.to_string(),
+            history.claim_of(job).width.to_string(),
             cell(history.user_of(job)),
             cell(history.cause_of(job)),
             cell(demand.run.map(Span::seconds)),
@@ -106,7 +106,11 @@ fn attempts(history: &History, out: impl Write) -> io::Result<()> {
 
 fn workers(history: &History, out: impl Write) -> io::Result<()> {
     let mut attempts = vec![0u64; history.workers.len()];
-    history.attempts.iter().filter_map(|attempt| attempt.worker).for_each(|worker| attempts[worker as usize] += 1);
+    history
+        .attempts
+        .iter()
+        .filter_map(|attempt| history.grant_of(attempt).worker)
+        .for_each(|worker| attempts[worker as usize] += 1);
     let header = ["node", "host", "requested_s", "started_s", "ready_s", "draining_s", "ended_s", "cause", "attempts"];
     let rows = history.workers.iter().zip(attempts).map(|(worker, attempts)| {
         [

@@ -6,7 +6,7 @@ use crate::engine::model::Span;
 use crate::engine::model::limits::Limits;
 use crate::engine::model::wording::{counted, duration, number};
 use crate::engine::workload::fault::{Fault, VictimCount};
-use crate::engine::workload::{Action, Step, Workload};
+use crate::engine::workload::{Step, Workload};
 use crate::study::search::{Budget, Found, Margin, Outcome};
 
 /// Faults beyond these are only counted.
@@ -17,10 +17,7 @@ fn length(span: Span) -> String {
 }
 
 fn load(workload: &Workload) -> String {
-    let submissions = workload.steps.iter().filter_map(|step| match step.action {
-        Action::Submit { sleep, .. } => Some((step.at.seconds(), sleep)),
-        Action::Fault(_) => None,
-    });
+    let submissions = workload.batches().map(|batch| (batch.at.seconds(), batch.sleep));
     let (times, sleeps): (Vec<f64>, Vec<Span>) = submissions.unzip();
     let (Some(&first), Some(&last)) = (times.first(), times.last()) else { return "no job comes".to_owned() };
     let (jobs, longest) = (workload.job_count(), workload.longest_job());
@@ -59,10 +56,9 @@ fn failure(check: &Check) -> String {
 }
 
 pub fn story(found: &Found) -> String {
-    let faults =
-        Vec::from_iter(found.workload.steps.iter().filter_map(|step| Some(telling(step, step.action.fault()?))));
+    let faults = Vec::from_iter(found.workload.steps().filter_map(|step| Some(telling(&step, step.action.fault()?))));
     let mut parts = Vec::from_iter(faults.iter().take(MOST_TOLD).cloned());
-    let before_jobs = found.workload.steps.iter().take_while(|step| step.action.fault().is_some()).count();
+    let before_jobs = found.workload.steps().take_while(|step| step.action.fault().is_some()).count();
     parts.insert(before_jobs.min(parts.len()), load(&found.workload));
     parts.extend((faults.len() > MOST_TOLD).then(|| format!("more faults follow, {} in all", faults.len())));
     parts.extend(faults.is_empty().then(|| "there is no fault".to_owned()));

@@ -4,33 +4,15 @@
 
 use super::event_log::Record;
 use crate::engine::model::event::{AttemptKey, Event, Outcome, StepKind, Submission};
+use crate::engine::model::scanner::Scanner;
 use crate::engine::model::{JobId, Span, Time, WorkerId};
 
-/// What is left of the text.
-struct Rest<'a>(&'a [u8]);
-
-impl<'a> Rest<'a> {
-    #[inline(always)]
-    fn skip(&mut self, text: &str) -> Option<()> {
-        self.0.strip_prefix(text.as_bytes()).map(|rest| self.0 = rest)
-    }
-
-    /// Their value and how many they are, if that is few enough for any of our integers.
-    #[inline(always)]
-    fn digits(&mut self) -> Option<(u64, usize)> {
-        let (mut value, mut count) = (0u64, 0);
-        while let Some(digit @ b'0'..=b'9') = self.0.get(count) {
-            (value, count) = (value.wrapping_mul(10).wrapping_add(u64::from(digit - b'0')), count + 1);
-        }
-        self.0 = &self.0[count..];
-        (1..=18).contains(&count).then_some((value, count))
-    }
-
+impl<'a> Scanner<'a> {
     #[inline(always)]
     fn number<T: TryFrom<u64>>(&mut self, key: &str) -> Option<T> {
         self.skip(key)?;
         let first = *self.0.first()?;
-        self.digits().filter(|&(_, count)| first != b'0' || count == 1)?.0.try_into().ok()
+        self.digits(18).filter(|&(_, count)| first != b'0' || count == 1)?.0.try_into().ok()
     }
 
     /// Seconds, with one to six decimals.
@@ -38,8 +20,7 @@ impl<'a> Rest<'a> {
     fn span(&mut self, key: &str) -> Option<Span> {
         let whole = self.number::<i64>(key).filter(|&whole| whole < 100_000_000)?;
         self.skip(".")?;
-        let (fraction, decimals) = self.digits()?;
-        Some(Span(whole * 1_000_000 + fraction as i64 * 10i64.pow(6u32.checked_sub(decimals as u32)?)))
+        Some(Span(whole * 1_000_000 + self.decimals()? as i64))
     }
 
     /// Text without escapes. `key` ends in its opening quote.
@@ -87,7 +68,7 @@ impl<'a> Rest<'a> {
 
 /// The first line of the text, and its length with the newline.
 pub(super) fn read(text: &[u8]) -> Option<(Record<'_>, usize)> {
-    let mut rest = Rest(text);
+    let mut rest = Scanner(text);
     let (format, source) = (rest.number(r#"{"format":"#)?, rest.name(r#","source":""#)?.into());
     let (seq, at) = (rest.number(r#","seq":"#)?, Time(rest.number(r#","at":"#)?));
     let replay = if rest.0.starts_with(br#","replay""#) { Some(rest.number(r#","replay":"#)?) } else { None };

@@ -98,7 +98,7 @@ fn slots_free_since(history: &History, slots: u32) -> Vec<Option<Time>> {
     let mut free_since = vec![None; by_start.len()];
     for index in by_start {
         let attempt = &history.attempts[index];
-        let Some(worker) = attempt.worker.map(|worker| worker as usize) else { continue };
+        let Some(worker) = history.grant_of(attempt).worker.map(|worker| worker as usize) else { continue };
         let freed = if ends[worker].len() < slots as usize { None } else { ends[worker].pop() };
         free_since[index] =
             undisturbed(&history.workers[worker]).and_then(|worker| freed.map(|Reverse(end)| end).or(worker.ready));
@@ -148,7 +148,7 @@ fn shutdowns(history: &History) -> Vec<Span> {
     let mut idle_since: Vec<Option<Time>> =
         history.workers.iter().map(|worker| undisturbed(worker)?.draining).collect();
     for attempt in &history.attempts {
-        if let Some(since) = attempt.worker.and_then(|worker| idle_since[worker as usize].as_mut()) {
+        if let Some(since) = history.grant_of(attempt).worker.and_then(|worker| idle_since[worker as usize].as_mut()) {
             *since = attempt.end.max(*since);
         }
     }

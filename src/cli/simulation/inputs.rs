@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 
-use crate::cli::inputs::WorkloadFile;
+use crate::cli::inputs::{WorkloadFile, read_workload};
 use crate::cli::output;
 use crate::cli::simulation::generate::RandomWorkload;
 use crate::engine::model::wording::counted;
@@ -44,22 +44,15 @@ pub struct Inputs {
 }
 
 pub enum Load {
-    File(WorkloadFile),
+    File(Workload),
     Drawn(Box<RandomWorkload>),
 }
 
 impl Load {
     pub fn workload(&self, seed: u64) -> Result<Cow<'_, Workload>> {
         match self {
-            Self::File(file) => Ok(Cow::Borrowed(&file.workload)),
-            Self::Drawn(random) => Ok(Cow::Owned(random.recipe.workload(seed)?.1)),
-        }
-    }
-
-    pub fn into_file(self, seed: u64) -> Result<WorkloadFile> {
-        match self {
-            Self::File(file) => Ok(file),
-            Self::Drawn(random) => random.draw(seed),
+            Self::File(workload) => Ok(Cow::Borrowed(workload)),
+            Self::Drawn(random) => Ok(Cow::Owned(random.recipe.workload(seed, |_| {})?)),
         }
     }
 }
@@ -72,9 +65,18 @@ impl Inputs {
 
     pub fn load(&self) -> Result<Load> {
         Ok(match &self.workload {
-            Some(path) => Load::File(WorkloadFile::read(path)?),
-            None => Load::Drawn(Box::new(RandomWorkload::parse(self.generate.as_deref().unwrap_or_default())?)),
+            Some(path) => Load::File(read_workload(path)?),
+            None => Load::Drawn(Box::new(self.random()?)),
         })
+    }
+
+    /// With its text, which takes several times the memory.
+    pub fn workload_file(&self, seed: u64) -> Result<WorkloadFile> {
+        self.workload.as_deref().map_or_else(|| self.random()?.draw(seed), WorkloadFile::read)
+    }
+
+    fn random(&self) -> Result<RandomWorkload> {
+        RandomWorkload::parse(self.generate.as_deref().unwrap_or_default())
     }
 
     pub fn files(&self) -> impl Iterator<Item = &Path> {

@@ -88,12 +88,11 @@ struct Confirmation {
 
 pub fn run(arguments: Arguments) -> Result<()> {
     let Arguments { inputs, changes, seed, json, .. } = &arguments;
-    let (file, given) = (inputs.plan()?.with(&changes.set)?, inputs.load()?.into_file(*seed)?.workload);
+    let (file, given) = (inputs.plan()?.with(&changes.set)?, inputs.load()?.workload(*seed)?.into_owned());
     let budget = arguments.budget.budget(&file.plan);
     arguments.refuse_misuse(&file, &budget)?;
-    let pool = arguments
-        .threads
-        .pool(given.job_count(), given.job_count() * BYTES_PER_JOB + size_of_val(&*given.steps) as u64)?;
+    let pool =
+        arguments.threads.pool(given.job_count(), given.job_count() * BYTES_PER_JOB + given.bytes_in_memory())?;
 
     output::note(format_args!("Trying {}.", scope(&budget)));
     let bar = ProgressBar::no_length().with_style(ProgressStyle::with_template("{spinner} {pos} simulations")?);
@@ -187,7 +186,7 @@ impl Arguments {
             );
         }
         lines.push(String::new());
-        lines.extend(found.workload.steps.iter().map(|step| format!("    {step}")));
+        lines.extend(found.workload.steps().map(|step| format!("    {step}")));
         lines.push(match &self.output {
             Some(path) => format!("\nThat is in {}. To replay it:", path.display()),
             None => format!("\nTo replay it, save that as {UNSAVED}, or search again with -o {UNSAVED}:"),

@@ -7,7 +7,7 @@ use super::inputs::Inputs;
 use crate::cli::inputs::{PlanChanges, WorkloadFile};
 use crate::cli::live::require_pass;
 use crate::cli::results::{Junit, print_summary};
-use crate::engine::analysis::Summary;
+use crate::engine::analysis::{History, Summary};
 use crate::engine::model::RunName;
 use crate::store;
 use crate::store::Home;
@@ -40,24 +40,26 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<()> {
     let Arguments { name, inputs, changes, seed, json, junit } = arguments;
     let file = inputs.plan()?.with(&changes.set)?;
-    let WorkloadFile { text: workload_text, workload } = inputs.load()?.into_file(seed)?;
-    let trial = Trial { plan: &file.plan, workload: &workload, seed };
-    let info = trial.info(name.clone());
-    let history = match &name {
+    let summarize = |trial: Trial<'_>, history: History| {
+        let mut summary = Summary::of(&trial.info(name.clone()), &history);
+        Case { file: &file, workload: trial.workload, history: &history }.explain(&mut summary);
+        summary
+    };
+    let summary = match &name {
         None => {
-            drop(workload_text);
-            trial.history()?
+            let workload = inputs.load()?.workload(seed)?.into_owned();
+            let trial = Trial { plan: &file.plan, workload: &workload, seed };
+            summarize(trial, trial.history()?)
         }
         Some(name) => {
-            let mut history = None;
-            let texts = store::Inputs { plan: Some(&file.text), workload: Some(&workload_text) };
+            let WorkloadFile { text, workload } = inputs.workload_file(seed)?;
+            let (trial, mut history) = (Trial { plan: &file.plan, workload: &workload, seed }, None);
+            let texts = store::Inputs { plan: Some(&file.text), workload: Some(&text) };
             let simulate = |log: &mut _| trial.history_with_log(log).map(|done| history = Some(done));
-            Home::locate()?.keep(name, &info, texts, simulate)?;
-            history.context("the simulation did not run")?
+            Home::locate()?.keep(name, &trial.info(Some(name.clone())), texts, simulate)?;
+            summarize(trial, history.context("the simulation did not run")?)
         }
     };
-    let mut summary = Summary::of(&info, &history);
-    Case { file: &file, workload: &workload, history: &history }.explain(&mut summary);
     print_summary(&summary, json)?;
     junit.write_checks(&summary)?;
     require_pass(&summary)

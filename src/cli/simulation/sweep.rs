@@ -129,6 +129,6 @@ pub fn run(arguments: Arguments) -> Result<()> {
 /// A simulation's jobs, and its bytes of memory.
 fn size_of_one(load: &Load, seed: u64) -> Result<(u64, u64)> {
     let workload = load.workload(seed)?;
-    let own_steps = if let Load::Drawn(_) = load { size_of_val(&*workload.steps) } else { 0 };
-    Ok((workload.job_count(), workload.job_count() * BYTES_PER_JOB + own_steps as u64))
+    let own_steps = if let Load::Drawn(_) = load { workload.bytes_in_memory() } else { 0 };
+    Ok((workload.job_count(), workload.job_count() * BYTES_PER_JOB + own_steps))
 }

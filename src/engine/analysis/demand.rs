@@ -25,8 +25,8 @@ impl History {
         let completed = attempts.iter().find(|attempt| attempt.outcome == Outcome::Completed);
         let last = attempts.last().filter(|last| job.state == JobState::Failed && last.outcome != Outcome::Unknown);
         let mut measured = completed.or(last).map(|run| run.end - run.start);
-        let mut requests = Vec::from_iter(attempts.iter().map(|attempt| attempt.request));
-        let of_log = |attempt: &Attempt| (attempt.end - attempt.start, Some(attempt.request));
+        let mut requests = Vec::from_iter(attempts.iter().map(|attempt| self.grant_of(attempt).request));
+        let of_log = |attempt: &Attempt| (attempt.end - attempt.start, Some(self.grant_of(attempt).request));
         if let Some((run, limit)) = as_one_run(attempts.iter().map(of_log)).filter(|_| source == Source::Imported) {
             (measured, requests) = (measured.and(Some(run)), Vec::from_iter(limit));
         }
@@ -37,7 +37,7 @@ impl History {
         let detail = self.details.get(&job.id);
         let total = |name: &str| detail?.resources.get(name).copied();
         let counts_cpus = self.cluster.as_ref().is_some_and(|cluster| cluster.unit == Unit::Cpus);
-        let cpus = counts_cpus.then_some(job.width).or(detail.and_then(|detail| detail.cpus));
+        let cpus = counts_cpus.then_some(self.claim_of(job).width).or(detail.and_then(|detail| detail.cpus));
         Demand {
             run: Some(job.work).filter(|work| *work > Span::ZERO).or(measured),
             requests,

@@ -7,7 +7,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use super::History;
-use super::history::{Attempt, JobState, Strike, Worker};
+use super::history::{Attempt, Job, JobState, Strike, Worker};
 use super::series::Series;
 use crate::engine::model::event::{Outcome, StepKind};
 use crate::engine::model::run::RunInfo;
@@ -63,18 +63,43 @@ struct Setback {
     recovered: Option<Time>,
 }
 
-pub struct Provisioning {
+pub struct Provisioning<'a> {
     period: Range<Time>,
     supply: Series,
-    /// When jobs were submitted and when they were settled, each in order.
-    arrivals: Vec<Time>,
+    arrivals: Arrivals<'a>,
+    /// When jobs were settled, in order.
     departures: Vec<Time>,
     slots: u64,
 }
 
-impl Provisioning {
+/// When jobs were submitted, in order.
+enum Arrivals<'a> {
+    /// Most runs number their jobs that way, and need no copy.
+    ById(&'a [Job]),
+    Sorted(Vec<Time>),
+}
+
+impl<'a> Arrivals<'a> {
+    fn of(jobs: &'a [Job]) -> Self {
+        if jobs.is_sorted_by_key(|job| job.submitted) {
+            return Self::ById(jobs);
+        }
+        let mut times = Vec::from_iter(jobs.iter().map(|job| job.submitted));
+        times.sort_unstable();
+        Self::Sorted(times)
+    }
+
+    fn get(&self, index: usize) -> Option<Time> {
+        match self {
+            Self::ById(jobs) => jobs.get(index).map(|job| job.submitted),
+            Self::Sorted(times) => times.get(index).copied(),
+        }
+    }
+}
+
+impl<'a> Provisioning<'a> {
     /// Absent for a run without jobs, or one that does not say when its workers were up.
-    pub fn of(info: &RunInfo, history: &History) -> Option<Self> {
+    pub fn of(info: &RunInfo, history: &'a History) -> Option<Self> {
         let up = |worker: &Worker| worker.ready.or(worker.started.filter(|_| !info.source.is_replay()));
         if history.cluster.is_some() || !history.workers.iter().any(|worker| up(worker).is_some()) {
             return None;
@@ -82,18 +107,12 @@ impl Provisioning {
         let supply = Series::overlapping(
             history.workers.iter().filter_map(|worker| Some((up(worker)?, worker))).flat_map(awake),
         );
-        let (mut arrivals, mut departures) =
-            (Vec::with_capacity(history.jobs.len()), Vec::with_capacity(history.jobs.len()));
-        for job in &history.jobs {
-            arrivals.push(job.submitted);
-            if job.state != JobState::Unfinished {
-                departures.push(job.settled.max(job.submitted));
-            }
-        }
-        arrivals.sort_unstable();
+        let (arrivals, mut departures) = (Arrivals::of(&history.jobs), Vec::with_capacity(history.jobs.len()));
+        let settled = history.jobs.iter().filter(|job| job.state != JobState::Unfinished);
+        departures.extend(settled.map(|job| job.settled.max(job.submitted)));
         departures.sort_unstable();
-        let start = if info.source.is_replay() { Time::ZERO } else { *arrivals.first()? };
-        let end = if departures.len() < arrivals.len() { history.end() } else { *departures.last()? };
+        let start = if info.source.is_replay() { Time::ZERO } else { arrivals.get(0)? };
+        let end = if departures.len() < history.jobs.len() { history.end() } else { *departures.last()? };
         (start < end).then(|| Self {
             period: start..end,
             supply,
@@ -112,7 +131,7 @@ impl Provisioning {
                 return None;
             }
             let until = (pass(|index| supplies.get(index).map(|&(at, _)| at), &mut changes, from))
-                .min(pass(|index| self.arrivals.get(index).copied(), &mut arrived, from))
+                .min(pass(|index| self.arrivals.get(index), &mut arrived, from))
                 .min(pass(|index| self.departures.get(index).copied(), &mut departed, from));
             let (supply, jobs) =
                 (supplies[..changes].last().map_or(0, |&(_, level)| level), (arrived - departed) as u64);
@@ -123,13 +142,15 @@ impl Provisioning {
 }
 
 /// Moves `index` past the times up to `now`, and returns the next.
+#[inline(always)]
 fn pass(times: impl Fn(usize) -> Option<Time>, index: &mut usize, now: Time) -> Time {
-    loop {
-        match times(*index) {
-            Some(at) if at <= now => *index += 1,
-            next => return next.unwrap_or(Time::NEVER),
-        }
+    let time = |index: usize| times(index).unwrap_or(Time::NEVER);
+    // Whether there is one cannot be predicted, but there is seldom a second.
+    *index += usize::from(time(*index) <= now);
+    while time(*index) <= now {
+        *index += 1;
     }
+    time(*index)
 }
 
 fn awake((up, worker): (Time, &Worker)) -> impl Iterator<Item = Range<Time>> {

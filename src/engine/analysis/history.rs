@@ -41,11 +41,16 @@ pub struct History {
     pub ending: Option<(Time, Ending)>,
     /// The time of the latest event.
     pub horizon: Time,
+    pub(super) first_submit: Option<Time>,
+    pub(super) last_end: Option<Time>,
     pub torn_down: bool,
     pub leaked: Option<Vec<String>>,
     pub cluster: Option<Cluster>,
     pub twin: Option<Box<Twin>>,
     pub users: Vec<Arc<str>>,
+    /// Each once, as many jobs have the same claim, and many attempts the same grant.
+    pub(super) claims: Vec<Claim>,
+    pub(super) grants: Vec<Grant>,
     pub details: FxHashMap<JobId, JobDetail>,
     /// Why jobs failed, where more is known than an exit code.
     pub failure_causes: FxHashMap<JobId, String>,
@@ -91,26 +96,40 @@ pub struct Job {
     pub work: Span,
     /// Indices into `History::attempts`.
     pub attempts: Range<u32>,
-    /// An index into `History::users`.
-    pub user: Option<u32>,
-    pub width: u32,
+    pub(super) claim: u32,
     pub completions: u16,
     pub state: JobState,
     pub submit_known: bool,
 }
 
-#[derive(Clone, Debug)]
+/// What a job occupies, and for whom.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Claim {
+    /// Nodes or tasks.
+    pub width: u32,
+    /// An index into `History::users`.
+    pub user: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug)]
 pub struct Attempt {
     pub job: JobId,
     pub start: Time,
     /// Where the outcome is `Unknown`, the last time at which it may have been running.
     pub end: Time,
-    /// The time limit that a scheduler granted; zero without one.
-    pub request: Span,
+    pub(super) grant: u32,
+    /// As bytes, which need no padding.
+    pub(super) exit_code: Option<[u8; 2]>,
+    pub outcome: Outcome,
+}
+
+/// Where an attempt ran, and for how long it could.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Grant {
     /// An index into `History::workers`.
     pub worker: Option<u32>,
-    pub exit_code: Option<i16>,
-    pub outcome: Outcome,
+    /// A scheduler's time limit; zero without one.
+    pub request: Span,
 }
 
 #[derive(Clone, Debug)]
@@ -167,6 +186,14 @@ pub struct Step {
 }
 
 impl History {
+    pub fn claim_of(&self, job: &Job) -> Claim {
+        self.claims[job.claim as usize]
+    }
+
+    pub fn grant_of(&self, attempt: &Attempt) -> Grant {
+        self.grants[attempt.grant as usize]
+    }
+
     pub fn attempts_of(&self, job: &Job) -> &[Attempt] {
         &self.attempts[job.attempts.start as usize..job.attempts.end as usize]
     }
@@ -180,7 +207,11 @@ impl History {
 
     /// Whether it ended with a worker that no step of the workload struck, as one that a scaler took away.
     pub fn is_killed_without_fault(&self, attempt: &Attempt) -> bool {
-        let Some(worker) = self.worker_of(attempt).filter(|_| attempt.outcome == Outcome::Killed) else { return false };
+        attempt.outcome == Outcome::Killed
+            && self.worker_of(attempt).is_some_and(|worker| self.was_spared_by_faults(attempt, worker))
+    }
+
+    fn was_spared_by_faults(&self, attempt: &Attempt, worker: &Worker) -> bool {
         // A pod outlives a container that crashes, whose exit code the attempt then has.
         if attempt.exit_code.is_some() && worker.ended.is_none_or(|(ended, _)| attempt.end < ended) {
             return true;
@@ -198,7 +229,7 @@ impl History {
             self.worker_of(attempt).and_then(|worker| worker.ended).is_some_and(|(at, _)| at <= attempt.end);
         let may_end_it = |strike: &Strike| {
             (strike.effect.is_on_network() || matches!(strike.effect, Effect::EndJobs | Effect::RunCommand))
-                && strike.worker.is_none_or(|worker| Some(worker) == attempt.worker)
+                && strike.worker.is_none_or(|worker| Some(worker) == self.grant_of(attempt).worker)
                 && strike.time.start <= attempt.end
                 && strike.time.end >= attempt.start
         };
@@ -244,22 +275,20 @@ impl History {
     }
 
     pub fn worker_of(&self, attempt: &Attempt) -> Option<&Worker> {
-        attempt.worker.map(|index| &self.workers[index as usize])
+        self.grant_of(attempt).worker.map(|index| &self.workers[index as usize])
     }
 
     pub fn user_of(&self, job: &Job) -> Option<&str> {
-        job.user.map(|index| &*self.users[index as usize])
+        self.claim_of(job).user.map(|index| &*self.users[index as usize])
     }
 
     pub fn first_submit(&self) -> Option<Time> {
-        self.jobs.iter().map(|job| job.submitted).min()
+        self.first_submit
     }
 
     /// The end of the last attempt that is known to have ended, or of a job that completed without one on record.
     pub fn last_end(&self) -> Option<Time> {
-        let attempts = self.attempts.iter().filter(|attempt| attempt.outcome != Outcome::Unknown);
-        let completed = self.jobs.iter().filter(|job| job.state == JobState::Completed);
-        attempts.map(|attempt| attempt.end).chain(completed.map(|job| job.settled)).max()
+        self.last_end
     }
 
     /// When the replay ended, or the latest event if it has not.
@@ -298,6 +327,12 @@ impl History {
     /// In order.
     pub fn controller_kills(&self) -> impl Iterator<Item = Time> {
         self.faults.iter().filter(|fault| fault.effect == Effect::StopController).map(|fault| fault.time.start)
+    }
+}
+
+impl Attempt {
+    pub fn exit_code(&self) -> Option<i16> {
+        self.exit_code.map(i16::from_ne_bytes)
     }
 }
 

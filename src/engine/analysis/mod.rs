@@ -24,10 +24,11 @@ pub use history_builder::HistoryBuilder;
 pub use summary::Summary;
 
 use self::verdict::Verdict;
+use super::model::Span;
 use super::model::run::RunInfo;
 
-/// The most that a job with one attempt takes while its run is summarized.
-pub const BYTES_PER_JOB: u64 = 110;
+/// What a job with one attempt takes while its run is summarized: its two records, and a place in one list.
+pub const BYTES_PER_JOB: u64 = (size_of::<history::Job>() + size_of::<history::Attempt>() + size_of::<Span>()) as u64;
 
 impl Summary {
     pub fn of(info: &RunInfo, history: &History) -> Self {

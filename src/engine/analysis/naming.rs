@@ -1,6 +1,10 @@
 //! Says which jobs a check or a finding means.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
 use crate::engine::analysis::history::{History, Job, JobState};
+use crate::engine::model::{JobId, Span};
 
 /// A check's detail names this many jobs or ranges of jobs; `export` has them all.
 pub const MOST_NAMED: usize = 20;
@@ -10,15 +14,31 @@ pub fn abridge(mut items: impl Iterator<Item = String>, separator: &str) -> Stri
     if items.next().is_some() { format!("{named}{separator}and more") } else { named }
 }
 
+/// As many as are named, the longest first.
+pub fn longest_first(jobs: impl Iterator<Item = (JobId, Span)>) -> Vec<JobId> {
+    let mut longest = BTreeSet::new();
+    for (job, time) in jobs {
+        longest.insert((Reverse(time), job));
+        if longest.len() > MOST_NAMED {
+            longest.pop_last();
+        }
+    }
+    longest.into_iter().map(|(_, job)| job).collect()
+}
+
 /// "job 7", or "jobs 0-4, 7".
 pub fn name_jobs(history: &History, wanted: impl Fn(&Job) -> bool) -> String {
-    let ids: Vec<_> = history.jobs.iter().filter(|job| wanted(job)).map(|job| job.id).collect();
-    let numbered = history.details.values().all(|detail| detail.label.is_none());
-    let ranges = ids.chunk_by(|a, b| numbered && a.0 + 1 == b.0).map(|range| match range {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => history.label_of(range[0]),
+    let ids = || history.jobs.iter().filter(|job| wanted(job)).map(|job| job.id);
+    let (numbered, mut unnamed) = (history.details.values().all(|detail| detail.label.is_none()), ids().peekable());
+    let ranges = std::iter::from_fn(|| {
+        let first = unnamed.next()?;
+        let mut last = first;
+        while let Some(next) = unnamed.next_if(|next| numbered && last.0 + 1 == next.0) {
+            last = next;
+        }
+        Some(if last == first { history.label_of(first) } else { format!("{first}-{last}") })
     });
-    format!("{} {}", if ids.len() == 1 { "job" } else { "jobs" }, abridge(ranges, ", "))
+    format!("{} {}", if ids().take(2).count() == 1 { "job" } else { "jobs" }, abridge(ranges, ", "))
 }
 
 /// The jobs, and the first cause that is known of any.
@@ -27,7 +47,7 @@ pub fn name_with_cause(history: &History, wanted: impl Fn(&Job) -> bool) -> Stri
     let first_cause = jobs().find_map(|job| {
         let last = history.attempts_of(job).last().filter(|_| job.state == JobState::Failed);
         let cause =
-            history.cause_of(job).map(str::to_owned).or_else(|| Some(format!("exit code {}", last?.exit_code?)))?;
+            history.cause_of(job).map(str::to_owned).or_else(|| Some(format!("exit code {}", last?.exit_code()?)))?;
         let which = if jobs().nth(1).is_none() { String::new() } else { format!("job {}: ", history.label_of(job.id)) };
         Some(format!(" ({which}{cause})"))
     });

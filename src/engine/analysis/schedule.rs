@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::History;
-use super::history::{Attempt, Job, JobState};
+use super::history::{Job, JobState};
 use crate::engine::model::cluster::{Cluster, Unit};
 use crate::engine::model::event::Outcome;
 use crate::engine::model::resources::CPU;
@@ -80,13 +80,14 @@ struct Tally {
 }
 
 impl Tally {
-    fn add(&mut self, job: &Job, attempts: &[Attempt], nodes: f64) {
+    fn add(&mut self, job: &Job, history: &History, nodes: f64) {
+        let attempts = history.attempts_of(job);
         let (mut waiting_since, mut requested) = (job.submitted, Span::ZERO);
         for attempt in attempts {
             self.wait.add((attempt.start - waiting_since).0 as f64);
             self.held += nodes * (attempt.end - attempt.start).0 as f64;
             self.failures += u64::from(attempt.outcome == Outcome::Timeout);
-            (waiting_since, requested) = (attempt.end, requested + attempt.request);
+            (waiting_since, requested) = (attempt.end, requested + history.grant_of(attempt).request);
         }
         let Some(last) = attempts.last() else { return };
         self.submits += job.submitted.0 as f64;
@@ -124,18 +125,17 @@ pub fn nodes_held(history: &History, job: &Job) -> f64 {
         let (name, capacity) = main_resource(cluster)?;
         (*capacity > 0.0).then(|| held.get(name).map_or(0.0, |amount| amount / capacity * f64::from(cluster.nodes)))
     };
-    by_resource().unwrap_or(job.width.into())
+    by_resource().unwrap_or(history.claim_of(job).width.into())
 }
 
 /// Absent unless the run had a fixed cluster.
 pub fn measure(history: &History) -> Option<Efficiency> {
     let Cluster { nodes, unit, dropped_work, .. } = *history.cluster.as_ref()?;
-    let (mut tally, mut first_submit) = (Tally::default(), Time::NEVER);
+    let (mut tally, first_submit) = (Tally::default(), history.first_submit().unwrap_or(Time::NEVER));
     let resource = shared_resource(history);
     for job in &history.jobs {
-        let held = if resource.is_some() { nodes_held(history, job) } else { job.width.into() };
-        tally.add(job, history.attempts_of(job), held);
-        first_submit = first_submit.min(job.submitted);
+        let held = if resource.is_some() { nodes_held(history, job) } else { history.claim_of(job).width.into() };
+        tally.add(job, history, held);
     }
     let share = |node_time: f64, since: Time| {
         let capacity = f64::from(nodes) * (tally.last_end? - since).0 as f64;

@@ -142,7 +142,7 @@ pub fn running_through_hand_overs(history: &History) -> Series {
         (Vec::with_capacity(history.attempts.len()), Vec::with_capacity(history.attempts.len()));
     for job in &history.jobs {
         for ((attempt, run), wait) in history.attempts_of(job).iter().zip(runs(history, job)).zip(waits(history, job)) {
-            let (completions, takings) = &mut rows[row(attempt.worker)];
+            let (completions, takings) = &mut rows[row(history.grant_of(attempt).worker)];
             starts.push(run.start);
             takings.push((run.start, wait.start));
             if attempt.outcome == Outcome::Completed { completions.push(run.end) } else { ends.push(run.end) }

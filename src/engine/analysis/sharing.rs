@@ -68,7 +68,7 @@ impl<'a> Resources<'a> {
 
     fn part_held_by(&self, job: &Job, name: &str) -> f64 {
         if name == NODES {
-            return f64::from(job.width) / f64::from(self.cluster.nodes.max(1));
+            return f64::from(self.history.claim_of(job).width) / f64::from(self.cluster.nodes.max(1));
         }
         let amount = self.history.details.get(&job.id).and_then(|detail| detail.resources.get(name));
         self.part(name, amount.copied().unwrap_or(0.0))
@@ -113,7 +113,7 @@ impl Tally {
         let since = self.active_until.map_or(job.submitted, |until| until.max(job.submitted));
         self.active += job.settled.max(since) - since;
         self.active_until = Some(job.settled.max(since));
-        let attempts = history.attempts_of(job);
+        let (attempts, width) = (history.attempts_of(job), f64::from(history.claim_of(job).width));
         if let Some(wait) = history.wait_of(job) {
             self.waits.push(wait);
             self.later_waits += attempts.windows(2).map(|pair| (pair[1].start - pair[0].end).max(Span::ZERO)).sum();
@@ -126,10 +126,10 @@ impl Tally {
             if suspended > Span::ZERO && lasted > Span::ZERO {
                 micros -= (suspended.min(lasted).0 as f64 * (micros / lasted.0 as f64)).round();
             }
-            self.work += micros * f64::from(job.width);
+            self.work += micros * width;
             if matches!(attempt.outcome, Outcome::Evicted | Outcome::Killed | Outcome::Timeout) {
                 self.evictions += u64::from(attempt.outcome == Outcome::Evicted);
-                self.work_lost += micros * f64::from(job.width);
+                self.work_lost += micros * width;
             }
             if let Some(resources) = shared {
                 for (held, name) in self.held.iter_mut().zip(&resources.names) {
@@ -171,8 +171,8 @@ pub fn measure(history: &History) -> Option<Sharing> {
     let shared = resources.as_ref().filter(|resources| resources.names != [NODES]);
     let held = vec![0.0; shared.map_or(0, |resources| resources.names.len())];
     let mut tallies = vec![Tally { held, ..Tally::default() }; history.users.len() + 1];
-    let mut add =
-        |job: &Job| tallies[job.user.map_or(history.users.len(), |user| user as usize)].add(job, history, shared);
+    let owner = |job: &Job| history.claim_of(job).user.map_or(history.users.len(), |user| user as usize);
+    let mut add = |job: &Job| tallies[owner(job)].add(job, history, shared);
     // Most traces number their jobs in order of submission, and may be long enough for a sort to matter.
     if history.jobs.is_sorted_by_key(|job| job.submitted) {
         history.jobs.iter().for_each(add);

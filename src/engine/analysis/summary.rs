@@ -100,10 +100,10 @@ pub struct Lag {
 impl Summary {
     /// The figures, before any check.
     pub(super) fn measure(info: &RunInfo, history: &History) -> Self {
-        let last_end = history.last_end();
+        let (jobs, last_end) = (count_jobs(history), history.last_end());
         let workers_known =
             info.source.is_replay() || history.workers.iter().any(|worker| worker.life(Time::ZERO).is_some());
-        let notices = history.notices.iter().map(|(text, &count)| counted(text, count));
+        let notices = history.notices.iter().map(|(text, &count)| with_count(text, count));
         Self {
             run: info.name.clone(),
             source: info.source,
@@ -112,8 +112,7 @@ impl Summary {
             seed: info.seed,
             verdict: Verdict::Unknown,
             ending: history.ending.map(|(_, ending)| ending),
-            jobs: count_jobs(history),
-            wait_s: Waits::of(history.jobs.iter().filter_map(|job| history.wait_of(job)).collect()),
+            wait_s: Waits::over(&history.jobs, |job| history.wait_of(job)),
             held_s: holds(history),
             turnaround_s: turnarounds(history),
             makespan_s: history.first_submit().zip(last_end).map(|(first, last)| (last - first).seconds()),
@@ -123,7 +122,8 @@ impl Summary {
             lag_ms: lag(history),
             checks: Vec::new(),
             findings: Vec::new(),
-            failures: if info.source.is_replay() { failed_jobs(history) } else { Vec::new() },
+            failures: if info.source.is_replay() && jobs.failed > 0 { failed_jobs(history) } else { Vec::new() },
+            jobs,
             notes: history.damage.iter().cloned().chain(notices).collect(),
             elasticity: elasticity::measure(info, history),
             batch: schedule::measure(history),
@@ -133,7 +133,7 @@ impl Summary {
     }
 }
 
-fn counted(text: &str, count: u64) -> String {
+fn with_count(text: &str, count: u64) -> String {
     if count > 1 { format!("{text} ({count} times)") } else { text.to_owned() }
 }
 
@@ -151,8 +151,9 @@ fn holds(history: &History) -> Option<Waits> {
 }
 
 fn turnarounds(history: &History) -> Waits {
-    let completed = history.jobs.iter().filter(|job| job.state == JobState::Completed && job.submit_known);
-    Waits::of(completed.map(|job| (job.settled - job.submitted).max(Span::ZERO)).collect())
+    Waits::over(&history.jobs, |job| {
+        (job.state == JobState::Completed && job.submit_known).then(|| (job.settled - job.submitted).max(Span::ZERO))
+    })
 }
 
 fn count_jobs(history: &History) -> Jobs {
@@ -160,14 +161,16 @@ fn count_jobs(history: &History) -> Jobs {
         Jobs { submitted: history.jobs.len() as u64, attempts: history.attempts.len() as u64, ..Jobs::default() };
     for job in &history.jobs {
         jobs.started += u64::from(!job.attempts.is_empty() || job.completions > 0);
-        jobs.cancelled += u64::from(history.is_cancelled(job));
         jobs.duplicated += u64::from(job.completions > 1);
-        *match job.state {
-            JobState::Completed => &mut jobs.completed,
-            JobState::Failed => &mut jobs.failed,
-            JobState::Unfinished => &mut jobs.unfinished,
-            JobState::Lost => &mut jobs.lost,
-        } += 1;
+        match job.state {
+            JobState::Completed => jobs.completed += 1,
+            JobState::Failed => {
+                jobs.failed += 1;
+                jobs.cancelled += u64::from(history.is_cancelled(job));
+            }
+            JobState::Unfinished => jobs.unfinished += 1,
+            JobState::Lost => jobs.lost += 1,
+        }
     }
     jobs
 }

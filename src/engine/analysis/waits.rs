@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::history::Job;
 use crate::engine::model::Span;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -14,6 +15,13 @@ pub struct Waits {
 }
 
 impl Waits {
+    /// Of the jobs that have such a time.
+    pub fn over(jobs: &[Job], time_of: impl Fn(&Job) -> Option<Span>) -> Self {
+        let mut times = Vec::with_capacity(jobs.len());
+        times.extend(jobs.iter().filter_map(time_of));
+        Self::of(times)
+    }
+
     pub fn of(mut waits: Vec<Span>) -> Self {
         let total: i128 = waits.iter().map(|wait| i128::from(wait.0)).sum();
         let mean = (!waits.is_empty()).then(|| total as f64 / waits.len() as f64 / 1e6);

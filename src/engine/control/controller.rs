@@ -2,6 +2,7 @@
 //! workers are alive, and so replaces the dead exactly once.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hint::select_unpredictable;
 
 use serde::Deserialize;
 
@@ -71,7 +72,7 @@ struct Memory {
     id: WorkerId,
     first_seen: Time,
     ready_since: Option<Time>,
-    idle_since: Option<Time>,
+    idle_since: Time,
     /// Kept because a queue forgets a worker whose lease has run out.
     heard: Option<Time>,
     leaving: bool,
@@ -122,13 +123,17 @@ impl Controller {
         let (mut orders, mut workers) = (Vec::new(), Vec::with_capacity(seen.workers.len()));
         let (mut next_timeout, mut draining) = (Time::NEVER, 0);
         for (worker, memory) in seen.workers.iter().zip(&mut self.workers) {
-            if worker.heard.is_some() && memory.ready_since.is_none() {
+            if memory.ready_since.is_none() && worker.heard.is_some() {
                 memory.ready_since = Some(now);
             }
-            let idle = memory.ready_since.is_some() && worker.busy == 0;
-            memory.idle_since = idle.then(|| memory.idle_since.unwrap_or(now));
+            // A branch on whether it is busy would be mispredicted so often as to double the cost of a tick.
+            let is_idle = memory.ready_since.is_some() & (worker.busy == 0);
+            let idle_since = select_unpredictable(is_idle, memory.idle_since.min(now), Time::NEVER);
+            memory.idle_since = idle_since;
             memory.leaving |= worker.draining;
-            memory.heard = worker.heard.or(memory.heard);
+            if worker.heard.is_some() {
+                memory.heard = worker.heard;
+            }
             if worker.heard != Some(now) {
                 let (limit, cause) = memory.patience(&self.rules);
                 if now > limit {
@@ -138,7 +143,7 @@ impl Controller {
                 next_timeout = next_timeout.min(limit);
             }
             if !memory.leaving {
-                let Memory { first_seen, ready_since, idle_since, .. } = *memory;
+                let Memory { first_seen, ready_since, .. } = *memory;
                 workers.push(Worker { id: &worker.id, busy: worker.busy, first_seen, ready_since, idle_since });
             } else if memory.ready_since.is_some() {
                 draining += 1;
@@ -259,7 +264,7 @@ impl Controller {
                 id: worker.id.clone(),
                 first_seen: now,
                 ready_since: None,
-                idle_since: None,
+                idle_since: Time::NEVER,
                 heard: None,
                 leaving: false,
             };
@@ -299,7 +304,7 @@ impl Controller {
 
 /// Equality, which is quick for copies of one id.
 pub fn is_same(a: &WorkerId, b: &WorkerId) -> bool {
-    std::ptr::eq(a.as_str(), b.as_str()) || a == b
+    std::ptr::addr_eq(a.as_str(), b.as_str()) || a == b
 }
 
 impl Memory {

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use crate::engine::model::wording::counted;
 use crate::engine::model::{Span, Time};
 use crate::engine::workload::fault::{Delay, Effect, Sequel};
-use crate::engine::workload::{Action, Step, Workload};
+use crate::engine::workload::{Action, Step, Steps, Workload};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cue {
-    /// The step with this index in `Workload::steps`.
+    /// The step with this index among the workload's.
     Step(u32, Action),
     /// What that step's fault does later.
     Sequel(u32, Effect),
@@ -17,8 +17,9 @@ pub enum Cue {
 
 /// At one instant, what follows from earlier steps comes before new steps, which come in order.
 pub struct Timeline<'a> {
-    steps: &'a [Step],
-    next_step: usize,
+    upcoming: Option<Step>,
+    upcoming_index: u32,
+    later: Steps<'a>,
     restart_after: Span,
     /// By time, then by the step that caused it.
     sequels: BTreeMap<(Time, u32), Effect>,
@@ -26,17 +27,18 @@ pub struct Timeline<'a> {
 
 impl<'a> Timeline<'a> {
     pub fn new(workload: &'a Workload, restart_after: Span) -> Self {
-        Self { steps: &workload.steps, next_step: 0, restart_after, sequels: BTreeMap::new() }
+        let mut later = workload.steps();
+        Self { upcoming: later.next(), upcoming_index: 0, later, restart_after, sequels: BTreeMap::new() }
     }
 
     /// `None` once everything has been handed out.
     pub fn next_at(&self) -> Option<Time> {
         let sequel = self.sequels.first_key_value().map(|(&(at, _), _)| at);
-        sequel.into_iter().chain(self.upcoming_step().map(|step| step.at)).min()
+        sequel.into_iter().chain(self.upcoming.map(|step| step.at)).min()
     }
 
-    pub fn upcoming_step(&self) -> Option<&'a Step> {
-        self.steps.get(self.next_step)
+    pub fn upcoming_step(&self) -> Option<Step> {
+        self.upcoming
     }
 
     /// The next cue that is planned for `now` or earlier, with its planned time.
@@ -45,8 +47,8 @@ impl<'a> Timeline<'a> {
         if let Some(sequel) = self.sequels.first_entry().filter(|sequel| sequel.key().0 == at) {
             return Some((at, Cue::Sequel(sequel.key().1, sequel.remove())));
         }
-        let (index, action) = (self.next_step as u32, self.upcoming_step()?.action);
-        self.next_step += 1;
+        let (index, action) = (self.upcoming_index, self.upcoming?.action);
+        (self.upcoming, self.upcoming_index) = (self.later.next(), index + 1);
         if let Action::Fault(fault) = action
             && let Some(Sequel { effect, after }) = fault.definition().sequel
             && (after != Delay::LengthIfAny || fault.length > Span::ZERO)
@@ -66,10 +68,10 @@ impl<'a> Timeline<'a> {
 
     /// A notice of the steps that a replay which ends now leaves out.
     pub fn abandoned(&self) -> Option<String> {
-        let left = &self.steps[self.next_step..];
-        let jobs: u64 = left.iter().map(|step| u64::from(step.action.jobs())).sum();
+        let first = self.upcoming?;
+        let jobs: u64 = self.later.clone().chain([first]).map(|step| u64::from(step.action.jobs())).sum();
         let (from, steps, jobs) =
-            (left.first()?.at.seconds(), counted(left.len() as u64, "event"), counted(jobs, "job"));
+            (first.at.seconds(), counted(self.later.len() as u64 + 1, "event"), counted(jobs, "job"));
         Some(format!("the workload from second {from} on was not replayed: {steps}, with {jobs}"))
     }
 

@@ -13,6 +13,7 @@ pub mod random;
 pub mod resources;
 pub mod run;
 pub mod scaling;
+pub mod scanner;
 pub mod sorting;
 mod time;
 pub mod trace;

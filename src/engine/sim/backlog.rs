@@ -6,6 +6,7 @@ use std::collections::{BinaryHeap, VecDeque};
 use rustc_hash::FxHashSet;
 
 use crate::engine::model::{JobId, Span};
+use crate::engine::workload::{Batch, Batches, Workload};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Job {
@@ -30,10 +31,14 @@ impl Job {
     }
 }
 
-#[derive(Default)]
-pub struct Backlog {
-    /// Jobs that were never handed out: the first of each batch, and the batch's size.
-    fresh: VecDeque<(Job, u32)>,
+pub struct Backlog<'a> {
+    /// Jobs are submitted in the workload's order, so those that were never handed out are read from there: what is
+    /// left of one batch, and the later ones.
+    batch: Batch,
+    batches: Batches<'a>,
+    fresh_taken: u32,
+    /// Jobs that joined the end again, each with how many had been submitted by then.
+    retries: VecDeque<(u32, Job)>,
     returned: BinaryHeap<Reverse<Job>>,
     /// Jobs that failed, in the order in which they will join the end of the queue again.
     resting: VecDeque<Job>,
@@ -46,7 +51,24 @@ pub struct Backlog {
     running: u64,
 }
 
-impl Backlog {
+impl<'a> Backlog<'a> {
+    pub fn new(workload: &'a Workload) -> Self {
+        Self {
+            batch: Batch::EMPTY,
+            batches: workload.batches(),
+            fresh_taken: 0,
+            retries: VecDeque::new(),
+            returned: BinaryHeap::new(),
+            resting: VecDeque::new(),
+            settled_copies: FxHashSet::default(),
+            places: 0,
+            submitted: 0,
+            settled: 0,
+            waiting: 0,
+            running: 0,
+        }
+    }
+
     pub fn waiting(&self) -> u64 {
         self.waiting
     }
@@ -59,33 +81,37 @@ impl Backlog {
         self.settled == self.submitted
     }
 
-    pub fn submit(&mut self, first: JobId, count: u32, sleep: Span) {
-        if count > 0 {
-            self.fresh.push_back((
-                Job { place: self.places, id: first, sleep, returns: 0, timeouts: 0, failures: 0, copied: false },
-                count,
-            ));
-            self.submitted += count;
-            self.places += count;
-            self.waiting += u64::from(count);
-        }
+    /// The workload's next jobs.
+    pub fn submit(&mut self, count: u32) {
+        self.submitted += count;
+        self.waiting += u64::from(count);
     }
 
     pub fn take(&mut self) -> Option<Job> {
-        let job = self.returned.pop().map(|job| job.0).or_else(|| self.take_fresh())?;
+        let job = self.returned.pop().map(|job| job.0).or_else(|| self.take_in_turn())?;
         self.waiting -= 1;
         self.running += 1;
         Some(job)
     }
 
+    fn take_in_turn(&mut self) -> Option<Job> {
+        let retry = self.retries.pop_front_if(|(behind, _)| *behind == self.fresh_taken);
+        let job = retry.map(|(_, job)| job).or_else(|| self.take_fresh())?;
+        self.places += 1;
+        Some(Job { place: self.places - 1, ..job })
+    }
+
     fn take_fresh(&mut self) -> Option<Job> {
-        let (next, left) = self.fresh.front_mut()?;
-        let job = *next;
-        (next.place, next.id, *left) = (job.place + 1, JobId(job.id.0 + 1), *left - 1);
-        if *left == 0 {
-            self.fresh.pop_front();
+        if self.fresh_taken == self.submitted {
+            return None;
         }
-        Some(job)
+        while self.batch.count == 0 {
+            self.batch = self.batches.next()?;
+        }
+        let Batch { count, sleep, first: id, .. } = self.batch;
+        (self.batch.count, self.batch.first) = (count - 1, JobId(id.0 + 1));
+        self.fresh_taken += 1;
+        Some(Job { place: 0, id, sleep, returns: 0, timeouts: 0, failures: 0, copied: false })
     }
 
     pub fn take_back(&mut self, job: Job) {
@@ -109,8 +135,7 @@ impl Backlog {
 
     pub fn admit_retry(&mut self) {
         if let Some(job) = self.resting.pop_front() {
-            self.fresh.push_back((Job { place: self.places, ..job }, 1));
-            self.places += 1;
+            self.retries.push_back((self.submitted, job));
             self.waiting += 1;
         }
     }

@@ -21,7 +21,7 @@ impl<S: EventSink> Simulation<'_, S> {
             }
             Cue::Sequel(step, effect) => {
                 let victims = self.victims.remove(&step).unwrap_or_default();
-                if let Some(fault) = self.scenario.workload.steps[step as usize].action.fault() {
+                if let Some(fault) = self.scenario.workload.fault_of(step) {
                     self.carry_out(step, fault, effect, &victims);
                 }
             }
@@ -31,10 +31,13 @@ impl<S: EventSink> Simulation<'_, S> {
     fn act(&mut self, step: u32, planned: Time, action: Action) {
         match action {
             Action::Submit { count, sleep, first } => {
-                self.record(Event::JobsSubmitted(Submission::new(first, count.into(), planned, sleep)));
+                match count {
+                    1 => self.sink.record_job(first, planned, sleep, 1, None),
+                    _ => self.record(Event::JobsSubmitted(Submission::new(first, count.into(), planned, sleep))),
+                }
                 match self.network.broker_down_until {
-                    Some(_) => self.network.unsent.push((first, count, sleep)),
-                    None => self.backlog.submit(first, count, sleep),
+                    Some(_) => self.network.unsent += count,
+                    None => self.backlog.submit(count),
                 }
                 self.load_changed = true;
             }

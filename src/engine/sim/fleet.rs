@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::backlog::Job;
 use crate::engine::model::event::Ticket;
-use crate::engine::model::{JobId, Span, Time, WorkerId};
+use crate::engine::model::{Span, Time, WorkerId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -46,8 +46,8 @@ pub struct Network {
     pub cut: Vec<u32>,
     pub broker_down_until: Option<Time>,
     pub blind_until: Time,
-    /// What was submitted while the broker was down.
-    pub unsent: Vec<(JobId, u32, Span)>,
+    /// How many jobs were submitted while the broker was down.
+    pub unsent: u32,
 }
 
 /// A worker's connection to the broker.

@@ -26,6 +26,7 @@ enum Fate {
 
 impl<S: EventSink> Simulation<'_, S> {
     /// Puts the worker in line for a job, if it can take one.
+    #[inline(always)]
     pub(super) fn offer(&mut self, index: u32) {
         let worker = &mut self.fleet.all[index as usize];
         if !worker.awaits_turn && !worker.draining && worker.jobs() < self.most_held {
@@ -35,7 +36,14 @@ impl<S: EventSink> Simulation<'_, S> {
     }
 
     /// Gives waiting jobs to the free workers that have gone longest without one.
+    #[inline(always)]
     pub(super) fn dispatch(&mut self) {
+        if self.backlog.waiting() > 0 {
+            self.deliver_waiting();
+        }
+    }
+
+    fn deliver_waiting(&mut self) {
         while self.backlog.waiting() > 0
             && let Some(index) = self.turns.pop().map(|Reverse(turn)| turn as u32)
         {
@@ -74,6 +82,7 @@ impl<S: EventSink> Simulation<'_, S> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn seat(&mut self, index: u32, holding: Holding) {
         let delay = self.delays.dispatch.of_attempt(holding.job.id, holding.job.returns);
         let worker = &mut self.fleet.all[index as usize];
@@ -189,6 +198,7 @@ impl<S: EventSink> Simulation<'_, S> {
     }
 
     /// A slot has come free.
+    #[inline(always)]
     fn refill(&mut self, index: u32) {
         let (worker, rules) = (&mut self.fleet.all[index as usize], &self.scenario.delivery);
         // A worker that has to ask for its jobs hangs on its broker's answer.

@@ -103,7 +103,7 @@ impl<S: EventSink> Simulation<'_, S> {
         let (now, fleet) = (self.now, &mut self.fleet);
         self.pool_changed = true;
         if self.network.broker_down_until.take_if(|until| *until <= now).is_some() {
-            self.network.unsent.drain(..).for_each(|(first, count, sleep)| self.backlog.submit(first, count, sleep));
+            self.backlog.submit(std::mem::take(&mut self.network.unsent));
             self.load_changed = true;
         }
         let is_over = |index: &mut u32| {

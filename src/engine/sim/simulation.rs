@@ -41,7 +41,7 @@ pub struct Simulation<'a, S> {
     pub(super) now: Time,
     pub(super) agenda: Agenda,
     pub(super) delays: Delays<Delay>,
-    pub(super) backlog: Backlog,
+    pub(super) backlog: Backlog<'a>,
     pub(super) fleet: Fleet,
     /// Workers that may have a free slot: the number of each one's last delivery, above its index.
     pub(super) turns: BinaryHeap<Reverse<u128>>,
@@ -87,7 +87,7 @@ impl<'a, S: EventSink> Simulation<'a, S> {
             now: Time::ZERO,
             agenda: Agenda::default(),
             delays: scenario.delays.seeded(scenario.seed),
-            backlog: Backlog::default(),
+            backlog: Backlog::new(scenario.workload),
             fleet: Fleet::default(),
             turns: BinaryHeap::new(),
             deliveries: 0,

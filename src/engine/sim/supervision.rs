@@ -1,6 +1,6 @@
 //! Shows the controller the simulated queue and pool, and does as it says. Ticks that can change nothing are skipped.
 
-use super::fleet::{Stage, Worker};
+use super::fleet::Stage;
 use super::simulation::Simulation;
 use super::supervisor::Supervisor;
 use crate::engine::control::controller::{Controller, Observation, Order, Sighting, is_same};
@@ -17,6 +17,7 @@ impl<S: EventSink> Simulation<'_, S> {
             upcoming: self.now,
         });
         self.record(Event::ControllerStarted);
+        self.pool_changed = true;
         self.tick();
     }
 
@@ -61,20 +62,15 @@ impl<S: EventSink> Simulation<'_, S> {
     fn observe(&mut self, seen: &mut Observation) {
         (seen.waiting, seen.running) = (self.backlog.waiting(), self.backlog.running());
         seen.is_blind = self.now < self.network.blind_until;
-        (self.load_changed, self.pool_changed) = (false, false);
-        let look = |worker: &Worker, sighting: &mut Sighting| {
+        self.load_changed = false;
+        if std::mem::take(&mut self.pool_changed) {
+            let mut living = self.fleet.living().map(|(_, worker)| &worker.id).peekable();
+            seen.workers.retain(|sighting| living.next_if(|id| is_same(id, &sighting.id)).is_some());
+            seen.workers.extend(living.map(|id| Sighting { id: id.clone(), heard: None, busy: 0, draining: false }));
+        }
+        for (sighting, (_, worker)) in seen.workers.iter_mut().zip(self.fleet.living()) {
             sighting.heard = (worker.stage == Stage::Ready).then(|| worker.paused_since.unwrap_or(self.now));
             (sighting.busy, sighting.draining) = (worker.leases, worker.draining);
-        };
-        let mut living = self.fleet.living().map(|(_, worker)| worker).peekable();
-        seen.workers.retain_mut(|sighting| {
-            living.next_if(|worker| is_same(&worker.id, &sighting.id)).map(|worker| look(worker, sighting)).is_some()
-        });
-        for worker in living {
-            look(
-                worker,
-                seen.workers.push_mut(Sighting { id: worker.id.clone(), heard: None, busy: 0, draining: false }),
-            );
         }
     }
 

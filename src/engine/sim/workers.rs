@@ -66,6 +66,7 @@ impl<S: EventSink> Simulation<'_, S> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn leave_if_drained(&mut self, index: u32) {
         let worker = self.worker(index);
         if worker.draining && worker.busy_slots() == 0 && worker.paused_since.is_none() {

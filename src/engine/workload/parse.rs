@@ -3,8 +3,8 @@
 use strum::IntoEnumIterator;
 
 use super::fault::{Fault, Field, Target, VictimCount, Victims};
-use super::words::{Words, plain_seconds};
-use super::{Action, Step, Workload, fault};
+use super::words::Words;
+use super::{Action, Batch, Draft, Step, Workload, fault, usual_line};
 use crate::engine::model::event::StepKind;
 use crate::engine::model::wording::suggestion;
 use crate::engine::model::{JobId, Span, Time};
@@ -19,6 +19,20 @@ const MAX_JOB_ID: u64 = (1 << 53) - 1;
 #[error("{0}")]
 pub struct BadWorkload(String);
 
+/// Takes a file piece by piece, so that its text need not be held.
+#[derive(Default)]
+pub struct Reader<'a> {
+    /// Names the text in errors.
+    origin: &'a str,
+    draft: Draft,
+    line: u32,
+    /// The line of each SUBMIT.
+    batch_lines: Vec<u32>,
+    /// Whether a SUBMIT's ids were not all above those before, which end here.
+    may_overlap: bool,
+    ids_end: u64,
+}
+
 /// The job ids of one SUBMIT line.
 struct Ids {
     first: u64,
@@ -29,50 +43,84 @@ struct Ids {
 impl Workload {
     /// `origin` names the text in errors.
     pub fn parse(text: &str, origin: &str) -> Result<Self, BadWorkload> {
-        let refuse = |line: u32, cause: String| BadWorkload(format!("{origin}:{line}: {cause}"));
-        let (mut steps, mut ids, mut jobs) = (Vec::new(), Vec::new(), 0);
-        let (mut words, mut line) = (Words::new(text), 0);
-        while !words.is_at_end() {
-            line += 1;
-            let Some(step) = parse_line(&mut words).map_err(|cause| refuse(line, cause))? else { continue };
-            if let Action::Submit { count: count @ 1.., first, .. } = step.action {
-                jobs += u64::from(count);
-                if jobs > MAX_JOBS {
-                    return Err(refuse(line, format!("the workload has more than the limit of {MAX_JOBS} jobs")));
-                }
-                ids.push(Ids { first: first.0, count, line });
-            }
-            steps.push(step);
-        }
-        if steps.is_empty() {
-            return Err(BadWorkload(format!("{origin} has no events; add a line such as `SUBMIT 0 5 30 0`")));
-        }
-        if let Some((line, cause)) = find_overlap(ids) {
-            return Err(refuse(line, cause));
-        }
-        if !steps.is_sorted_by_key(|step| step.at) {
-            steps.sort_by_key(|step| step.at);
-        }
-        Ok(Self { steps })
+        let mut reader = Reader::new(origin);
+        reader.read(text)?;
+        reader.finish()
     }
 }
 
-fn find_overlap(mut ids: Vec<Ids>) -> Option<(u32, String)> {
-    ids.sort_unstable_by_key(|ids| (ids.first, ids.line));
-    let end = |ids: &Ids| ids.first + u64::from(ids.count);
-    let [low, high] = ids.array_windows().find(|[low, high]| end(low) > high.first)?;
-    let (line, other, unused) = (low.line.max(high.line), low.line.min(high.line), ids.iter().map(end).max()?);
-    Some((line, format!("job id {} is also used on line {other}; make first_id {unused} here", high.first)))
+impl<'a> Reader<'a> {
+    pub fn new(origin: &'a str) -> Self {
+        Self { origin, ..Self::default() }
+    }
+
+    fn refuse(&self, line: u32, cause: &str) -> BadWorkload {
+        BadWorkload(format!("{}:{line}: {cause}", self.origin))
+    }
+
+    /// `lines` must not stop within a line, unless the file does.
+    pub fn read(&mut self, mut lines: &str) -> Result<(), BadWorkload> {
+        while !lines.is_empty() {
+            self.line += 1;
+            let length = if let Some((Batch { at, count, sleep, first }, length)) = usual_line::read(lines) {
+                self.take(Step { at, action: Action::Submit { count, sleep, first } })?;
+                length
+            } else {
+                let (step, length) = parse_line(lines).map_err(|cause| self.refuse(self.line, &cause))?;
+                step.map_or(Ok(()), |step| self.take(step))?;
+                length
+            };
+            lines = &lines[length..];
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn take(&mut self, step: Step) -> Result<(), BadWorkload> {
+        if let Action::Submit { count, first, .. } = step.action {
+            self.batch_lines.push(self.line);
+            self.may_overlap |= first.0 < self.ids_end;
+            self.ids_end = first.0 + u64::from(count);
+        }
+        self.draft.push(step);
+        if self.draft.workload.job_count > MAX_JOBS {
+            return Err(self.refuse(self.line, &format!("the workload has more than the limit of {MAX_JOBS} jobs")));
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<Workload, BadWorkload> {
+        if self.draft.workload.step_count == 0 {
+            return Err(BadWorkload(format!("{} has no events; add a line such as `SUBMIT 0 5 30 0`", self.origin)));
+        }
+        if let Some((line, cause)) = self.may_overlap.then(|| self.find_overlap()).flatten() {
+            return Err(self.refuse(line, &cause));
+        }
+        drop(self.batch_lines);
+        Ok(self.draft.finish())
+    }
+
+    fn find_overlap(&self) -> Option<(u32, String)> {
+        let batches = self.draft.workload.batches().zip(&self.batch_lines).filter(|(batch, _)| batch.count > 0);
+        let mut ids =
+            Vec::from_iter(batches.map(|(batch, &line)| Ids { first: batch.first.0, count: batch.count, line }));
+        ids.sort_unstable_by_key(|ids| (ids.first, ids.line));
+        let end = |ids: &Ids| ids.first + u64::from(ids.count);
+        let [low, high] = ids.array_windows().find(|[low, high]| end(low) > high.first)?;
+        let (line, other, unused) = (low.line.max(high.line), low.line.min(high.line), ids.iter().map(end).max()?);
+        Some((line, format!("job id {} is also used on line {other}; make first_id {unused} here", high.first)))
+    }
 }
 
-fn parse_line(words: &mut Words<'_>) -> Result<Option<Step>, String> {
-    let start = words.offset();
-    let step = words.next().map(|keyword| parse_step(keyword, words)).transpose();
+/// The step on the first line of the text, if it has one, and that line's length with its end.
+fn parse_line(text: &str) -> Result<(Option<Step>, usize), String> {
+    let mut words = Words::new(text);
+    let step = words.next().map(|keyword| parse_step(keyword, &mut words)).transpose();
     words.next_line();
-    if words.offset() - start > MAX_LINE_BYTES {
+    if words.offset() > MAX_LINE_BYTES {
         return Err(format!("the line is longer than the limit of {MAX_LINE_BYTES} bytes; is this a workload file?"));
     }
-    step
+    Ok((step?, words.offset()))
 }
 
 fn parse_step(keyword: &str, words: &mut Words<'_>) -> Result<Step, String> {
@@ -139,8 +187,7 @@ impl Fields<'_, '_> {
     }
 
     fn span(&mut self, name: &str) -> Result<Span, String> {
-        let word = self.word(name)?;
-        plain_seconds(word).map_or_else(|| word.parse().map_err(|cause| format!("{name}: {cause}")), Ok)
+        self.word(name)?.parse().map_err(|cause| format!("{name}: {cause}"))
     }
 
     fn whole(&mut self, name: &str, limit: u64) -> Result<u64, String> {
@@ -211,8 +258,7 @@ mod tests {
     #[test]
     fn steps_of_one_instant_keep_their_order_and_fire_once_each() {
         let text = "KILL 5 1\nSUBMIT 5 1 1 1\nKILL 5 1\nSUBMIT 5 1 1 0\n";
-        let steps = Workload::parse(text, "").unwrap().steps;
-        assert_eq!(steps.iter().map(|step| format!("{step}\n")).collect::<String>(), text);
+        assert_eq!(Workload::parse(text, "").unwrap().to_string(), text);
     }
 
     #[test]
@@ -246,9 +292,16 @@ mod tests {
             text in r"((SUBMIT|kill|KILL_CONTROLLER|RECLAIM|PAUSE|NO_CAPACITY|PARTITION|SLOW|BROKER_DOWN|KILL_JOB|FAULT|\PC{0,4})( ([0-9]{1,3}|0\.[0-9]{1,7}|2m|2.5%|idle|optional|\PC{0,2})){1,4}\r?\n){1,2}"
         ) {
             if let Ok(workload) = Workload::parse(&text, "") {
-                let printed: String = workload.steps.iter().map(|step| format!("{step}\n")).collect();
-                prop_assert_eq!(Workload::parse(&printed, "").unwrap(), workload);
+                prop_assert_eq!(Workload::parse(&workload.to_string(), "").unwrap(), workload);
             }
+        }
+
+        #[test]
+        fn a_usual_line_reads_as_it_does_word_by_word(
+            line in r"SUBMIT( [0-9]{1,10}(\.[0-9]{0,7})? ([0-9]{1,8}|9{7,17})){2}\r?\n"
+        ) {
+            let read = |line: &str| Workload::parse(line, "").map_err(|refusal| refusal.to_string());
+            prop_assert_eq!(read(&line), read(&line.to_lowercase()));
         }
     }
 }

@@ -1,7 +1,5 @@
 //! Splits a workload's text into lines and words in one pass, as it may have millions of lines.
 
-use crate::engine::model::Span;
-
 /// Gives the words of one line, up to any comment, until `next_line` is called.
 #[derive(Clone)]
 pub struct Words<'a> {
@@ -16,10 +14,6 @@ impl<'a> Words<'a> {
 
     pub fn offset(&self) -> usize {
         self.position
-    }
-
-    pub fn is_at_end(&self) -> bool {
-        self.position == self.text.len()
     }
 
     /// A line ends with LF, CRLF or CR.
@@ -62,22 +56,6 @@ impl<'a> Iterator for Words<'a> {
     }
 }
 
-/// Reads `12` or `12.345` as `Span::from_str` does, in a fraction of its time. `None` for any other form.
-pub fn plain_seconds(word: &str) -> Option<Span> {
-    const MICROS: [i64; 7] = [1_000_000, 100_000, 10_000, 1_000, 100, 10, 1];
-    let (mut digits, mut point) = (0_i64, None);
-    for (index, byte) in word.bytes().enumerate() {
-        match byte {
-            b'0'..=b'9' if index < 9 || (point.is_some() && index < 16) => {
-                digits = digits * 10 + i64::from(byte - b'0')
-            }
-            b'.' if index > 0 && point.is_none() => point = Some(index),
-            _ => return None,
-        }
-    }
-    MICROS.get(point.map_or(0, |point| word.len() - point - 1)).map(|unit| Span(digits * unit))
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -89,18 +67,13 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
         #[test]
-        fn plain_seconds_agree_with_durations(word in r"[0-9]{1,12}(\.[0-9]{0,9}){0,2}") {
-            prop_assert!(plain_seconds(&word).is_none_or(|span| word.parse() == Ok(span)));
-        }
-
-        #[test]
         fn words_are_what_lies_between_spaces_and_before_a_comment(text in "[a1é#! \t\u{a0}\n]{0,30}") {
             let mut words = Words::new(&text);
             for line in text.lines() {
                 prop_assert!(words.by_ref().eq(line.split('#').next().unwrap().split_whitespace()));
                 words.next_line();
             }
-            prop_assert!(words.is_at_end());
+            prop_assert_eq!(words.offset(), text.len());
         }
     }
 }

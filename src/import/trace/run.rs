@@ -33,7 +33,7 @@ pub fn read(history: &History, source: Source, origin: &str, options: &Options) 
         let size = if counts_cpus {
             Size::default()
         } else {
-            Size { width: Some(job.width), counts_nodes: true, ..Size::default() }
+            Size { width: Some(history.claim_of(job).width), counts_nodes: true, ..Size::default() }
         };
         let arrival = job.submit_known.then_some(job.submitted);
         let logged = Logged {
@@ -48,7 +48,7 @@ pub fn read(history: &History, source: Source, origin: &str, options: &Options) 
         };
         let Some(mut replayed) = logged.job(origin, &mut cleaner)? else { continue };
         for (name, total) in resources.into_iter().flatten().filter(|_| options.has_cluster) {
-            let each = total / f64::from(job.width.max(1));
+            let each = total / f64::from(history.claim_of(job).width.max(1));
             replayed.extra.get_or_insert_default().resources.entry(name.clone()).or_insert(each);
         }
         if !demand.requests.is_empty() {

@@ -15,7 +15,7 @@ fn work(Entry { history, .. }: &Entry) -> f64 {
         Some(last) if job.work.0 == 0 => last.end - last.start - history.suspension_of(job),
         _ => job.work,
     };
-    history.jobs.iter().map(|job| length(job).seconds() * f64::from(job.width)).sum()
+    history.jobs.iter().map(|job| length(job).seconds() * f64::from(history.claim_of(job).width)).sum()
 }
 
 pub fn cautions(Comparison { columns, entries, .. }: &Comparison) -> Vec<String> {

@@ -87,7 +87,7 @@ pub fn gantt(history: &History) -> Figure {
     }
     let layer = |label: &str, color: Color, blocks: Vec<(&Attempt, Rect)>| {
         Layer::rects(label, color, blocks.iter().map(|(_, block)| block.clone()))
-            .about(blocks.iter().map(|(attempt, _)| attempt_subject(attempt)))
+            .about(blocks.iter().map(|(attempt, _)| attempt_subject(history, attempt)))
             .unless_crowded()
     };
     let mut legend = Some("Completed (shades tell neighbours apart)");

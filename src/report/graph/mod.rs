@@ -145,8 +145,8 @@ pub fn wait_limits(limits: &Limits) -> impl Iterator<Item = (&'static str, f64)>
     checks::bounds(limits).filter(Bound::is_on_waits).map(|bound| (bound.name, bound.limit))
 }
 
-fn attempt_subject(attempt: &Attempt) -> Subject {
-    Subject { job: Some(attempt.job), worker: attempt.worker }
+fn attempt_subject(history: &History, attempt: &Attempt) -> Subject {
+    Subject { job: Some(attempt.job), worker: history.grant_of(attempt).worker }
 }
 
 /// `index` is into `History::workers`.

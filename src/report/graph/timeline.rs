@@ -35,15 +35,17 @@ pub(super) fn attempts(history: &History, window: Window) -> Figure {
         |worker: &Worker| window.meets(&(worker.requested.or(worker.started).unwrap_or(window.from)..end(worker)));
     let workers: Vec<(usize, &Worker)> =
         history.workers.iter().enumerate().filter(|(_, worker)| lives(worker)).collect();
-    let unnamed = history.attempts.iter().any(|attempt| attempt.worker.is_none()).then_some("not named");
+    let unnamed =
+        history.attempts.iter().any(|attempt| history.grant_of(attempt).worker.is_none()).then_some("not named");
     let rows: Vec<&str> = workers.iter().map(|(_, worker)| worker.id.as_str()).chain(unnamed).collect();
     let mut by_worker: Vec<Vec<&Attempt>> = vec![Vec::new(); history.workers.len() + 1];
     for attempt in history.attempts.iter().filter(|attempt| window.meets(&(attempt.start..attempt.end))) {
-        by_worker[attempt.worker.map_or(history.workers.len(), |worker| worker as usize)].push(attempt);
+        by_worker[history.grant_of(attempt).worker.map_or(history.workers.len(), |worker| worker as usize)]
+            .push(attempt);
     }
     let (mut bars, mut most_lanes) = (Vec::new(), 1);
     for (row, index) in workers.iter().map(|&(index, _)| index).chain([history.workers.len()]).enumerate() {
-        most_lanes = most_lanes.max(place(std::mem::take(&mut by_worker[index]), row, &mut bars));
+        most_lanes = most_lanes.max(place(history, std::mem::take(&mut by_worker[index]), row, &mut bars));
     }
     let phase = |label: &str, color: Color, times: &dyn Fn(&Worker) -> Vec<Range<Time>>| {
         let rects = workers.iter().enumerate().flat_map(|(row, &(index, worker))| {
@@ -91,14 +93,14 @@ pub(super) fn attempts(history: &History, window: Window) -> Figure {
                 .about(kills.map(|(index, _)| worker_subject(index))),
         )
         .layers(marks(history, |fault| !fault.strikes_workers()));
-    let is_wide = history.jobs.iter().any(|job| job.width > 1);
+    let is_wide = history.jobs.iter().any(|job| history.claim_of(job).width > 1);
     let title = if is_wide { "Attempts by worker, each on the first of its nodes" } else { "Attempts by worker" };
     Figure::new(title, time_axis(history)).panel(panel.when_empty("No worker started and no job ran"))
 }
 
 /// Splits a row into lanes, so that attempts that overlap lie side by side. Returns how many it took.
-fn place(attempts: Vec<&Attempt>, row: usize, bars: &mut Vec<Bar>) -> usize {
-    let mut attempts: Vec<Attempt> = attempts.into_iter().cloned().collect();
+fn place(history: &History, attempts: Vec<&Attempt>, row: usize, bars: &mut Vec<Bar>) -> usize {
+    let mut attempts: Vec<Attempt> = attempts.into_iter().copied().collect();
     attempts.sort_unstable_by_key(|attempt| (attempt.start, attempt.job));
     let mut busy_until: BinaryHeap<Reverse<(Time, usize)>> = BinaryHeap::new();
     let lanes = attempts.iter().map(|attempt| {
@@ -113,7 +115,7 @@ fn place(attempts: Vec<&Attempt>, row: usize, bars: &mut Vec<Bar>) -> usize {
     bars.extend(attempts.iter().zip(lanes).map(|(attempt, lane)| {
         let top = row as f64 - 0.38 + lane as f64 * height;
         let rect = Rect { x: seconds(&(attempt.start..attempt.end)), y: top..top + height };
-        Bar { rect, outcome: attempt.outcome, subject: attempt_subject(attempt) }
+        Bar { rect, outcome: attempt.outcome, subject: attempt_subject(history, attempt) }
     }));
     busy_until.len()
 }

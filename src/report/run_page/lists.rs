@@ -118,21 +118,28 @@ pub(super) fn attempts(history: &History, keys: &[usize]) -> Listing {
     };
     Columns::of("attempts", "attempt", &rows, history.attempts.len())
         .numbers("Job", Kind::Job, &|(key, _)| Some(*key as f64))
-        .numbers("Worker", Kind::Worker, &|(_, attempt)| attempt.worker.map(f64::from))
+        .numbers("Worker", Kind::Worker, &|(_, attempt)| history.grant_of(attempt).worker.map(f64::from))
         .numbers("Started", Kind::Moment, &|(_, attempt)| Some(attempt.start.seconds()))
         .numbers("Ran for", Kind::Lasting, &|(_, attempt)| Some(length(attempt)))
         .words("Outcome", &|(_, attempt)| Some(outcome(attempt)))
-        .numbers("Exit code", Kind::Count, &|(_, attempt)| attempt.exit_code.map(f64::from))
+        .numbers("Exit code", Kind::Count, &|(_, attempt)| attempt.exit_code().map(f64::from))
         .in_order()
 }
 
 /// The first of the window, and those that ran the jobs with these keys or were struck.
 pub(super) fn workers(history: &History, keys: &[usize], window: Window) -> Listing {
     let mut attempts = vec![0.0; history.workers.len()];
-    history.attempts.iter().filter_map(|attempt| attempt.worker).for_each(|worker| attempts[worker as usize] += 1.0);
+    history
+        .attempts
+        .iter()
+        .filter_map(|attempt| history.grant_of(attempt).worker)
+        .for_each(|worker| attempts[worker as usize] += 1.0);
     let lives =
         (0..history.workers.len()).filter(|&key| history.workers[key].ended.is_none_or(|(at, _)| at >= window.from));
-    let named = keys.iter().flat_map(|&key| history.attempts_of(&history.jobs[key])).map(|attempt| attempt.worker);
+    let named = keys
+        .iter()
+        .flat_map(|&key| history.attempts_of(&history.jobs[key]))
+        .map(|attempt| history.grant_of(attempt).worker);
     let named = named.take(MOST_ATTEMPTS).chain(strikes(history, window).take(MOST_ROWS).map(|strike| strike.worker));
     let mut keys: Vec<usize> = lives.take(MOST_ROWS).chain(named.flatten().map(|key| key as usize)).collect();
     keys.sort_unstable();

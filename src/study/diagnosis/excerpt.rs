@@ -11,9 +11,11 @@ const LARGEST_PART: u64 = 10_000;
 /// What comes before the trouble, so that the pool meets it warm.
 const LEAD: u64 = LARGEST_PART / 4;
 
-pub struct Excerpt<'a> {
-    all: &'a [Step],
+pub struct Excerpt {
+    steps: Vec<Step>,
+    /// Among the workload's steps.
     pub places: Range<usize>,
+    is_whole: bool,
 }
 
 fn size(step: &Step) -> u64 {
@@ -30,34 +32,42 @@ fn fitting<'a>(steps: impl Iterator<Item = &'a Step>, most: u64) -> usize {
     steps.take_while(fits).count()
 }
 
-impl<'a> Excerpt<'a> {
+impl Excerpt {
     /// Absent if too much comes at the very time of the trouble. A part of a burst would need another pool than all.
-    pub fn around(workload: &'a Workload, trouble: Time) -> Option<Self> {
-        let all = workload.steps.as_slice();
-        if fitting(all.iter(), LARGEST_WHOLE) == all.len() {
-            return Some(Self { all, places: 0..all.len() });
+    pub fn around(workload: &Workload, trouble: Time) -> Option<Self> {
+        let count = workload.steps().len();
+        if workload.steps().map(|step| size(&step)).sum::<u64>() <= LARGEST_WHOLE {
+            return Some(Self { steps: workload.steps().collect(), places: 0..count, is_whole: true });
         }
-        let first_at = |at: Time| all.partition_point(|step| step.at < at);
-        let pivot = first_at(all[all.partition_point(|step| step.at <= trouble).saturating_sub(1)].at);
-        let start = match pivot - fitting(all[..pivot].iter().rev(), LEAD) {
+        let last_before = workload.steps().take_while(|step| step.at <= trouble).last();
+        let pivot = last_before.map_or(Some(0), |last| workload.steps().position(|step| step.at == last.at))?;
+        // All that can be in it, and a step more on either side.
+        let offset = pivot.saturating_sub(LEAD as usize + 1);
+        let near = Vec::from_iter(workload.steps().skip(offset).take((LEAD + LARGEST_PART) as usize + 2));
+        let pivot = pivot - offset;
+        let start = match pivot - fitting(near[..pivot].iter().rev(), LEAD) {
             0 => 0,
-            start => all.partition_point(|step| step.at <= all[start - 1].at),
+            start => near.partition_point(|step| step.at <= near[start - 1].at),
         };
-        let end =
-            all.get(start + fitting(all[start..].iter(), LARGEST_PART)).map_or(all.len(), |step| first_at(step.at));
-        (end > pivot).then_some(Self { all, places: start..end })
+        let beyond = near.get(start + fitting(near[start..].iter(), LARGEST_PART));
+        let end = beyond.map_or(near.len(), |beyond| near.partition_point(|step| step.at < beyond.at));
+        (end > pivot).then(|| Self {
+            steps: near[start..end].to_vec(),
+            places: offset + start..offset + end,
+            is_whole: false,
+        })
     }
 
     pub fn is_whole(&self) -> bool {
-        self.places.len() == self.all.len()
+        self.is_whole
     }
 
-    pub fn steps(&self) -> &'a [Step] {
-        &self.all[self.places.clone()]
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
     }
 
     /// By how much its steps are brought forward, so that the pool does not idle until the first.
     pub fn shift(&self) -> Span {
-        if self.places.start == 0 { Span::ZERO } else { self.all[self.places.start].at - Time::ZERO }
+        if self.places.start == 0 { Span::ZERO } else { self.steps[0].at - Time::ZERO }
     }
 }

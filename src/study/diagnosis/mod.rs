@@ -124,7 +124,7 @@ impl Case<'_> {
 }
 
 /// What mends a simulation that only just fails says nothing of a run that failed by far.
-fn is_like(check: &Check, simulated: &Check, excerpt: &Excerpt<'_>) -> bool {
+fn is_like(check: &Check, simulated: &Check, excerpt: &Excerpt) -> bool {
     let is_far_milder = check.value.zip(simulated.value).is_some_and(|(real, simulated)| simulated < real / 2.0);
     simulated.verdict == Verdict::Fail && !(is_far_milder && check.unit == Unit::Seconds && excerpt.is_whole())
 }

@@ -57,7 +57,7 @@ impl<'a> Reruns<'a> {
     }
 
     /// What later changes are changes to.
-    pub fn start_from(&mut self, excerpt: &Excerpt<'_>, delays: Vec<Assignment>) {
+    pub fn start_from(&mut self, excerpt: &Excerpt, delays: Vec<Assignment>) {
         let basis = Some((excerpt.places.clone(), delays.clone()));
         if self.basis == basis {
             return;
@@ -88,7 +88,7 @@ impl<'a> Reruns<'a> {
         let plan = plan_with(&self.file.document, &change.set).ok()?;
         let kept = self.steps.iter().filter(|step| !change.without.is_some_and(|faults| faults.include(step)));
         let moved = |step: &Step| Step { at: Time::ZERO + (step.at - Time::ZERO - self.shift), ..*step };
-        let workload = Workload { steps: kept.map(moved).collect() };
+        let workload = Workload::from_iter(kept.map(moved));
         let Ok(Summary { checks, cost, jobs, workers, .. }) =
             Trial { plan: &plan, workload: &workload, seed: self.seed }.summary()
         else {

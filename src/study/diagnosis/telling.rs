@@ -14,14 +14,14 @@ fn show(check: &Check, value: f64) -> String {
     if check.unit == Unit::Seconds { format!("{} s", number(value)) } else { check.unit.show()(value) }
 }
 
-fn extent(excerpt: &Excerpt<'_>) -> String {
+fn extent(excerpt: &Excerpt) -> String {
     let (steps @ [first, .., last], false) = (excerpt.steps(), excerpt.is_whole()) else { return String::new() };
     let jobs = counted(steps.iter().map(|step| u64::from(step.action.jobs())).sum(), "job");
     format!(" on only the {jobs} from {} to {}", moment(first.at), moment(last.at))
 }
 
 /// Says what was simulated and, unless that gave the run's own figure, what it gave without any change.
-pub fn preamble(excerpt: &Excerpt<'_>, is_calibrated: bool, check: &Check, simulated: &Check) -> String {
+pub fn preamble(excerpt: &Excerpt, is_calibrated: bool, check: &Check, simulated: &Check) -> String {
     let delays = if is_calibrated { " with the run's own delays" } else { "" };
     let unchanged = simulated.value.filter(|&value| Some(value) != check.value);
     let unchanged = unchanged.map(|value| format!(" ({} with nothing changed)", show(check, value)));
@@ -29,7 +29,7 @@ pub fn preamble(excerpt: &Excerpt<'_>, is_calibrated: bool, check: &Check, simul
 }
 
 /// For a simulation that does not fail the check as the run did.
-pub fn mismatch(excerpt: &Excerpt<'_>, check: &Check, value: Option<f64>, speed: Speed) -> String {
+pub fn mismatch(excerpt: &Excerpt, check: &Check, value: Option<f64>, speed: Speed) -> String {
     let gives = value.map_or("does not fail this check".to_owned(), |value| format!("gives {}", show(check, value)));
     let timeouts = if speed == Speed::REAL { "" } else { ", such as timeouts that --speed does not shorten" };
     format!("a simulation{} {gives}, so the cause is something that it leaves out{timeouts}", extent(excerpt))

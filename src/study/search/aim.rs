@@ -79,7 +79,7 @@ pub fn at_random(length: Span, budget: &Budget, draw: Draw) -> Vec<Step> {
 /// Of those that were there at that time, the attempt's worker can be named only if it is the oldest or the newest.
 fn naming(history: &History, attempt: &Attempt, at: Time) -> Moment {
     let lives = |index: &usize| history.workers[*index].life(Time::NEVER).is_some_and(|life| life.contains(&at));
-    let worker = attempt.worker.unwrap_or(0) as usize;
+    let worker = history.grant_of(attempt).worker.unwrap_or(0) as usize;
     let has_elder = (0..worker).rev().any(|other| lives(&other));
     let has_junior = (worker + 1..history.workers.len()).any(|other| lives(&other));
     (

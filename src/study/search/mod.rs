@@ -96,9 +96,7 @@ pub fn usual_notice(plan: &Plan) -> Span {
 
 /// The workload with more steps, each after those of its instant.
 fn with_steps(workload: &Workload, added: &[Step]) -> Workload {
-    let mut steps = [&workload.steps, added].concat();
-    steps.sort_by_key(|step| step.at);
-    Workload { steps }
+    workload.steps().chain(added.iter().copied()).collect()
 }
 
 impl Search<'_> {

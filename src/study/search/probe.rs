@@ -109,21 +109,18 @@ impl<'a> Probe<'a> {
 
     pub fn fails(&self, workload: &Workload, name: &str) -> Result<bool> {
         let is_failure = |check: &Check| check.name == name && check.verdict == Verdict::Fail;
-        Ok(!workload.steps.is_empty() && self.simulate(workload)?.0.checks.iter().any(is_failure))
+        Ok(workload.steps().len() > 0 && self.simulate(workload)?.0.checks.iter().any(is_failure))
     }
 
     /// How many of the workload's near neighbours fail the check too, and whether all do.
     pub fn steadiness(&self, workload: &Workload, check: &str) -> Result<(usize, bool)> {
-        let shortest_job = workload.steps.iter().filter_map(|step| match step.action {
-            Action::Submit { sleep, .. } if sleep > Span::ZERO => Some(sleep),
-            _ => None,
-        });
+        let shortest_job = workload.batches().map(|batch| batch.sleep).filter(|sleep| *sleep > Span::ZERO);
         let wobble = shortest_job.min().map_or(WOBBLE, |sleep| sleep.times(0.25).clamp(WOBBLE.times(0.1), WOBBLE));
         // The shifts of faults in even and odd places, and the factor on their lengths.
         let changes =
             [([1.0, 1.0], 1.0), ([-1.0, -1.0], 1.0), ([1.0, -1.0], 1.0), ([-1.0, 1.0], 1.0), ([0.0, 0.0], SHORTENING)];
         let fails = |(shifts, factor): ([f64; 2], f64)| {
-            let (mut steps, mut shifts) = (workload.steps.clone(), shifts.into_iter().cycle());
+            let (mut steps, mut shifts) = (Vec::from_iter(workload.steps()), shifts.into_iter().cycle());
             // Nothing comes before second 0, so there a fault is made earlier by making all else later.
             let first_fault =
                 steps.iter().find(|step| step.action.fault().is_some()).map_or(Time::NEVER, |step| step.at);
@@ -137,7 +134,8 @@ impl<'a> Probe<'a> {
             }
             // At one instant the fault comes first, as a job takes a moment to start.
             steps.sort_by_key(|step| (step.at, step.action.fault().is_none()));
-            Ok(steps == workload.steps || self.fails(&Workload { steps }, check)?)
+            let neighbour = Workload::from_iter(steps);
+            Ok(neighbour == *workload || self.fails(&neighbour, check)?)
         };
         let failures = changes.into_par_iter().map(fails).collect::<Result<Vec<bool>>>()?;
         let count = failures.iter().filter(|&&fails| fails).count();

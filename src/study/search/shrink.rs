@@ -27,8 +27,8 @@ struct Shrinker<'a> {
 
 pub fn shrink(probe: &Probe<'_>, workload: Workload, check: &'static str) -> Result<Workload> {
     let steadiness = probe.steadiness(&workload, check)?.0;
-    let needs_faults = !probe.fails(&without_faults(&workload.steps), check)?;
-    let mut shrinker = Shrinker { probe, check, steps: workload.steps, steadiness, needs_faults };
+    let needs_faults = !probe.fails(&without_faults(&workload), check)?;
+    let mut shrinker = Shrinker { probe, check, steps: workload.steps().collect(), steadiness, needs_faults };
     // First what leaves it as sure to fail, and only then lines that it merely can do without.
     for keeps_steady in [true, false] {
         // Rounding a time up can undo a move, so the same workload may come round again.
@@ -41,11 +41,11 @@ pub fn shrink(probe: &Probe<'_>, workload: Workload, check: &'static str) -> Res
         }
     }
     shrinker.renumber()?;
-    Ok(Workload { steps: shrinker.steps })
+    Ok(Workload::from_iter(shrinker.steps))
 }
 
-fn without_faults(steps: &[Step]) -> Workload {
-    Workload { steps: steps.iter().filter(|step| step.action.fault().is_none()).copied().collect() }
+fn without_faults(workload: &Workload) -> Workload {
+    workload.steps().filter(|step| step.action.fault().is_none()).collect()
 }
 
 fn roundness(span: Span) -> usize {
@@ -112,14 +112,13 @@ fn simpler(step: Step) -> Vec<Step> {
 
 impl Shrinker<'_> {
     /// Takes these steps for the present ones, if they fail too.
-    fn adopt(&mut self, mut steps: Vec<Step>, keeps_steady: bool) -> Result<bool> {
-        steps.sort_by_key(|step| step.at);
-        let (workload, probe) = (Workload { steps }, self.probe);
+    fn adopt(&mut self, steps: Vec<Step>, keeps_steady: bool) -> Result<bool> {
+        let (workload, probe) = (Workload::from_iter(steps), self.probe);
         if probe.simulations() > MOST_SIMULATIONS
             || probe.jobs() > MOST_JOBS
-            || workload.steps == self.steps
+            || workload.steps().eq(self.steps.iter().copied())
             || !probe.fails(&workload, self.check)?
-            || (self.needs_faults && probe.fails(&without_faults(&workload.steps), self.check)?)
+            || (self.needs_faults && probe.fails(&without_faults(&workload), self.check)?)
         {
             return Ok(false);
         }
@@ -127,7 +126,7 @@ impl Shrinker<'_> {
         if keeps_steady && steadiness < self.steadiness {
             return Ok(false);
         }
-        (self.steps, self.steadiness) = (workload.steps, steadiness);
+        (self.steps, self.steadiness) = (workload.steps().collect(), steadiness);
         Ok(true)
     }
 

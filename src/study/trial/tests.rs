@@ -154,7 +154,7 @@ proptest! {
         let lives = history.workers.iter().map(|worker| worker.requested.unwrap()..worker.ended.unwrap().0);
         prop_assert!(Series::overlapping(lives).peak() <= pool.max_nodes.into());
         for index in 0..history.workers.len() as u32 {
-            let attempts = history.attempts.iter().filter(|attempt| attempt.worker == Some(index));
+            let attempts = history.attempts.iter().filter(|attempt| history.grant_of(attempt).worker == Some(index));
             prop_assert!(Series::overlapping(attempts.map(|attempt| attempt.start..attempt.end)).peak() <= pool.slots.into());
         }
     }

@@ -44,6 +44,25 @@ pub fn read(path: &Path, limit_mib: u64) -> Result<String> {
     open_within(path, limit_mib).and_then(io::read_to_string).map_err(|cause| cannot_read(path, &cause))
 }
 
+/// The same in pieces, each of whole lines.
+pub fn read_in_pieces(path: &Path, limit_mib: u64, mut take: impl FnMut(&str) -> Result<()>) -> Result<()> {
+    let fail = |cause: io::Error| cannot_read(path, &cause);
+    let (mut text, mut buffer) = (open_within(path, limit_mib).map_err(fail)?, Vec::new());
+    loop {
+        let searched = buffer.len().saturating_sub(1);
+        let is_over = text.by_ref().take(CHUNK as u64).read_to_end(&mut buffer).map_err(fail)? == 0;
+        // A CR that comes last may be half of a CRLF.
+        let fresh = &buffer[searched..];
+        let last_end = memrchr2(b'\n', b'\r', fresh.strip_suffix(b"\r").unwrap_or(fresh));
+        let length = if is_over { buffer.len() } else { last_end.map_or(0, |at| searched + at + 1) };
+        take(str::from_utf8(&buffer[..length])?)?;
+        buffer.drain(..length);
+        if is_over {
+            return Ok(());
+        }
+    }
+}
+
 pub fn lines(path: &Path) -> Result<Lines<impl Read + use<>>> {
     Ok(Lines::new(open(path)?, &name(path)))
 }

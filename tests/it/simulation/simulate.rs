@@ -140,3 +140,16 @@ fn a_scaler_that_counts_only_ready_messages_kills_its_busy_worker_unless_it_drai
         assert_eq!(sandbox.ok(&format!("{line} --set {fix}")).json()["jobs"]["attempts"], 4);
     }
 }
+
+#[test]
+fn a_long_workload_has_the_same_lines_wherever_a_piece_of_it_ends() {
+    let sandbox = Sandbox::new();
+    for end in ["\n", "\r\n", "\r"] {
+        let lines = String::from_iter((1000..5000).map(|job| format!("SUBMIT {job} 1 1 {job}{end}")));
+        for shift in 0..lines.len() / 4000 {
+            sandbox.write("workload.def", format!("{}{lines}SUBMIT 0 1 1 4999", " ".repeat(shift)));
+            let ran = sandbox.run("simulate -f workload.def");
+            ran.exits(1).warns("workload.def:4001: job id 4999 is also used on line 4000;");
+        }
+    }
+}

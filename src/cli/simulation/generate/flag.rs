@@ -34,8 +34,8 @@ impl RandomWorkload {
 
     /// Its first line says where it came from.
     pub fn draw(&self, seed: u64) -> Result<WorkloadFile> {
-        let (mut text, workload) = self.recipe.workload(seed)?;
-        text.insert_str(0, &format!("# epumgmt generate-workload-definition {} --seed {seed}\n", self.flags));
+        let mut text = format!("# epumgmt generate-workload-definition {} --seed {seed}\n", self.flags);
+        let workload = self.recipe.workload(seed, |line| text.push_str(line))?;
         Ok(WorkloadFile { text, workload })
     }
 }

@@ -18,17 +18,17 @@ use crate::cli::output;
 use crate::engine::model::Span;
 use crate::engine::model::trace::Trace;
 use crate::engine::model::wording::counted;
-use crate::engine::workload::Workload;
 use crate::engine::workload::generator::Generator;
 use crate::engine::workload::generator::load_factor::{LoadFactor, Rounding};
 use crate::engine::workload::lists::Lists;
+use crate::engine::workload::{Reader, Workload};
 use crate::import::trace;
 use crate::import::trace::{Options, Purpose};
 use crate::sys::exit::{Exit, OrExit};
 use crate::sys::memory;
 
-/// Measured: the steps as they are drawn, their text, and the steps that reading it gives.
-const BYTES_PER_STEP: u64 = 200;
+/// Measured, for steps that have to be sorted once they are drawn.
+const BYTES_PER_STEP: u64 = 90;
 
 const LISTS: &str = "Events at given seconds";
 const JOBS: &str = "Random and recorded jobs";
@@ -205,27 +205,32 @@ impl Flags {
 }
 
 impl Recipe {
-    /// The file, and what reading it gives.
-    pub fn workload(&self, seed: u64) -> Result<(String, Workload)> {
+    /// What reading the file gives. `keep` gets the file's text, line by line.
+    pub fn workload(&self, seed: u64, mut keep: impl FnMut(&str)) -> Result<Workload> {
         let (listed, most) =
             (self.lists.steps().or_exit(Exit::Input)?, self.generator.most_steps().or_exit(Exit::Input)?);
         memory::require(most * BYTES_PER_STEP, format_args!("generating up to {most} events"))?;
-        let mut text = String::new();
-        for step in listed.into_iter().chain(self.generator.steps(seed)) {
-            writeln!(text, "{step}")?;
+        let (drawn, mut reader, mut line) =
+            (self.generator.workload(seed), Reader::new("the generated workload"), String::new());
+        for step in listed.into_iter().chain(drawn.steps()) {
+            line.clear();
+            writeln!(line, "{step}")?;
+            reader.read(&line).or_exit(Exit::Input)?;
+            keep(&line);
         }
-        if text.is_empty() && self.generator.duration > Span::ZERO {
+        if line.is_empty() && self.generator.duration > Span::ZERO {
             let fix = "raise --duration, or the rate of --arrivals";
             return Err(Exit::Input.because(format!("seed {seed} gives no events; {fix}")));
         }
-        if text.is_empty() {
+        if line.is_empty() {
             return Err(Exit::Input.because("no events were asked for; see --help"));
         }
-        Workload::parse(&text, "the generated workload").or_exit(Exit::Input).map(|workload| (text, workload))
+        reader.finish().or_exit(Exit::Input)
     }
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let (text, _) = arguments.flags.recipe()?.workload(arguments.seed)?;
+    let mut text = String::new();
+    arguments.flags.recipe()?.workload(arguments.seed, |line| text.push_str(line))?;
     output::write(|out| out.write_all(text.as_bytes()))
 }

@@ -4,7 +4,7 @@ mod counts;
 mod replay;
 mod times;
 
-pub use self::times::overruns;
+pub use self::times::overrun;
 use super::metrics::{Metric, Origin};
 use super::naming::abridge;
 use super::summary::Summary;

@@ -56,23 +56,18 @@ pub(super) fn over_jobs(
     Some(Check { verdict, detail, ..least })
 }
 
-/// The jobs whose own wait or turnaround is over `limit` seconds, each with that time.
-pub fn overruns<'a>(
-    metric: &Metric,
-    limit: f64,
-    history: &'a History,
-) -> impl Iterator<Item = (&'a Job, Span)> + use<'a> {
-    let taken = if matches!(metric.origin, Origin::Waits(_)) { wait } else { turnaround };
-    history.jobs.iter().filter_map(move |job| match taken(history, job) {
-        Taken::Known(time) | Taken::AtLeast(time) if time.seconds() > limit => Some((job, time)),
+/// The job's own wait or turnaround, if that is over `limit` seconds.
+pub fn overrun(metric: &Metric, limit: f64, history: &History, job: &Job) -> Option<Span> {
+    match if matches!(metric.origin, Origin::Waits(_)) { wait(history, job) } else { turnaround(history, job) } {
+        Taken::Known(time) | Taken::AtLeast(time) if time.seconds() > limit => Some(time),
         _ => None,
-    })
+    }
 }
 
 fn describe_overruns(metric: &Metric, limit: f64, history: &History) -> Option<String> {
     let mut count = 0;
-    let overruns = overruns(metric, limit, history).inspect(|_| count += 1);
-    let (worst, time) = overruns.min_by_key(|&(_, time)| Reverse(time))?;
+    let overruns = history.jobs.iter().filter_map(|job| Some((job, overrun(metric, limit, history, job)?)));
+    let (worst, time) = overruns.inspect(|_| count += 1).min_by_key(|&(_, time)| Reverse(time))?;
     let (worst, time) = (history.label_of(worst.id), number(time.seconds()));
     Some(format!("{} over the limit, job {worst} the most with {time} s", counted(count, "job")))
 }
@@ -113,13 +108,12 @@ fn turnaround(_: &History, job: &Job) -> Taken {
 
 fn bracket(history: &History, goal: &str, taken: impl Fn(&History, &Job) -> Taken) -> Bracket {
     let bound = |uncertain: fn(Span) -> Span| {
-        let times = history.jobs.iter().filter_map(|job| match taken(history, job) {
+        Waits::over(&history.jobs, |job| match taken(history, job) {
             Taken::Known(time) => Some(time),
             Taken::AtLeast(time) => Some(uncertain(time)),
             Taken::Unknown => Some(uncertain(Span::ZERO)),
             Taken::NotCounted => None,
-        });
-        Waits::of(times.collect())
+        })
     };
     let is_unknown = |job: &Job| matches!(taken(history, job), Taken::Unknown);
     let is_open = |job: &Job| matches!(taken(history, job), Taken::AtLeast(_));

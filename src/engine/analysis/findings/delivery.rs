@@ -80,8 +80,8 @@ impl Subject {
 /// Those that died with their worker, each with its job and the attempt that followed.
 fn killed(history: &History) -> impl Iterator<Item = (&Job, &Attempt, Option<&Attempt>)> {
     let died_with_worker = |attempt: &&Attempt| {
-        let ended = history.worker_of(attempt).and_then(|worker| worker.ended);
-        attempt.outcome == Outcome::Killed && ended.is_some_and(|(at, _)| at <= attempt.end)
+        let ended = || history.worker_of(attempt).and_then(|worker| worker.ended);
+        attempt.outcome == Outcome::Killed && ended().is_some_and(|(at, _)| at <= attempt.end)
     };
     history.attempts.iter().filter(died_with_worker).filter_map(|attempt| {
         let job = history.job(attempt.job)?;
@@ -93,8 +93,8 @@ fn killed(history: &History) -> impl Iterator<Item = (&Job, &Attempt, Option<&At
     })
 }
 
-fn case_of(attempt: &Attempt, until: Time) -> Case {
-    Case { job: attempt.job, worker: attempt.worker, time: attempt.end..until }
+fn case_of(history: &History, attempt: &Attempt, until: Time) -> Case {
+    Case { job: attempt.job, worker: history.grant_of(attempt).worker, time: attempt.end..until }
 }
 
 /// Those that a dead worker held and was not seen to start, each with its next start.
@@ -111,11 +111,11 @@ fn losses(history: &History) -> Vec<Case> {
     let running = killed(history).filter(|(job, _, next)| is_lost(job) && next.is_none());
     let unseen = held(history).filter(|(job, _, next)| is_lost(job) && next.is_none() && job.attempts.is_empty());
     let unseen = unseen.map(|(_, case, _)| Case { time: case.time.start..case.time.start, ..case });
-    running.map(|(_, attempt, _)| case_of(attempt, attempt.end)).chain(unseen).collect()
+    running.map(|(_, attempt, _)| case_of(history, attempt, attempt.end)).chain(unseen).collect()
 }
 
 fn reruns(history: &History) -> Vec<Case> {
-    killed(history).filter_map(|(_, attempt, next)| Some(case_of(attempt, next?.start))).collect()
+    killed(history).filter_map(|(_, attempt, next)| Some(case_of(history, attempt, next?.start))).collect()
 }
 
 fn cut_offs(history: &History) -> Vec<Case> {
@@ -126,7 +126,7 @@ fn cut_offs(history: &History) -> Vec<Case> {
     };
     killed(history)
         .filter(|(_, attempt, _)| was_scaled_in(attempt))
-        .map(|(_, attempt, _)| case_of(attempt, attempt.end))
+        .map(|(_, attempt, _)| case_of(history, attempt, attempt.end))
         .collect()
 }
 
@@ -140,12 +140,14 @@ fn duplicates(history: &History) -> Vec<Case> {
 
 fn strandings(history: &History) -> Vec<Case> {
     // A worker that left in good order gave its jobs back.
-    let cut_off: BTreeSet<u32> = killed(history).filter_map(|(_, attempt, _)| attempt.worker).collect();
+    let cut_off: BTreeSet<u32> =
+        killed(history).filter_map(|(_, attempt, _)| history.grant_of(attempt).worker).collect();
     let died = |case: &Case| {
         case.worker.is_some_and(|index| history.workers[index as usize].draining.is_none() || cut_off.contains(&index))
     };
     let unstarted = held(history).filter(|(job, case, _)| job.state != JobState::Lost && died(case));
     let started = killed(history).filter(|(job, ..)| job.state != JobState::Lost);
-    let started = started.map(|(job, attempt, next)| case_of(attempt, next.map_or(job.settled, |next| next.start)));
+    let started =
+        started.map(|(job, attempt, next)| case_of(history, attempt, next.map_or(job.settled, |next| next.start)));
     unstarted.map(|(_, case, _)| case).chain(started).filter(|case| !case.time.is_empty()).collect()
 }

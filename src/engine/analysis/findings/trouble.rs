@@ -7,7 +7,7 @@ use super::circumstances;
 use crate::engine::analysis::checks;
 use crate::engine::analysis::history::{History, Job, JobState};
 use crate::engine::analysis::metrics::{Metric, Origin};
-use crate::engine::analysis::naming::{MOST_NAMED, name_jobs};
+use crate::engine::analysis::naming::{MOST_NAMED, longest_first, name_jobs};
 use crate::engine::analysis::verdict::{Cause, Check, Finding};
 use crate::engine::model::wording::{counted, moment, number};
 use crate::engine::model::{JobId, Span, Time};
@@ -71,40 +71,41 @@ fn during(time: &Range<Time>) -> String {
 /// time over the limit or, for a check of the longest, the longest. Its worst part has the jobs that took at least half
 /// as long as its longest.
 fn worst_stretch(check: &Check, metric: &Metric, history: &History) -> Option<Scene> {
-    let mut overruns: Vec<(Time, Span, JobId)> =
-        checks::overruns(metric, check.limit, history).map(|(job, time)| (job.submitted, time, job.id)).collect();
-    overruns.sort_unstable();
-    let &(_, longest, longest_job) = overruns.iter().min_by_key(|&&(_, time, job)| (Reverse(time), job))?;
+    // Each time is worked out again where it is needed, as all of twenty million jobs may be over the limit.
+    let overrun = |job: &Job| checks::overrun(metric, check.limit, history, job);
+    let taken = |job: &Job| overrun(job).unwrap_or_default();
+    let mut overruns: Vec<&Job> = Vec::with_capacity(history.jobs.len());
+    overruns.extend(history.jobs.iter().filter(|job| overrun(job).is_some()));
+    overruns.sort_unstable_by(|a, b| a.submitted.cmp(&b.submitted).then_with(|| taken(a).cmp(&taken(b))));
+    let longest = overruns.iter().min_by_key(|job| (Reverse(taken(job)), job.id))?;
     let mut end = Time(i64::MIN);
-    let stretches = overruns.chunk_by(|&(start, time, _), &(next, ..)| {
-        end = end.max(start + time);
-        next <= end
+    let stretches = overruns.chunk_by(|job, next| {
+        end = end.max(job.submitted + taken(job));
+        next.submitted <= end
     });
-    let weight = |stretch: &[(Time, Span, JobId)]| {
-        let excesses = stretch.iter().map(|(_, time, _)| time.seconds() - check.limit);
+    let weight = |stretch: &[&Job]| {
+        let excesses = stretch.iter().map(|job| taken(job).seconds() - check.limit);
         if check.name.starts_with("max_") { excesses.fold(0.0, f64::max) } else { excesses.sum() }
     };
     let (_, worst) = stretches.map(|stretch| (-weight(stretch), stretch)).min_by(|a, b| a.0.total_cmp(&b.0))?;
-    let (first_sign, peak) = (worst[0].0, worst.iter().map(|&(_, time, _)| time).max()?);
+    let (first_sign, peak) = (worst[0].submitted, worst.iter().map(|job| taken(job)).max()?);
     let threshold = (peak.seconds() / 2.0).floor().max(check.limit);
-    let mut named: Vec<_> = worst.iter().filter(|(_, time, _)| time.seconds() > threshold).collect();
-    let time = named.first()?.0..named.iter().map(|&&(start, time, _)| start + time).max()?;
-    let count = named.len();
-    named.sort_unstable_by_key(|&&(_, time, job)| (Reverse(time), job));
-    let others = named.iter().map(|&&(.., job)| job).filter(|&job| job != longest_job);
+    let named = || worst.iter().map(|job| (job, taken(job))).filter(|(_, time)| time.seconds() > threshold);
+    let time = named().next()?.0.submitted..named().map(|(job, time)| job.submitted + time).max()?;
+    let others = longest_first(named().map(|(job, time)| (job.id, time)).filter(|&(job, _)| job != longest.id));
     let verb = if matches!(metric.origin, Origin::Waits(_)) { "waited" } else { "took" };
     let sentence = format!(
         "It was worst {}, when {} {verb} over {} s. In the whole run, job {} {verb} longest: {} s.",
         during(&time),
-        counted(count as u64, "job"),
+        counted(named().count() as u64, "job"),
         number(threshold),
-        history.label_of(longest_job),
-        number(longest.seconds()),
+        history.label_of(longest.id),
+        number(taken(longest).seconds()),
     );
     Some(Scene {
         first_sign,
         worst: time,
-        jobs: [longest_job].into_iter().chain(others).take(MOST_NAMED).collect(),
+        jobs: [longest.id].into_iter().chain(others).take(MOST_NAMED).collect(),
         sentence,
     })
 }
@@ -128,13 +129,7 @@ fn affected_jobs(check: &Check, history: &History) -> Option<Scene> {
         }
     };
     let time = history.jobs.iter().filter_map(time_of).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))?;
-    let mut jobs: Vec<(Reverse<Span>, JobId)> = history
-        .jobs
-        .iter()
-        .filter_map(|job| time_of(job).map(|time| (Reverse(time.end - time.start), job.id)))
-        .collect();
-    jobs.sort_unstable();
+    let jobs = longest_first(history.jobs.iter().filter_map(|job| time_of(job).map(|it| (job.id, it.end - it.start))));
     let sentence = format!("It concerns {}, {}.", name_jobs(history, |job| time_of(job).is_some()), during(&time));
-    let jobs = jobs.into_iter().map(|(_, job)| job).take(MOST_NAMED).collect();
     Some(Scene { first_sign: time.start, worst: time, jobs, sentence })
 }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use rustc_hash::FxHashMap;
 
-use super::{End, HistoryBuilder, unsubmitted};
+use super::{Declared, End, HistoryBuilder, unsubmitted};
 use crate::engine::analysis::history::{Attempt, History, Job, JobState};
 use crate::engine::model::event::{EndCause, Ending, Outcome, Unproven};
 use crate::engine::model::sorting::SharedSort;
@@ -21,10 +21,11 @@ impl HistoryBuilder {
 
     pub(super) fn close_attempts(&mut self) {
         let cutoff = self.cutoff();
-        let History { attempts, workers, horizon, .. } = &mut self.history;
+        let History { attempts, grants, workers, horizon, .. } = &mut self.history;
+        let worker = |attempt: &Attempt| grants[attempt.grant as usize].worker.map(|index| &workers[index as usize]);
         attempts.retain_mut(|attempt| {
             if attempt.end == Time::NEVER {
-                let (at, outcome) = match attempt.worker.and_then(|index| workers[index as usize].ended) {
+                let (at, outcome) = match worker(attempt).and_then(|worker| worker.ended) {
                     Some((at, EndCause::Teardown)) => (at, Outcome::Unknown),
                     Some((at, _)) => (at, Outcome::Killed),
                     None => (*horizon, Outcome::Unknown),
@@ -37,7 +38,7 @@ impl HistoryBuilder {
             attempt.start <= cutoff
         });
         let order = |attempt: &Attempt| (attempt.job, attempt.start, attempt.end, attempt.outcome as u8);
-        let name = |attempt: &Attempt| attempt.worker.map(|index| &workers[index as usize].id);
+        let name = |attempt: &Attempt| worker(attempt).map(|worker| &worker.id);
         sort_with_stragglers(attempts, |a, b| order(a).cmp(&order(b)).then_with(|| name(a).cmp(&name(b))));
     }
 
@@ -51,20 +52,14 @@ impl HistoryBuilder {
         verdicts.retain(|&(_, at, _)| at <= cutoff);
         verdicts.sort_unstable_by_key(|&(job, at, _)| (job, at));
 
-        let History { jobs, attempts, horizon, .. } = &mut self.history;
-        sort_by_id(jobs);
-        add_unsubmitted(jobs, attempts.iter().map(|attempt| (attempt.job, attempt.start)));
-        add_unsubmitted(jobs, verdicts.iter().map(|&(job, at, _)| (job, at)));
-        let (mut next_attempt, mut later_verdicts) = (0, verdicts.as_slice());
-        for job in jobs {
-            let count = attempts[next_attempt..].iter().take_while(|attempt| attempt.job == job.id).count();
-            let own_attempts = &attempts[next_attempt..next_attempt + count];
-            job.attempts = next_attempt as u32..(next_attempt + count) as u32;
-            next_attempt += count;
-            let own_verdicts;
-            (own_verdicts, later_verdicts) =
-                later_verdicts.split_at(later_verdicts.iter().take_while(|verdict| verdict.0 == job.id).count());
-            settle(job, own_attempts, own_verdicts, cutoff.min(*horizon));
+        let claim = self.claim_index(1, None);
+        let history = &mut self.history;
+        sort_by_id(&mut history.jobs);
+        // Only a log that lacks a submission needs a second round.
+        while !settle_all(history, &verdicts, cutoff.min(history.horizon)) {
+            let History { jobs, attempts, .. } = history;
+            add_unsubmitted(jobs, attempts.iter().map(|attempt| (attempt.job, attempt.start)), claim);
+            add_unsubmitted(jobs, verdicts.iter().map(|&(job, at, _)| (job, at)), claim);
         }
     }
 
@@ -98,19 +93,25 @@ impl HistoryBuilder {
 }
 
 /// Quick where nearly all are in order, as attempts are but for those of jobs that ran again.
-fn sort_with_stragglers<T>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering + Copy) {
-    let mut in_order = 0;
+fn sort_with_stragglers<T: Copy>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering + Copy) {
+    let (mut in_order, mut stragglers) = (0, Vec::new());
     for index in 0..items.len() {
         if in_order == 0 || compare(&items[in_order - 1], &items[index]).is_le() {
-            items.swap(in_order, index);
+            items[in_order] = items[index];
             in_order += 1;
-        } else if index - in_order > items.len() / 16 {
+        } else if stragglers.len() < items.len() / 32 {
+            stragglers.push(items[index]);
+        } else {
+            items[in_order..index].copy_from_slice(&stragglers);
             return items.sort_unstable_by(compare);
         }
     }
-    items[in_order..].sort_unstable_by(compare);
-    // The stable sort finds the two runs, and only merges them.
-    items.sort_by(compare);
+    stragglers.sort_unstable_by(compare);
+    while let Some(last) = stragglers.pop() {
+        let place = items[..in_order].partition_point(|item| compare(item, &last).is_le());
+        items.copy_within(place..in_order, place + stragglers.len() + 1);
+        (items[place + stragglers.len()], in_order) = (last, place);
+    }
 }
 
 /// Keeps the earliest submission of each job.
@@ -122,12 +123,12 @@ fn sort_by_id(jobs: &mut Vec<Job>) {
 }
 
 /// Adds an entry for each id in `traces` that `jobs` lacks. Both come sorted, and `jobs` stays so.
-fn add_unsubmitted(jobs: &mut Vec<Job>, traces: impl Iterator<Item = (JobId, Time)>) {
+fn add_unsubmitted(jobs: &mut Vec<Job>, traces: impl Iterator<Item = (JobId, Time)>, claim: u32) {
     let (submitted, mut next) = (jobs.len(), 0);
     for (id, at) in traces {
         next += jobs[next..submitted].iter().take_while(|job| job.id < id).count();
         if next == submitted || jobs[next].id != id {
-            jobs.push(unsubmitted(id, at));
+            jobs.push(unsubmitted(id, at, claim));
         }
     }
     if jobs.len() > submitted {
@@ -135,7 +136,32 @@ fn add_unsubmitted(jobs: &mut Vec<Job>, traces: impl Iterator<Item = (JobId, Tim
     }
 }
 
-fn settle(job: &mut Job, attempts: &[Attempt], verdicts: &[(JobId, Time, JobState)], horizon: Time) {
+/// Jobs, attempts and verdicts come sorted by job. Returns whether each of the last two had its job.
+fn settle_all(history: &mut History, mut verdicts: &[Declared], horizon: Time) -> bool {
+    const LONG_AGO: Time = Time(i64::MIN);
+    let (attempts, mut next, mut first_submit, mut last_end) = (&history.attempts, 0, Time::NEVER, LONG_AGO);
+    for job in &mut history.jobs {
+        let count = attempts[next..].iter().take_while(|attempt| attempt.job == job.id).count();
+        let own_attempts = &attempts[next..next + count];
+        job.attempts = next as u32..(next + count) as u32;
+        let own_verdicts;
+        (own_verdicts, verdicts) = verdicts.split_at(verdicts.iter().take_while(|verdict| verdict.0 == job.id).count());
+        settle(job, own_attempts, own_verdicts, horizon);
+        next += count;
+        let ends = own_attempts.iter().filter(|attempt| attempt.outcome != Outcome::Unknown).map(|attempt| attempt.end);
+        last_end = ends.chain((job.state == JobState::Completed).then_some(job.settled)).fold(last_end, Time::max);
+        first_submit = first_submit.min(job.submitted);
+    }
+    history.first_submit = (!history.jobs.is_empty()).then_some(first_submit);
+    history.last_end = (last_end > LONG_AGO).then_some(last_end);
+    next == attempts.len() && verdicts.is_empty()
+}
+
+fn settle(job: &mut Job, attempts: &[Attempt], verdicts: &[Declared], horizon: Time) {
+    if let ([Attempt { outcome: Outcome::Completed, end, .. }], []) = (attempts, verdicts) {
+        (job.completions, job.state, job.settled) = (1, JobState::Completed, *end);
+        return;
+    }
     let declared = |state: JobState| verdicts.iter().filter(move |verdict| verdict.2 == state).map(|verdict| verdict.1);
     let completed = attempts.iter().filter(|attempt| attempt.outcome.settles() == Some(JobState::Completed));
     let completions = completed.map(|attempt| attempt.end).chain(declared(JobState::Completed));

@@ -1,6 +1,7 @@
 //! Folds events into a history. Their order does not matter, so logs need no merging and are never held in memory.
 
 mod faults;
+mod indices;
 mod jobs;
 mod pool;
 
@@ -9,12 +10,15 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::history::{Attempt, Failure, History, Job, JobState, Step, Worker};
+use self::indices::Indices;
+use super::history::{Attempt, Failure, Grant, History, Job, JobState, Step, Worker};
 use crate::engine::model::event::{AttemptKey, EndCause, Event, EventSink, Outcome, Submission, Ticket};
 use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::{JobId, Span, Time, WorkerId};
 
 type Key = (JobId, Option<u32>, u32);
+/// That a job failed, was lost, or completed in an attempt whose start is not on record.
+type Declared = (JobId, Time, JobState);
 
 #[derive(Clone, Copy)]
 struct End {
@@ -33,14 +37,10 @@ enum ControllerChange {
 #[derive(Default)]
 pub struct HistoryBuilder {
     history: History,
-    worker_indices: FxHashMap<WorkerId, u32>,
-    user_indices: FxHashMap<Arc<str>, u32>,
-    /// By the address of a name in `History::users`, which a scheduler passes again with each job.
-    user_addresses: FxHashMap<usize, u32>,
+    indices: Indices,
     starts_without_end: FxHashMap<Key, usize>,
     ends_without_start: FxHashMap<Key, End>,
-    /// Jobs declared failed or lost.
-    verdicts: Vec<(JobId, Time, JobState)>,
+    verdicts: Vec<Declared>,
     /// When which worker took each job.
     receipts: Vec<(JobId, Time, WorkerId)>,
     pause_changes: Vec<(u32, Time, bool)>,
@@ -67,34 +67,44 @@ fn keep_earliest(known: &mut Option<Time>, at: Time) {
     *known = Some(known.map_or(at, |earlier| earlier.min(at)));
 }
 
+/// Doubling a long list would ask for gigabytes that are never used.
+#[inline(always)]
+fn push_sparingly<T>(records: &mut Vec<T>, record: T) {
+    if records.len() == records.capacity() {
+        records.reserve_exact(records.len().clamp(16, 1 << 19));
+    }
+    records.push(record);
+}
+
 impl End {
     fn close(self, attempt: &mut Attempt) {
         attempt.end = self.at.max(attempt.start);
         attempt.outcome = self.outcome;
-        attempt.exit_code = self.exit_code;
+        attempt.exit_code = self.exit_code.map(i16::to_ne_bytes);
     }
 }
 
 impl EventSink for HistoryBuilder {
     /// Spares a long trace an event and a shared name for each job.
     fn record_job(&mut self, job: JobId, planned: Time, work: Span, width: u32, user: Option<&Arc<str>>) {
-        let user = user.map(|name| self.user_index(name));
+        let claim = self.claim_index(width, user);
         self.history.horizon = self.history.horizon.max(planned);
-        self.history.jobs.push(Job { work, width, user, submit_known: true, ..unsubmitted(job, planned) });
+        push_sparingly(&mut self.history.jobs, Job { work, submit_known: true, ..unsubmitted(job, planned, claim) });
     }
 
     /// There is nothing to pair up, which spares a long trace two hash look-ups for each attempt.
     fn record_attempt(&mut self, job: JobId, _serial: u32, time: Range<Time>, request: Span, outcome: Outcome) {
         let Range { start, end } = time;
         self.history.horizon = self.history.horizon.max(end);
-        self.history.attempts.push(Attempt { job, start, end, request, worker: None, exit_code: None, outcome });
+        let attempt = Attempt { end, outcome, ..begun(job, self.grant_index(None, request), start) };
+        push_sparingly(&mut self.history.attempts, attempt);
     }
 
     /// The ticket is the attempt's place, which spares a long simulation the same.
     fn record_start(&mut self, at: Time, job: JobId, worker: &WorkerId, _serial: u32) -> Ticket {
         self.history.horizon = self.history.horizon.max(at);
-        let attempt = begun(job, Some(self.worker_index(worker)), at, Span::ZERO);
-        self.history.attempts.push(attempt);
+        let attempt = begun(job, self.grant_index(Some(worker), Span::ZERO), at);
+        push_sparingly(&mut self.history.attempts, attempt);
         Ticket(self.history.attempts.len() as u32 - 1)
     }
 
@@ -239,25 +249,6 @@ impl HistoryBuilder {
         builder
     }
 
-    fn worker_index(&mut self, id: &WorkerId) -> u32 {
-        if let Some(&index) = self.worker_indices.get(id) {
-            return index;
-        }
-        let index = self.history.workers.len() as u32;
-        self.worker_indices.insert(id.clone(), index);
-        self.history.workers.push(Worker {
-            id: id.clone(),
-            host: None,
-            requested: None,
-            started: None,
-            ready: None,
-            draining: None,
-            ended: None,
-            pauses: Vec::new(),
-        });
-        index
-    }
-
     fn worker(&mut self, id: &WorkerId) -> &mut Worker {
         let index = self.worker_index(id);
         &mut self.history.workers[index as usize]
@@ -272,23 +263,11 @@ impl HistoryBuilder {
         (attempt.job, attempt.worker.as_ref().map(|worker| self.worker_index(worker)), attempt.serial)
     }
 
-    fn user_index(&mut self, name: &Arc<str>) -> u32 {
-        let address = Arc::as_ptr(name).addr();
-        if let Some(&index) = self.user_addresses.get(&address).or_else(|| self.user_indices.get(name)) {
-            return index;
-        }
-        let index = self.history.users.len() as u32;
-        self.user_indices.insert(name.clone(), index);
-        self.user_addresses.insert(address, index);
-        self.history.users.push(name.clone());
-        index
-    }
-
     fn submit(&mut self, submission: Submission) {
         let Submission { first, count, planned, work, width, user, detail } = submission;
-        let user = user.map(|name| self.user_index(&name));
+        let claim = self.claim_index(width, user.as_ref());
         for id in (0..count).map(|offset| JobId(first.0 + offset)) {
-            self.history.jobs.push(Job { work, width, user, submit_known: true, ..unsubmitted(id, planned) });
+            push_sparingly(&mut self.history.jobs, Job { work, submit_known: true, ..unsubmitted(id, planned, claim) });
             if let Some(detail) = &detail {
                 self.history.details.insert(id, (**detail).clone());
             }
@@ -297,13 +276,13 @@ impl HistoryBuilder {
 
     fn start(&mut self, at: Time, attempt: &AttemptKey, request: Span) {
         let key @ (job, worker, _) = self.key(attempt);
-        let mut attempt = begun(job, worker, at, request);
+        let mut attempt = begun(job, self.index_of_grant(Grant { worker, request }), at);
         let early_end = if self.ends_without_start.is_empty() { None } else { self.ends_without_start.remove(&key) };
         match early_end {
             Some(end) => end.close(&mut attempt),
             None => drop(self.starts_without_end.insert(key, self.history.attempts.len())),
         }
-        self.history.attempts.push(attempt);
+        push_sparingly(&mut self.history.attempts, attempt);
     }
 
     pub fn finish(mut self) -> History {
@@ -349,19 +328,18 @@ impl HistoryBuilder {
     }
 }
 
-fn begun(job: JobId, worker: Option<u32>, start: Time, request: Span) -> Attempt {
-    Attempt { job, start, end: Time::NEVER, request, worker, exit_code: None, outcome: Outcome::Unknown }
+fn begun(job: JobId, grant: u32, start: Time) -> Attempt {
+    Attempt { job, start, end: Time::NEVER, grant, exit_code: None, outcome: Outcome::Unknown }
 }
 
-fn unsubmitted(id: JobId, first_trace: Time) -> Job {
+fn unsubmitted(id: JobId, first_trace: Time, claim: u32) -> Job {
     Job {
         id,
         submitted: first_trace,
         settled: first_trace,
         work: Span::ZERO,
         attempts: 0..0,
-        user: None,
-        width: 1,
+        claim,
         completions: 0,
         state: JobState::Unfinished,
         submit_known: false,

@@ -67,7 +67,7 @@ impl HistoryBuilder {
             new_indices[old] = new as u32;
             self.history.workers.push(worker);
         }
-        for index in self.history.attempts.iter_mut().filter_map(|attempt| attempt.worker.as_mut()) {
+        for index in self.history.grants.iter_mut().filter_map(|grant| grant.worker.as_mut()) {
             *index = new_indices[*index as usize];
         }
     }

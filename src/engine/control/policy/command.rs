@@ -99,7 +99,7 @@ pub fn question(situation: &Situation<'_>, state: &Value) -> String {
             "id": worker.id,
             "busy": worker.busy,
             "ready": worker.ready_since.is_some(),
-            "idle_s": worker.idle_since.map(age),
+            "idle_s": (worker.idle_since < Time::NEVER).then(|| age(worker.idle_since)),
         })
     });
     let question = json!({

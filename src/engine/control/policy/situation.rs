@@ -12,8 +12,8 @@ pub struct Worker<'a> {
     pub first_seen: Time,
     /// Absent while it boots.
     pub ready_since: Option<Time>,
-    /// Exact only for a policy that always watches the load.
-    pub idle_since: Option<Time>,
+    /// `NEVER` while it boots or is busy. Exact only for a policy that always watches the load.
+    pub idle_since: Time,
 }
 
 #[derive(Clone, Copy, Debug)]

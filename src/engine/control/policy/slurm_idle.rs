@@ -83,14 +83,15 @@ impl SlurmIdlePolicy {
         }
         let suspended = count_recent(self.suspensions.iter().copied(), MINUTE, now, wake);
         let most = spare.min(allowance(plan.suspend_rate, suspended)) as usize;
-        let mut remove = Vec::new();
+        let (mut remove, mut next_since, due_since) = (Vec::new(), Time::NEVER, now - plan.idle_time);
         for worker in situation.workers {
-            match worker.idle_since.map(|idle| idle + plan.idle_time) {
-                Some(due) if due > now => *wake = due.min(*wake),
-                Some(_) if remove.len() < most => remove.push(worker.id.clone()),
-                _ => {}
+            if worker.idle_since > due_since {
+                next_since = next_since.min(worker.idle_since);
+            } else if remove.len() < most {
+                remove.push(worker.id.clone());
             }
         }
+        *wake = (next_since + plan.idle_time).min(*wake);
         self.suspensions.extend(remove.iter().map(|_| now));
         remove
     }

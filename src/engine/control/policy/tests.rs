@@ -35,7 +35,7 @@ impl Ticking {
             busy: matches!(is, Busy).into(),
             first_seen: at(if matches!(is, Booting) { 1 } else { 0 }),
             ready_since: (!matches!(is, Booting)).then_some(at(0)),
-            idle_since: if let Idle(since) = is { Some(at(since)) } else { None },
+            idle_since: if let Idle(since) = is { at(since) } else { Time::NEVER },
         };
         let workers: Vec<Worker<'_>> = ids.iter().zip(pool).map(worker).collect();
         let situation = Situation {

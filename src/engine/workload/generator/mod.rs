@@ -9,7 +9,7 @@ use anyhow::{Result, bail, ensure};
 use self::job_time::JobTime;
 use self::load_factor::LoadFactor;
 use super::arrivals::{Arrivals, Phase, Rate, whole_millis};
-use super::{Action, MAX_JOBS, Step};
+use super::{Action, Draft, MAX_JOBS, Step, Workload};
 use crate::engine::model::trace::{Trace, TraceJob};
 use crate::engine::model::{JobId, Span, Time, random};
 
@@ -64,8 +64,8 @@ impl Generator {
         Ok(most as u64 + self.recorded.len() as u64)
     }
 
-    /// In time order. Each process and each kind of fault has a random stream of its own.
-    pub fn steps(&self, seed: u64) -> Vec<Step> {
+    /// Each process and each kind of fault has a random stream of its own.
+    pub fn workload(&self, seed: u64) -> Workload {
         let mut batches = self.recorded.clone();
         for (index, process) in (0..).zip(&self.arrivals) {
             let mut job_times = random::stream(seed, "job times", index);
@@ -73,25 +73,26 @@ impl Generator {
             let instants = process.instants(self.duration, self.load_factor, &mut arrivals);
             batches.extend(instants.map(|at| (at, 1, whole_millis(self.job_time.sample(&mut job_times)))));
         }
-        let mut steps = submissions(batches, self.first_id);
+        batches.sort_by_key(|&(at, ..)| at);
+        let mut draft = Draft::default();
+        submissions(&batches, self.first_id).for_each(|step| draft.push(step));
+        drop(batches);
         for (process, action) in self.faults() {
             let mut rng = random::stream(seed, "faults", action.kind() as u64);
             let instants = process.instants(self.duration, LoadFactor::ONE, &mut rng);
-            steps.extend(instants.into_iter().map(|at| Step { at, action }));
+            instants.into_iter().for_each(|at| draft.push(Step { at, action }));
         }
-        steps.sort_by_key(|step| step.at);
-        steps
+        draft.finish()
     }
 }
 
-/// Numbers the jobs in time order. Equal jobs of one instant share a line.
-fn submissions(mut batches: Vec<(Time, u32, Span)>, mut next_id: u64) -> Vec<Step> {
-    batches.sort_by_key(|&(at, ..)| at);
-    let step = |equals: &[(Time, u32, Span)]| {
+/// Numbers the jobs, which come in time order. Equal jobs of one instant share a line.
+fn submissions(batches: &[(Time, u32, Span)], mut next_id: u64) -> impl Iterator<Item = Step> {
+    let step = move |equals: &[(Time, u32, Span)]| {
         let ((at, _, sleep), first) = (equals[0], JobId(next_id));
         let count = equals.iter().fold(0_u32, |count, batch| count.saturating_add(batch.1));
         next_id = next_id.saturating_add(count.into());
         Step { at, action: Action::Submit { count, sleep, first } }
     };
-    batches.chunk_by(|a, b| (a.0, a.2) == (b.0, b.2)).map(step).collect()
+    batches.chunk_by(|a, b| (a.0, a.2) == (b.0, b.2)).map(step)
 }

@@ -109,8 +109,8 @@ proptest! {
             let (mut submitted, walltime) = (Time::ZERO + Span::secs(spec.submit), Span::secs(spec.walltime));
             for attempt in history.attempts_of(job) {
                 prop_assert!(attempt.start >= submitted);
-                prop_assert_eq!(attempt.end - attempt.start, walltime.min(attempt.request));
-                prop_assert_eq!(attempt.outcome == Outcome::Completed, walltime <= attempt.request);
+                prop_assert_eq!(attempt.end - attempt.start, walltime.min(history.grant_of(attempt).request));
+                prop_assert_eq!(attempt.outcome == Outcome::Completed, walltime <= history.grant_of(attempt).request);
                 submitted = attempt.end;
             }
         }
