@@ -45,8 +45,8 @@ pub fn generate(arrivals: Phase, job_time: JobTime) -> Result<()> {
     let duration = arrivals.end().unwrap_or(Span::secs(60));
     let generator = Generator { duration, arrivals: vec![arrivals], job_time, ..Generator::default() };
     if generator.most_steps()? <= MOST_STEPS {
-        let workload = Workload { steps: generator.steps(0) };
-        if !workload.steps.is_empty() {
+        let workload = generator.workload(0);
+        if workload.steps().len() > 0 {
             assert_eq!(Workload::parse(&workload.to_string(), "generated").unwrap(), workload);
         }
     }
