@@ -7,22 +7,31 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+SOAK_MARK = "EPUMGMT_SOAK"
 
-def processes_with(variable: str, value: Path) -> dict[int, str]:
-    """The command lines of the processes that have this in their environment, by their ids."""
-    found = {}
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if f"{variable}={value}".encode() in (process / "environ").read_bytes().split(b"\0"):
-                found[int(process.name)] = (process / "cmdline").read_text().replace("\0", " ")
+
+def processes_with(variable: str, value: Path) -> dict[int, list[str]]:
+    """The arguments of the processes that have this in their environment, by their ids."""
+    found, mark = {}, f"{variable}={value}\0".encode()
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError), open(f"/proc/{pid}/environ", "rb", buffering=0) as environment:
+            if mark in environment.readall():
+                found[int(pid)] = Path(f"/proc/{pid}/cmdline").read_text().split("\0")[:-1]
     return found
 
 
+def kill(pid: int) -> bool:
+    """Returns whether it was still there. A negative id is a group's."""
+    with suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGKILL)
+        return True
+    return False
+
+
 def kill_all_with(variable: str, value: Path, spare: str | None = None) -> None:
-    while doomed := [pid for pid, line in processes_with(variable, value).items() if line.split(" ")[0] != spare]:
+    while doomed := [pid for pid, words in processes_with(variable, value).items() if words[:1] != [spare]]:
         for pid in doomed:
-            with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+            kill(pid)
         time.sleep(0.05)
 
 
@@ -35,10 +44,10 @@ def leaving_no_process(root: Path) -> Iterator[None]:
             os.setsid()
             os.close(held)
             os.read(alive, 1)
-            kill_all_with("EPUMGMT_SOAK", root)
+            kill_all_with(SOAK_MARK, root)
         finally:
             os._exit(0)
-    os.environ["EPUMGMT_SOAK"] = str(root)
+    os.environ[SOAK_MARK] = str(root)
     try:
         yield
     finally:
