@@ -1,5 +1,6 @@
 //! epumgmt's own worker on Redis, and how its jobs come back when it dies or its lease runs out.
 
+use std::cell::{Cell, RefCell};
 use std::net::SocketAddr;
 
 use anyhow::Result;
@@ -84,43 +85,89 @@ pub struct RedisSource {
     link: Link,
     /// A request that waits holds up all others on its connection.
     waiting_link: Link,
+    /// The receipts of the jobs that have arrived and are not finished.
+    in_hand: RefCell<Vec<Vec<u8>>>,
+    /// Whether the last request for a job brought one.
+    is_supplied: Cell<bool>,
 }
 
 impl RedisSource {
     pub fn new(place: Place, worker: &WorkerId, via: Option<SocketAddr>) -> Self {
         let (link, waiting_link) = (Link::through(&place.url, via), Link::through(&place.url, via));
-        Self { link, waiting_link, worker: worker.to_string(), place }
+        let (in_hand, is_supplied) = (RefCell::default(), Cell::new(true));
+        Self { link, waiting_link, worker: worker.to_string(), place, in_hand, is_supplied }
     }
+
+    /// `from` is `>` for new entries, and `0` for those that the worker was given before.
+    async fn read_group(&self, link: &Link, flags: &[&str], from: &str) -> Result<Vec<Pulled>> {
+        let (place, mut read) = (&self.place, cmd("XREADGROUP"));
+        read.arg(&["GROUP", group(place), &self.worker]).arg(flags).arg(&["STREAMS", &place.name, from]);
+        let streams: Option<Vec<(String, Vec<Entry>)>> = link.ask(&read).await?;
+        let pulled = |(id, mut fields): Entry| Pulled {
+            receipt: id.into_bytes(),
+            body: fields.remove(place.field.as_bytes()).unwrap_or_default(),
+        };
+        Ok(streams.into_iter().flatten().flat_map(|(_, entries)| entries).map(pulled).collect())
+    }
+
+    async fn take_new(&self) -> Result<Option<Pulled>> {
+        let Self { place, worker, waiting_link, .. } = self;
+        if place.kind == RedisKind::Stream {
+            return Ok(self.read_group(waiting_link, &["COUNT", "1", "BLOCK", "1000"], ">").await?.pop());
+        }
+        let mut take = cmd("BLMOVE");
+        take.arg(&place.name).arg(place.taken_key(worker)).arg(&["RIGHT", "LEFT", "1"]);
+        Ok(waiting_link.ask::<Option<Vec<u8>>>(&take).await?.map(from_list))
+    }
+
+    /// A job that Redis gave to this worker in an answer that never arrived. No other gets it while this one lives.
+    async fn take_undelivered(&self) -> Result<Option<Pulled>> {
+        // Before asking, as a job may be finished meanwhile.
+        let mut arrived = self.in_hand.borrow().clone();
+        let given = match self.place.kind {
+            RedisKind::Stream => self.read_group(&self.link, &[], "0").await?,
+            RedisKind::List => {
+                let key = self.place.taken_key(&self.worker);
+                let bodies: Vec<Vec<u8>> = self.link.ask(cmd("LRANGE").arg(key).arg(0).arg(-1)).await?;
+                bodies.into_iter().map(from_list).collect()
+            }
+        };
+        Ok(given.into_iter().find(|job| !remove_one(&mut arrived, &job.receipt)))
+    }
+}
+
+fn from_list(body: Vec<u8>) -> Pulled {
+    Pulled { receipt: body.clone(), body }
+}
+
+/// Returns whether there was one. A job that was sent twice to a list has the same receipt twice.
+fn remove_one(receipts: &mut Vec<Vec<u8>>, receipt: &[u8]) -> bool {
+    receipts.iter().position(|other| other == receipt).map(|place| receipts.swap_remove(place)).is_some()
 }
 
 #[async_trait(?Send)]
 impl Source for RedisSource {
     async fn take(&self) -> Result<Option<Pulled>> {
-        let Self { place, worker, waiting_link, .. } = self;
+        let was_supplied = self.is_supplied.replace(false);
         // One that wakes from a pause may have been struck off the list.
         self.renew(&[]).await?;
-        if place.kind == RedisKind::List {
-            let mut take = cmd("BLMOVE");
-            take.arg(&place.name).arg(place.taken_key(worker)).arg(&["RIGHT", "LEFT", "1"]);
-            let body: Option<Vec<u8>> = waiting_link.ask(&take).await?;
-            return Ok(body.map(|body| Pulled { receipt: body.clone(), body }));
+        // Not only after an error, as a request that was held up may reach Redis long after it was given up.
+        let mut job = if was_supplied { None } else { self.take_undelivered().await? };
+        if job.is_none() {
+            job = self.take_new().await?;
         }
-        let mut take = cmd("XREADGROUP");
-        take.arg(&["GROUP", group(place), worker, "COUNT", "1", "BLOCK", "1000", "STREAMS", &place.name, ">"]);
-        let streams: Option<Vec<(String, Vec<Entry>)>> = waiting_link.ask(&take).await?;
-        let entry = streams.into_iter().flatten().flat_map(|(_, entries)| entries).next();
-        Ok(entry.map(|(id, mut fields)| Pulled {
-            receipt: id.into_bytes(),
-            body: fields.remove(place.field.as_bytes()).unwrap_or_default(),
-        }))
+        self.is_supplied.set(job.is_some());
+        Ok(job.inspect(|job| self.in_hand.borrow_mut().push(job.receipt.clone())))
     }
 
     async fn finish(&self, Pulled { receipt, .. }: &Pulled) -> Result<()> {
         let Self { place, worker, link, .. } = self;
         match place.kind {
-            RedisKind::List => link.ask(cmd("LREM").arg(place.taken_key(worker)).arg(1).arg(receipt)).await,
-            RedisKind::Stream => link.ask(cmd("XACK").arg(&place.name).arg(group(place)).arg(receipt)).await,
+            RedisKind::List => link.ask::<()>(cmd("LREM").arg(place.taken_key(worker)).arg(1).arg(receipt)).await?,
+            RedisKind::Stream => link.ask(cmd("XACK").arg(&place.name).arg(group(place)).arg(receipt)).await?,
         }
+        remove_one(&mut self.in_hand.borrow_mut(), receipt);
+        Ok(())
     }
 
     async fn renew(&self, _held: &[Pulled]) -> Result<()> {

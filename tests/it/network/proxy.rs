@@ -132,3 +132,19 @@ fn a_fault_that_the_plan_cannot_suffer_is_refused_by_what_it_needs() {
         sandbox.run("run -p plan.yaml -f workload.def").exits(2).warns(words);
     }
 }
+
+#[test]
+#[ignore = "needs Redis; run scripts/test"]
+fn a_job_whose_delivery_is_cut_and_then_reset_still_runs_once() {
+    let redis = Redis::start();
+    // The worker's request waits in Redis for a second at a time, so one of the two finds it there.
+    let round =
+        |at: f64, job| format!("PARTITION {at} 1 1\nSUBMIT {} 1 0 {job}\nBROKER_DOWN {} 0.2\n", at + 0.1, at + 0.6);
+    let sandbox = scenario(&redis, &(round(0.2, 0) + &round(2.6, 1)));
+    for kind in ["list", "stream"] {
+        let ran =
+            sandbox.run(&format!("run -p plan.yaml -f workload.def --set queue.kind={kind} --set deadline=30 --json"));
+        let jobs = &ran.json()["jobs"];
+        assert_eq!([&jobs["completed"], &jobs["attempts"]], [2, 2], "{kind}: {ran:?}");
+    }
+}
