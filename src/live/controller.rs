@@ -51,6 +51,7 @@ pub async fn run(folder: RunFolder) -> Result<()> {
         known: BTreeSet::new(),
         draining: BTreeSet::new(),
         provisioning: BTreeMap::new(),
+        has_taken_over: false,
     };
     let mut last_trouble = None;
     while clock::now() < run.expires() && !run.has_ended() && run.folder.path().exists() {
@@ -84,6 +85,8 @@ struct ControlLoop {
     known: BTreeSet<WorkerId>,
     draining: BTreeSet<WorkerId>,
     provisioning: BTreeMap<WorkerId, JoinHandle<()>>,
+    /// Whether the queue has been told who outlived the controllers before this one.
+    has_taken_over: bool,
 }
 
 impl ControlLoop {
@@ -130,14 +133,18 @@ impl ControlLoop {
         let living: BTreeSet<WorkerId> = workers.iter().map(|worker| worker.id.clone()).collect();
         let reporting = queue.workers.iter().map(|worker| &worker.beat.worker);
         let gone: BTreeSet<WorkerId> =
-            self.known.iter().chain(reporting).filter(|&worker_id| !living.contains(worker_id)).cloned().collect();
-        for worker_id in gone {
-            let cause = if self.draining.remove(&worker_id) { EndCause::ScaledIn } else { EndCause::Gone };
-            if self.known.remove(&worker_id) {
-                self.open.run.recorder.record(Event::WorkerEnded { worker: worker_id.clone(), cause })?;
+            self.known.iter().chain(reporting).filter(|&worker| !living.contains(worker)).cloned().collect();
+        for worker in gone {
+            let cause = if self.draining.remove(&worker) { EndCause::ScaledIn } else { EndCause::Gone };
+            if self.known.remove(&worker) {
+                self.open.run.recorder.record(Event::WorkerEnded { worker: worker.clone(), cause })?;
             }
-            self.provisioning.remove(&worker_id).inspect(|task| task.abort());
-            self.open.queue.worker_gone(&worker_id).await?;
+            self.provisioning.remove(&worker).inspect(|task| task.abort());
+            self.open.queue.worker_gone(&worker).await?;
+        }
+        if !self.has_taken_over {
+            self.open.queue.all_gone_but(&living).await?;
+            self.has_taken_over = true;
         }
         Ok(())
     }

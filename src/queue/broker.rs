@@ -1,6 +1,7 @@
 //! The part of a queue that holds jobs. What it can do is stated by `QueuePlan::capabilities`.
 
 use std::any::Any;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -90,6 +91,11 @@ pub trait Broker {
 
     /// The worker is known to be dead, so its jobs can go to others at once. Safe to repeat.
     async fn worker_gone(&self, worker: &WorkerId) -> Result<()>;
+
+    /// For a new controller: all of the run's workers but these are dead, and some may not have been dealt with.
+    async fn all_gone_but(&self, _living: &BTreeSet<WorkerId>) -> Result<()> {
+        Ok(())
+    }
 
     /// While the result is held, no worker is in the middle of something that others would wait for.
     async fn hold_still(&self) -> Result<Box<dyn Any>> {

@@ -18,6 +18,7 @@ pub mod sqs;
 mod work_source;
 
 use std::any::Any;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -128,6 +129,10 @@ impl Queue {
     pub async fn worker_gone(&self, worker: &WorkerId) -> Result<()> {
         self.evidence.forget(worker);
         self.broker.worker_gone(worker).await
+    }
+
+    pub async fn all_gone_but(&self, living: &BTreeSet<WorkerId>) -> Result<()> {
+        self.broker.all_gone_but(living).await
     }
 
     pub async fn hold_still(&self) -> Result<Box<dyn Any>> {

@@ -1,5 +1,6 @@
 //! A batch system's queue, and the nodes that the run adds to it.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::rc::Rc;
 use std::time::Duration;
@@ -118,6 +119,15 @@ impl HpcBroker {
 
     /// Retires the run's nodes that `is_dead` picks, except where a new worker is taking over the name.
     async fn retire(&self, is_dead: impl Fn(&Tag) -> bool) -> Result<()> {
+        let has_left_some = self.retire_unclaimed(&is_dead).await?;
+        // Another process may be at it, and the controller launches the machine's next worker after this.
+        self.await_retirements().await?;
+        // That process may have been killed halfway.
+        if has_left_some { self.retire_unclaimed(&is_dead).await.map(drop) } else { Ok(()) }
+    }
+
+    /// Returns whether another process had claimed any of them.
+    async fn retire_unclaimed(&self, is_dead: &impl Fn(&Tag) -> bool) -> Result<bool> {
         let (cluster, mut claimed, under_way) = (&self.cluster, Vec::new(), self.retiring_file()?);
         under_way.lock_shared()?;
         let dead_nodes = async || -> Result<Vec<(String, Tag)>> {
@@ -126,25 +136,26 @@ impl HpcBroker {
                 nodes.iter().filter_map(|node| Some((node.name.clone(), node_owners::own_tag(cluster, node)?.clone())));
             Ok(tagged.filter(|(_, tag)| is_dead(tag) && (tag.stage != Stage::Left || tag.made)).collect())
         };
-        for (name, _) in dead_nodes().await? {
-            claimed.extend(agent::claim(cluster.recorder.folder.path(), &name)?.map(|claim| (name, claim)));
+        let found = dead_nodes().await?;
+        for (name, _) in &found {
+            claimed.extend(agent::claim(cluster.recorder.folder.path(), name)?.map(|claim| (name, claim)));
         }
+        let has_left_some = claimed.len() < found.len();
         if claimed.is_empty() {
-            return Ok(());
+            return Ok(has_left_some);
         }
         // Again, as another process may have been at it until the claim.
         let mut dead = dead_nodes().await?;
-        dead.retain(|(name, _)| claimed.iter().any(|(held, _)| held == name));
+        dead.retain(|(name, _)| claimed.iter().any(|(held, _)| *held == name));
         let retired = join_all(dead.iter().map(|(name, tag)| agent::retire(&*cluster.system, name, tag))).await;
         self.poller.invalidate();
-        retired.into_iter().collect()
+        retired.into_iter().collect::<Result<()>>().map(|()| has_left_some)
     }
 
     /// The nodes that are still the run's workers, or that it made.
     async fn retire_all(&self) -> Result<Vec<String>> {
         let cluster = &self.cluster;
         self.retire(|_| true).await?;
-        self.await_retirements().await?;
         let mut nodes = cluster.system.nodes().await?;
         nodes
             .retain(|node| node_owners::own_tag(cluster, node).is_some_and(|tag| tag.stage != Stage::Left || tag.made));
@@ -192,13 +203,13 @@ impl Broker for HpcBroker {
     }
 
     /// On an existing cluster, the plan's kill command and the batch system see to the node's jobs.
-    async fn worker_gone(&self, node: &WorkerId) -> Result<()> {
-        if !self.cluster.is_elastic() {
-            return Ok(());
-        }
-        self.retire(|tag| tag.worker == *node).await?;
-        // Another process may be at it, and the controller launches the machine's next worker after this.
-        self.await_retirements().await
+    async fn worker_gone(&self, worker: &WorkerId) -> Result<()> {
+        if self.cluster.is_elastic() { self.retire(|tag| tag.worker == *worker).await } else { Ok(()) }
+    }
+
+    /// A dead worker's node that is closed or down is in no roll, and Torque would leave its jobs there for ever.
+    async fn all_gone_but(&self, living: &BTreeSet<WorkerId>) -> Result<()> {
+        if self.cluster.is_elastic() { self.retire(|tag| !living.contains(&tag.worker)).await } else { Ok(()) }
     }
 
     async fn remove(&self) -> Result<Vec<String>> {

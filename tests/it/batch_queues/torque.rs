@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::cluster::{Cluster, GATED, STAND_IN_ZONE};
 use super::{elastic, existing, faults};
+use crate::live::signal;
 use crate::sandbox::{shipped, wait_until};
 use crate::services::Service;
 
@@ -22,6 +23,26 @@ shared!(existing, a_test_each, Cluster::torque());
 shared!(faults, a_test_each, Cluster::torque());
 shared!(elastic, a_test_each, Cluster::stand_in());
 a_test_each! { Cluster::stand_in().with_node("n1", 1) => existing::a_killed_nodes_job_runs_again }
+
+#[test]
+#[ignore = "needs Python 3; run scripts/test"]
+fn a_dead_nodes_job_runs_again_though_the_controller_dies_while_it_retires_the_node() {
+    let cluster = Cluster::stand_in();
+    let trial = cluster.trial();
+    let controller = json!({"policy": {"type": "preserve-n", "n": 1}});
+    let rest = json!({"pool": {"type": "local"}, "controller": controller, "job": {"command": GATED}, "deadline": 60});
+    trial.plan(cluster.elastic_queue(), rest);
+    trial.wrap("qrerun", &format!(r#"[ "$call" != 1 ] || {{ {GATED}; exit 1; }}; real "$@""#));
+    let driver = trial.start("SUBMIT 0 1 0 0\n");
+    trial.sandbox.wait_for_events("t", "job_started", 1);
+    signal(&trial.sandbox, " worker --settings", Signal::KILL);
+    wait_until("the controller to rerun the job", || trial.calls("qrerun") == 1);
+    signal(&trial.sandbox, " controller ", Signal::KILL);
+    trial.sandbox.wait_for_events("t", "job_started", 2);
+    trial.open_gate();
+    driver.finish().exits(6);
+    assert_eq!(trial.outcomes(), "0 killed, 0 completed");
+}
 
 #[test]
 #[ignore = "needs sshd; run scripts/test"]
