@@ -68,9 +68,14 @@ pub(super) struct Books {
     settled: FxHashSet<JobId>,
     /// When this process last read of a submission, a job or a new worker.
     pub last_change: Time,
+    pub last_submission: Time,
+    /// When the controller last decided on a queue that it found empty, with no job at work.
+    pub found_empty: Time,
     pub last_serial: u32,
     /// Oldest first. Absent unless someone takes them from here.
     pub printed_ends: Option<VecDeque<PrintedEnd>>,
+    /// The attempts' ends that are on record. Absent unless someone takes them from here.
+    pub recorded_ends: Option<Vec<(WorkerId, Subject, Outcome)>>,
     pub cuts: Vec<Cut>,
     /// Whether any worker's output has said that it is ready.
     pub has_printed_ready: bool,
@@ -112,7 +117,13 @@ impl Books {
         }
         self.cuts.extend(Cut::of(at, &event));
         match event {
-            Event::JobsSubmitted(jobs) if is_current => _ = self.submitted.insert(jobs.first, jobs.count),
+            Event::JobsSubmitted(jobs) if is_current => {
+                self.submitted.insert(jobs.first, jobs.count);
+                self.last_submission = self.last_submission.max(at);
+            }
+            Event::ControllerDecided(seen) if seen.waiting + seen.running == 0 => {
+                self.found_empty = self.found_empty.max(at);
+            }
             // A worker that lost its connection drops what it held without a word.
             Event::JobReceived { job, worker }
                 if self.holders.get(&(replay, job)).is_none_or(|(earlier, _)| *earlier <= at) =>
@@ -126,7 +137,8 @@ impl Books {
                 self.life(&worker).running.insert(((replay, job), serial));
                 self.last_serial = self.last_serial.max(serial);
             }
-            Event::JobEnded { attempt: AttemptKey { job, worker: Some(worker), serial }, .. } => {
+            Event::JobEnded { attempt: AttemptKey { job, worker: Some(worker), serial }, outcome, .. } => {
+                self.recorded_ends.iter_mut().for_each(|ends| ends.push((worker.clone(), (replay, job), outcome)));
                 if !self.life(&worker).running.remove(&((replay, job), serial)) {
                     self.unhold((replay, job), Some(&worker));
                 }
@@ -187,8 +199,7 @@ impl Books {
     }
 
     pub fn open_attempts(&self) -> impl Iterator<Item = (WorkerId, Subject, u32)> {
-        let living = self.workers.iter().filter(|(_, life)| !life.has_ended);
-        living.flat_map(|(id, life)| life.running.iter().map(|&(job, serial)| (id.clone(), job, serial)))
+        self.workers.iter().flat_map(|(id, life)| life.running.iter().map(|&(job, serial)| (id.clone(), job, serial)))
     }
 
     /// A worker counts as heard for as long as it lives and is not paused.

@@ -6,12 +6,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::log_tail::{Facts, belongs_to};
 use super::{OpenRun, users_workers};
 use crate::engine::model::delivery::{Ack, Comeback, SWEEP_PERIOD};
-use crate::engine::model::event::{Event, Unproven};
+use crate::engine::model::event::{EndCause, Event, Unproven};
 use crate::engine::model::wording::counted;
 use crate::engine::model::{JobId, Span, Speed, Time, WorkerId};
 use crate::engine::workload::Workload;
 use crate::evidence::Ends;
 use crate::plan::Plan;
+use crate::plan::framework::Framework;
 use crate::plan::worker::Testimony;
 use crate::queue::QueueState;
 use crate::store::Replay;
@@ -124,27 +125,29 @@ fn ended_cut_off(worker: &WorkerId, facts: &Facts, speed: Speed) -> bool {
 /// What is to be said of the replay's unsettled jobs: that they are lost and why, or that this cannot be proven.
 pub fn losses(open: &OpenRun, replay: Replay, workload: &Workload, facts: &Facts) -> Result<Vec<Event>> {
     let mut trails: FxHashMap<JobId, Trail> = FxHashMap::default();
-    let (reads_output, mut unheard) = (open.run.plan.testimony() == Some(Testimony::Output), FxHashSet::default());
+    let reads_output = open.run.plan.testimony() == Some(Testimony::Output);
     let has_ended = |worker: &WorkerId| facts.workers.get(worker).is_some_and(|worker| worker.ended.is_some());
+    let (is_rq, mut quitters, mut begun) = (open.run.plan.framework() == Some(Framework::Rq), Vec::new(), Vec::new());
     LogReader::new(open.run.folder.events_dir()).read_new(|record| {
         let (job, worker, attempts) = match &record.event {
+            // RQ exits if it cannot tell Redis of an end, also in an outage that is not the workload's.
+            Event::WorkerEnded { worker, cause: EndCause::Gone } if is_rq && record.source == worker.as_str() => {
+                return quitters.push(worker.clone());
+            }
             Event::JobStarted { attempt, .. } => (attempt.job, attempt.worker.as_ref(), 1),
             Event::JobReceived { job, worker } => (*job, Some(worker), 0),
             _ => return,
         };
         if belongs_to(&record, Some(replay.number), replay.origin) && !facts.settled.contains(&job) {
-            // A worker may print an end only once the broker has taken note of it, as RQ does.
-            if reads_output
-                && attempts > 0
-                && worker.is_some_and(|worker| ended_cut_off(worker, facts, open.run.speed()))
-            {
-                unheard.insert(job);
-            }
+            begun.extend(worker.filter(|_| reads_output && attempts > 0).map(|worker| (job, worker.clone())));
             let trail = trails.entry(job).or_default();
             trail.attempts += attempts;
             trail.ends_with_a_worker |= worker.is_some_and(has_ended);
         }
     })?;
+    // A worker may print an end only once the broker has taken note of it, as RQ does.
+    begun.retain(|(_, worker)| quitters.contains(worker) || ended_cut_off(worker, facts, open.run.speed()));
+    let unheard: FxHashSet<JobId> = begun.into_iter().map(|(job, _)| job).collect();
     let (mut lost, trail) =
         (Vec::from_iter(unsettled(workload, facts)), |job: &JobId| trails.get(job).copied().unwrap_or_default());
     let (ends, plan) = (open.queue.proves()?.ends, &open.run.plan);
@@ -168,7 +171,7 @@ pub fn losses(open: &OpenRun, replay: Replay, workload: &Workload, facts: &Facts
         Ends::All | Ends::OnWatchedWorkers | Ends::WhileListed { .. } => None,
     };
     lost.retain(|job| !unheard.contains(job));
-    let reason = "its worker ended while it could not reach the broker, and may have finished it without saying so";
+    let reason = "its worker may have finished it without saying so, as it ended cut off from the broker or by itself";
     let doubt =
         doubt.or((!unheard.is_empty()).then(|| Event::Unproven { what: Unproven::Ends, reason: reason.to_owned() }));
     let (alike, reason) = (lost.chunk_by(|a, b| a.0 + 1 == b.0 && trail(a) == trail(b)), plan.reasons().lost);

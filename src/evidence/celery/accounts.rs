@@ -1,6 +1,8 @@
 //! A task's own process prints its end, and the worker's main process sends an event for it, unless that is cut off,
 //! busy or killed first. This takes each end from whichever account has it first, and once only.
 
+use std::collections::VecDeque;
+
 use rustc_hash::FxHashMap;
 
 use crate::engine::model::event::Outcome;
@@ -25,6 +27,27 @@ impl Accounts {
         let lead = self.leads.remove(&key).unwrap_or(0) + change;
         self.leads.extend((lead != 0).then_some((key, lead)));
         lead.signum() == change
+    }
+
+    /// Takes over from earlier drivers, and leaves in `printed` the ends that they have not `recorded`.
+    pub fn resume(&mut self, recorded: Vec<(WorkerId, Subject, Outcome)>, printed: &mut VecDeque<PrintedEnd>) {
+        let is_printable =
+            |outcome: &Outcome| [Outcome::Completed, Outcome::Failed, Outcome::Retried].contains(outcome);
+        for (worker, job, outcome) in recorded.into_iter().filter(|(.., outcome)| is_printable(outcome)) {
+            self.count(&worker, job, outcome, 1);
+        }
+        self.has_printed_an_end = !printed.is_empty();
+        let mut known = Vec::new();
+        for end in std::mem::take(printed) {
+            if self.leads.contains_key(&(end.worker.clone(), end.job, end.outcome as u8)) {
+                self.count(&end.worker, end.job, end.outcome, -1);
+                known.push(end);
+            } else {
+                printed.push_back(end);
+            }
+        }
+        // Their events may be yet to come. If not, a later end of the same job is taken from the output.
+        known.iter().for_each(|end| _ = self.count(&end.worker, end.job, end.outcome, -1));
     }
 
     /// Whether the workers' output tells of ends. It does not if their log goes elsewhere, or has a higher level.

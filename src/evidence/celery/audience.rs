@@ -18,6 +18,7 @@ use crate::evidence::witness::Entry;
 use crate::evidence::{Heartbeat, Heartbeats, Listening, LoggedEvidence, Roll, Witness};
 use crate::store::Recorder;
 use crate::store::event_log::EventLog;
+use crate::sys::clock;
 use crate::sys::identity::unique;
 
 /// How long outside workers have to answer the call for a heartbeat.
@@ -80,9 +81,15 @@ impl Audience {
             reads_clocks: false,
             goes_by_name: false,
         };
+        if settings.records_jobs {
+            let mut ledger = logged.ledger.borrow_mut();
+            let books = ledger.books();
+            (books.printed_ends, books.recorded_ends) = (Some(VecDeque::new()), Some(Vec::new()));
+        }
         Self {
             witness: Witness::new(recorder.folder.manifest.id.clone(), false, settings.lineage.is_some()),
-            log: EventLog::new(&recorder.folder.events_dir(), unique("celery")),
+            // Logs are read in the order of their names, and the ledger needs a start before its end.
+            log: EventLog::new(&recorder.folder.events_dir(), unique(&format!("celery-{}", clock::now().0))),
             accounts: Accounts::default(),
             gaps: Gaps::default(),
             settings,
@@ -101,7 +108,9 @@ impl Audience {
             let mut ledger = self.logged.ledger.borrow_mut();
             let books = ledger.caught_up()?;
             self.witness.resume(books.open_attempts(), books.last_serial);
-            books.printed_ends = Some(VecDeque::new());
+            if let (Some(recorded), Some(printed)) = (books.recorded_ends.take(), &mut books.printed_ends) {
+                self.accounts.resume(recorded, printed);
+            }
         }
         Ok(())
     }
@@ -111,7 +120,7 @@ impl Audience {
         let (logged, mut entries) = (self.logged.clone(), Vec::new());
         let mut ledger = logged.ledger.borrow_mut();
         let books = ledger.caught_up()?;
-        let Some(printed) = &mut books.printed_ends else { return Ok(()) };
+        let (Some(printed), Some(_)) = (&mut books.printed_ends, self.listening_since) else { return Ok(()) };
         while let Some(end) = printed.pop_front_if(|end| is_final || now - end.read > EVENT_PATIENCE) {
             let has_start = self.witness.has_seen_start(&end.worker, end.job);
             let Some(news) = self.accounts.news_in(&end, has_start) else { continue };

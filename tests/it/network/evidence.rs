@@ -1,9 +1,11 @@
 //! What a run may claim when a fault has come between it and its workers, or has not reached them.
 
+use rustix::process::Signal;
 use serde_json::json;
 
 use super::agreement::short_heartbeat;
-use crate::live::check;
+use crate::live::{check, signal};
+use crate::sandbox::wait_until;
 use crate::workers::App;
 
 /// Its output says nothing of its tasks.
@@ -80,6 +82,47 @@ fn a_job_that_rq_finished_and_could_not_record_is_not_called_lost() {
     let summary = app.run("SUBMIT 0 1 4 0\nBROKER_DOWN 3 8\nKILL 8 1 optional\n").exits(6).json();
     assert_eq!((&summary["jobs"]["lost"], &check(&summary, "max_lost")["verdict"]), (&json!(0), &json!("unknown")));
     assert!(app.side_file().contains_key(&("end".to_owned(), "0".to_owned())));
+}
+
+#[test]
+#[ignore = "needs RQ and Redis; run scripts/test"]
+fn a_job_that_rq_finished_in_an_outage_that_no_step_caused_is_not_called_lost() {
+    let app = App::new("rq", "rq").on_redis().with("controller.policy.n", 1).with("proxy", json!({}));
+    let driver = app.write("SUBMIT 0 1 0 0\nSUBMIT 0 1 3 1\n").start("execute-workload-test -n t -p plan.yaml");
+    app.sandbox.wait_for_events("t", "job_ended", 1);
+    wait_until("the second job", || app.sandbox.read("naps.log").contains("start 1"));
+    // No driver starts the proxy again.
+    drop(driver);
+    signal(&app.sandbox, " proxy ", Signal::KILL);
+    app.sandbox.wait_for_events("t", "node_ended", 1);
+    let summary = app.sandbox.run("execute-workload-test -n t --resume --json").exits(6).json();
+    assert_eq!((&summary["jobs"]["lost"], &check(&summary, "max_lost")["verdict"]), (&json!(0), &json!("unknown")));
+    assert!(app.side_file().contains_key(&("end".to_owned(), "1".to_owned())));
+}
+
+#[test]
+#[ignore = "needs Celery and Redis; run scripts/test"]
+fn a_resumed_driver_takes_the_ends_that_celery_printed_while_there_was_none() {
+    let app = App::celery().on_redis().with("controller.policy.n", 1).with("deadline", 60);
+    let driver = app.write("SUBMIT 0 3 1 0\n").start("execute-workload-test -n t -p plan.yaml");
+    app.sandbox.wait_for_events("t", "job_received", 3);
+    drop(driver);
+    app.sandbox.wait_for_events("t", "end_printed", 3);
+    let summary = app.sandbox.run("execute-workload-test -n t --resume --json").json();
+    assert_eq!((&summary["ending"], &summary["jobs"]["completed"]), (&json!("finished"), &json!(3)), "{summary:#}");
+    app.assert_agrees_with_side_file();
+}
+
+#[test]
+#[ignore = "needs Celery and RabbitMQ; run scripts/test"]
+fn an_end_that_one_driver_read_in_the_output_is_no_second_end_when_the_next_hears_its_event() {
+    let app = App::celery().on_rabbitmq().with("controller.policy.n", 1);
+    let driver =
+        app.write("SUBMIT 0 1 2 0\nBROKER_DOWN 1 7\nSUBMIT 8 1 0 1\n").start("execute-workload-test -n t -p plan.yaml");
+    app.sandbox.wait_for_events("t", "job_ended", 1);
+    drop(driver);
+    let jobs = &app.sandbox.run("execute-workload-test -n t --resume --json").json()["jobs"];
+    assert_eq!([&jobs["completed"], &jobs["attempts"], &jobs["duplicated"]], [2, 2, 0]);
 }
 
 #[test]

@@ -22,6 +22,20 @@ fn rq_loses_the_job_of_a_killed_worker() {
 }
 
 #[test]
+#[ignore = "needs RQ and Redis; run scripts/test"]
+fn a_job_is_found_lost_after_the_pool_has_shrunk_to_nothing() {
+    let app = App::new("rq", "rq").on_redis().with("controller.policy", json!({"type": "queue-length", "max": 1}));
+    let app = app.with("deadline", 90);
+    let driver = app.write("SUBMIT 0 1 60 0\n").start("execute-workload-test -n t -p plan.yaml");
+    app.sandbox.wait_for_events("t", "job_started", 1);
+    drop(driver);
+    app.sandbox.ok("fetchkill -n t -k 1");
+    app.sandbox.wait_for_events("t", "node_draining", 1);
+    let summary = app.sandbox.run("execute-workload-test -n t --resume --json").exits(6).json();
+    assert_eq!((&summary["ending"], outcome(&summary)), (&json!("finished"), [0, 1, 0]), "{summary:#}");
+}
+
+#[test]
 #[ignore = "needs Sidekiq and Redis; run scripts/test"]
 fn sidekiq_loses_the_job_of_a_killed_worker() {
     loses_the_running_job(&App::new("sidekiq", "sidekiq").on_redis(), "Sidekiq pops a job from Redis when it starts");
