@@ -63,27 +63,26 @@ pub async fn status(open: &OpenRun, ask: bool) -> Result<Status> {
     let mut facts = LogTail::read(&run.folder, None)?.facts;
     if ask && (open.sees_pool() || queue.is_some()) {
         for machine in &*machines.insert(open.pool.list().await?) {
-            let worker_id = facts.workers.entry(machine.id.clone()).or_default();
-            worker_id.started = worker_id.started.or(Some(machine.started));
-            worker_id.host = worker_id.host.take().or(machine.host.clone());
+            let logged = facts.workers.entry(machine.id.clone()).or_default();
+            logged.started = logged.started.or(Some(machine.started));
+            logged.host = logged.host.take().or(machine.host.clone());
         }
     }
     let timestamp = |at: Time| Timestamp::from_microsecond(at.0).ok();
     let mut workers: Vec<WorkerStatus> = (facts.workers.into_iter())
-        .map(|(id, worker_id)| {
+        .map(|(id, logged)| {
             let beat =
                 queue.iter().flat_map(|queue| &queue.workers).map(|worker| &worker.beat).find(|beat| beat.worker == id);
             let listed = machines.as_ref().map(|machines| machines.iter().any(|machine| machine.id == id));
-            let state = match listed.unwrap_or(worker_id.ended.is_none()) {
+            let state = match listed.unwrap_or(logged.ended.is_none()) {
                 false => "ended",
-                true if worker_id.draining => "draining",
-                true if worker_id.ready.is_some() || beat.is_some() => "running",
+                true if logged.draining => "draining",
+                true if logged.ready.is_some() || beat.is_some() => "running",
                 true => "booting",
             };
-            let (started, ended) =
-                (worker_id.started.and_then(timestamp), worker_id.ended.and_then(|(at, _)| timestamp(at)));
-            let (jobs, cause) = (beat.map(|beat| beat.busy), worker_id.ended.map(|(_, cause)| cause));
-            WorkerStatus { id, state, host: worker_id.host, jobs, started, ended, cause }
+            let (started, ended) = (logged.started.and_then(timestamp), logged.ended.and_then(|(at, _)| timestamp(at)));
+            let (jobs, cause) = (beat.map(|beat| beat.busy), logged.ended.map(|(_, cause)| cause));
+            WorkerStatus { id, state, host: logged.host, jobs, started, ended, cause }
         })
         .collect();
     workers.shared_sort_by_key(|worker| worker.started);

@@ -82,7 +82,7 @@ pub async fn wait_until_ready(open: &OpenRun) -> Result<usize> {
             told = *at;
             tracing::warn!("{text}");
         }
-        let is_dead = |id| tail.facts.workers.get(id).is_some_and(|id| id.ended.is_some());
+        let is_dead = |id| tail.facts.workers.get(id).is_some_and(|worker| worker.ended.is_some());
         let ready = workers.iter().filter(|worker| !worker.beat.draining && !is_dead(&worker.beat.worker)).count();
         if ready >= wanted {
             return Ok(ready);

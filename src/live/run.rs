@@ -145,7 +145,7 @@ impl LiveRun {
     }
 
     pub fn has_values(&self) -> bool {
-        self.recorder.folder.file(VALUES).exists()
+        self.folder.file(VALUES).exists()
     }
 
     /// Whether teardown has begun.

@@ -207,7 +207,7 @@ impl<'a> StepExecutor<'a> {
             let workers = if goes_by_load { self.open.queue.observe().await?.workers } else { Vec::new() };
             let loads: FxHashMap<WorkerId, u32> =
                 workers.into_iter().map(|worker| (worker.beat.worker, worker.beat.busy)).collect();
-            let busy = |worker_id: &WorkerId| loads.get(worker_id).copied().unwrap_or(0);
+            let busy = |worker: &WorkerId| loads.get(worker).copied().unwrap_or(0);
             let may_be_struck = |id: &WorkerId| !doomed.contains(id) && (!definition.needs_a_job() || busy(id) > 0);
             let living = targets.into_iter().map(|worker| worker.id).filter(may_be_struck).collect();
             let draw = self.workload.draw_of(step, self.open.run.folder.manifest.info.seed);

@@ -5,6 +5,9 @@ use std::time::Duration;
 use anyhow::Result;
 use backon::{ExponentialBuilder, Retryable};
 
+/// How long a broker may stay away before a submit fails.
+pub const SUBMIT_PATIENCE: Duration = Duration::from_secs(120);
+
 /// Endless, until its user sets a limit.
 pub const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(100))

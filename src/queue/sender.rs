@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::Result;
 use backon::Retryable;
@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 
 use super::broker::Batch;
 use super::message::{JobMessage, MessageFormat};
-use super::retry::BACKOFF;
+use super::retry::{BACKOFF, SUBMIT_PATIENCE};
 use crate::engine::model::event::Event;
 use crate::engine::model::wording::counted;
 use crate::engine::model::{JobId, JobKey};
@@ -21,8 +21,6 @@ use crate::store::log_reader::LogReader;
 use crate::store::{Recorder, document};
 use crate::sys::exit::Exit;
 
-/// How long a broker may stay away before a submit fails.
-const PATIENCE: Duration = Duration::from_secs(120);
 const ADMISSION_FILE: &str = "admission.json";
 
 /// A failure that may pass, after which it is not known whether the request was carried out.
@@ -100,15 +98,10 @@ impl Sender {
                     tracing::warn!("sending jobs failed, and will be tried again: {error:#}");
                 }
             };
-            let may_pass = |error: &anyhow::Error| error.is::<Outage>() && began.elapsed() < PATIENCE;
+            let may_pass = |error: &anyhow::Error| error.is::<Outage>() && began.elapsed() < SUBMIT_PATIENCE;
             (|| send(&messages)).retry(BACKOFF).when(may_pass).notify(warn).await?;
         }
-        match repeated.get() {
-            0 => Ok(()),
-            count => {
-                self.recorder.notice(&format!("{count} jobs were in doubt and were sent again, so they may run twice"))
-            }
-        }
+        note_repeats(&self.recorder, repeated.get())
     }
 
     /// Tells whether a message's text is one of the run's jobs.
@@ -140,5 +133,12 @@ impl Sender {
                 || unmarked.contains(text)
                 || JobMessage::read(text).is_ok_and(|job| job.is_some_and(|job| job.run == self.run()))
         })
+    }
+}
+
+pub(super) fn note_repeats(recorder: &Recorder, count: usize) -> Result<()> {
+    match count {
+        0 => Ok(()),
+        _ => recorder.notice(&format!("{count} jobs were in doubt and were sent again, so they may run twice")),
     }
 }

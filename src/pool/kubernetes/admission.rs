@@ -8,7 +8,7 @@ use super::objects::{BORROWED_BY, RUN_NAME, as_list, describe};
 use crate::plan::pool::kubernetes::{KubernetesPlan, Scaler, workers_container};
 use crate::sys::exit::Exit;
 
-pub const AUTOSCALERS: &str = "horizontalpodautoscalers.v2.autoscaling";
+const AUTOSCALERS: &str = "horizontalpodautoscalers.v2.autoscaling";
 
 /// The HPA of this Deployment. KEDA too makes one.
 pub async fn autoscaler_of(kubectl: &Kubectl, deployment: &str) -> Result<Option<Value>> {

@@ -175,9 +175,12 @@ impl KubernetesPool {
         }
     }
 
+    fn launched(&self) -> Time {
+        Time(self.recorder.folder.manifest.created.as_microsecond())
+    }
+
     fn keep_watching(&self) -> Result<()> {
-        let folder = &self.recorder.folder;
-        let expires = Time(folder.manifest.created.as_microsecond()) + self.plan.shared().max_lifetime;
+        let (folder, expires) = (&self.recorder.folder, self.launched() + self.plan.shared().max_lifetime);
         if self.watcher.is_alive()? || folder.has_ended() || clock::now() >= expires || Tenancy::read(folder)?.is_none()
         {
             return Ok(());
@@ -198,8 +201,7 @@ impl KubernetesPool {
     }
 
     fn listed(&self, pod: Pod) -> PoolWorker {
-        let launched = Time(self.recorder.folder.manifest.created.as_microsecond());
-        PoolWorker { id: pod.id, host: pod.node, started: pod.created.max(launched) }
+        PoolWorker { id: pod.id, host: pod.node, started: pod.created.max(self.launched()) }
     }
 }
 

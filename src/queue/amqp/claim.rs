@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use lapin::options::{BasicGetOptions, BasicNackOptions, QueueDeclareOptions};
-use lapin::protocol::AMQPSoftError;
 use lapin::types::AMQPValue;
 use serde::{Deserialize, Serialize};
 
-use super::endpoint::{Link, is_soft, of_type};
+use super::endpoint::{Link, of_type};
 use super::publisher::persistent;
 use super::tenant::Tenant;
 use crate::engine::model::wording::printable;
@@ -41,13 +40,8 @@ pub async fn take(run: &Tenant, link: &Link) -> Result<bool> {
     arguments.insert("x-dead-letter-exchange".into(), AMQPValue::LongString("".into()));
     arguments.insert("x-dead-letter-routing-key".into(), AMQPValue::LongString(run.id().into()));
     let (channel, name) = (link.channel().await?, link.broker.claim_queue());
-    let declare = async {
-        match channel.queue_declare(name.into(), QueueDeclareOptions::durable(), arguments).await {
-            Err(error) if is_soft(&error, AMQPSoftError::PRECONDITIONFAILED) => Ok(false),
-            other => other.map(|_| true),
-        }
-    };
-    link.broker.promptly(declare).await
+    let declare = channel.queue_declare(name.into(), QueueDeclareOptions::durable(), arguments);
+    Ok(link.unless_refused(declare).await?.is_some())
 }
 
 /// Says in the claim whose it is, for those whom it refuses.

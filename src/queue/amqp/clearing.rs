@@ -9,16 +9,14 @@ use lapin::options::{
     BasicAckOptions, BasicCancelOptions, BasicConsumeOptions, BasicGetOptions, BasicNackOptions, BasicQosOptions,
     QueueDeleteOptions,
 };
-use lapin::protocol::AMQPSoftError;
 use lapin::protocol::constants::REPLY_SUCCESS;
 use lapin::types::FieldTable;
 use lapin::{Acker, Channel, Consumer as Deliveries};
 
-use super::endpoint::{Endpoint, Link, is_soft};
-use super::foreign::Saved;
+use super::endpoint::{Endpoint, Link};
+use super::foreign::{self, Saved};
 use super::tenant::Tenant;
 use super::topology::{Stage, Tenancy};
-use super::{claim, foreign};
 use crate::engine::model::format::TooNew;
 use crate::engine::model::wording::counted;
 use crate::evidence::read_event;
@@ -49,12 +47,10 @@ pub async fn clear(run: &Tenant, link: &Link) -> Result<Vec<String>> {
 
 async fn vacate(run: &Tenant, link: &Link, tenancy: &mut Tenancy) -> Result<Vec<String>> {
     let (broker, mut remains) = (&link.broker, Vec::new());
-    let is_claimed = match tenancy.stage {
-        Stage::Outside => return Ok(remains),
-        // It is not there if the user was not permitted to make it.
-        Stage::Claiming => link.look_up(&broker.claim_queue()).await?.is_some() && claim::take(run, link).await?,
-        Stage::Admitted => claim::take(run, link).await?,
-    };
+    if tenancy.stage == Stage::Outside {
+        return Ok(remains);
+    }
+    let is_claimed = tenancy.holds_claim(run, link).await?;
     if !is_claimed {
         // The other run was admitted to empty queues, so none of this run's jobs is there.
         let in_use = |name| format!("queue `{name}` on {}, which another run now uses", broker.url);
@@ -278,17 +274,12 @@ impl<'a> Sweep<'a> {
 
     /// Returns whether the queue is gone. The consumer stays to the last, for what arrives meanwhile.
     async fn delete(&mut self, kind: Option<BrokerQueueKind>) -> Result<bool> {
-        let (broker, name) = (self.broker(), self.name);
+        let name = self.name;
         // A quorum queue does not know the condition.
         let options = QueueDeleteOptions { if_empty: kind == Some(BrokerQueueKind::Classic), ..Default::default() };
         let channel = self.link.channel().await?;
-        let request = async {
-            match channel.queue_delete(name.into(), options).await {
-                Err(error) if is_soft(&error, AMQPSoftError::PRECONDITIONFAILED) => Ok(None),
-                other => other.map(Some),
-            }
-        };
-        let Some(dropped) = broker.promptly(request).await? else { return Ok(false) };
+        let request = channel.queue_delete(name.into(), options);
+        let Some(dropped) = self.link.unless_refused(request).await? else { return Ok(false) };
         while let Ok(Some(Ok(delivery))) = tokio::time::timeout(BROKER_SETTLING.duration(), self.consumer.next()).await
         {
             self.handle(delivery).await?;

@@ -290,6 +290,17 @@ impl Link {
         Ok(())
     }
 
+    /// For a request that the broker may refuse for its arguments or conditions, which gives `None`.
+    pub async fn unless_refused<T>(&self, request: impl Future<Output = lapin::Result<T>>) -> Result<Option<T>> {
+        let request = async {
+            match request.await {
+                Err(error) if is_soft(&error, AMQPSoftError::PRECONDITIONFAILED) => Ok(None),
+                other => other.map(Some),
+            }
+        };
+        self.broker.promptly(request).await
+    }
+
     /// With whatever is in it.
     pub async fn delete(&self, name: &str) -> Result<()> {
         let channel = self.channel().await?;

@@ -2,20 +2,20 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use lapin::BasicProperties;
 use lapin::message::Delivery;
-use lapin::options::{BasicAckOptions, BasicPublishOptions};
+use lapin::options::BasicAckOptions;
 use lapin::protocol::basic::{gen_properties, parse_properties};
 use lapin::types::{AMQPValue, FieldTable};
-use lapin::{BasicProperties, Confirmation};
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::endpoint::Link;
-use super::publisher::persistent;
+use super::publisher::{persistent, put};
 use super::tenant::Tenant;
 use crate::queue::retry::persist;
 use crate::store::document;
@@ -95,16 +95,8 @@ pub async fn set_aside(link: Link, mut messages: mpsc::UnboundedReceiver<Deliver
 }
 
 async fn move_to_rejects(link: &Link, message: &Delivery) -> Result<()> {
-    let (channel, queue) = (link.channel().await?, link.broker.rejects_queue());
-    let options = BasicPublishOptions { mandatory: true, ..BasicPublishOptions::default() };
-    let sent = channel.basic_publish(
-        "".into(),
-        queue.as_str().into(),
-        options,
-        &message.data,
-        Envelope::of(message).wrapped()?,
-    );
-    ensure!(matches!(sent.await?.await?, Confirmation::Ack(None)), "queue `{queue}` is missing or full");
+    let properties = Envelope::of(message).wrapped()?;
+    put(&link.channel().await?, &link.broker.rejects_queue(), &message.data, properties).await?;
     _ = message.ack(BasicAckOptions::default()).await;
     Ok(())
 }

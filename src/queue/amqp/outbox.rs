@@ -3,15 +3,16 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use futures_util::future::try_join_all;
-use lapin::options::{BasicAckOptions, BasicPublishOptions};
-use lapin::{Acker, BasicProperties, Confirmation};
+use lapin::options::BasicAckOptions;
+use lapin::{Acker, BasicProperties};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::spawn_local;
 
 use super::broadcast::Broadcast;
 use super::endpoint::{Endpoint, Link};
+use super::publisher::put;
 use crate::evidence::Heartbeat;
 use crate::queue::retry::persist;
 use crate::sys::clock;
@@ -93,14 +94,7 @@ async fn publish(broker: &Endpoint, link: &Link, batch: &[Outgoing]) -> Result<(
     let channel = &link.channel().await?;
     let publishes = batch.iter().map(|outgoing| async move {
         match outgoing {
-            Outgoing::Message { queue, body, properties } => {
-                // Or the job would be acknowledged although its history went nowhere.
-                let options = BasicPublishOptions { mandatory: true, ..BasicPublishOptions::default() };
-                let confirm =
-                    channel.basic_publish("".into(), queue.as_str().into(), options, body, (**properties).clone());
-                ensure!(matches!(confirm.await?.await?, Confirmation::Ack(None)), "queue `{queue}` is missing or full");
-                Ok(())
-            }
+            Outgoing::Message { queue, body, properties } => put(channel, queue, body, (**properties).clone()).await,
             Outgoing::Broadcast(broadcast) => broadcast.send(channel, broker).await,
             Outgoing::Ack(_) | Outgoing::Flush(_) => Ok(()),
         }

@@ -2,19 +2,17 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use backon::Retryable;
 use futures_util::{StreamExt, stream};
 use lapin::options::BasicPublishOptions;
 use lapin::{BasicProperties, Channel, Confirmation};
-use tokio::time::{Duration, Instant};
+use tokio::time::Instant;
 
 use super::endpoint::{Endpoint, Link};
-use crate::queue::retry::BACKOFF;
+use crate::queue::retry::{BACKOFF, SUBMIT_PATIENCE};
 
 const IN_FLIGHT: usize = 2000;
-/// How long a broker may stay away before a submit fails.
-const PATIENCE: Duration = Duration::from_secs(120);
 const PERSISTENT: u8 = 2;
 
 pub fn persistent() -> BasicProperties {
@@ -85,7 +83,7 @@ impl Publisher {
             if tally.confirmed > before {
                 (*has_warned, *last_progress) = (false, Instant::now());
             }
-            if error.is::<NoSuchQueue>() || last_progress.elapsed() > PATIENCE {
+            if error.is::<NoSuchQueue>() || last_progress.elapsed() > SUBMIT_PATIENCE {
                 return Ok(Err(error));
             }
             tally.repeated += before + sent - tally.confirmed;
@@ -98,11 +96,22 @@ impl Publisher {
     }
 }
 
-async fn publish_one(channel: &Channel, queue: &str, message: Result<(Vec<u8>, BasicProperties)>) -> Result<()> {
-    let (body, properties) = message?;
+async fn send(channel: &Channel, queue: &str, body: &[u8], properties: BasicProperties) -> Result<Confirmation> {
     // The broker confirms a message that it could route nowhere too, unless told to return it.
     let options = BasicPublishOptions { mandatory: true, ..BasicPublishOptions::default() };
-    match channel.basic_publish("".into(), queue.into(), options, &body, properties).await?.await? {
+    Ok(channel.basic_publish("".into(), queue.into(), options, body, properties).await?.await?)
+}
+
+/// Returns once the queue has the message.
+pub(super) async fn put(channel: &Channel, queue: &str, body: &[u8], properties: BasicProperties) -> Result<()> {
+    let confirmation = send(channel, queue, body, properties).await?;
+    ensure!(matches!(confirmation, Confirmation::Ack(None)), "queue `{queue}` is missing or full");
+    Ok(())
+}
+
+async fn publish_one(channel: &Channel, queue: &str, message: Result<(Vec<u8>, BasicProperties)>) -> Result<()> {
+    let (body, properties) = message?;
+    match send(channel, queue, &body, properties).await? {
         Confirmation::Ack(None) => Ok(()),
         Confirmation::Ack(Some(_)) => Err(NoSuchQueue(queue.to_owned()).into()),
         Confirmation::Nack(_) | Confirmation::NotRequested => {

@@ -16,6 +16,7 @@ use crate::plan::template::Template;
 use crate::queue::broker::Batch;
 use crate::queue::celery;
 use crate::queue::message::{JobMessage, MessageFormat};
+use crate::queue::sender::note_repeats;
 use crate::store::Recorder;
 
 /// The header that marks a message for the user's workers as ours. It holds the job's key.
@@ -97,10 +98,7 @@ impl Tenant {
             restore().await?;
             published = self.publisher.publish(queue, jobs.len(), message, &mut tally).await;
         }
-        if tally.repeated > 0 {
-            let count = tally.repeated;
-            self.recorder.notice(&format!("{count} jobs were in doubt and were sent again, so they may run twice"))?;
-        }
+        note_repeats(&self.recorder, tally.repeated)?;
         published
     }
 

@@ -56,6 +56,17 @@ impl Tenancy {
         document::write(&run.recorder.folder.file(TENANCY_FILE), self)
     }
 
+    pub async fn holds_claim(&self, run: &Tenant, link: &Link) -> Result<bool> {
+        Ok(match self.stage {
+            Stage::Outside => false,
+            // It is not there if the user was not permitted to make it.
+            Stage::Claiming => {
+                link.look_up(&link.broker.claim_queue()).await?.is_some() && claim::take(run, link).await?
+            }
+            Stage::Admitted => claim::take(run, link).await?,
+        })
+    }
+
     pub fn enter(&mut self, run: &Tenant, stage: Stage) -> Result<()> {
         self.stage = stage;
         self.store(run)

@@ -7,14 +7,12 @@ use anyhow::Result;
 use async_trait::async_trait;
 use lapin::message::Delivery;
 use lapin::options::{BasicAckOptions, BasicGetOptions, QueueDeclareOptions, QueueDeleteOptions};
-use lapin::protocol::AMQPSoftError;
 use lapin::protocol::constants::REPLY_SUCCESS;
 use lapin::types::{AMQPValue, FieldTable};
 
-use super::endpoint::{Link, is_soft, of_type};
+use super::endpoint::{Link, of_type};
 use super::tenant::{Consumers, MARK, Tenant};
-use super::topology::{Stage, Tenancy};
-use super::{claim, topology};
+use super::topology::{self, Stage, Tenancy};
 use crate::engine::model::{JobKey, WorkerId};
 use crate::plan::queue::{BROKER_SETTLING, BrokerQueueKind};
 use crate::queue::broker::{Batch, Broker, Depth, Taken};
@@ -96,14 +94,7 @@ impl UsersBroker {
         // Only a classic queue can be deleted on these conditions.
         let is_classic = self.0.settings.kind == BrokerQueueKind::Classic;
         let options = QueueDeleteOptions { if_empty: is_classic, if_unused: is_classic, nowait: false };
-        let channel = link.channel().await?;
-        let delete = async {
-            match channel.queue_delete(self.name().into(), options).await {
-                Err(error) if is_soft(&error, AMQPSoftError::PRECONDITIONFAILED) => Ok(()),
-                other => other.map(drop),
-            }
-        };
-        link.broker.promptly(delete).await
+        link.unless_refused(link.channel().await?.queue_delete(self.name().into(), options)).await.map(drop)
     }
 }
 
@@ -145,9 +136,7 @@ impl Broker for UsersBroker {
     async fn remove(&self) -> Result<Vec<String>> {
         let (run, link) = (&*self.0, &*self.0.desk.lock().await);
         let mut tenancy = Tenancy::read(run)?;
-        let may_hold_claim = tenancy.stage == Stage::Admitted
-            || (tenancy.stage == Stage::Claiming && link.look_up(&link.broker.claim_queue()).await?.is_some());
-        if may_hold_claim && claim::take(run, link).await? {
+        if tenancy.holds_claim(run, link).await? {
             if tenancy.stage == Stage::Admitted {
                 self.clear(link, tenancy.queues.contains(self.name())).await?;
             }

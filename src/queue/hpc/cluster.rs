@@ -66,7 +66,7 @@ impl Cluster {
         Self { recorder, plan, nodes, command, launched, speed, kind, system, submit_log, last_submit, shell }
     }
 
-    /// The batch system's.
+    /// `slurm` or `torque`.
     pub fn name(&self) -> &'static str {
         self.kind.into()
     }

@@ -3,7 +3,7 @@
 //! Jobs leave their daemon's session and outlive it. The keeper adopts them as their parents exit, so it can end them
 //! all while signalling only its own children.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -16,7 +16,7 @@ use rustix::process::{Pid, Signal, WaitOptions, getpgrp, getpid, kill_process, w
 use tokio::process::Child;
 use tokio::sync::Mutex;
 
-use crate::sys::detached::own_command;
+use crate::sys::detached::{own_command, tree};
 
 /// The worker's side.
 pub struct Keeper {
@@ -49,7 +49,6 @@ impl Keeper {
 
 /// The keeper's side. The daemon joins the worker's `group`, so that it is paused and killed with the worker.
 pub fn keep_node(group: i32, daemon: &str, node: &str) -> Result<()> {
-    #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(getpid()))?;
     let mut lifeline = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     let mut command = std::process::Command::new("sh");
@@ -75,18 +74,11 @@ pub fn keep_node(group: i32, daemon: &str, node: &str) -> Result<()> {
 /// Parents go first, so that nothing is left to report a job's death as the job's own failure.
 fn end_descendants() {
     loop {
-        let killed: Vec<Pid> = children().filter(|&child| kill_process(child, Signal::KILL).is_ok()).collect();
+        let children = tree::children(getpid()).into_iter().map(|child| child.pid);
+        let killed: Vec<Pid> = children.filter(|&child| kill_process(child, Signal::KILL).is_ok()).collect();
         if killed.is_empty() {
             return;
         }
         killed.into_iter().for_each(|child| _ = waitpid(Some(child), WaitOptions::empty()));
     }
-}
-
-fn children() -> impl Iterator<Item = Pid> {
-    let parent_line = format!("\nPPid:\t{}\n", getpid().as_raw_pid());
-    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
-        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        String::from_utf8_lossy(&fs::read(entry.path().join("status")).ok()?).contains(&parent_line).then_some(pid)
-    })
 }
