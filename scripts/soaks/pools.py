@@ -3,6 +3,7 @@
 import json
 import subprocess
 import threading
+from pathlib import Path
 from typing import Any
 
 from soaks.scenario import Kill
@@ -28,6 +29,11 @@ def local(stage: Stage) -> dict[str, Any]:
 
 
 def remote(stage: Stage) -> dict[str, Any]:
+    def sockets_left() -> list[str]:
+        run_id = json.loads((stage.run_folder / "run.json").read_text())["id"]
+        return [str(folder) for folder in Path("/tmp").glob(f"epumgmt-{run_id}")]
+
+    stage.searches.append(sockets_left)
     stage.plan["controller"] |= controller(stage)
     if stage.scenario.has("PARTITION", "SLOW", "BROKER_DOWN"):
         stage.plan["proxy"] = PROXY
