@@ -91,7 +91,9 @@ def judge_run(record: Record) -> Iterator[Complaint]:
         "max_leaked": False,
         "max_killed_without_fault": record.was_killed("worker", "disk")
         or record.all("step_failed")
-        or (record.scenario.worker != "ours" and record.was_killed("broker", "proxy")),
+        or (record.scenario.worker != "ours" and record.was_killed("broker", "proxy"))
+        # RQ drops a job that it has only just taken when it is told to stop.
+        or (record.scenario.worker == "rq" and any(tick["removed"] for tick in record.all("controller_decided"))),
         "failed_steps": record.was_killed("broker", "producer", "proxy", "disk", "worker")
         or all("is not running, and so cannot be paused" in step["cause"] for step in record.all("step_failed")),
     }

@@ -57,9 +57,11 @@ class Record:
         run: Account = defaultdict(lambda: defaultdict(list))
         side: Account = defaultdict(lambda: defaultdict(list))
         for attempt in table("attempts"):
-            for what, column in [("start", "start_s"), (ENDS.get(attempt["outcome"], "cut"), "end_s")]:
-                if attempt[column]:
-                    run[int(attempt["job"])][what].append(origin + float(attempt[column]) / stage.scenario.speed)
+            # An attempt may be known by its end alone.
+            start, end = attempt["start_s"] or attempt["end_s"], attempt["end_s"]
+            for what, second in [("start", start), (ENDS.get(attempt["outcome"], "cut"), end)]:
+                if second:
+                    run[int(attempt["job"])][what].append(origin + float(second) / stage.scenario.speed)
         (stage.folder / SIDE_FILE).touch()
         for what, job, *time in map(str.split, (stage.folder / SIDE_FILE).read_text().splitlines()):
             # A KILL_JOB may strike the job's `date`.
