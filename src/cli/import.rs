@@ -16,7 +16,7 @@ use crate::sys::textfile::dates::DateFlag;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Make a run from the original epumgmt's files, the logs of Torque or PBS, or Slurm's accounting
+    /// Make a run from the logs of Slurm, Torque, PBS or the original epumgmt
     #[command(after_help = format!("Examples:
   epumgmt import -n testrun --legacy var/epumgmt
   epumgmt import -n march --torque-log server_logs/202403* --zone America/Denver

@@ -170,7 +170,8 @@ impl<'a> StepExecutor<'a> {
 
     fn record_applied(&self, step: u32, fault: &Fault, until: Option<Time>) -> Result<()> {
         let length = until.map(|until| (until - self.clock.now()).max(Span::ZERO));
-        self.record(Event::FaultApplied { step, kind: fault.kind, workers: self.victims_of(step), length })
+        let name = fault.name.map(|name| name.as_str().into());
+        self.record(Event::FaultApplied { step, kind: fault.kind, workers: self.victims_of(step), length, name })
     }
 
     async fn disturb(&self, step: u32, fault: &Fault, trouble: Trouble, until: Time) -> Result<()> {

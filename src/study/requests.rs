@@ -27,6 +27,6 @@ pub fn learn_from(path: &Path, options: Options, user: Option<&str>) -> Result<A
         }
     }
     let mut advice = Advice::for_history(&trace.jobs);
-    advice.notes.extend(trace.notes.into_iter().chain(trace.warnings));
+    advice.notes.extend(trace.notes.into_iter().chain(trace.warnings).chain(trace.damage));
     Ok(advice)
 }

@@ -100,7 +100,8 @@ fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
 #[test]
 fn help_completions_and_man_pages_cover_the_commands() {
     let sandbox = Sandbox::new();
-    sandbox.ok("--help").prints("Watch a Slurm cluster:").prints("whitespace");
+    let help = sandbox.ok("--help").prints("Watch a Slurm cluster:").prints("whitespace").stdout;
+    assert_eq!(help.lines().find(|line| line.len() > 110), None);
     for shell in ["bash", "zsh", "fish"] {
         sandbox.ok(&format!("completions {shell}")).prints("execute-workload-test").prints("workloadfilename");
     }

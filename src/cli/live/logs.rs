@@ -68,7 +68,7 @@ impl Logfetch {
     }
 }
 
-/// Copy Torque's server and accounting logs into the run's folder, and settle jobs from them
+/// Copy Torque's logs into the run's folder, and settle jobs from them
 #[derive(Args)]
 #[command(after_help = "Example:\n  epumgmt torque-logfetch -n testrun --zone America/Denver")]
 pub struct TorqueLogfetch {

@@ -20,7 +20,7 @@ Examples:
   epumgmt gather site
   epumgmt gather site --since 7d --ssh admin@head --anonymize";
 
-/// Save a Slurm cluster's configuration and history, for `schedule --scheduler slurm`
+/// Save Slurm's configuration and history, for `schedule --scheduler slurm`
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {

@@ -31,7 +31,7 @@ use crate::sys::exit::Exit;
 const USUAL_INTERVAL: Span = Span::secs(120);
 const USUAL_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 9341);
 
-/// Watch a Slurm cluster: scheduler diagnostics, jobs, cores and probe jobs, on a web page and for Prometheus
+/// Sample Slurm's scheduler, jobs and nodes, for a web page and Prometheus
 #[derive(Args)]
 #[command(
     group = ArgGroup::new("saved").args(["sdiag", "squeue", "sinfo"]).multiple(true).conflicts_with_all(["probe", "record"]),

@@ -23,7 +23,7 @@ use crate::report::monitor::whitespace::{csv, sentences, tables};
 use crate::sys::exit::Exit;
 use crate::sys::textfile::dates::{DateFlag, Dates};
 
-/// Rank the users, accounts, jobs and nodes of a Slurm cluster by the CPU time that they were given and did not use
+/// Rank Slurm's users, accounts, jobs and nodes by the CPU time they left unused
 #[derive(Args)]
 #[command(after_help = format!("Examples:
   epumgmt whitespace       # yesterday's finished jobs

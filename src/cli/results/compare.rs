@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Junit;
-use super::files::{ShownCommands, page_is_stdout, write_numbered};
+use super::files::{ShownCommands, check_page_name, page_is_stdout, write_numbered};
 use crate::cli::output;
 use crate::engine::analysis::verdict::Verdict;
 use crate::engine::model::RunName;
@@ -126,6 +126,7 @@ fn load(runs: Vec<Wanted>, limits: &[MaxChange], with_findings: bool) -> Result<
 
 impl Options {
     pub fn run(self) -> Result<()> {
+        check_page_name(self.output.as_deref(), "--graphs DIR")?;
         let page_is_stdout = page_is_stdout(self.output.as_deref(), self.json || self.all || self.markdown)?;
         if self.graphs.as_deref().is_some_and(output::is_stdout) {
             return Err(Exit::Usage.because("--graphs writes several pictures; name a folder"));

@@ -39,21 +39,22 @@ pub(super) fn announce(path: &Path) -> Result<()> {
 
 /// Whether the page takes the place of what a command prints. `has_other_result` is for `--json` and the like.
 pub fn page_is_stdout(path: Option<&Path>, has_other_result: bool) -> Result<bool> {
-    path.map(check_page_name).transpose()?;
     match path.is_some_and(output::is_stdout) {
         true if has_other_result => Err(Exit::Usage.because("with `-o -` the page is the only output; name a file")),
         is_stdout => Ok(is_stdout),
     }
 }
 
-/// Refuses a name that promises something other than HTML.
-pub(super) fn check_page_name(path: &Path) -> Result<()> {
-    let is_pdf = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pdf"));
-    if is_pdf || Format::of_path(path).is_ok() {
-        let fix = if is_pdf { "a browser can print it as a PDF" } else { "--help names the flags for pictures" };
-        return Err(Exit::Usage.because(format!("-o writes an HTML page, so end its name with .html; {fix}")));
-    }
-    Ok(())
+/// Refuses a name that promises something other than HTML. `drawer` is the flag or command that gives pictures.
+pub fn check_page_name(path: Option<&Path>, drawer: &str) -> Result<()> {
+    let fix = match path {
+        Some(path) if Format::of_path(path).is_ok() => format!("for a picture, use {drawer}"),
+        Some(path) if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pdf")) => {
+            "a browser can print it as a PDF".to_owned()
+        }
+        _ => return Ok(()),
+    };
+    Err(Exit::Usage.because(format!("-o writes an HTML page, so end its name with .html; {fix}")))
 }
 
 /// In the format that the path's extension names.

@@ -9,6 +9,7 @@ use super::files::{announce, write_graph};
 use super::window::WindowChoice;
 use crate::cli::output;
 use crate::cli::selection::ReplayChoice;
+use crate::plan::queue::QueueKind;
 use crate::report::chart::Format;
 use crate::report::graph::Graph;
 use crate::sys::exit::Exit;
@@ -25,8 +26,7 @@ pub struct Options {
     format: Option<Format>,
     /// Accepted for old scripts; a run knows its own queue
     #[arg(short = 'w', long = "workloadtype", value_name = "TYPE", ignore_case = true)]
-    #[arg(value_parser = ["embedded", "amqp", "http", "torque", "slurm"])]
-    _queue: Option<String>,
+    _queue: Option<QueueKind>,
     /// The file for one graph (- is standard output), or the folder for RUN-GRAPH-K.EXT [default: .]
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Subcommand;
-pub use files::{ShownCommands, page_is_stdout, write_figure, write_graphs, write_report};
+pub use files::{ShownCommands, check_page_name, page_is_stdout, write_figure, write_graphs, write_report};
 pub use junit::Junit;
 
 use self::window::WindowChoice;
@@ -87,7 +87,7 @@ impl Command {
             }
             Self::GenerateGraph(options) => options.run(),
             Self::Report { run, output: path, window, commands } => {
-                path.as_deref().map(files::check_page_name).transpose()?;
+                check_page_name(path.as_deref(), "`epumgmt generate-graph`")?;
                 let (folder, results) = run.load()?;
                 let path = path.unwrap_or_else(|| format!("{}-report.html", folder.name()).into());
                 files::write_masked_report(&folder, &results, &path, commands.masking(), window.of(&results.history)?)?;

@@ -13,9 +13,9 @@ use clap::Subcommand;
 pub enum Command {
     /// Replay a job trace on a fixed cluster
     Schedule(Box<schedule::Arguments>),
-    /// Find the time limits that reserve the least time for a job of uncertain length
+    /// Find the time limits that reserve least for a job of uncertain length
     RequestSequence(request_sequence::Arguments),
-    /// Compare batch schedulers and request strategies over many random workloads
+    /// Compare batch schedulers and request strategies over random workloads
     Experiment(experiment::Arguments),
 }
 

@@ -8,10 +8,10 @@ use clap::Subcommand;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Time the offer allocator while frameworks decline everything, as Mesos's DeclineOffers benchmark does
+    /// Time the offer allocator, as Mesos's DeclineOffers benchmark does
     #[command(after_help = "Example:\n  epumgmt offers-bench --agents 2000 --frameworks 200 --plot rounds.png")]
     OffersBench(offers_bench::Arguments),
-    /// Run one scheduling pass over users' guaranteed pools, and explain each eviction
+    /// Schedule one pass over users' guaranteed pools, and explain each eviction
     #[command(after_help = "Example:\n  epumgmt pools -f plans/clusters/one-pass.yaml --strategy score")]
     #[command(name = "pools")]
     Guarantees(guarantees::Arguments),

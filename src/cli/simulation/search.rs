@@ -21,6 +21,7 @@ use crate::engine::workload::fault::Fault;
 use crate::plan::PlanFile;
 use crate::plan::masking::Masking;
 use crate::report::search::{nothing_found, scope, story};
+use crate::store::Home;
 use crate::study::diagnosis::Case;
 use crate::study::search::{Budget, Found, Margin, Search};
 use crate::study::trial::Trial;
@@ -149,6 +150,9 @@ impl Arguments {
                 self.inputs.files().any(|input| input.canonicalize().is_ok_and(|input| input == path))
             })
         };
+        if let Some(name) = &self.name {
+            Home::locate()?.refuse_taken(name)?;
+        }
         let flaw = match self.output.as_deref() {
             Some(path) if output::is_stdout(path) => Some("-o takes a file; the scenario is printed anyway".to_owned()),
             Some(path) if is_input(path) => Some(format!("-o would overwrite {}, which is an input", path.display())),

@@ -10,7 +10,7 @@ use super::budget::{BudgetFlags, flags_of};
 use super::inputs::{Inputs, Load};
 use super::threads::Threads;
 use crate::cli::output;
-use crate::cli::results::{Junit, ShownCommands, page_is_stdout, write_figure};
+use crate::cli::results::{Junit, ShownCommands, check_page_name, page_is_stdout, write_figure};
 use crate::engine::analysis::BYTES_PER_JOB;
 use crate::engine::model::wording::counted;
 use crate::plan::Plan;
@@ -23,7 +23,7 @@ use crate::sys::exit::Exit;
 
 const MAX_SEEDS: u64 = 1_000_000;
 
-/// Simulate many settings with many random seeds, and find the cheapest that passes
+/// Simulate many settings with many seeds, and find the cheapest that passes
 #[derive(Args)]
 #[command(after_help = "Examples:\n  \
     epumgmt sweep -p plans/keda.yaml -f workloads/long-jobs.def --set controller.policy.target=1..5 \\\n      \
@@ -75,6 +75,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<()> {
     let Arguments { inputs, seeds, seed, .. } = &arguments;
     arguments.plot.as_deref().map(Format::of_path).transpose()?;
+    check_page_name(arguments.output.as_deref(), "--plot FILE")?;
     let page_is_stdout = page_is_stdout(arguments.output.as_deref(), arguments.json || arguments.csv)?;
     let (grid, file, load) = (grid(&arguments.set)?, inputs.plan()?, inputs.load()?);
     let (jobs, bytes) = size_of_one(&load, *seed)?;

@@ -170,6 +170,8 @@ pub struct Strike {
     pub time: Range<Time>,
     /// An index into `History::workers`.
     pub worker: Option<u32>,
+    /// Which of the plan's `faults` a FAULT ran.
+    pub name: Option<Box<str>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -333,6 +335,12 @@ impl History {
 impl Attempt {
     pub fn exit_code(&self) -> Option<i16> {
         self.exit_code.map(i16::from_ne_bytes)
+    }
+}
+
+impl Job {
+    pub fn never_started(&self) -> bool {
+        self.attempts.is_empty() && self.completions == 0
     }
 }
 

@@ -56,7 +56,7 @@ impl<S: EventSink> Simulation<'_, S> {
         let Fault { kind, length, delay, .. } = *fault;
         if effect.lasts() && (!victims.is_empty() || !fault.definition().strikes_workers()) {
             let workers = victims.iter().map(|&index| self.fleet.all[index as usize].id.clone()).collect();
-            self.record(Event::FaultApplied { step, kind, workers, length: Some(length) });
+            self.record(Event::FaultApplied { step, kind, workers, length: Some(length), name: None });
         }
         let (victims, until) = (victims.iter().copied(), self.now + length);
         match effect {

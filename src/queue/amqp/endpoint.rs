@@ -111,7 +111,12 @@ impl Endpoint {
     async fn connect(&self, heartbeat: Span) -> Result<Connection> {
         let mut uri: AMQPUri = self.url.expose().parse().map_err(|_| {
             // The parser's own message may quote the password.
-            Exit::Usage.because(format!("{} is not an AMQP URL; percent-encode the password's punctuation", self.url))
+            let is_for_amqp = ["amqp://", "amqps://"].iter().any(|scheme| self.url.expose().starts_with(scheme));
+            let fix = match is_for_amqp && self.url.has_password() {
+                true => "percent-encode the password's punctuation",
+                false => "write one such as amqp://USER:PASSWORD@HOST:5672",
+            };
+            Exit::Usage.because(format!("{} is not an AMQP URL; {fix}", self.url))
         })?;
         uri.query.heartbeat.get_or_insert(heartbeat.seconds() as u16);
         if uri.vhost.is_empty() {
@@ -154,7 +159,8 @@ fn explain(error: &lapin::Error) -> String {
             "connection refused; is a broker running there?".to_owned()
         }
         _ if error.to_string().contains("UnknownIssuer") => {
-            "its certificate is from an unknown authority; give that authority's PEM file as ca_file".to_owned()
+            "its certificate is from an unknown authority; give that authority's PEM file as the plan's queue.ca_file, or \
+             to `worker` and `work-producer` as --ca-file".to_owned()
         }
         ErrorKind::IOError(cause) if HANG_UPS.contains(&cause.kind()) => format!(
             "it closed the connection ({cause}); it may be starting or stopping, or the port may not be one for this \

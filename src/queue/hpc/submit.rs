@@ -83,7 +83,9 @@ async fn send(cluster: &Cluster, site: &Site, request: &Request<'_>) -> Result<u
             Err(error) => return Err(error),
         };
         let found = find(cluster, site, request.name).await.map_err(|unasked| {
-            unasked.context(format!("{error:#}; whether {system} has the jobs is unknown, and --resume asks again"))
+            unasked.context(format!(
+                "{error:#}; whether {system} has the jobs is unknown, and `execute-workload-test --resume` asks again"
+            ))
         })?;
         let sequel = match found {
             Some(_) => "had accepted the jobs all the same",

@@ -169,6 +169,7 @@ pub(super) fn faults(history: &History, window: Window) -> Listing {
     Columns::of("faults", "fault", &rows, strikes(history, window).count())
         .numbers("At", Kind::Moment, &|strike| Some(strike.time.start.seconds()))
         .words("Fault", &|strike| Some(strike.kind.to_string()))
+        .words("Name", &|strike| strike.name.as_deref().map(str::to_owned))
         .numbers("Worker", Kind::Worker, &|strike| strike.worker.map(f64::from))
         .numbers("Lasted", Kind::Lasting, &|strike| length(strike))
         .in_order()

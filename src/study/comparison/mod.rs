@@ -57,7 +57,7 @@ impl Column {
     pub fn saved(label: String, text: &str) -> Result<Self> {
         let refuse = |cause: &str| {
             Exit::Input
-                .because(format!("{label} is no summary: {cause}; save one with `epumgmt summary --json > FILE`"))
+                .because(format!("{label} is no summary: {cause}; save one with `epumgmt summary --json > FILE.json`"))
         };
         Format::Output.check_json(text.as_bytes(), &label)?;
         let mut summary: Value =

@@ -33,7 +33,8 @@ pub struct Study<'a> {
     notes: Vec<String>,
     /// The summary has them too, among its notes.
     pub warnings: Vec<String>,
-    damage: Vec<String>,
+    /// Why jobs may be missing.
+    pub damage: Vec<String>,
 }
 
 /// One run of the twin, as far as it is kept.

@@ -95,3 +95,10 @@ fn what_a_run_was_launched_with_holds() {
     sandbox.ok("remove -n t");
     sandbox.run("status -n t").exits(1).warns("there is no run `t`");
 }
+
+#[test]
+fn only_a_url_with_a_password_is_told_to_encode_it() {
+    let refusal = |url: &str| Sandbox::new().with_env("AMQP_URL", url).run("worker --queue q").exits(2);
+    refusal("redis://:pw@127.0.0.1:9").warns("write one such as amqp://");
+    refusal("amqp://user:p/w@127.0.0.1:9").warns("percent-encode");
+}

@@ -32,6 +32,8 @@ fn a_fault_is_undone_after_its_length_or_else_at_the_end() {
     assert_eq!(done(&sandbox), "a b undo-b undo-a ");
     sandbox.ok("killrun -n t");
     assert_eq!(done(&sandbox), "a b undo-b undo-a ");
+    let graph = sandbox.ok("generate-graph -n t -r stacked-vms -t svg -o -").prints(">Fault a<").prints(">Fault b<");
+    assert!(!graph.stdout.contains("Plan&apos;s fault"));
 }
 
 #[test]

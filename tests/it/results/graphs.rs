@@ -56,6 +56,8 @@ fn the_output_is_a_file_for_one_graph_and_a_folder_otherwise() {
     sandbox.run("generate-graph -r job-tts -o one.pdf").exits(2).warns(".png, .svg or .eps");
     sandbox.run("generate-graph -r job-tts -o 'paper/my waits.png/x.svg'").exits(3).warns("cannot write");
     sandbox.run("generate-graph -r stacked").exits(2).warns("stacked-vms");
+    sandbox.ok("generate-graph -r job-tts -t svg -w redis");
+    sandbox.run("report -o one.png").exits(2).warns("use `epumgmt generate-graph`");
     sandbox.run("generate-graph -w condor").exits(2).warns("torque");
     sandbox.run("generate-graph -n demo-amq").exits(1).warns("did you mean `demo-amqp`");
 }

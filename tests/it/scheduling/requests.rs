@@ -47,3 +47,10 @@ fn bad_usage_is_refused_with_its_cause() {
     sandbox.write("empty.txt", "");
     sandbox.run("request-sequence --history empty.txt").exits(1).warns("empty.txt has no jobs");
 }
+
+#[test]
+fn a_history_that_is_cut_short_says_so() {
+    let sandbox = Sandbox::new();
+    sandbox.write("jobs.csv", "submit,state,walltime\n0,COMPLETED,60\n5,COMPLETED,700\n9,COMPLETED");
+    sandbox.ok("request-sequence --history jobs.csv").prints("jobs.csv may lack jobs: line 4 is cut short");
+}

@@ -121,6 +121,8 @@ fn what_cannot_be_searched_is_refused_at_once() {
     search("--faults FAULT").exits(2).warns("the faults that can be simulated are KILL,");
     search("-o load.def").exits(2).warns("which is an input");
     search("--confirm").exits(2).warns("a live run needs `command`");
+    sandbox.ok("simulate -n taken -p plan.yaml -f load.def");
+    search("--confirm -n taken").exits(1).warns("already exists");
     search("--speed 2").exits(2).warns("--confirm");
     search("--set checks.max_cost=5").exits(1).warns("the check max_cost is unknown");
     assert_eq!(sandbox.read("load.def"), "SUBMIT 0 1 10 0\n");

@@ -79,3 +79,12 @@ fn a_partition_can_be_given_a_new_qos() {
     assert_eq!(twin.starts("--set partition.main.QOS=fair --set qos.fair.MaxJobsPU=1"), [0, 1000, 0]);
     twin.run("--set qos.fair.MaxJobsPU=1").exits(2).warns("no file defines the qos fair");
 }
+
+#[test]
+fn priorities_warn_of_jobs_that_could_not_be_read() {
+    let twin = Twin::new("", "", &[]);
+    let jobs =
+        "JobID|User|Submit|Start|ElapsedRaw|NCPUS\n1|ann|1800000000|1800000000|90|1\n2|bob|soon|1800000070|9|1\n";
+    twin.0.write("jobs.txt", jobs);
+    twin.run("--priorities-at 60").exits(0).warns("1 job whose times or size cannot be read");
+}

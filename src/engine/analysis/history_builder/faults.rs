@@ -23,6 +23,7 @@ pub(super) struct Applied {
     pub kind: StepKind,
     pub workers: Vec<WorkerId>,
     pub time: Range<Time>,
+    pub name: Option<Box<str>>,
 }
 
 impl HistoryBuilder {
@@ -36,8 +37,8 @@ impl HistoryBuilder {
         }
     }
 
-    /// Those that have an event of their own.
-    fn stated(&mut self) -> Vec<Felt> {
+    /// Those that have an event of their own, each with the name that it gives.
+    fn stated(&mut self) -> Vec<(Felt, Option<Box<str>>)> {
         if self.applied_faults.is_empty() && self.job_kills.is_empty() {
             return Vec::new();
         }
@@ -47,13 +48,13 @@ impl HistoryBuilder {
         let history = &self.history;
         let indices: FxHashMap<&WorkerId, u32> = history.workers.iter().map(|worker| &worker.id).zip(0..).collect();
         let kills = self.job_kills.iter().map(|(at, worker)| (Effect::EndJobs, *at..*at, indices.get(worker).copied()));
-        let mut felt = Vec::from_iter(kills);
-        for Applied { kind, workers, time, .. } in &self.applied_faults {
+        let mut felt = Vec::from_iter(kills.map(|kill| (kill, None)));
+        for Applied { kind, workers, time, name, .. } in &self.applied_faults {
             let Some(definition) = fault::definition(*kind) else { continue };
             let time = time.start..time.end.min(history.end()).max(time.start);
             let struck = workers.iter().filter_map(|worker| indices.get(worker).copied()).map(Some);
             let struck = struck.chain(workers.is_empty().then_some(None));
-            felt.extend(struck.map(|worker| (definition.onset, time.clone(), worker)));
+            felt.extend(struck.map(|worker| ((definition.onset, time.clone(), worker), name.clone())));
         }
         felt
     }
@@ -65,8 +66,9 @@ impl HistoryBuilder {
             let outage = history.outage_at(at);
             (Effect::StopController, at..outage.map_or(at, |outage| outage.end.max(at)), None)
         });
-        let mut felt: Vec<Felt> = on_workers(history).chain(shortages).chain(controller_kills).chain(stated).collect();
-        felt.shared_sort_by_key(|(_, time, _)| time.start);
+        let unnamed = on_workers(history).chain(shortages).chain(controller_kills).map(|felt| (felt, None));
+        let mut felt = Vec::from_iter(unnamed.chain(stated));
+        felt.shared_sort_by_key(|((_, time, _), _)| time.start);
 
         let steps = history.steps.iter().filter(|step| step.kind != StepKind::Submit);
         let mut steps: Vec<(u8, Time)> = steps.map(|step| (step.kind as u8, step.planned)).collect();
@@ -76,11 +78,11 @@ impl HistoryBuilder {
             let before = &steps[..steps.partition_point(|&step| step <= (kind as u8, at))];
             before.last().filter(|step| step.0 == kind as u8).map(|&(_, planned)| planned)
         };
-        let strike = |(effect, time, worker): Felt| {
+        let strike = |((effect, time, worker), name): (Felt, _)| {
             let kinds = fault::definitions().filter(|(_, fault)| fault.effects().any(|own| own == effect));
             let (planned, kind) =
                 kinds.map(|(kind, _)| (latest_step(kind, time.start), kind)).max_by_key(|found| found.0)?;
-            Some(Strike { kind, planned: planned.unwrap_or(time.start), effect, time, worker })
+            Some(Strike { kind, planned: planned.unwrap_or(time.start), effect, time, worker, name })
         };
         self.history.faults = felt.into_iter().filter_map(strike).collect();
     }

@@ -135,9 +135,9 @@ impl EventSink for HistoryBuilder {
             }
             Event::VictimsChosen { .. } | Event::EndPrinted { .. } | Event::ControllerStopped => {}
             Event::FaultMissed { step } => _ = self.missed_steps.insert(step),
-            Event::FaultApplied { step, kind, workers, length } => {
+            Event::FaultApplied { step, kind, workers, length, name } => {
                 let time = at..length.map_or(Time::NEVER, |length| at + length);
-                self.applied_faults.push(faults::Applied { step, kind, workers, time });
+                self.applied_faults.push(faults::Applied { step, kind, workers, time, name });
             }
             Event::JobKillOrdered { step, workers } => self.job_kill_orders.push((at, step, workers)),
             Event::JobKilled { worker } => self.job_kills.push((at, worker)),

@@ -53,6 +53,9 @@ pub enum Event {
         #[serde(rename = "nodes")]
         workers: Vec<WorkerId>,
         length: Option<Span>,
+        /// Which of the plan's `faults` a FAULT ran.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        name: Option<Box<str>>,
     },
     /// The workers of this KILL_JOB step have been told. It has tested nothing unless one logs a `JobKilled`.
     JobKillOrdered {

@@ -26,7 +26,9 @@ pub fn settle(rows: &mut [Row], cells: &mut Cells) -> Result<Option<String>, Str
         return Ok(None);
     }
     if rows.iter().flat_map(Row::moments).filter_map(count).all(|count| count.fract() == 0.0) {
-        return Ok(Some("read the times as seconds; if they count days, call their column `submit_days`".into()));
+        return Ok(Some(
+            "read the times as seconds; if they are a spreadsheet's counts of days, save them as dates".into(),
+        ));
     }
     let mut votes = [0u64; 2];
     for row in &*rows {
@@ -42,8 +44,8 @@ pub fn settle(rows: &mut [Row], cells: &mut Cells) -> Result<Option<String>, Str
     }
     let has_run_times = cells.headings.has(Column::Walltime);
     match votes {
-        [0, 0] => Err("the submits look like a spreadsheet's counts of days; call their column `submit_days`, or \
-                       `submit_s` if they are seconds"
+        [0, 0] => Err("the submits look like a spreadsheet's counts of days; save them as dates, or call their \
+                       column `submit_s` if they are seconds"
             .into()),
         [seconds, days] if seconds >= days || seconds > 0 && !has_run_times => Ok(None),
         _ => {
