@@ -45,8 +45,8 @@ impl Dating {
 /// `RUN`, or `RUN:N` for one of its replays.
 #[derive(Clone)]
 pub struct StoredRun {
-    name: RunName,
-    replay: Option<u32>,
+    pub name: RunName,
+    pub replay: Option<u32>,
 }
 
 impl StoredRun {

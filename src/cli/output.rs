@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use crate::engine::model::format::Format;
+use crate::engine::model::wording::printable_lines;
 
 pub fn write(content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let mut stdout = BufWriter::new(io::stdout().lock());
@@ -46,4 +47,8 @@ pub fn json(content: &impl Serialize) -> Result<()> {
 
 pub fn note(text: impl Display) {
     _ = writeln!(io::stderr(), "{text}");
+}
+
+pub fn warn(text: impl Display) {
+    note(format_args!("warning: {}", printable_lines(&text.to_string())));
 }

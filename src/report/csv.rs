@@ -17,6 +17,11 @@ pub fn write<Row: IntoIterator<Item = impl AsRef<str>>>(
     writer.flush()
 }
 
+/// A value that is not known is an empty cell.
+pub fn cell(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
 fn write_row(writer: &mut csv::Writer<impl Write>, row: impl IntoIterator<Item = impl AsRef<str>>) -> io::Result<()> {
     let cells =
         row.into_iter().try_for_each(|cell| writer.write_field(inert(&printable_lines(cell.as_ref())).as_bytes()));

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::csv;
+use super::csv::{self, cell};
 use crate::engine::analysis::history::JobState;
 use crate::engine::analysis::{History, series};
 use crate::engine::model::event::Outcome;
@@ -34,10 +34,6 @@ impl Export {
             Self::Series => counts(history, out),
         }
     }
-}
-
-fn cell(value: Option<impl ToString>) -> String {
-    value.map(|value| value.to_string()).unwrap_or_default()
 }
 
 fn time(at: Option<Time>) -> String {

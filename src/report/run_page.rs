@@ -14,7 +14,7 @@ use self::focus::Focus;
 use self::listing::{Listing, ListingData, moment};
 use self::lists::Worst;
 use super::graph::{Graph, Window, time_range};
-use super::heading::heading;
+use super::heading;
 use super::table::Table;
 use super::{script, summary};
 use crate::engine::analysis::findings::Finding;
@@ -22,7 +22,7 @@ use crate::engine::analysis::{History, Summary};
 use crate::engine::model::JobId;
 use crate::engine::model::run::RunInfo;
 use crate::engine::model::sorting::SharedSort;
-use crate::engine::model::wording::{UNKNOWN, counted};
+use crate::engine::model::wording::{UNKNOWN, counted, shortened};
 use crate::sys::secret::redact;
 
 const JOBS_OF_A_FINDING: usize = 10;
@@ -113,7 +113,7 @@ pub fn page(
     let shown = ["The worst jobs", "Faults", "The scaler's decisions"].into_iter().zip(&listings);
     let time = window.cut(time_range(history));
     let page = Page {
-        heading: heading(info.name.as_ref(), info.source, info.speed, info.seed, &info.setup),
+        heading: heading::of_run(info),
         reason: summary::reason(&summary),
         created: origin.created.strftime("%Y-%m-%d %H:%M UTC").to_string(),
         measures: summary.checks.iter().map(summary::value_and_limit).collect(),
@@ -146,10 +146,7 @@ fn builds(history: &History) -> Table {
 }
 
 fn abridge(text: &str) -> String {
-    let shown = |line: &str| match line.char_indices().nth(LONGEST_LINE) {
-        Some((end, _)) => format!("{}…\n", &line[..end]),
-        None => format!("{line}\n"),
-    };
+    let shown = |line: &str| shortened(line, LONGEST_LINE) + "\n";
     let count = text.lines().count();
     if count <= HEAD_LINES + TAIL_LINES {
         return text.lines().map(shown).collect();

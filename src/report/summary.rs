@@ -1,9 +1,8 @@
 //! A summary as tables and text for people.
 
-use super::heading::heading;
 use super::junit::{Case, Suite};
-use super::table::Table;
-use super::{elasticity, markdown, schedule, sharing, twin};
+use super::table::{self, Table};
+use super::{elasticity, heading, markdown, schedule, sharing, twin};
 use crate::engine::analysis::Summary;
 use crate::engine::analysis::unit::Unit;
 use crate::engine::analysis::verdict::{Check, Finding, Verdict};
@@ -161,19 +160,18 @@ pub fn reason(summary: &Summary) -> String {
 pub fn text(summary: &Summary) -> String {
     let mut notes = Table::new("Notes", &[]);
     summary.notes.iter().flat_map(|note| note.lines()).for_each(|line| notes.push([line]));
-    let tables = tables(summary)
-        .into_iter()
-        .chain([notes, checks(summary), findings(summary)])
-        .filter(|table| !table.rows.is_empty());
-    let verdict = format!("Verdict: {} ({})", summary.verdict, reason(summary));
-    let heading = heading(summary.run.as_ref(), summary.source, summary.speed, summary.seed, &summary.setup);
-    let parts = [printable(&heading)].into_iter().chain(tables.map(|table| table.to_string()));
-    parts.chain([verdict]).collect::<Vec<_>>().join("\n\n")
+    let tables = table::text(tables(summary).into_iter().chain([notes, checks(summary), findings(summary)]));
+    format!(
+        "{}\n\n{tables}\n\nVerdict: {} ({})",
+        printable(&heading::of_summary(summary)),
+        summary.verdict,
+        reason(summary)
+    )
 }
 
 /// Starts with the verdict. Has no final newline.
 pub fn markdown(summary: &Summary) -> String {
-    let heading = heading(summary.run.as_ref(), summary.source, summary.speed, summary.seed, &summary.setup);
+    let heading = heading::of_summary(summary);
     let opening = [format!("## Verdict: {} ({})", summary.verdict, reason(summary)), markdown::text(&heading)];
     let list = |title: &str, items: Vec<String>| {
         (!items.is_empty()).then(|| format!("### {title}\n\n- {}", items.join("\n- ")))

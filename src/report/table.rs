@@ -70,6 +70,12 @@ impl fmt::Display for Table {
     }
 }
 
+/// Those that have rows, with a blank line between each two.
+pub fn text(tables: impl IntoIterator<Item = Table>) -> String {
+    let shown = tables.into_iter().filter(|table| !table.rows.is_empty());
+    Vec::from_iter(shown.map(|table| table.to_string())).join("\n\n")
+}
+
 /// The class of a page's table with so many columns. Where they cannot fit, page.css makes each row a card.
 pub fn width_class(columns: usize) -> &'static str {
     match columns {

@@ -152,14 +152,14 @@ impl Experiment {
         document.refuse_blanks().or_exit(Exit::Usage)?;
         let mut experiment: Self = document.read(&[]).or_exit(Exit::Usage)?;
         experiment.seeds = seeds.unwrap_or(experiment.seeds);
-        match experiment.fault() {
+        match experiment.flaw() {
             Some((key, rule)) => Err(Exit::Usage.because(document.error(key, rule))),
             None => Ok(experiment),
         }
     }
 
     /// The key of the first value that is out of range, and what it should be.
-    fn fault(&self) -> Option<(&'static str, String)> {
+    fn flaw(&self) -> Option<(&'static str, String)> {
         let jobs: u64 = self.jobs.iter().map(|class| u64::from(class.count)).sum();
         let replays = [self.widths.len(), self.strategies.len(), self.schedulers.len()]
             .into_iter()

@@ -41,7 +41,7 @@ pub const FIGURES: [&Metric; 10] = [
 ];
 pub const WAIT: &str = metrics::P95_WAIT.key;
 
-pub struct Experiment<'a> {
+pub struct Question<'a> {
     pub document: &'a Document,
     pub seeds: Range<u64>,
     pub workload: &'a (dyn Fn(u64) -> Result<Cow<'a, Workload>> + Sync),
@@ -137,7 +137,7 @@ struct Sample {
     notes: Vec<String>,
 }
 
-impl Experiment<'_> {
+impl Question<'_> {
     /// The result does not depend on the number of threads.
     pub fn run(&self, grid: Vec<Vec<Assignment>>) -> Result<Sweep> {
         let seeds = self.seeds.end - self.seeds.start;

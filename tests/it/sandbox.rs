@@ -128,6 +128,14 @@ pub struct Sandbox {
     env: Vec<(String, OsString)>,
 }
 
+/// A sandbox with `plan.yaml` and `workload.def`.
+pub fn scenario(plan: &str, workload: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("plan.yaml", plan);
+    sandbox.write("workload.def", workload);
+    sandbox
+}
+
 impl Sandbox {
     pub fn new() -> Self {
         Self { dir: TempDir::with_prefix("epu-").unwrap(), env: Vec::new() }

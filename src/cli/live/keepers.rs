@@ -1,4 +1,5 @@
-//! `keep-worker` and `keep-job`, the parents that hold on to all that a worker or a job's command starts.
+//! `keep-worker`, `keep-job` and `node-keeper`: the parents that hold on to all that a worker, a job's command or a
+//! batch node's daemon starts.
 
 use std::path::PathBuf;
 
@@ -7,6 +8,7 @@ use clap::Args;
 
 use crate::engine::model::{Span, WorkerId};
 use crate::live::worker::{Identity, Settings, keep_job, keep_worker};
+use crate::queue::hpc::keep_node;
 use crate::store::document;
 use crate::sys::detached::own_command;
 
@@ -41,5 +43,19 @@ pub struct KeepJob {
 impl KeepJob {
     pub async fn run(self) -> Result<()> {
         keep_job(self.folder.as_deref().zip(self.file.as_deref())).await
+    }
+}
+
+#[derive(Args)]
+pub struct KeepNode {
+    /// The worker's process group
+    group: i32,
+    daemon: String,
+    node: String,
+}
+
+impl KeepNode {
+    pub fn run(self) -> Result<()> {
+        keep_node(self.group, &self.daemon, &self.node)
     }
 }

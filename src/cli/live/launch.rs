@@ -47,9 +47,7 @@ impl Options {
 }
 
 fn preview(plan: &Plan, json: bool) -> Result<()> {
-    if let Some(text) = plan.password_warning() {
-        output::note(format_args!("warning: {text}"));
-    }
+    plan.password_warning().into_iter().for_each(output::warn);
     let DryRun {
         services,
         machines,

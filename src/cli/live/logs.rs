@@ -48,7 +48,7 @@ async fn count_events(folder: &RunFolder, work: impl Future<Output = Result<Vec<
     reader.read_new(|_| added += 1)?;
     output::line(format_args!("{} ({added} new) in {}", counted(before + added, "event"), folder.path().display()))?;
     if reader.damaged_lines() > 0 {
-        output::note(format_args!("warning: {} skipped", counted(reader.damaged_lines(), "damaged line")));
+        output::warn(format_args!("{} skipped", counted(reader.damaged_lines(), "damaged line")));
     }
     require_fetched(&failures)
 }
@@ -99,7 +99,7 @@ impl TorqueLogfetch {
             fetch_torque_logs(queues::cluster_settings(&run, Kind::Torque, &plan), &run.folder, self.all).await?;
         for LogCopy { from, to, files } in &logs.copies {
             match files {
-                0 => output::note(format_args!("warning: {from} has no logs of the run that this user may read")),
+                0 => output::warn(format_args!("{from} has no logs of the run that this user may read")),
                 _ => output::line(format_args!("{} in {}", counted(*files as u64, "log"), to.display()))?,
             }
         }

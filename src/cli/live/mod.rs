@@ -7,9 +7,9 @@ mod killrun;
 mod launch;
 mod list;
 mod logs;
-mod node_keeper;
 mod processes;
 mod progress;
+mod remove;
 mod run;
 mod setup;
 mod starter_plan;
@@ -47,7 +47,7 @@ pub enum Command {
     FindVersions(logs::FindVersions),
     Killrun(killrun::Options),
     List(list::List),
-    Remove(list::Remove),
+    Remove(remove::Remove),
     Worker(processes::Worker),
     WorkProducer(processes::WorkProducer),
     #[command(hide = true)]
@@ -57,7 +57,7 @@ pub enum Command {
     #[command(hide = true)]
     Proxy(processes::OfRun),
     #[command(hide = true)]
-    NodeKeeper(node_keeper::Options),
+    NodeKeeper(keepers::KeepNode),
     #[command(hide = true)]
     KeepWorker(keepers::KeepWorker),
     #[command(hide = true)]

@@ -18,7 +18,9 @@ use crate::live::life::Life;
 use crate::live::naming::unused_name;
 use crate::live::preflight;
 use crate::plan::PlanFile;
+use crate::plan::masking::Masking;
 use crate::report::chart::Format;
+use crate::report::graph::Window;
 use crate::store::{Home, Results, RunFolder};
 use crate::study::diagnosis;
 use crate::sys::exit::Exit;
@@ -80,8 +82,8 @@ impl Options {
         let summary = diagnosis::summary_of(folder, &results);
         print_summary(&summary, self.json)?;
         self.junit.write_checks(&summary)?;
-        write_graphs(&results, &folder.dir("graphs")?, Format::Png)?;
-        write_report(folder, &results, &report)?;
+        write_graphs(&results, Window::WHOLE, &folder.dir("graphs")?, Format::Png)?;
+        write_report(folder, &results, &report, Masking::Arguments, Window::WHOLE)?;
         let path = format!("Report: {}", report.display());
         if self.json {
             output::note(path)

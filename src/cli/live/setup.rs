@@ -123,6 +123,6 @@ pub fn announce(milestone: Milestone<'_>) {
             }
         }
         Milestone::Ready { workers } => output::note(format_args!("{} ready.", counted(workers as u64, "worker"))),
-        Milestone::TeardownWarning(warning) => output::note(format_args!("warning: {warning}")),
+        Milestone::TeardownWarning(warning) => output::warn(warning),
     }
 }

@@ -93,7 +93,7 @@ pub struct SavedListings {
 }
 
 fn warned<T>(saved: Saved<T>) -> Vec<T> {
-    saved.warning.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
+    saved.warning.iter().for_each(output::warn);
     saved.rows
 }
 

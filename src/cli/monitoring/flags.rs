@@ -35,6 +35,6 @@ impl Given {
 
     /// For the flags that describe a cluster, which scripts give to every command alike.
     pub fn mention(self, purpose: &str) {
-        self.0.iter().for_each(|flag| output::note(format_args!("warning: {flag} has no effect {purpose}")));
+        self.0.iter().for_each(|flag| output::warn(format_args!("{flag} has no effect {purpose}")));
     }
 }

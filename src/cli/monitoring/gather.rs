@@ -1,4 +1,4 @@
-//! `gather`
+//! `gather`.
 
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
@@ -6,14 +6,16 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use jiff::Timestamp;
 
 use super::cluster::{Cluster, at_least_a_second};
 use crate::cli::{block_on, output};
 use crate::engine::model::wording::counted;
 use crate::engine::model::{Span, Time};
 use crate::hpc::slurm::gather::gather;
-use crate::sys::exit::{Exit, OrExit};
+use crate::monitor::period;
+use crate::sys::clock;
+use crate::sys::exit::Exit;
+use crate::sys::remote::quote;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -44,7 +46,7 @@ impl Arguments {
         if self.dir.is_file() || self.dir.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
             return Err(Exit::Usage.because(format!("{} is in use; name a new or empty folder", self.dir.display())));
         }
-        let from = (Time(Timestamp::now().as_microsecond()) - self.since).max(Time::ZERO);
+        let from = (clock::now() - self.since).max(Time::ZERO);
         let slurm = self.cluster.slurm();
         let mut gathered = block_on(gather(&slurm, from - self.warm_up))?;
         if self.anonymize {
@@ -65,10 +67,10 @@ impl Arguments {
             let path = self.dir.join(name);
             text.map_or(Ok(()), |text| output::to_path(&path, text.as_bytes()))?;
             if !flag.is_empty() {
-                command += &format!(" {flag} {}", shlex::try_quote(&path.to_string_lossy()).or_exit(Exit::Usage)?);
+                command += &format!(" {flag} {}", quote(&path.to_string_lossy())?);
             }
         }
-        let from = Timestamp::from_microsecond(from.0)?.to_zoned_datetime(self.cluster.zone());
+        let from = period::zoned(from, &self.cluster.zone());
         output::note(format_args!(
             "Wrote {} and the configuration to {}. To replay them:",
             counted(rows as u64, "job"),

@@ -25,6 +25,7 @@ use crate::monitor::site::{Site, server};
 use crate::monitor::{period, saved};
 use crate::report::monitor as render;
 use crate::report::monitor::pages::When;
+use crate::report::table;
 use crate::sys::clock;
 use crate::sys::exit::Exit;
 
@@ -127,7 +128,7 @@ fn stop_request() -> Result<impl Future<Output = ()>> {
     let [interrupt, terminate, hangup] =
         [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
     let (mut interrupt, mut terminate, mut hangup) = (interrupt?, terminate?, hangup?);
-    // Under `nohup` there is no terminal, and a hangup must change nothing.
+    // Unlike a run, a monitor that writes to a log outlives its terminal even without `nohup`.
     let on_terminal = std::io::stderr().is_terminal();
     Ok(async move {
         tokio::select! {
@@ -254,8 +255,7 @@ impl Arguments {
         } else if self.metrics {
             output::line(render::metrics::text(sample)?.trim_end())
         } else {
-            let tables: Vec<String> = render::sample::tables(sample).iter().map(ToString::to_string).collect();
-            output::line(tables.join("\n\n"))
+            output::line(table::text(render::sample::tables(sample)))
         }
     }
 
@@ -292,7 +292,7 @@ impl Arguments {
         if !address.ip().is_loopback() {
             let shown =
                 if self.contents.scripts { "user names and job scripts" } else { "the names of users and jobs" };
-            output::note(format_args!("warning: anyone who can reach this address can read {shown}"));
+            output::warn(format_args!("anyone who can reach this address can read {shown}"));
         }
         let outcome = tokio::select! {
             () = sampler.watch(prober.as_mut()) => Ok(()),

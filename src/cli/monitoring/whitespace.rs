@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 use super::cluster::{Cluster, SavedListings};
 use super::flags::Given;
 use crate::cli::{block_on, output};
-use crate::engine::model::wording::{printable_lines, suggestion};
+use crate::engine::model::wording::suggestion;
 use crate::hpc::slurm::State;
 use crate::hpc::slurm::sacct::{COMMAND, Reader};
 use crate::monitor::period::Period;
@@ -162,7 +162,7 @@ impl Arguments {
             let hint = suggestion(state.as_str(), State::names());
             report.warnings.push(format!("`{state}` is not one of Slurm's usual states{hint}"));
         }
-        report.warnings.iter().for_each(|warning| output::note(format_args!("warning: {}", printable_lines(warning))));
+        report.warnings.iter().for_each(output::warn);
         self.hints(&report, &zone).iter().for_each(output::note);
         let printed = match self.csv {
             _ if self.html.as_deref().is_some_and(output::is_stdout) => Ok(()),

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::Junit;
 use super::files::{ShownCommands, check_page_name, page_is_stdout, write_numbered};
+use crate::cli::inputs::StoredRun;
 use crate::cli::output;
 use crate::engine::analysis::verdict::Verdict;
 use crate::engine::model::RunName;
@@ -87,9 +88,8 @@ impl FromStr for Wanted {
         if text.contains('/') || text.ends_with(".json") {
             return Ok(Self { label: text.to_owned(), run: text.parse().ok(), replay: None });
         }
-        let (run, replay) = text.split_once(':').map_or((text, None), |(run, replay)| (run, Some(replay)));
-        let replay = replay.map(str::parse).transpose().map_err(|_| "write RUN, or RUN:N for its Nth workload")?;
-        Ok(Self { label: text.to_owned(), run: Some(run.parse()?), replay })
+        let StoredRun { name, replay } = text.parse()?;
+        Ok(Self { label: text.to_owned(), run: Some(name), replay })
     }
 }
 

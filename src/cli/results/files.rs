@@ -96,9 +96,9 @@ pub(super) fn write_graph(
 }
 
 /// Writes every graph that applies to the run, and returns their paths.
-pub fn write_graphs(results: &Results, folder: &Path, format: Format) -> Result<Vec<PathBuf>> {
+pub fn write_graphs(results: &Results, window: Window, folder: &Path, format: Format) -> Result<Vec<PathBuf>> {
     Graph::all_of(&results.info, &results.history)
-        .map(|graph| write_graph(results, graph, Window::WHOLE, folder, format))
+        .map(|graph| write_graph(results, graph, window, folder, format))
         .collect()
 }
 
@@ -107,11 +107,7 @@ fn read_plan(folder: &RunFolder) -> Result<Option<serde_yaml::Value>> {
     Ok(document.map(|document| document.root().clone()))
 }
 
-pub fn write_report(folder: &RunFolder, results: &Results, path: &Path) -> Result<()> {
-    write_masked_report(folder, results, path, Masking::Arguments, Window::WHOLE)
-}
-
-pub(super) fn write_masked_report(
+pub fn write_report(
     folder: &RunFolder,
     results: &Results,
     path: &Path,

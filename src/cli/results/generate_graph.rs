@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 
-use super::files::{announce, write_graph};
+use super::files::{announce, write_graph, write_graphs};
 use super::window::WindowChoice;
 use crate::cli::output;
 use crate::cli::selection::ReplayChoice;
@@ -55,10 +55,9 @@ impl Options {
         };
         let (_, results) = self.run.load()?;
         let window = self.window.of(&results.history)?;
-        let write = |graph| write_graph(&results, graph, window, path, format);
         let written = match self.graph {
-            None => Graph::all_of(&results.info, &results.history).map(write).collect::<Result<_>>()?,
-            Some(graph) if is_folder => vec![write(graph)?],
+            None => write_graphs(&results, window, path, format)?,
+            Some(graph) if is_folder => vec![write_graph(&results, graph, window, path, format)?],
             Some(graph) => {
                 output::to_path(path, &graph.draw_during(&results.info, &results.history, window).encode(format)?)?;
                 vec![path.to_owned()]

@@ -90,7 +90,7 @@ impl Command {
                 check_page_name(path.as_deref(), "`epumgmt generate-graph`")?;
                 let (folder, results) = run.load()?;
                 let path = path.unwrap_or_else(|| format!("{}-report.html", folder.name()).into());
-                files::write_masked_report(&folder, &results, &path, commands.masking(), window.of(&results.history)?)?;
+                write_report(&folder, &results, &path, commands.masking(), window.of(&results.history)?)?;
                 files::announce(&path)
             }
             Self::Export { run, table } => {

@@ -1,4 +1,4 @@
-//! `experiment`
+//! `experiment`.
 
 use std::path::PathBuf;
 

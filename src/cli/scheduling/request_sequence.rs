@@ -1,4 +1,4 @@
-//! `request-sequence`
+//! `request-sequence`.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! `schedule --scheduler slurm`
+//! `schedule --scheduler slurm`.
 
 use std::path::PathBuf;
 
@@ -130,11 +130,7 @@ impl TwinFlags {
             return Ok(Some((study.run(name, &|| progress.step())?, study.warnings)));
         };
         let snapshot = study.snapshot(when)?;
-        study
-            .warnings
-            .iter()
-            .chain(&study.damage)
-            .for_each(|warning| output::note(format_args!("warning: {}", printable(warning))));
+        study.warnings.iter().chain(&study.damage).for_each(|warning| output::warn(printable(warning)));
         let [shares, pending] = report::twin::snapshot(&snapshot);
         if json { output::json(&snapshot) } else { output::line(format_args!("{shares}\n\n{pending}")) }.map(|()| None)
     }

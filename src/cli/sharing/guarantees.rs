@@ -37,7 +37,7 @@ impl Arguments {
             output::line(guarantees::text(&outcome, strategy))?;
         }
         for (&job, cause) in &outcome.invalid {
-            output::note(printable(&format!("warning: job {} is invalid: {cause}", outcome.jobs[job].id)));
+            output::warn(printable(&format!("job {} is invalid: {cause}", outcome.jobs[job].id)));
         }
         Ok(())
     }

@@ -18,7 +18,7 @@ use crate::plan::masking::Masking;
 use crate::plan::settings::{Choices, assign, grid};
 use crate::report::chart::Format;
 use crate::report::sweep::{headline, junit, page, plot, text, write_csv};
-use crate::study::sweep::Experiment;
+use crate::study::sweep::Question;
 use crate::sys::exit::Exit;
 
 const MAX_SEEDS: u64 = 1_000_000;
@@ -85,7 +85,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     output::note(format_args!("Simulating {} with {} each.", counted(size, "setting"), counted(*seeds, "seed")));
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len}, {eta} left")?;
     let bar = ProgressBar::new(size * seeds).with_style(style);
-    let experiment = Experiment {
+    let question = Question {
         document: &file.document,
         seeds: *seed..seed + seeds,
         workload: &|seed| load.workload(seed),
@@ -93,7 +93,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         is_redrawn: matches!(load, Load::Drawn(_)),
         budget: arguments.survives.then_some(&budget),
     };
-    let sweep = pool.install(|| experiment.run(grid));
+    let sweep = pool.install(|| question.run(grid));
     bar.finish_and_clear();
     let found = sweep?;
     let masked = |masking| {

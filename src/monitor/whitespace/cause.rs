@@ -4,8 +4,6 @@
 //! the script or submit line gives every `mpirun` or `mpiexec` a literal count below the cores. Few tasks: about as
 //! many cores were busy as the largest `srun` step had tasks. One node: about one node's share of the cores was busy.
 
-use std::fmt;
-
 use serde::{Serialize, Serializer};
 
 use super::script;
@@ -16,21 +14,30 @@ pub const IDLE_CORES: f64 = 0.05;
 /// A job that uses this share of its cores needs no explaining.
 const EFFICIENT: f64 = 0.75;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 pub enum Cause {
+    #[strum(to_string = "almost no CPU use")]
     Idle,
+    #[strum(to_string = "{cpus} cores asked for, one used")]
     OneCore { cpus: u32 },
+    #[strum(to_string = "{nodes} nodes asked for, one node's cores used")]
     OneNode { nodes: u32 },
+    #[strum(to_string = "{cpus} cores asked for, {tasks} tasks started")]
     FewTasks { cpus: u32, tasks: u32 },
+    #[strum(to_string = "{cpus} cores asked for, but mpirun -np {ranks}")]
     FewRanks { cpus: u32, ranks: u32 },
 }
 
 /// A cause without its figures.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 pub enum Kind {
+    #[strum(to_string = "almost no CPU use")]
     Idle,
+    #[strum(to_string = "one core used of several")]
     OneCore,
+    #[strum(to_string = "one node used of several")]
     OneNode,
+    #[strum(to_string = "fewer tasks than cores")]
     FewTasks,
 }
 
@@ -86,32 +93,9 @@ pub fn in_script(text: &str, cpus: Option<u32>, efficiency: Option<f64>) -> Opti
     is_plain.then_some(Cause::FewRanks { cpus, ranks })
 }
 
-impl fmt::Display for Cause {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Idle => write!(out, "almost no CPU use"),
-            Self::OneCore { cpus } => write!(out, "{cpus} cores asked for, one used"),
-            Self::OneNode { nodes } => write!(out, "{nodes} nodes asked for, one node's cores used"),
-            Self::FewTasks { cpus, tasks } => write!(out, "{cpus} cores asked for, {tasks} tasks started"),
-            Self::FewRanks { cpus, ranks } => write!(out, "{cpus} cores asked for, but mpirun -np {ranks}"),
-        }
-    }
-}
-
 impl Serialize for Cause {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::Idle => "almost no CPU use",
-            Self::OneCore => "one core used of several",
-            Self::OneNode => "one node used of several",
-            Self::FewTasks => "fewer tasks than cores",
-        })
     }
 }
 

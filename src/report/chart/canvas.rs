@@ -3,6 +3,7 @@
 use super::figure::{Point, Subject};
 use super::font::Font;
 use super::{Color, Rect};
+use crate::engine::model::wording::printable;
 
 pub(super) struct Canvas {
     pub size: Point,
@@ -130,10 +131,7 @@ impl Canvas {
         let drop = font.size * 0.27;
         let at = if anchor == Anchor::Upright { (x + drop, y) } else { (x, y + drop) };
         if !text.is_empty() && is_finite(&at) {
-            self.add(
-                Form::Text(Text { words: crate::engine::model::wording::printable(text), at, anchor, font }),
-                font.color,
-            );
+            self.add(Form::Text(Text { words: printable(text), at, anchor, font }), font.color);
         }
     }
 }

@@ -18,7 +18,7 @@ pub use self::every_figure::table as every_figure;
 pub use self::graphs::figures;
 pub use self::tables::tables;
 use super::graph::Graph;
-use super::heading::heading;
+use super::heading;
 use super::markdown;
 use super::table::Table;
 use crate::engine::analysis::verdict::Verdict;
@@ -113,9 +113,7 @@ fn title(comparison: &Comparison) -> String {
 
 pub fn page(comparison: &Comparison, masking: Masking) -> Result<String> {
     let entries = &comparison.entries;
-    let headings = entries.iter().map(|Entry { summary, .. }| {
-        heading(summary.run.as_ref(), summary.source, summary.speed, summary.seed, &summary.setup)
-    });
+    let headings = entries.iter().map(|entry| heading::of_run(&entry.info));
     let own_graphs = entries.iter().flat_map(|entry| {
         let graphs = Graph::all_of(&entry.info, &entry.history)
             .filter(|graph| matches!(graph, Graph::SupplyDemand | Graph::Utilization | Graph::Share));

@@ -82,8 +82,8 @@ pub(super) fn time_to_start(history: &History, window: Window) -> Figure {
     let panel = Panel::new(Axis::seconds("Time from submission")).height(340.0).when_empty(NO_JOBS).layers([
         of_jobs(jobs(), |job| first_wait(history, job), |points| mark("First start", Color::BLUE, points)),
         of_jobs(jobs(), |job| last_restart(history, job), |points| Layer::points(RESTARTED, Color::ORANGE, points)),
-        on_top("Never started", Color::RED, &never_started),
-        on_top("Wait not in the logs", Color::GREY, &|job| !never_started(job) && history.wait_of(job).is_none()),
+        on_top("Never started", Color::RED, &Job::never_started),
+        on_top("Wait not in the logs", Color::GREY, &|job| !job.never_started() && history.wait_of(job).is_none()),
     ]);
     let x = match ordered.len() {
         _ if is_numbered => Axis::count("Job id").tight(),
@@ -106,7 +106,7 @@ pub(super) fn waits(info: &RunInfo, history: &History) -> Figure {
         of_jobs(jobs(), |job| last_restart(history, job), |points| Layer::points(RESTARTED, Color::ORANGE, points)),
         of_jobs(
             jobs(),
-            |job| never_started(job).then_some(f64::INFINITY),
+            |job| job.never_started().then_some(f64::INFINITY),
             |points| Layer::crosses("Never started", Color::RED, points),
         ),
     ]);
@@ -127,10 +127,6 @@ fn of_jobs<'a>(
 
 fn first_wait(history: &History, job: &Job) -> Option<f64> {
     history.wait_of(job).map(Span::seconds)
-}
-
-fn never_started(job: &Job) -> bool {
-    job.attempts.is_empty() && job.completions == 0
 }
 
 /// In seconds from its submission, for a job with several attempts.

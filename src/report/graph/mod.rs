@@ -22,7 +22,7 @@ use clap::ValueEnum;
 pub use self::faults::faults;
 pub use self::window::Window;
 use super::chart::{Axis, Figure, Subject};
-use super::heading::heading;
+use super::heading;
 use crate::engine::analysis::checks::Bound;
 use crate::engine::analysis::elasticity::Provisioning;
 use crate::engine::analysis::history::Attempt;
@@ -116,7 +116,7 @@ impl Graph {
         let figure = if window == Window::WHOLE { figure } else { figure.during(&window.cut(time_range(history))) };
         figure
             .naming(|job| history.label_of(job), |worker| history.workers[worker as usize].id.to_string())
-            .subtitle(heading(info.name.as_ref(), info.source, info.speed, info.seed, &info.setup))
+            .subtitle(heading::of_run(info))
     }
 }
 

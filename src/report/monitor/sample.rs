@@ -118,6 +118,5 @@ pub fn tables(sample: &Sample) -> Vec<Table> {
     tables.extend(sample.nodes.as_ref().map(|usage| nodes(usage, sample.reserved_cores)));
     tables.extend(sample.nodes.as_ref().map(unavailable));
     tables.push(probes(&sample.probes));
-    tables.retain(|table| !table.rows.is_empty());
     tables
 }

@@ -25,8 +25,7 @@ pub(super) fn is_during(job: &Job, window: Window) -> bool {
 
 /// For a job that never started, its time so far.
 fn wait(history: &History, job: &Job) -> Option<Span> {
-    let never_started = job.attempts.is_empty() && job.completions == 0;
-    history.wait_of(job).or(turnaround(job).filter(|_| never_started))
+    history.wait_of(job).or(turnaround(job).filter(|_| job.never_started()))
 }
 
 fn turnaround(job: &Job) -> Option<Span> {

@@ -3,7 +3,7 @@
 use crate::engine::model::Span;
 use crate::engine::model::wording::{number, percent, seconds};
 use crate::engine::sched::backfill::requests::Advice;
-use crate::report::table::Table;
+use crate::report::table::{self, Table};
 
 /// Has no final newline.
 pub fn text(advice: &Advice) -> String {
@@ -37,6 +37,5 @@ pub fn text(advice: &Advice) -> String {
     costs.push(["Really needed", &seconds(advice.mean_run_s)]);
     let mut notes = Table::new("Notes", &[]);
     advice.notes.iter().for_each(|note| notes.push([note]));
-    let tables = [limits, costs, notes].into_iter().filter(|table| !table.rows.is_empty());
-    tables.map(|table| table.to_string()).collect::<Vec<_>>().join("\n\n")
+    table::text([limits, costs, notes])
 }

@@ -9,7 +9,7 @@ use crate::engine::model::resources::Scalar;
 use crate::engine::model::wording::{number, percent};
 use crate::engine::sched::sharing::guarantees::snapshot::{Outcome, Queues, UserReport};
 use crate::engine::sched::sharing::guarantees::{Eviction, Reason, Strategy, Utilization};
-use crate::report::table::Table;
+use crate::report::table::{self, Table};
 
 #[derive(Serialize)]
 pub struct Document<'a> {
@@ -190,6 +190,5 @@ pub fn text(outcome: &Outcome, strategy: Strategy) -> String {
         let id = |job: usize| outcome.jobs[job].id.clone();
         evictions.push([id(eviction.victim), id(eviction.by), explain(outcome, eviction, strategy)]);
     }
-    let tables = outcome.users.iter().map(|user| user_table(outcome, user)).chain([pass, evictions]);
-    tables.filter(|table| !table.rows.is_empty()).map(|table| table.to_string()).collect::<Vec<_>>().join("\n\n")
+    table::text(outcome.users.iter().map(|user| user_table(outcome, user)).chain([pass, evictions]))
 }

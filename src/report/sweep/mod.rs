@@ -1,16 +1,17 @@
 //! A sweep as text, a page and CSV.
 
 mod answer;
+mod csv;
 mod plot;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, Write};
 
 use anyhow::Result;
 use askama::Template;
 
 use self::answer::answer;
 pub use self::answer::junit;
+pub use self::csv::write_csv;
 pub use self::plot::plot;
 use super::table::Table;
 use crate::engine::analysis::checks;
@@ -20,10 +21,10 @@ use crate::engine::analysis::verdict::Verdict;
 use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::wording::{UNKNOWN, counted, number, percent, printable, shortened};
 use crate::plan::settings::{Assignment, describe};
-use crate::study::sweep::{FIGURES, Setting, Sweep, WAIT};
+use crate::study::sweep::{Setting, Sweep, WAIT};
 
-/// A longer table keeps only the Pareto front and the cheapest settings that pass.
 const LONGEST_SCENARIO: usize = 200;
+/// A longer table keeps only the Pareto front and the cheapest settings that pass.
 const MOST_ROWS: usize = 60;
 const MOST_NOTES: usize = 5;
 
@@ -255,42 +256,4 @@ pub fn page(sweep: &Sweep, plan: &str) -> Result<String> {
         plan,
     };
     super::html(&page)
-}
-
-/// A row for each setting, in the grid's order.
-pub fn write_csv(sweep: &Sweep, out: impl Write) -> io::Result<()> {
-    let figures = FIGURES.iter().flat_map(|metric| [metric.key.to_owned(), format!("{}_ci95", metric.key)]);
-    let outcome = [
-        "worst_p95_wait_s",
-        "verdict",
-        "seeds",
-        "passed",
-        "pareto",
-        "cheapest",
-        "failed_checks",
-        "failing_seed",
-        "replay",
-        "unknown_checks",
-    ];
-    let header: Vec<String> = keys(sweep).map(String::from).chain(figures).chain(outcome.map(String::from)).collect();
-    let rows = sweep.settings.iter().enumerate().map(|(index, setting)| {
-        let figures = FIGURES
-            .iter()
-            .flat_map(|metric| [setting.mean(metric.key), setting.estimate(metric.key).and_then(|e| e.ci95)]);
-        let outcome = [
-            setting.worst_p95_wait_s.map(|wait| wait.to_string()).unwrap_or_default(),
-            setting.verdict.to_string(),
-            sweep.seeds.to_string(),
-            setting.passed.to_string(),
-            setting.pareto.to_string(),
-            (sweep.cheapest == Some(index)).to_string(),
-            failed_checks(setting, " "),
-            setting.failing_seed.map(|seed| seed.to_string()).unwrap_or_default(),
-            setting.replay.clone(),
-            check_names(&setting.unknown_checks, " "),
-        ];
-        let figures = figures.map(|figure| figure.map(|figure| figure.to_string()).unwrap_or_default());
-        setting.values.iter().map(Assignment::value_text).chain(figures).chain(outcome)
-    });
-    super::csv::write(out, &header, rows)
 }

@@ -21,7 +21,7 @@ const DRAWN: usize = 2;
 /// After this many draws in a row that were tried before, there is taken to be nothing new to draw.
 const MOST_REPEATS: usize = 50;
 
-pub struct Attempt {
+pub struct Candidate {
     pub faults: Vec<Step>,
     pub is_drawn: bool,
 }
@@ -53,19 +53,19 @@ impl<'a> Frontier<'a> {
         Self { search, length, singles: singles.into(), leads: BTreeMap::new(), draws: 0, tried: FxHashSet::default() }
     }
 
-    pub fn learn(&mut self, attempt: Attempt, reading: &Reading) {
-        if attempt.faults.len() >= self.search.budget.max_faults || self.search.budget.at_random {
+    pub fn learn(&mut self, candidate: Candidate, reading: &Reading) {
+        if candidate.faults.len() >= self.search.budget.max_faults || self.search.budget.at_random {
             return;
         }
-        let mut kinds = Vec::from_iter(attempt.faults.iter().map(|step| step.action.kind() as u8));
+        let mut kinds = Vec::from_iter(candidate.faults.iter().map(|step| step.action.kind() as u8));
         kinds.sort_unstable();
         let alike = self.leads.entry(kinds).or_default();
         let place = alike.partition_point(|lead| lead.strain >= reading.strain);
-        alike.insert(place, Lead { faults: attempt.faults, strain: reading.strain, next_faults: None, turns: 0 });
+        alike.insert(place, Lead { faults: candidate.faults, strain: reading.strain, next_faults: None, turns: 0 });
     }
 
     /// Also returns how many simulations it took to aim them.
-    pub fn next_batch(&mut self, most: usize, probe: &Probe<'_>) -> Result<(Vec<Attempt>, u64)> {
+    pub fn next_batch(&mut self, most: usize, probe: &Probe<'_>) -> Result<(Vec<Candidate>, u64)> {
         let (mut batch, before) = (Vec::new(), probe.simulations());
         while batch.len() < SINGLES
             && let Some(fault) = self.singles.pop_front()
@@ -95,11 +95,11 @@ impl<'a> Frontier<'a> {
     }
 
     /// Returns whether it is new.
-    fn add(&mut self, batch: &mut Vec<Attempt>, faults: Vec<Step>, is_drawn: bool) -> bool {
+    fn add(&mut self, batch: &mut Vec<Candidate>, faults: Vec<Step>, is_drawn: bool) -> bool {
         let mut lines = Vec::from_iter(faults.iter().map(Step::to_string));
         lines.sort_unstable();
         let is_new = self.tried.insert(lines.join("\n"));
-        batch.extend(is_new.then_some(Attempt { faults, is_drawn }));
+        batch.extend(is_new.then_some(Candidate { faults, is_drawn }));
         is_new
     }
 

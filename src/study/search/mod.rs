@@ -35,19 +35,15 @@ pub struct Budget {
     pub faults: Vec<StepKind>,
     pub max_faults: usize,
     pub max_victims: u32,
-    #[serde(rename = "max_length_s", serialize_with = "as_seconds")]
+    #[serde(rename = "max_length_s")]
     pub max_length: Span,
     /// Of every RECLAIM. A shorter one would only be more like a KILL.
-    #[serde(rename = "notice_s", serialize_with = "as_seconds")]
+    #[serde(rename = "notice_s")]
     pub notice: Span,
     #[serde(skip)]
     pub simulations: Option<u64>,
     /// Whether no fault is aimed.
     pub at_random: bool,
-}
-
-fn as_seconds<S: serde::Serializer>(span: &Span, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_f64(span.seconds())
 }
 
 pub struct Search<'a> {
@@ -139,20 +135,21 @@ impl Search<'_> {
             if batch.is_empty() {
                 break;
             }
-            let read =
-                |attempt: &frontier::Attempt| Ok(Reading::of(&probe.simulate(&with_steps(given, &attempt.faults))?.0));
+            let read = |candidate: &frontier::Candidate| {
+                Ok(Reading::of(&probe.simulate(&with_steps(given, &candidate.faults))?.0))
+            };
             let readings: Vec<Reading> = batch.par_iter().map(read).collect::<Result<_>>()?;
-            for (attempt, reading) in batch.into_iter().zip(readings) {
+            for (candidate, reading) in batch.into_iter().zip(readings) {
                 tried += 1;
                 if best.is_none() {
-                    (outcome.simulations, outcome.drawn) = (tried, outcome.drawn + u64::from(attempt.is_drawn));
+                    (outcome.simulations, outcome.drawn) = (tried, outcome.drawn + u64::from(candidate.is_drawn));
                 }
                 let Some(check) = reading.failed else {
                     probe::keep_nearest(&mut outcome.margins, &reading.margins);
-                    frontier.learn(attempt, &reading);
+                    frontier.learn(candidate, &reading);
                     continue;
                 };
-                let workload = with_steps(given, &attempt.faults);
+                let workload = with_steps(given, &candidate.faults);
                 let (steadiness, is_steady) = probe.steadiness(&workload, check)?;
                 limit = limit.min(outcome.simulations + SECOND_LOOK);
                 if best.as_ref().is_none_or(|(earlier, ..)| steadiness > *earlier) {

@@ -109,7 +109,7 @@ impl<'a> Study<'a> {
 
     fn explain(&mut self) -> Result<()> {
         let (question, Model { config, jobs, .. }) = (self.question, self.asked());
-        let date = jiff::Timestamp::from_microsecond(self.origin.0)?.to_zoned_datetime(question.zone());
+        let date = jiff::Timestamp::from_microsecond(self.origin.0)?.to_zoned_datetime(question.jobs.reading.zone());
         let mut notes = vec![format!("second 0 is the first submit, {}", date.strftime("%F %T %:z"))];
         let earlier = (0..jobs.len()).filter(|&job| !self.asked().counts(job) && !jobs[job].never_ran()).count();
         let has_usage = config.accounts.associations.iter().any(|association| association.usage.is_some());

@@ -135,12 +135,8 @@ impl Question {
         self.set.iter().map(Change::to_string).chain(others.into_iter().flatten()).chain(down).collect()
     }
 
-    pub(super) fn zone(&self) -> TimeZone {
-        self.jobs.reading.zone.clone().unwrap_or_else(TimeZone::system)
-    }
-
     pub(super) fn instant(&self, When(text): &When, first_submit: Time) -> Result<Time> {
-        let date = values::instant(text, &self.zone()).map(|reading| reading.earlier);
+        let date = values::instant(text, &self.jobs.reading.zone()).map(|reading| reading.earlier);
         let instant = date.or_else(|| Some(first_submit + text.parse().ok()?));
         instant.ok_or_else(|| Exit::Usage.because(format!("there is no {text} in this time zone")))
     }

@@ -14,6 +14,7 @@ use tokio::process::{Child, Command};
 use crate::sys::detached::tree;
 use crate::sys::detached::tree::Process;
 use crate::sys::exit::{Exit, OrExit};
+use crate::sys::identity;
 
 /// The status with which `ssh` reports a failure of its own.
 const SSH_FAILED: i32 = 255;
@@ -219,7 +220,7 @@ impl Shell {
 
     /// The name that other machines may know it by, which an alias in the user's configuration is not.
     pub async fn host_name(&self) -> Result<String> {
-        let Self::Ssh(ssh) = self else { return Ok(rustix::system::uname().nodename().to_string_lossy().into_owned()) };
+        let Self::Ssh(ssh) = self else { return Ok(identity::host_name()) };
         let question = Invocation::new("ssh").args(&ssh.options).args(["-G", "--", &ssh.destination]);
         let settings = Self::Local.run(&question).await?.success()?;
         let name = settings.text().lines().find_map(|line| line.strip_prefix("hostname ").map(str::to_owned));

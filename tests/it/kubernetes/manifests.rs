@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::{DEPLOYMENT, external_metric, hpa, scaled_object};
 use crate::sandbox::{Ran, Sandbox};
+use crate::simulation::simulate;
 
 const BURSTS: &str = "SUBMIT 5 60 8 0\nSUBMIT 400 30 8 100\nKILL 420 1\n";
 const RABBITMQ: &str =
@@ -11,15 +12,10 @@ const RABBITMQ: &str =
 
 /// `keys` are the policy's further ones.
 fn scenario(manifest: &str, keys: &str, workload: &str) -> Sandbox {
-    let sandbox = Sandbox::new();
+    let plan = format!("controller: {{policy: {{type: kubernetes, manifest: worker.yaml, {keys}}}}}");
+    let sandbox = crate::sandbox::scenario(&plan, workload);
     sandbox.write("worker.yaml", manifest);
-    sandbox.write("plan.yaml", format!("controller: {{policy: {{type: kubernetes, manifest: worker.yaml, {keys}}}}}"));
-    sandbox.write("workload.def", workload);
     sandbox
-}
-
-fn simulate(sandbox: &Sandbox, flags: &str) -> Ran {
-    sandbox.run(&format!("simulate -p plan.yaml -f workload.def --json {flags}"))
 }
 
 fn figures(ran: Ran) -> Value {

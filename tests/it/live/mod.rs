@@ -15,17 +15,10 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::sandbox::{Sandbox, wait_for};
+use crate::sandbox::{Sandbox, scenario, wait_for};
 
 /// Jobs wait at this gate until the test opens it, so that no test depends on how long something takes.
 const GATED_JOBS: &str = "job: {command: 'until [ -e gate ]; do sleep 0.05; done'}\n";
-
-fn scenario(plan: &str, workload: &str) -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.write("plan.yaml", plan);
-    sandbox.write("workload.def", workload);
-    sandbox
-}
 
 fn workers(n: u32) -> String {
     format!("controller: {{interval: 50ms, restart_after: 500ms, policy: {{n: {n}}}}}\n")

@@ -11,11 +11,8 @@ use crate::sandbox::{Sandbox, wait_for, wait_until};
 use crate::workers::Redis;
 
 fn scenario(redis: &Redis, workload: &str) -> Sandbox {
-    let sandbox = Sandbox::new();
     let plan = json!({"queue": {"type": "redis", "url": redis.url()}, "controller": {"policy": {"n": 1}}});
-    sandbox.write("plan.yaml", plan.to_string());
-    sandbox.write("workload.def", workload);
-    sandbox
+    crate::sandbox::scenario(&plan.to_string(), workload)
 }
 
 fn has_proxy(sandbox: &Sandbox) -> bool {

@@ -2,14 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, scenario};
 
 /// Each attempt as `job@start`.
 fn starts(mut plan: Value, policy: Value, workload: &str) -> String {
-    let sandbox = Sandbox::new();
     plan["controller"]["policy"] = policy;
-    sandbox.write("plan.yaml", plan.to_string());
-    sandbox.write("workload.def", workload);
+    let sandbox = scenario(&plan.to_string(), workload);
     let summary = sandbox.run("simulate -n t -p plan.yaml -f workload.def --json").json();
     assert_eq!(summary["ending"], "finished");
     let attempts = sandbox.ok("export -n t --table attempts").csv();

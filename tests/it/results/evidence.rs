@@ -8,15 +8,13 @@ use proptest::sample::Index;
 use proptest::test_runner::{RngSeed, TestRunner};
 use serde_json::Value;
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, scenario};
 
 const RUNS: [&str; 4] = ["simulated", "live", "scheduled", "imported"];
 
 /// A run of each source, which fails by one job.
 fn with_failing_runs() -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.write("plan.yaml", "controller: {policy: {n: 2}}\nchecks: {max_wait: 0.9}");
-    sandbox.write("workload.def", "SUBMIT 0 3 1 0");
+    let sandbox = scenario("controller: {policy: {n: 2}}\nchecks: {max_wait: 0.9}", "SUBMIT 0 3 1 0");
     sandbox.run("simulate -n simulated -p plan.yaml -f workload.def").exits(6);
     sandbox.run("run -n live -p plan.yaml -f workload.def").exits(6);
     sandbox.write("trace.csv", "id,submit,nodes,walltime,requests\n1,0,1,10,10\n2,0,1,50,20\n");

@@ -7,13 +7,11 @@ use quick_xml::events::Event;
 use serde_json::json;
 
 use super::store;
-use crate::sandbox::{BINARY, Ran, Sandbox, provided, shipped};
+use crate::sandbox::{BINARY, Ran, Sandbox, provided, scenario, shipped};
 
 /// With n workers the last of six jobs waits ceil(6 / n) - 1 hours, and the pool costs n * ceil(6 / n).
 fn with_pools(sizes: &[u32]) -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.write("plan.yaml", "pool: {price_per_hour: 1}\nchecks: {p95_wait: 1h}");
-    sandbox.write("workload.def", "SUBMIT 0 6 1h 0");
+    let sandbox = scenario("pool: {price_per_hour: 1}\nchecks: {p95_wait: 1h}", "SUBMIT 0 6 1h 0");
     for n in sizes {
         let line = format!("simulate -n n{n} -p plan.yaml -f workload.def --set controller.policy.n={n} --json");
         sandbox.write(&format!("n{n}.json"), sandbox.run(&line).stdout);

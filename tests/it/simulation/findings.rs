@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{scenario, simulate};
-use crate::sandbox::{Sandbox, shipped};
+use crate::sandbox::shipped;
 
 /// Jobs of `length` seconds, one every `gap`.
 fn steady(count: u32, gap: u32, length: u32) -> String {
@@ -246,9 +246,7 @@ fn a_large_run_is_simulated_again_only_around_its_worst_time() {
 
 #[test]
 fn a_live_run_is_explained_with_its_own_delays() {
-    let sandbox = Sandbox::new();
-    sandbox.write("plan.yaml", "controller: {policy: {n: 1}}\nchecks: {max_wait: 29m}");
-    sandbox.write("workload.def", "SUBMIT 0 3 30m 0");
+    let sandbox = scenario("controller: {policy: {n: 1}}\nchecks: {max_wait: 29m}", "SUBMIT 0 3 30m 0");
     let summary =
         sandbox.run("run -n live -p plan.yaml -f workload.def --speed 900 --json --junit live.xml").exits(6).json();
     let finding = &summary["findings"][0];

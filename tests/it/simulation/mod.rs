@@ -15,17 +15,9 @@ mod walkthrough;
 
 use serde_json::Value;
 
-use crate::sandbox::{Ran, Sandbox};
+use crate::sandbox::{Ran, Sandbox, scenario};
 
-/// A sandbox with `plan.yaml` and `workload.def`.
-fn scenario(plan: &str, workload: &str) -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.write("plan.yaml", plan);
-    sandbox.write("workload.def", workload);
-    sandbox
-}
-
-fn simulate(sandbox: &Sandbox, flags: &str) -> Ran {
+pub fn simulate(sandbox: &Sandbox, flags: &str) -> Ran {
     sandbox.run(&format!("simulate -p plan.yaml -f workload.def --json {flags}"))
 }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::app::App;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, scenario};
 
 const WORKLOAD: &str = "SUBMIT 0 12 0.1 0\n";
 
@@ -32,17 +32,14 @@ fn failing(app: App) -> App {
 
 #[test]
 fn our_worker_retries_the_jobs_that_the_simulator_does() {
-    let sandbox = Sandbox::new();
-    sandbox.write("plan.yaml", "job: {retries: 2, retry_delay: 100ms, failure_rate: 0.6}");
-    sandbox.write("workload.def", WORKLOAD);
+    let sandbox = scenario("job: {retries: 2, retry_delay: 100ms, failure_rate: 0.6}", WORKLOAD);
     assert_eq!(fails_as_simulated(&sandbox)["failures"][0]["cause"], "made to fail by job.failure_rate");
 }
 
 #[test]
 fn a_failed_job_has_its_cause_and_its_output_in_the_summary_and_the_export() {
-    let sandbox = Sandbox::new();
-    sandbox.write("plan.yaml", "job: {retries: 1, command: 'echo try >>tries; echo out of paper; exit 9'}");
-    sandbox.write("workload.def", "SUBMIT 0 1 0 4\n");
+    let sandbox =
+        scenario("job: {retries: 1, command: 'echo try >>tries; echo out of paper; exit 9'}", "SUBMIT 0 1 0 4\n");
     sandbox.run("run -n t -p plan.yaml -f workload.def").exits(6).prints("exit code 9").prints("job-4.w");
     assert_eq!(sandbox.read("tries"), "try\ntry\n");
     let failure = sandbox.ok("summary -n t --json").json()["failures"][0].clone();

@@ -3,14 +3,12 @@
 use serde_json::{Value, json};
 
 use super::app::{assert_finds, outcome};
-use crate::sandbox::Sandbox;
+use crate::sandbox::scenario;
 
 /// The summary, and each attempt as `job@start`.
 fn simulate(mut plan: Value, workers: u32, workload: &str) -> (Value, String) {
-    let sandbox = Sandbox::new();
     plan["controller"] = json!({"interval": 1, "policy": {"n": workers}});
-    sandbox.write("plan.yaml", plan.to_string());
-    sandbox.write("workload.def", workload);
+    let sandbox = scenario(&plan.to_string(), workload);
     let summary = sandbox.run("simulate -n t -p plan.yaml -f workload.def --json").json();
     let attempts = sandbox.ok("export -n t --table attempts").csv();
     let starts = attempts.iter().map(|row| format!("{}@{}", row["job"], row["start_s"].parse::<f64>().unwrap()));

@@ -74,7 +74,7 @@ impl ArrivalsFlag {
         let RecordedLoad { length, step, .. } = load;
         output::note(format_args!("note: {file} has {jobs:.0} jobs in {length}, in steps of {step}{unit}"));
         if let Some(gaps) = load.gaps() {
-            output::note(format_args!("warning: {file}: {gaps}"));
+            output::warn(format_args!("{file}: {gaps}"));
         }
         Ok(Phase { arrivals: Arrivals::Recorded(load), window })
     }
@@ -114,20 +114,17 @@ impl JobTimeFlag {
             }
             Histogram::Buckets { bounded: buckets, total, unit } => {
                 let (file, mean) = (textfile::name(&source.path), whole_millis(mean_of(&buckets, total)));
-                output::note(format_args!(
-                    "{}",
-                    match unit {
-                        Some(unit) => format!("note: read the bounds of {file} as {unit}; jobs take {mean} on average"),
-                        None => format!(
-                            "note: {file} names no unit, so its bounds are taken as seconds, and jobs take {mean} on \
+                output::note(match unit {
+                    Some(unit) => format!("note: read the bounds of {file} as {unit}; jobs take {mean} on average"),
+                    None => format!(
+                        "note: {file} names no unit, so its bounds are taken as seconds, and jobs take {mean} on \
                          average; for another unit write histogram:{file}@ms"
-                        ),
-                    }
-                ));
+                    ),
+                });
                 if let Some((bound, count)) = buckets.last().filter(|(_, count)| *count < total) {
                     let share = 1.0 - count / total;
-                    output::note(format_args!(
-                        "warning: {file}: {} of the jobs are in the +Inf bucket, beyond {bound}; here they take up to twice that",
+                    output::warn(format_args!(
+                        "{file}: {} of the jobs are in the +Inf bucket, beyond {bound}; here they take up to twice that",
                         if share < 0.001 { "under 0.1%".into() } else { percent(share) }
                     ));
                 }
@@ -147,9 +144,5 @@ fn mean_of(buckets: &[(Span, f64)], total: f64) -> Span {
 
 pub fn report(trace: &Trace) {
     trace.notes.iter().for_each(|note| output::note(format_args!("note: {}", printable(note))));
-    trace
-        .warnings
-        .iter()
-        .chain(&trace.damage)
-        .for_each(|note| output::note(format_args!("warning: {}", printable(note))));
+    trace.warnings.iter().chain(&trace.damage).for_each(|note| output::warn(printable(note)));
 }

@@ -1,4 +1,4 @@
-//! `generate-workload-definition`, whose flags `simulate --generate` and `sweep --generate` take too.
+//! `generate-workload-definition`, whose flags other commands take as `--generate`.
 
 mod faults;
 mod flag;
@@ -174,9 +174,7 @@ impl Flags {
         let arrivals = arrivals.collect::<Result<Vec<_>>>()?;
         let curves_end = arrivals.iter().filter_map(|phase| phase.end()).max();
         if let Some(end) = curves_end.filter(|end| Some(*end) < self.duration) {
-            output::note(format_args!(
-                "warning: the curve ends at {end}, before --duration, and gives no jobs after that"
-            ));
+            output::warn(format_args!("the curve ends at {end}, before --duration, and gives no jobs after that"));
         }
         let mut generator = Generator {
             faults,

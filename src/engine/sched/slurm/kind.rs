@@ -8,7 +8,7 @@ use super::config::{BILLING, CPU, Config, GRES, MEMORY, Memory, NODE, Partition,
 use super::factors::Factors;
 use super::features;
 use super::job::{Layout, Request};
-use super::limits::{Register, Rule, Subject};
+use super::limits::{CounterIds, Rule, Subject};
 use super::need::{MOST_GRES, Need};
 use super::node_set::NodeSet;
 use crate::engine::model::Span;
@@ -37,7 +37,7 @@ pub struct Maker<'a> {
     config: &'a Config,
     /// The plain names of the generic resources that are counted.
     gres: &'a [&'a str],
-    pub register: Register,
+    pub counter_ids: CounterIds,
     users: FxHashMap<Arc<str>, usize>,
     featured: FxHashMap<(usize, Arc<str>), NodeSet>,
     /// Of each partition.
@@ -62,7 +62,7 @@ impl<'a> Maker<'a> {
         Self {
             config,
             gres,
-            register: Register::default(),
+            counter_ids: CounterIds::default(),
             users: FxHashMap::default(),
             featured: FxHashMap::default(),
             totals: config.partitions.iter().map(total).collect(),
@@ -93,7 +93,7 @@ impl<'a> Maker<'a> {
         let length = limit.unwrap_or(YEAR);
         // A job without a time limit breaks no limit on time, as Slurm would give it the longest that it may have.
         let subject = Subject { association, user, qos: &qos, tres: &held, limit: limit.unwrap_or_default() };
-        let rules = if config.enforces_limits { self.register.rules(accounts, &subject) } else { Ok(Vec::new()) };
+        let rules = if config.enforces_limits { self.counter_ids.rules(accounts, &subject) } else { Ok(Vec::new()) };
 
         let lineage = accounts.lineage(association).map(|it| accounts.associations[it].account.as_str());
         let nodes = need.nodes as u32;
@@ -189,7 +189,7 @@ impl<'a> Maker<'a> {
 
     /// What a running job counts as, for limits and billing. Whole nodes are taken to be the smallest that it may get.
     fn held(&self, request: &Request, need: &Need, partition: &Partition) -> Amounts {
-        let sizes = need.eligible.and(&need.eligible).map(|node| self.config.nodes[node].cpus);
+        let sizes = need.eligible.iter().map(|node| self.config.nodes[node].cpus);
         let smallest = if need.is_whole { sizes.filter(|cpus| *cpus >= need.each as u32).min() } else { None };
         let cpus = (need.cpus as u32).max(smallest.unwrap_or(0).saturating_mul(request.nodes));
         let mut held = amounts(request, partition, request.nodes, cpus);

@@ -49,9 +49,9 @@ pub struct Subject<'a> {
 
 /// Numbers the counters: one for each limit, and for each user or account that it holds for separately.
 #[derive(Default)]
-pub struct Register(BTreeMap<(Owner, Scope, Measure, usize), usize>);
+pub struct CounterIds(BTreeMap<(Owner, Scope, Measure, usize), usize>);
 
-impl Register {
+impl CounterIds {
     pub fn counters(&self) -> Counters {
         Counters { each: vec![Counter::default(); self.0.len()], aged: Time::ZERO }
     }

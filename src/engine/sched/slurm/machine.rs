@@ -167,7 +167,7 @@ impl<'a> Machine<'a> {
                 continue;
             }
             if need.could_do_with(nodes, cpus)
-                && let Some(placement) = self.choose(need, &self.future, among.and(among))
+                && let Some(placement) = self.choose(need, &self.future, among.iter())
             {
                 return Some((last.until.max(now + Span::secs(1)), placement));
             }

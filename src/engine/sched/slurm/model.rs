@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::config::{Config, Memory};
+use super::config::{Config, Memory, Node};
 use super::job::{Job, Request};
 use super::kind::{Kind, Maker};
 use super::limits::Counters;
 use super::need::{MOST_GRES, Room};
 use super::node_set::NodeSet;
 use super::placement::{self, Offer};
+use crate::engine::model::cluster::NO_USER;
 use crate::engine::model::wording::counted;
 use crate::engine::model::{Span, Time};
 
@@ -88,7 +89,7 @@ impl Model {
                 kinds.len() - 1
             }));
         }
-        let count = |node: &super::config::Node, place: usize| Some(*node.gres.get(*gres.get(place)?)? as i32);
+        let count = |node: &Node, place: usize| Some(*node.gres.get(*gres.get(place)?)? as i32);
         let empty = config.nodes.iter().map(|node| Room {
             cpus: node.cpus as i32,
             jobs: 0,
@@ -97,7 +98,7 @@ impl Model {
         });
         let set = |nodes: &[usize]| NodeSet::of(config.nodes.len(), nodes.iter().copied());
         let model = Self {
-            counters: maker.register.counters(),
+            counters: maker.counter_ids.counters(),
             empty: empty.collect(),
             partitions: config.partitions.iter().map(|partition| set(&partition.nodes)).collect(),
             node_indices: config.nodes.iter().map(|node| node.name.clone()).zip(0..).collect(),
@@ -117,7 +118,7 @@ impl Model {
 
     fn lacking_nodes(&self, kind: &Kind) -> Option<String> {
         let Kind { need, request, .. } = kind;
-        let usable = need.eligible.and(&need.eligible).filter(|&node| !self.config.nodes[node].is_down);
+        let usable = need.eligible.iter().filter(|&node| !self.config.nodes[node].is_down);
         let offers = usable.map(|node| Offer { node, cpus: need.offer(&self.empty[node]), weight: 0 });
         if placement::choose(&self.config, need, &Vec::from_iter(offers.filter(|offer| offer.cpus > 0))).is_some() {
             return None;
@@ -163,7 +164,7 @@ fn enrol(config: &mut Config, jobs: &[Job], notes: &mut Vec<String>) -> FxHashMa
         if found.contains_key(request) {
             continue;
         }
-        let user = if request.user.is_empty() { "(no user)" } else { &request.user };
+        let user = if request.user.is_empty() { NO_USER } else { &request.user };
         let account =
             if request.account.is_empty() { accounts.default_account(user) } else { &request.account }.to_owned();
         let association = accounts.find([&account, user, &request.partition]).unwrap_or_else(|| {

@@ -40,6 +40,10 @@ impl NodeSet {
         self.0.iter_mut().zip(&other.0).for_each(|(own, other)| *own &= !other);
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = usize> {
+        self.and(self)
+    }
+
     /// The members of both, in order.
     pub fn and<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = usize> + 'a {
         let (mut next, mut bits) = (0, 0_u64);

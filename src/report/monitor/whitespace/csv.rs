@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::{last_command, tenants};
 use crate::monitor::whitespace::{Group, Job, Report};
-use crate::report::csv;
+use crate::report::csv::{self, cell};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum CsvTable {
@@ -26,10 +26,6 @@ impl CsvTable {
             Self::Nodes => None,
         }
     }
-}
-
-fn cell(value: Option<impl ToString>) -> String {
-    value.map(|value| value.to_string()).unwrap_or_default()
 }
 
 fn header(names: &str) -> Vec<&str> {
