@@ -6,10 +6,10 @@ use crate::sandbox::Sandbox;
 
 const SECRET: &str = "hunter2";
 
-/// Its accounting has one job, which has just timed out, and that job's script.
+/// Its accounting has one job, which timed out before any page was begun, and that job's script.
 fn cluster_with_a_script() -> Sandbox {
     let sandbox = cluster("echo Server thread count: 3");
-    let row = "7|u1|TIMEOUT|$(($(date +%s) - 1))|8|01:00:00|00:00:01";
+    let row = "7|u1|TIMEOUT|$(($(date +%s) - 600))|8|01:00:00|00:00:01";
     let answers = format!(
         "#!/bin/sh\ncase \"$*\" in *batch-script*) printf -- '--\\n#!/bin/sh\\n./run --token {SECRET}\\n';;
         *) echo 'JobID|User|State|End|NCPUS|Elapsed|TotalCPU'; echo \"{row}\";; esac"
