@@ -17,6 +17,7 @@ mod proxy;
 mod queue;
 mod report;
 mod scaler;
+mod site;
 mod store;
 mod study;
 mod sys;

@@ -8,6 +8,5 @@ pub mod probe;
 pub mod sample;
 pub mod sampler;
 pub mod saved;
-pub mod site;
 pub mod snapshot;
 pub mod whitespace;

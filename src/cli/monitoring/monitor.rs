@@ -21,11 +21,11 @@ use crate::monitor::history::History;
 use crate::monitor::probe::Prober;
 use crate::monitor::sample::{JobCounts, NodeUsage, Sample};
 use crate::monitor::sampler::{Newest, Sampler};
-use crate::monitor::site::{Site, server};
 use crate::monitor::{period, saved};
 use crate::report::monitor as render;
 use crate::report::monitor::pages::When;
 use crate::report::table;
+use crate::site::{Site, server};
 use crate::sys::clock;
 use crate::sys::exit::Exit;
 

@@ -13,13 +13,13 @@ use crate::engine::model::wording::suggestion;
 use crate::hpc::slurm::State;
 use crate::hpc::slurm::sacct::{COMMAND, Reader};
 use crate::monitor::period::Period;
-use crate::monitor::site::publish;
 use crate::monitor::whitespace;
 use crate::monitor::whitespace::{Report, Selection, live};
 use crate::report::monitor::pages;
 use crate::report::monitor::pages::{Frame, Page};
 use crate::report::monitor::whitespace::csv::CsvTable;
 use crate::report::monitor::whitespace::{csv, sentences, tables};
+use crate::site::publish;
 use crate::sys::exit::Exit;
 use crate::sys::textfile::dates::{DateFlag, Dates};
 
