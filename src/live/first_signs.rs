@@ -64,7 +64,8 @@ impl<'a> FirstSigns<'a> {
                 _ => "it sends no task events",
             };
             return Err(Exit::Environment.because(format!(
-                "no worker has told of a job within worker.patience, {patience}: either it reads another queue, or {cause}{}",
+                "no worker has told of a job within worker.patience, {patience}: either it does not read queue.name, \
+                 as when its command names other queues, or {cause}{}",
                 output()
             )));
         }

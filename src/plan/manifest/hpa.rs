@@ -136,7 +136,10 @@ impl Metric {
                 Ok((metric(&name, target), Source::resource(&path, &name, measure.container.as_deref(), workload)))
             }
             (Some(Identifier { name, selector }), None) if !is_resource => {
-                let unknown = Err(format!("the manifest does not say what the metric `{name}` counts"));
+                let unknown = Err(format!(
+                    "the manifest does not say what the metric `{name}` counts (`waiting` is the queue alone, and `jobs` \
+                     adds those that run)"
+                ));
                 Ok((
                     metric(&name, target),
                     Source::new(&path, vec![selector, measure.described_object].into(), unknown),

@@ -2,6 +2,7 @@
 
 use super::Comparison;
 use super::changes::breach;
+use crate::engine::analysis::confidence::differ;
 use crate::engine::analysis::metrics::{self, Metric};
 use crate::engine::model::run::Source;
 use crate::engine::model::wording::{counted, percent};
@@ -17,10 +18,25 @@ struct Contest<'a> {
     /// As in "p95 wait 5 s against 9 s".
     figures: String,
     saving: f64,
+    is_noise: bool,
+}
+
+/// The figure for each seed, where a twin of Slurm kept it for several.
+fn seeds(column: &Column, metric: &Metric) -> Option<Vec<f64>> {
+    let seeds = column.summary["twin"]["seeds"][metric.key].as_array().filter(|seeds| seeds.len() > 1)?;
+    seeds.iter().map(serde_json::Value::as_f64).collect()
+}
+
+fn seeds_of_all(columns: &[Column], metric: &Metric) -> Option<Vec<Vec<f64>>> {
+    columns.iter().map(|column| seeds(column, metric)).collect()
 }
 
 fn contest<'a>(columns: &'a [Column], (metric, name): (&Metric, &str)) -> Option<Contest<'a>> {
-    let figures: Vec<f64> = columns.iter().map(|column| column.figure(metric)).collect::<Option<_>>()?;
+    let seeds = seeds_of_all(columns, metric);
+    let figures: Vec<f64> = match &seeds {
+        Some(seeds) => seeds.iter().map(|seeds| seeds.iter().sum::<f64>() / seeds.len() as f64).collect(),
+        None => columns.iter().map(|column| column.figure(metric)).collect::<Option<_>>()?,
+    };
     let least = |other_than: Option<usize>| {
         (0..figures.len()).filter(|&place| Some(place) != other_than).min_by(|&a, &b| figures[a].total_cmp(&figures[b]))
     };
@@ -30,7 +46,8 @@ fn contest<'a>(columns: &'a [Column], (metric, name): (&Metric, &str)) -> Option
     let (show, saving) =
         (metric.unit.show_alike(&[Some(low), Some(high)]), if high > 0.0 { 1.0 - low / high } else { 0.0 });
     let figures = format!("{name} {} against {}", show(low), show(high));
-    Some(Contest { best: &columns[best], next: &columns[next], figures, saving })
+    let is_noise = seeds.is_some_and(|seeds| differ(&seeds[best], &seeds[next], 1) == Some(false));
+    Some(Contest { best: &columns[best], next: &columns[next], figures, saving, is_noise })
 }
 
 fn cheaper_and_faster(columns: &[Column]) -> Option<String> {
@@ -41,8 +58,11 @@ fn cheaper_and_faster(columns: &[Column]) -> Option<String> {
         (&metrics::MEAN_WAIT, "mean wait"),
         (&metrics::MAKESPAN, "makespan"),
     ];
-    let is_clear = |contest: &Contest<'_>| contest.saving >= SAME;
-    let speeds = || speeds.into_iter().filter_map(|speed| contest(columns, speed));
+    let is_clear = |contest: &Contest<'_>| contest.saving >= SAME && !contest.is_noise;
+    // Where there are several seeds, a figure that was kept of only one must not decide.
+    let has_seeds = |metric: &Metric| seeds_of_all(columns, metric).is_some();
+    let may_decide = |speed: &(&Metric, &str)| has_seeds(speed.0) || !has_seeds(&metrics::MEAN_WAIT);
+    let speeds = || speeds.into_iter().filter(may_decide).filter_map(|speed| contest(columns, speed));
     let (cost, speed) =
         (costs.into_iter().find_map(|cost| contest(columns, cost)), speeds().find(is_clear).or(speeds().next()));
     let are_two = columns.len() == 2;

@@ -191,7 +191,8 @@ fn conclusions(sweep: &Sweep) -> Vec<(String, Option<String>)> {
 /// In the form of a conclusion, if the answer changes a manifest.
 fn patch(sweep: &Sweep) -> Option<(String, Option<String>)> {
     let commands: Vec<String> = sweep.patches.iter().map(ToString::to_string).collect();
-    (!commands.is_empty()).then(|| ("As a patch to the manifest:".to_owned(), Some(commands.join(" && "))))
+    (!commands.is_empty())
+        .then(|| ("The cheapest setting as a patch to the manifest:".to_owned(), Some(commands.join(" && "))))
 }
 
 /// The cheapest setting whose verdict is unknown, unless a cheaper one passes.

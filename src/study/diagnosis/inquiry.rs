@@ -10,9 +10,9 @@ use super::suspects::{self, Suspect};
 use crate::engine::analysis::History;
 use crate::engine::analysis::findings::{Cause, Trouble, is_on_speed};
 use crate::engine::analysis::verdict::{Check, Remedy, Verdict};
+use crate::engine::model::Span;
 use crate::engine::model::event::StepKind;
 use crate::engine::model::sorting::SharedSort;
-use crate::engine::model::wording::moment;
 use crate::engine::workload::Step;
 use crate::plan::settings::plan_with;
 
@@ -233,7 +233,7 @@ impl Inquiry<'_, '_> {
             if let Some(tried) = self.attempt(&Change::without(Faults::One(step), "that fault")).filter(Tried::passes) {
                 return Lead::new(
                     Cause::Fault,
-                    format!("The {} at {} causes it.", step.action.kind(), moment(step.at)),
+                    format!("The {} at {} causes it.", step.action.kind(), Span::from_seconds(step.at.seconds())),
                     tried,
                 );
             }

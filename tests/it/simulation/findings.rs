@@ -52,10 +52,10 @@ fn assert_says(finding: &Value, words: &str) {
 #[test]
 fn one_kill_among_harmless_faults_is_singled_out() {
     let plan = "pool: {boot: 2m}\ncontroller: {policy: {n: 2}}\nchecks: {max_wait: 20s}";
-    let workload = steady(100, 10, 15) + "PAUSE 42 1 1\nKILL_CONTROLLER 100 1\nKILL 302 1\nKILL 2000 1\n";
+    let workload = steady(100, 10, 15) + "PAUSE 42 1 1\nKILL_CONTROLLER 100 1\nKILL 302.5 1\nKILL 2000 1\n";
     let finding = planted(plan, &workload, "max_wait", "fault");
-    assert_says(&finding, "The KILL at 5m2s causes it.");
-    assert_eq!(finding["remedies"][0]["without"], json!(["KILL 302 1"]));
+    assert_says(&finding, "The KILL at 5m2.5s causes it.");
+    assert_eq!(finding["remedies"][0]["without"], json!(["KILL 302.5 1"]));
     let (from, to) = (finding["from_s"].as_f64().unwrap(), finding["to_s"].as_f64().unwrap());
     assert!((302.0..423.0).contains(&from) && (423.0..700.0).contains(&to), "{finding:#}");
 }

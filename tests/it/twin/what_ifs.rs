@@ -60,6 +60,8 @@ fn seeds_tell_a_change_from_noise_and_a_seed_repeats_itself() {
     assert_eq!(verdict("base again", "Mean wait"), "within the noise");
     assert_eq!([verdict("base more", "Mean wait"), verdict("base more", "bob")], ["lower", "gains"]);
     assert_eq!(verdict("more base", "bob"), "loses");
+    twin.0.ok("compare base again").prints("Both are as fast");
+    twin.0.ok("compare base more").prints("more is faster");
     twin.0.ok("report -n more -o page.html");
     assert!(twin.0.read("page.html").contains("Who gains and who loses"));
 }

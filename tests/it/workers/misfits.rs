@@ -60,7 +60,7 @@ fn a_pattern_that_never_matches_is_named_beside_the_output() {
     let ran = consumer().with("worker.patterns.completed", r"done (?<job>\d+)").run(WORKLOAD).exits(3);
     ran.warns("worker.patterns.completed has matched no line").warns("end 1");
     let ran = consumer().with("worker.patterns", json!({"completed": r"done (?<job>\d+)"})).run(WORKLOAD).exits(3);
-    ran.warns("no pattern matches its output").warns("end 1");
+    ran.warns("does not read queue.name").warns("no pattern matches its output").warns("end 1");
 }
 
 #[test]
