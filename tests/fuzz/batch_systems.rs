@@ -32,7 +32,7 @@ pub fn sacct(input: Input<'_>) -> Result<()> {
         let selection = Selection { top: 2, keep_details: true, ..Selection::default() };
         rank(Reader::open(&input.file(), input.dates())?, selection).map(drop)
     };
-    let import = |input: Input<'_>| recordings::keep(logs::read_sacct(&input.file(), Some(&input.zone()), None)?);
+    let import = |input: Input<'_>| recordings::summarize(logs::read_sacct(&input.file(), Some(&input.zone()), None)?);
     let twin = |input: Input<'_>| history::read(&input.file(), input.dates(), &SITE.config()?.0).map(drop);
     let trace = recordings::trace;
     // Eleven, which shares no factor with the number of any other choice.
@@ -77,8 +77,8 @@ pub fn torque(input: Input<'_>) -> Result<()> {
     any_accepts([
         listing::jobs(&text, "").map(drop),
         listing::nodes(&text).map(drop),
-        logs::read_server_logs(&files, zone).and_then(recordings::keep),
-        logs::read_accounting(&files, zone).and_then(recordings::keep),
+        logs::read_server_logs(&files, zone).and_then(recordings::summarize),
+        logs::read_accounting(&files, zone).and_then(recordings::summarize),
         recordings::trace(input),
     ])
 }

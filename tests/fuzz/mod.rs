@@ -8,6 +8,8 @@ mod batch_systems;
 #[allow(unsafe_code)]
 mod driver;
 mod messages;
+#[allow(unsafe_code)]
+mod mutator;
 mod plans;
 mod recordings;
 mod values;

@@ -8,9 +8,11 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 
 use super::{Input, values, write};
-use crate::engine::analysis::{HistoryBuilder, schedule};
+use crate::engine::analysis::{HistoryBuilder, Summary, schedule};
 use crate::engine::model::Span;
 use crate::engine::model::cluster::Unit;
+use crate::engine::model::event::EventSink;
+use crate::engine::model::run::{self, RunInfo};
 use crate::engine::model::trace::Trace;
 use crate::engine::sched::backfill::{self, Scheduler, Settings};
 use crate::engine::workload::arrivals::{Arrivals, Phase, Window};
@@ -20,7 +22,6 @@ use crate::import::logs::{self, Import};
 use crate::import::trace::curve::{self, Source};
 use crate::import::trace::histogram::{self, Histogram};
 use crate::import::trace::{self, Options, Purpose};
-use crate::store::Home;
 
 const NODES: u32 = 8;
 
@@ -85,12 +86,11 @@ pub fn histogram(input: Input<'_>) -> Result<()> {
     })
 }
 
-/// Stores the run, which also analyses it.
-pub fn keep(import: Import) -> Result<()> {
-    let home = Home::locate()?;
-    assert!(home.path().starts_with(std::env::current_dir()?), "EPUMGMT_HOME is in the scratch folder");
-    _ = fs::remove_dir_all(home.path());
-    import.keep(&home, &"run".parse().unwrap()).map(drop)
+pub fn summarize(import: Import) -> Result<()> {
+    let mut history = HistoryBuilder::with_capacity(import.jobs.len());
+    import.replay(|at, event| history.record(at, event))?;
+    black_box(Summary::of(&RunInfo::new(None, run::Source::Imported, String::new()), &history.finish()));
+    Ok(())
 }
 
 /// The input is several logs in one, and each file gets the lines that are of its kind.
@@ -110,5 +110,5 @@ pub fn legacy(input: Input<'_>) -> Result<()> {
         fs::remove_file(server_log)?;
     }
     let zone = input.choose([None, None, Some(input.zone())]);
-    keep(logs::read_legacy(Path::new("legacy"), "run", zone.as_ref())?)
+    summarize(logs::read_legacy(Path::new("legacy"), "run", zone.as_ref())?)
 }

@@ -40,29 +40,31 @@ pub struct Import {
 }
 
 impl Import {
-    /// Stores the run, whose second 0 is the earliest event.
     pub fn keep(mut self, home: &Home, name: &RunName) -> Result<Summary> {
+        let info = RunInfo::new(Some(name.clone()), Source::Imported, self.setup.to_owned());
+        let (mut history, workload) = (HistoryBuilder::with_capacity(self.jobs.len()), self.workload.take());
+        home.keep(name, &info, Inputs { plan: None, workload: workload.as_deref() }, |file| {
+            self.replay(|at, event| {
+                history.record(at, event.clone());
+                file.record(at, event);
+            })
+        })?;
+        Ok(Summary::of(&info, &history.finish()))
+    }
+
+    /// The events of the run, whose second 0 is the earliest of them.
+    pub fn replay(mut self, mut record: impl FnMut(Time, Event)) -> Result<()> {
         let times =
             self.jobs.iter().filter_map(|job| job.first_trace()).chain(self.pool_events.iter().map(|(at, _)| *at));
         let origin = times.min().unwrap_or_default();
         self.notices.push(format!("Second 0 is the earliest event, at {}", Timestamp::from_microsecond(origin.0)?));
         self.notices.extend(history::gaps(&self.jobs));
-
-        let info = RunInfo::new(Some(name.clone()), Source::Imported, self.setup.to_owned());
-        let mut history = HistoryBuilder::with_capacity(self.jobs.len());
-        home.keep(name, &info, Inputs { plan: None, workload: self.workload.as_deref() }, |file| {
-            let mut record = |at: Time, event: Event| {
-                let at = Time::ZERO + (at - origin);
-                history.record(at, event.clone());
-                file.record(at, event);
-            };
-            self.skipped.into_iter().chain(self.notices).for_each(|notice| record(origin, Event::Notice(notice)));
-            self.damage.into_iter().for_each(|cause| record(origin, Event::InputDamaged(cause)));
-            self.pool_events.into_iter().for_each(|(at, event)| record(at, event));
-            history::replay(self.jobs, origin, record);
-            Ok(())
-        })?;
-        Ok(Summary::of(&info, &history.finish()))
+        let mut record = |at: Time, event: Event| record(Time::ZERO + (at - origin), event);
+        self.skipped.into_iter().chain(self.notices).for_each(|notice| record(origin, Event::Notice(notice)));
+        self.damage.into_iter().for_each(|cause| record(origin, Event::InputDamaged(cause)));
+        self.pool_events.into_iter().for_each(|(at, event)| record(at, event));
+        history::replay(self.jobs, origin, record);
+        Ok(())
     }
 
     fn account_for(&mut self, lines: &files::LogReader) {
