@@ -34,7 +34,11 @@ use crate::sys::secret::{SecretUrl, redact, redact_command};
 const MOST_STEPS: u64 = 200;
 
 pub fn workload(input: Input<'_>) -> Result<()> {
-    let workload = Workload::parse(&input.text(), "input")?;
+    let read = |text: &str| Workload::parse(text, "input").map_err(|refusal| refusal.to_string());
+    let (text, workload) = (input.text(), read(&input.text()));
+    // An indented line does not take the fast path.
+    assert_eq!(read(&String::from_iter(text.split_inclusive('\n').flat_map(|line| [" ", line]))), workload);
+    let workload = workload.map_err(|refusal| anyhow!(refusal))?;
     black_box((workload.total_work(), workload.last_event(), workload.disturbs_network()));
     assert_eq!(Workload::parse(&workload.to_string(), "written").unwrap(), workload);
     Ok(())
