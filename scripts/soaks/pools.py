@@ -16,10 +16,12 @@ PROXY = {"listen": "127.0.0.1"}
 def controller(stage: Stage) -> dict[str, Any]:
     workers, may_kill = stage.scenario.workers, stage.scenario.pool == "ec2-user-data"
     interval = stage.workload_time(0.1 if stage.scenario.pool == "local" and not stage.blur_s else 0.5)
-    settings = {"policy": {"n": workers}, "interval": interval, "missing_after": 30}
+    settings: dict[str, Any] = {"policy": {"n": workers}, "interval": interval, "missing_after": 30}
     # If its scale-in ended jobs, this policy would launch and kill the same job's worker for ever.
     if stage.rng.random() < 0.4 and not may_kill and stage.plan["worker"].get("grace", 30) == 30:
         settings["policy"] = {"type": "queue-length", "max": workers + 1, "high_water": 2}
+        # On Redis only a living Celery worker brings a dead one's tasks back.
+        settings["policy"]["min"] = int(stage.scenario.worker == "celery")
     return settings | ({"scale_in": "kill"} if may_kill else {})
 
 
