@@ -126,7 +126,6 @@ fn ended_cut_off(worker: &WorkerId, facts: &Facts, speed: Speed) -> bool {
 pub fn losses(open: &OpenRun, replay: Replay, workload: &Workload, facts: &Facts) -> Result<Vec<Event>> {
     let mut trails: FxHashMap<JobId, Trail> = FxHashMap::default();
     let reads_output = open.run.plan.testimony() == Some(Testimony::Output);
-    let has_ended = |worker: &WorkerId| facts.workers.get(worker).is_some_and(|worker| worker.ended.is_some());
     let (is_rq, mut quitters, mut begun) = (open.run.plan.framework() == Some(Framework::Rq), Vec::new(), Vec::new());
     LogReader::new(open.run.folder.events_dir()).read_new(|record| {
         let (job, worker, attempts) = match &record.event {
@@ -142,7 +141,7 @@ pub fn losses(open: &OpenRun, replay: Replay, workload: &Workload, facts: &Facts
             begun.extend(worker.filter(|_| reads_output && attempts > 0).map(|worker| (job, worker.clone())));
             let trail = trails.entry(job).or_default();
             trail.attempts += attempts;
-            trail.ends_with_a_worker |= worker.is_some_and(has_ended);
+            trail.ends_with_a_worker |= worker.is_some_and(|worker| facts.has_ended(worker));
         }
     })?;
     // A worker may print an end only once the broker has taken note of it, as RQ does.

@@ -82,8 +82,8 @@ pub async fn wait_until_ready(open: &OpenRun) -> Result<usize> {
             told = *at;
             tracing::warn!("{text}");
         }
-        let is_dead = |id| tail.facts.workers.get(id).is_some_and(|worker| worker.ended.is_some());
-        let ready = workers.iter().filter(|worker| !worker.beat.draining && !is_dead(&worker.beat.worker)).count();
+        let ready =
+            workers.iter().filter(|worker| !worker.beat.draining && !tail.facts.has_ended(&worker.beat.worker)).count();
         if ready >= wanted {
             return Ok(ready);
         }

@@ -60,6 +60,8 @@ pub struct Facts {
     retrying: FxHashMap<JobId, Time>,
     /// Of the jobs that are not settled.
     last_starts: FxHashMap<JobId, Time>,
+    /// When each of those was last taken from the queue, and by whom.
+    last_receipts: FxHashMap<JobId, (Time, WorkerId)>,
 }
 
 /// When things first happened in a replay.
@@ -144,6 +146,7 @@ impl Facts {
             for job in event.settles().into_iter().flat_map(|(jobs, _)| jobs.map(JobId)) {
                 self.settled.insert(job);
                 self.last_starts.remove(&job);
+                self.last_receipts.remove(&job);
             }
         }
         self.cuts.extend(Cut::of(at, &event));
@@ -152,7 +155,12 @@ impl Facts {
         }
         match event {
             Event::JobsSubmitted(_) => keep_first(&mut self.firsts.submission, at),
-            Event::JobReceived { .. } => self.job_events += 1,
+            Event::JobReceived { job, worker } => {
+                self.job_events += 1;
+                if self.last_receipts.get(&job).is_none_or(|(last, _)| *last <= at) {
+                    self.last_receipts.insert(job, (at, worker));
+                }
+            }
             Event::WorkerPaused { .. } | Event::FaultApplied { .. } => keep_first(&mut self.firsts.hindrance, at),
             Event::Misfit(text) => self.misfit = self.misfit.take().max(Some((at, text))),
             Event::WorkerSilent { worker, text } => self.workers.entry(worker).or_default().silence = Some((at, text)),
@@ -218,19 +226,30 @@ impl Facts {
         self.workers.iter().filter(|(_, worker)| worker.ended.is_none()).map(|(id, _)| id)
     }
 
+    pub fn has_ended(&self, worker: &WorkerId) -> bool {
+        self.workers.get(worker).is_some_and(|worker| worker.ended.is_some())
+    }
+
     /// Attempts that have not ended, on workers that have not either.
     pub fn running_attempts(&self) -> usize {
-        let has_ended = |worker: &WorkerId| self.workers.get(worker).is_some_and(|worker| worker.ended.is_some());
         self.attempts
             .iter()
-            .filter(|&((_, worker, _), &open)| open > 0 && !worker.as_ref().is_some_and(has_ended))
+            .filter(|&((_, worker, _), &open)| {
+                open > 0 && !worker.as_ref().is_some_and(|worker| self.has_ended(worker))
+            })
             .count()
     }
 
     /// Jobs that have failed, and have not been started again yet.
     pub fn awaited_retries(&self) -> usize {
         let is_awaited = |(job, failed): &(&JobId, &Time)| {
-            !self.settled.contains(job) && self.last_starts.get(job).is_none_or(|start| start <= failed)
+            let start = self.last_starts.get(job);
+            // A retry that a dead worker had taken is back in the queue, or went with it.
+            let was_taken =
+                |(at, worker): &(Time, WorkerId)| start.is_some_and(|start| at > start) && self.has_ended(worker);
+            !self.settled.contains(job)
+                && start.is_none_or(|start| start <= failed)
+                && !self.last_receipts.get(job).is_some_and(was_taken)
         };
         self.retrying.iter().filter(is_awaited).count()
     }

@@ -114,6 +114,21 @@ fn a_resumed_driver_takes_the_ends_that_celery_printed_while_there_was_none() {
 }
 
 #[test]
+#[ignore = "needs Celery and Redis; run scripts/test"]
+fn a_retry_that_began_unheard_and_died_with_its_worker_is_not_awaited() {
+    let app = App::celery().on_redis().with("controller.policy.n", 1).with("deadline", 90);
+    let app = app.with("job.args", json!(["${job.id}", "${job.seconds}", 1]));
+    let driver = app.write("SUBMIT 0 1 4 0\n").start("execute-workload-test -n t -p plan.yaml");
+    app.sandbox.wait_for_events("t", "job_ended", 1);
+    app.sandbox.wait_for_events("t", "job_received", 2);
+    drop(driver);
+    wait_until("the retry", || app.sandbox.read("naps.log").matches("start").count() == 2);
+    app.sandbox.ok("fetchkill -n t -k 1");
+    let summary = app.sandbox.run("execute-workload-test -n t --resume --json").json();
+    assert_eq!(summary["ending"], "finished", "{summary:#}");
+}
+
+#[test]
 #[ignore = "needs Celery and RabbitMQ; run scripts/test"]
 fn an_end_that_one_driver_read_in_the_output_is_no_second_end_when_the_next_hears_its_event() {
     let app = App::celery().on_rabbitmq().with("controller.policy.n", 1);
