@@ -21,8 +21,8 @@ use crate::sys::{memory, textfile};
 const LARGEST_FILE_MIB: u64 = 128;
 const MOST_SAMPLES: usize = 10_000_000;
 const MOST_SERIES: usize = 100_000;
-/// Bytes of memory for each byte of a file with the shortest of rows.
-const MEMORY_FOR_A_BYTE: u64 = 24;
+/// A sample, in a list that may have twice the room that it needs.
+const BYTES_PER_CELL: usize = 2 * size_of::<Sample>();
 /// In place of a series' name.
 const SUM: &str = "sum";
 const MOST_NAMED: usize = 10;
@@ -71,7 +71,8 @@ fn read_text(text: &str, source: &Source, dates: Dates) -> Result<Curve> {
 
 pub(super) fn text_of(path: &Path) -> Result<String> {
     let text = textfile::read(path, LARGEST_FILE_MIB)?;
-    memory::require(text.len() as u64 * MEMORY_FOR_A_BYTE, format_args!("reading {}", textfile::name(path)))?;
+    let cells = text.bytes().filter(|byte| matches!(byte, b',' | b';' | b'\t' | b'|' | b'\n')).count();
+    memory::require((text.len() + cells * BYTES_PER_CELL) as u64, format_args!("reading {}", textfile::name(path)))?;
     Ok(text)
 }
 
