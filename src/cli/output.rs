@@ -40,8 +40,10 @@ pub fn line(text: impl Display) -> Result<()> {
 /// One JSON document: `format`, then the fields of `content`.
 pub fn json(content: &impl Serialize) -> Result<()> {
     write(|out| {
-        serde_json::to_writer_pretty(&mut *out, &Format::Output.stamp(content))?;
-        writeln!(out)
+        // A buffer of its own spares each token a call through `dyn`.
+        let mut out = BufWriter::with_capacity(1 << 16, out);
+        serde_json::to_writer_pretty(&mut out, &Format::Output.stamp(content))?;
+        writeln!(out).and_then(|()| out.flush())
     })
 }
 

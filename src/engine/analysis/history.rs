@@ -111,6 +111,9 @@ pub struct Claim {
     pub user: Option<u32>,
 }
 
+/// For `Job::claim`: one node and no user, which needs no entry.
+pub(super) const PLAIN_CLAIM: u32 = u32::MAX;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Attempt {
     pub job: JobId,
@@ -189,7 +192,7 @@ pub struct Step {
 
 impl History {
     pub fn claim_of(&self, job: &Job) -> Claim {
-        self.claims[job.claim as usize]
+        self.claims.get(job.claim as usize).copied().unwrap_or(Claim { width: 1, user: None })
     }
 
     pub fn grant_of(&self, attempt: &Attempt) -> Grant {

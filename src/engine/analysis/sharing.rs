@@ -107,6 +107,7 @@ struct Tally {
 
 impl Tally {
     /// Jobs must come in order of submission.
+    #[inline(always)]
     fn add(&mut self, job: &Job, history: &History, shared: Option<&Resources>) {
         self.jobs += 1;
         self.completed += u64::from(job.state == JobState::Completed);
@@ -119,11 +120,12 @@ impl Tally {
             self.later_waits += attempts.windows(2).map(|pair| (pair[1].start - pair[0].end).max(Span::ZERO)).sum();
         }
         // The history does not say in which attempt a job was suspended, so each bears its part.
-        let (lasted, suspended) =
-            (attempts.iter().map(|it| it.end - it.start).sum::<Span>(), history.suspension_of(job));
+        let suspended = history.suspension_of(job);
+        let lasted =
+            if suspended > Span::ZERO { attempts.iter().map(|it| it.end - it.start).sum() } else { Span::ZERO };
         for attempt in attempts {
             let mut micros = (attempt.end - attempt.start).0 as f64;
-            if suspended > Span::ZERO && lasted > Span::ZERO {
+            if lasted > Span::ZERO {
                 micros -= (suspended.min(lasted).0 as f64 * (micros / lasted.0 as f64)).round();
             }
             self.work += micros * width;

@@ -1,9 +1,9 @@
 //! Turns what a controller sees into what it does. It keeps nothing that it cannot lose: a new one adopts whichever
 //! workers are alive, and so replaces the dead exactly once.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::hint::select_unpredictable;
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 
 use super::kubernetes::scaler::Stored;
@@ -73,8 +73,8 @@ struct Memory {
     first_seen: Time,
     ready_since: Option<Time>,
     idle_since: Time,
-    /// Kept because a queue forgets a worker whose lease has run out.
-    heard: Option<Time>,
+    /// Kept because a queue forgets a worker whose lease has run out. It means nothing until the worker is ready.
+    heard: Time,
     leaving: bool,
 }
 
@@ -123,17 +123,15 @@ impl Controller {
         let (mut orders, mut workers) = (Vec::new(), Vec::with_capacity(seen.workers.len()));
         let (mut next_timeout, mut draining) = (Time::NEVER, 0);
         for (worker, memory) in seen.workers.iter().zip(&mut self.workers) {
-            if memory.ready_since.is_none() && worker.heard.is_some() {
-                memory.ready_since = Some(now);
+            if let Some(heard) = worker.heard {
+                memory.heard = heard;
+                memory.ready_since.get_or_insert(now);
             }
             // A branch on whether it is busy would be mispredicted so often as to double the cost of a tick.
             let is_idle = memory.ready_since.is_some() & (worker.busy == 0);
             let idle_since = select_unpredictable(is_idle, memory.idle_since.min(now), Time::NEVER);
             memory.idle_since = idle_since;
             memory.leaving |= worker.draining;
-            if worker.heard.is_some() {
-                memory.heard = worker.heard;
-            }
             if worker.heard != Some(now) {
                 let (limit, cause) = memory.patience(&self.rules);
                 if now > limit {
@@ -257,7 +255,7 @@ impl Controller {
         }
         let mut expected = seen.workers.iter().peekable();
         let is_out_of_line = |memory: &mut Memory| expected.next_if(|worker| is_same(&worker.id, &memory.id)).is_none();
-        let mut others: BTreeMap<WorkerId, Memory> =
+        let mut others: FxHashMap<WorkerId, Memory> =
             self.workers.extract_if(.., is_out_of_line).map(|memory| (memory.id.clone(), memory)).collect();
         self.workers.extend(expected.map(|worker| {
             let fresh = || Memory {
@@ -265,7 +263,7 @@ impl Controller {
                 first_seen: now,
                 ready_since: None,
                 idle_since: Time::NEVER,
-                heard: None,
+                heard: now,
                 leaving: false,
             };
             others.remove(&worker.id).unwrap_or_else(fresh)
@@ -291,7 +289,7 @@ impl Controller {
         newest_first[..excess].iter().map(|worker| worker.id.clone()).collect()
     }
 
-    fn dismiss(&mut self, surplus: &BTreeSet<WorkerId>, orders: &mut Vec<Order>) {
+    fn dismiss(&mut self, surplus: &FxHashSet<WorkerId>, orders: &mut Vec<Order>) {
         for memory in self.workers.iter_mut().filter(|memory| surplus.contains(&memory.id)) {
             memory.leaving = true;
             orders.push(match self.rules.scale_in {
@@ -313,9 +311,7 @@ impl Memory {
     fn patience(&self, rules: &Rules) -> (Time, EndCause) {
         match self.ready_since {
             None => (self.first_seen + rules.ready_timeout, EndCause::LaunchFailed),
-            Some(ready) => {
-                (self.heard.map_or(ready, |heard| heard.max(ready)) + rules.missing_after, EndCause::Unresponsive)
-            }
+            Some(ready) => (self.heard.max(ready) + rules.missing_after, EndCause::Unresponsive),
         }
     }
 }

@@ -42,6 +42,7 @@ impl<'a> Timeline<'a> {
     }
 
     /// The next cue that is planned for `now` or earlier, with its planned time.
+    #[inline(always)]
     pub fn pop_due(&mut self, now: Time) -> Option<(Time, Cue)> {
         let at = self.next_at().filter(|&at| at <= now)?;
         if let Some(sequel) = self.sequels.first_entry().filter(|sequel| sequel.key().0 == at) {

@@ -5,15 +5,23 @@ use super::fleet::{Stage, Worker};
 use super::simulation::Simulation;
 use crate::engine::control::timeline::Cue;
 use crate::engine::model::event::{Event, EventSink, Submission};
-use crate::engine::model::{Span, Time};
+use crate::engine::model::{JobId, Span, Time};
 use crate::engine::workload::Action;
 use crate::engine::workload::fault::{Choice, Effect, Fault};
 
 impl<S: EventSink> Simulation<'_, S> {
+    #[inline(always)]
     pub(super) fn perform(&mut self, planned: Time, cue: Cue) {
         match cue {
             // No step is late or fails here, so one SUBMIT says that of all. The others' would be two events in five.
-            Cue::Step(step @ 1.., action @ Action::Submit { .. }) => self.act(step, planned, action),
+            Cue::Step(1.., Action::Submit { count, sleep, first }) => self.submit(planned, count, sleep, first),
+            cue => self.perform_on_record(planned, cue),
+        }
+    }
+
+    #[inline(never)]
+    fn perform_on_record(&mut self, planned: Time, cue: Cue) {
+        match cue {
             Cue::Step(step, action) => {
                 self.record(Event::StepIssued { step, kind: action.kind(), planned, lag: Span::ZERO });
                 self.act(step, planned, action);
@@ -28,19 +36,21 @@ impl<S: EventSink> Simulation<'_, S> {
         }
     }
 
+    fn submit(&mut self, planned: Time, count: u32, sleep: Span, first: JobId) {
+        match count {
+            1 => self.sink.record_job(first, planned, sleep, 1, None),
+            _ => self.record(Event::JobsSubmitted(Submission::new(first, count.into(), planned, sleep))),
+        }
+        match self.network.broker_down_until {
+            Some(_) => self.network.unsent += count,
+            None => self.backlog.submit(count),
+        }
+        self.load_changed = true;
+    }
+
     fn act(&mut self, step: u32, planned: Time, action: Action) {
         match action {
-            Action::Submit { count, sleep, first } => {
-                match count {
-                    1 => self.sink.record_job(first, planned, sleep, 1, None),
-                    _ => self.record(Event::JobsSubmitted(Submission::new(first, count.into(), planned, sleep))),
-                }
-                match self.network.broker_down_until {
-                    Some(_) => self.network.unsent += count,
-                    None => self.backlog.submit(count),
-                }
-                self.load_changed = true;
-            }
+            Action::Submit { count, sleep, first } => self.submit(planned, count, sleep, first),
             Action::Fault(fault) => {
                 let definition = fault.definition();
                 let victims = if definition.strikes_workers() { self.choose(step, &fault) } else { Vec::new() };

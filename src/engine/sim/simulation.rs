@@ -207,6 +207,7 @@ impl<'a, S: EventSink> Simulation<'a, S> {
     ///
     /// At one instant the controller's tick comes first, then what happens to workers and jobs, then the workload's
     /// cues. Live, second 0 and every job's end come a moment after a tick, and not a moment before.
+    #[inline(always)]
     fn advance_to(&mut self, limit: Time) -> Result<bool> {
         let (tick, happening) = (self.next_tick(), self.agenda.next_at());
         self.now = tick.min(happening).min(limit);

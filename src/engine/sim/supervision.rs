@@ -29,6 +29,7 @@ impl<S: EventSink> Simulation<'_, S> {
         self.record(Event::ControllerKilled);
     }
 
+    #[inline(always)]
     pub(super) fn next_tick(&mut self) -> Time {
         let Some(supervisor) = &mut self.supervisor else { return Time::NEVER };
         if !(self.pool_changed || self.every_tick || (self.load_changed && supervisor.controller.wake().on_load)) {
@@ -41,6 +42,7 @@ impl<S: EventSink> Simulation<'_, S> {
         supervisor.upcoming
     }
 
+    #[inline(never)]
     pub(super) fn tick(&mut self) {
         let Some(mut supervisor) = self.supervisor.take() else { return };
         let (now, interval) = (self.now, self.rules.interval);

@@ -58,7 +58,7 @@ impl Packed {
     }
 
     /// Seven bits to a byte, whose eighth says that more follow.
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, mut number: u64) {
         while number >= 0x80 {
             self.bytes.push(number as u8 | 0x80);
@@ -81,7 +81,7 @@ impl Packed {
 }
 
 impl Batches<'_> {
-    #[inline]
+    #[inline(always)]
     fn number(&mut self) -> Option<u64> {
         let (mut number, mut shift) = (0, 0);
         loop {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::HistoryBuilder;
-use crate::engine::analysis::history::{Claim, Grant, Worker};
+use crate::engine::analysis::history::{Claim, Grant, PLAIN_CLAIM, Worker};
 use crate::engine::model::{Span, WorkerId};
 
 /// A simulator or a scheduler passes copies of one name again and again, and its address is quicker to look up than its
@@ -35,6 +35,13 @@ fn address(name: Option<&str>) -> usize {
     name.map_or(0, |name| name.as_ptr().addr())
 }
 
+impl Indices {
+    /// Keeps the table small, and so quick, however many workers come and go.
+    pub fn forget_address(&mut self, worker: &WorkerId) {
+        self.quick_grants.remove(&(address(Some(worker.as_str())), Span::ZERO));
+    }
+}
+
 impl HistoryBuilder {
     pub(super) fn worker_index(&mut self, id: &WorkerId) -> u32 {
         if let Some(&index) = self.indices.workers.get(id) {
@@ -57,6 +64,9 @@ impl HistoryBuilder {
 
     #[inline(always)]
     pub(super) fn claim_index(&mut self, width: u32, user: Option<&Arc<str>>) -> u32 {
+        if user.is_none() && width == 1 {
+            return PLAIN_CLAIM;
+        }
         let key = (address(user.map(|name| &**name)), width);
         self.indices.quick_claims.get(&key).copied().unwrap_or_else(|| self.claim_by_name(key, user))
     }

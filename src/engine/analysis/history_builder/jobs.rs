@@ -37,9 +37,10 @@ impl HistoryBuilder {
             }
             attempt.start <= cutoff
         });
-        let order = |attempt: &Attempt| (attempt.job, attempt.start, attempt.end, attempt.outcome as u8);
-        let name = |attempt: &Attempt| worker(attempt).map(|worker| &worker.id);
-        sort_with_stragglers(attempts, |a, b| order(a).cmp(&order(b)).then_with(|| name(a).cmp(&name(b))));
+        let within_job = |attempt: &Attempt| {
+            (attempt.start, attempt.end, attempt.outcome as u8, worker(attempt).map(|worker| &worker.id))
+        };
+        sort_with_stragglers(attempts, |a, b| a.job.cmp(&b.job).then_with(|| within_job(a).cmp(&within_job(b))));
     }
 
     pub(super) fn settle_jobs(&mut self) {
@@ -52,14 +53,13 @@ impl HistoryBuilder {
         verdicts.retain(|&(_, at, _)| at <= cutoff);
         verdicts.sort_unstable_by_key(|&(job, at, _)| (job, at));
 
-        let claim = self.claim_index(1, None);
         let history = &mut self.history;
         sort_by_id(&mut history.jobs);
         // Only a log that lacks a submission needs a second round.
         while !settle_all(history, &verdicts, cutoff.min(history.horizon)) {
             let History { jobs, attempts, .. } = history;
-            add_unsubmitted(jobs, attempts.iter().map(|attempt| (attempt.job, attempt.start)), claim);
-            add_unsubmitted(jobs, verdicts.iter().map(|&(job, at, _)| (job, at)), claim);
+            add_unsubmitted(jobs, attempts.iter().map(|attempt| (attempt.job, attempt.start)));
+            add_unsubmitted(jobs, verdicts.iter().map(|&(job, at, _)| (job, at)));
         }
     }
 
@@ -94,9 +94,10 @@ impl HistoryBuilder {
 
 /// Quick where nearly all are in order, as attempts are but for those of jobs that ran again.
 fn sort_with_stragglers<T: Copy>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering + Copy) {
-    let (mut in_order, mut stragglers) = (0, Vec::new());
-    for index in 0..items.len() {
-        if in_order == 0 || compare(&items[in_order - 1], &items[index]).is_le() {
+    let Some(last_in_place) = items.array_windows().position(|[a, b]| compare(a, b).is_gt()) else { return };
+    let (mut in_order, mut stragglers) = (last_in_place + 1, Vec::new());
+    for index in last_in_place + 1..items.len() {
+        if compare(&items[in_order - 1], &items[index]).is_le() {
             items[in_order] = items[index];
             in_order += 1;
         } else if stragglers.len() < items.len() / 32 {
@@ -123,12 +124,12 @@ fn sort_by_id(jobs: &mut Vec<Job>) {
 }
 
 /// Adds an entry for each id in `traces` that `jobs` lacks. Both come sorted, and `jobs` stays so.
-fn add_unsubmitted(jobs: &mut Vec<Job>, traces: impl Iterator<Item = (JobId, Time)>, claim: u32) {
+fn add_unsubmitted(jobs: &mut Vec<Job>, traces: impl Iterator<Item = (JobId, Time)>) {
     let (submitted, mut next) = (jobs.len(), 0);
     for (id, at) in traces {
         next += jobs[next..submitted].iter().take_while(|job| job.id < id).count();
         if next == submitted || jobs[next].id != id {
-            jobs.push(unsubmitted(id, at, claim));
+            jobs.push(unsubmitted(id, at));
         }
     }
     if jobs.len() > submitted {

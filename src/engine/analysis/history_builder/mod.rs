@@ -11,7 +11,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::indices::Indices;
-use super::history::{Attempt, Failure, Grant, History, Job, JobState, Step, Worker};
+use super::history::{Attempt, Failure, Grant, History, Job, JobState, PLAIN_CLAIM, Step, Worker};
 use crate::engine::model::event::{AttemptKey, EndCause, Event, EventSink, Outcome, Submission, Ticket};
 use crate::engine::model::sorting::SharedSort;
 use crate::engine::model::{JobId, Span, Time, WorkerId};
@@ -89,7 +89,7 @@ impl EventSink for HistoryBuilder {
     fn record_job(&mut self, job: JobId, planned: Time, work: Span, width: u32, user: Option<&Arc<str>>) {
         let claim = self.claim_index(width, user);
         self.history.horizon = self.history.horizon.max(planned);
-        push_sparingly(&mut self.history.jobs, Job { work, submit_known: true, ..unsubmitted(job, planned, claim) });
+        push_sparingly(&mut self.history.jobs, Job { work, claim, submit_known: true, ..unsubmitted(job, planned) });
     }
 
     /// There is nothing to pair up, which spares a long trace two hash look-ups for each attempt.
@@ -193,6 +193,7 @@ impl EventSink for HistoryBuilder {
                 self.returns.entry(index).and_modify(|last| *last = at.max(*last)).or_insert(at);
             }
             Event::WorkerEnded { worker, cause } => {
+                self.indices.forget_address(&worker);
                 let ended = &mut self.worker(&worker).ended;
                 *ended = Some(EndCause::merge(*ended, at, cause));
             }
@@ -267,7 +268,7 @@ impl HistoryBuilder {
         let Submission { first, count, planned, work, width, user, detail } = submission;
         let claim = self.claim_index(width, user.as_ref());
         for id in (0..count).map(|offset| JobId(first.0 + offset)) {
-            push_sparingly(&mut self.history.jobs, Job { work, submit_known: true, ..unsubmitted(id, planned, claim) });
+            push_sparingly(&mut self.history.jobs, Job { work, claim, submit_known: true, ..unsubmitted(id, planned) });
             if let Some(detail) = &detail {
                 self.history.details.insert(id, (**detail).clone());
             }
@@ -332,14 +333,14 @@ fn begun(job: JobId, grant: u32, start: Time) -> Attempt {
     Attempt { job, start, end: Time::NEVER, grant, exit_code: None, outcome: Outcome::Unknown }
 }
 
-fn unsubmitted(id: JobId, first_trace: Time, claim: u32) -> Job {
+fn unsubmitted(id: JobId, first_trace: Time) -> Job {
     Job {
         id,
         submitted: first_trace,
         settled: first_trace,
         work: Span::ZERO,
         attempts: 0..0,
-        claim,
+        claim: PLAIN_CLAIM,
         completions: 0,
         state: JobState::Unfinished,
         submit_known: false,

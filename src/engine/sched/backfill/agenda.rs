@@ -47,7 +47,12 @@ impl<T: Ord> Agenda<T> {
     pub fn remove(&mut self, item: &T) {
         let index = self.block_for(item);
         let block = &mut self.blocks[index];
-        block.remove(block.iter().rposition(|other| other == item).expect("the bag holds the item"));
+        // Each item that the search passes moves up one place.
+        let mut carried = block.pop().expect("no block is empty");
+        let mut greater = block.iter_mut().rev();
+        while carried != *item {
+            std::mem::swap(&mut carried, greater.next().expect("the bag holds the item"));
+        }
         if block.is_empty() {
             self.blocks.remove(index);
         }

@@ -28,6 +28,8 @@ pub struct Job {
     /// The longest limit that it has run into; zero before any kill.
     pub outlasted: Span,
     walltime: Span,
+    /// Of its latest attempt.
+    limit: Span,
     ticket: u64,
     attempts: u16,
     requests_used: u16,
@@ -44,7 +46,6 @@ impl Job {
 struct Running {
     end: Time,
     tie: u64,
-    limit: Span,
     job: Box<Job>,
 }
 
@@ -112,7 +113,7 @@ impl<'a> Attempts<'a> {
         if self.ties_by_id { id.0 } else { self.turns }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn submit(&mut self, job: TraceJob) -> Box<Job> {
         let TraceJob { id, submit, walltime, request, nodes: width, user, extra } = job;
         let user = user.map(|index| &self.users[index as usize]);
@@ -132,6 +133,7 @@ impl<'a> Attempts<'a> {
             tie: self.tie(id),
             outlasted: Span::ZERO,
             walltime,
+            limit: Span::ZERO,
             ticket: self.first_attempts.ticket(),
             attempts: 0,
             requests_used: 0,
@@ -149,7 +151,7 @@ impl<'a> Attempts<'a> {
     /// Runs the job from `start`, which may lie ahead, for at most `limit`.
     pub fn start(&mut self, mut job: Box<Job>, start: Time, limit: Span) -> event_loop::Result {
         end_of(start, limit)?;
-        job.attempts += 1;
+        (job.attempts, job.limit) = (job.attempts + 1, limit);
         let end = start + job.walltime.min(limit);
         let outcome = if job.walltime > limit { Outcome::Timeout } else { Outcome::Completed };
         let attempt = Attempt { job: job.id, serial: job.attempts, time: start..end, limit, outcome };
@@ -162,7 +164,7 @@ impl<'a> Attempts<'a> {
             record(attempt);
         }
         let tie = self.tie(job.id);
-        self.running.insert(Running { end, tie, limit, job });
+        self.running.insert(Running { end, tie, job });
         Ok(())
     }
 
@@ -172,13 +174,13 @@ impl<'a> Attempts<'a> {
     }
 
     /// Ends one of the attempts that are due.
-    #[inline]
+    #[inline(always)]
     pub fn end_due(&mut self, now: Time) -> Option<Ended> {
         self.next_end().filter(|end| *end <= now)?;
-        let Running { limit, job, .. } = self.running.pop_first()?;
-        let (width, unused) = (job.width, limit - job.walltime);
+        let job = self.running.pop_first()?.job;
+        let (width, unused) = (job.width, job.limit - job.walltime);
         Some(if unused < Span::ZERO {
-            Ended { width, booked_until: now, retry: self.retry(job, limit, now) }
+            Ended { width, booked_until: now, retry: self.retry(job, now) }
         } else {
             self.spare.push(job);
             Ended { width, booked_until: now + unused, retry: None }
@@ -186,8 +188,9 @@ impl<'a> Attempts<'a> {
     }
 
     #[inline(never)]
-    fn retry(&mut self, mut job: Box<Job>, limit: Span, now: Time) -> Option<Box<Job>> {
-        match self.next_request(&mut job, limit) {
+    fn retry(&mut self, mut job: Box<Job>, now: Time) -> Option<Box<Job>> {
+        let limit = job.limit;
+        match self.next_request(&mut job) {
             Ok(request) => {
                 (job.request, job.submitted, job.tie) = (request, now, self.tie(job.id));
                 job.outlasted = job.outlasted.max(limit);
@@ -203,12 +206,12 @@ impl<'a> Attempts<'a> {
         }
     }
 
-    fn next_request(&self, job: &mut Job, limit: Span) -> Result<Span, GaveUp> {
+    fn next_request(&self, job: &mut Job) -> Result<Span, GaveUp> {
         if job.attempts >= MOST_ATTEMPTS {
             return Err(GaveUp::TooManyAttempts);
         }
         // A speculative attempt had less than the job asked for, so it says nothing against that request.
-        if limit < job.request {
+        if job.limit < job.request {
             return Ok(job.request);
         }
         if let Some(&listed) =

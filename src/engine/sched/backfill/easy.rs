@@ -77,6 +77,7 @@ impl Machine {
         (self.mark, self.idle_at_mark - width)
     }
 
+    #[inline(never)]
     fn move_mark_later(&mut self, width: u32) {
         let mark = self.mark;
         for &Release(end, freed) in self.releases.around(|&Release(end, _)| end > mark).1 {
@@ -91,6 +92,7 @@ impl Machine {
         }
     }
 
+    #[inline(never)]
     fn move_mark_earlier(&mut self, width: u32) {
         let mark = self.mark;
         for &Release(end, freed) in self.releases.around(|&Release(end, _)| end >= mark).0 {
@@ -119,6 +121,7 @@ impl Backfill {
     }
 
     /// Absent if no job at all may start.
+    #[inline(always)]
     fn allowance(&mut self, now: Time) -> Option<Allowance> {
         let idle = Some(self.machine.idle).filter(|idle| *idle > 0)?;
         match (self.overtaking, self.queue.head_width().filter(|head| *head > idle)) {
