@@ -1,6 +1,7 @@
 """What every benchmark needs. A benchmark is a module here with a function `run(bench: Bench) -> None`."""
 
 import json
+import math
 import os
 import shlex
 import subprocess
@@ -26,6 +27,7 @@ class Measured:
     wall_s: float
     peak_mb: float
     stdout: str
+    code: int
 
     def json(self) -> Any:
         return json.loads(self.stdout)
@@ -44,13 +46,17 @@ class Bench:
         self.misses = 0
         self.env = {**os.environ, "EPUMGMT_HOME": str(folder / "home"), "AWS_EC2_METADATA_DISABLED": "true"}
 
-    def measure(self, command: list[str], codes: tuple[int, ...] = (0,), keep_output: bool = True) -> Measured:
+    def measure(
+        self, command: list[str], codes: tuple[int, ...] = (0,), keep_output: bool = True, cap_mb: int | None = None
+    ) -> Measured:
         """Runs a command in the benchmark's folder. Its peak memory comes from GNU time, since a child of this
-        process would start with this process's own peak."""
+        process would start with this process's own peak. The cap is that of `ulimit -d`, which also counts what is
+        asked for and never used."""
+        cap = [] if cap_mb is None else ["prlimit", f"--data={cap_mb * 10**6}"]
         out, err, peak = (self.folder / name for name in (".stdout", ".stderr", ".peak"))
         with open(out if keep_output else os.devnull, "wb") as stdout, err.open("wb") as stderr:
             start = time.perf_counter()
-            timed = ["time", "-q", "-f", "%M", "-o", str(peak), *command]
+            timed = ["time", "-q", "-f", "%M", "-o", str(peak), *cap, *command]
             child = subprocess.Popen(timed, cwd=self.folder, env=self.env, stdout=stdout, stderr=stderr)
             _, status, usage = os.wait4(child.pid, 0)
             wall_s = time.perf_counter() - start
@@ -58,10 +64,25 @@ class Bench:
         if child.returncode not in codes:
             raise RuntimeError(f"{shlex.join(command)} exited with {child.returncode}:\n{err.read_text()}")
         peak_mb = int(peak.read_text()) * 1024 / 1e6
-        return Measured(usage.ru_utime + usage.ru_stime, wall_s, peak_mb, out.read_text() if keep_output else "")
+        output = out.read_text() if keep_output else ""
+        return Measured(usage.ru_utime + usage.ru_stime, wall_s, peak_mb, output, child.returncode)
 
     def epumgmt(self, line: str, codes: tuple[int, ...] = (0,)) -> Measured:
         return self.measure([str(self.binary), *shlex.split(line)], codes)
+
+    def capped(self, line: str, cap_mb: int, keep_output: bool = False) -> Measured | None:
+        """None if the command wanted more memory. Its verdict may be any."""
+        ran = self.measure([str(self.binary), *shlex.split(line)], (0, 3, 6), keep_output, cap_mb)
+        complaint = (self.folder / ".stderr").read_text()
+        if ran.code == 3 and "allow more memory" in complaint:
+            return None
+        if ran.code == 3 or "unreadable" in complaint:
+            raise RuntimeError(f"{line}: {complaint}")
+        return ran
+
+    def report_peak(self, what: str, ran: Measured | None, cap_mb: int) -> None:
+        """Of a command that was `capped`."""
+        self.report(what, ran.peak_mb if ran else math.inf, "MB", at_most=cap_mb)
 
     @contextmanager
     def first_step(self, run: str, flags: str) -> Iterator[tuple[float, int]]:
