@@ -297,7 +297,11 @@ proptest! {
     ) {
         let shuffled = Story(shuffled);
         prop_assert_eq!(serde_json::json!(story.summary()), serde_json::json!(shuffled.summary()));
-        prop_assert_eq!(format!("{:?}", story.history().attempts), format!("{:?}", shuffled.history().attempts));
+        let attempts = |history: super::History| {
+            let each = history.attempts.iter();
+            Vec::from_iter(each.map(|it| (it.job, it.start..it.end, history.grant_of(it), it.exit_code(), it.outcome)))
+        };
+        prop_assert_eq!(attempts(story.history()), attempts(shuffled.history()));
     }
 
     #[test]
