@@ -127,6 +127,13 @@ impl Plan {
         };
         // What happened proves how the worker acknowledges, whatever the plan says.
         let (lost, rerun) = (Some(habits.loses.to_owned()), Some(habits.reruns.to_owned()));
-        Reasons { lost, rerun, duplicated: Some(duplicated), stranded, cut_off }
+        Reasons {
+            lost,
+            rerun,
+            duplicated: Some(duplicated),
+            stranded,
+            cut_off,
+            is_acknowledged_early: ack == Ack::Early,
+        }
     }
 }

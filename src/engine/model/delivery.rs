@@ -123,4 +123,7 @@ pub struct Reasons {
     pub stranded: Option<String>,
     /// Of a job that was running when a worker's grace ran out.
     pub cut_off: Option<String>,
+    /// Whether the plan says that a job leaves the queue for good when it starts.
+    #[serde(default)]
+    pub is_acknowledged_early: bool,
 }

@@ -61,6 +61,8 @@ fn a_job_that_died_with_its_worker_is_not_passed_as_safe_by_a_replay_that_is_cut
     let app = App::celery().on_redis().with("controller.policy.n", 1).with("deadline", 6);
     let summary = app.run("SUBMIT 0 2 60 0\nKILL 3 1\n").exits(6).json();
     assert_eq!(check(&summary, "max_lost")["verdict"], "unknown");
+    // Only the prefetched job waits for the visibility timeout.
+    assert!(summary.to_string().contains("job 1 waited up to"), "{summary:#}");
 }
 
 #[test]

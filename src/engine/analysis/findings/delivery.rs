@@ -20,7 +20,7 @@ struct Case {
 }
 
 pub(super) fn findings(history: &History) -> Vec<Finding> {
-    let Reasons { lost, rerun, duplicated, stranded, cut_off } = &history.delivery;
+    let Reasons { lost, rerun, duplicated, stranded, cut_off, .. } = &history.delivery;
     let finding = |check, reason: &Option<String>, cases: fn(&History) -> Vec<Case>, tell: fn(&Subject) -> String| {
         let (reason, cases) = reason.as_ref().map(|reason| (reason, cases(history)))?;
         let (from, to) =
@@ -146,7 +146,10 @@ fn strandings(history: &History) -> Vec<Case> {
         case.worker.is_some_and(|index| history.workers[index as usize].draining.is_none() || cut_off.contains(&index))
     };
     let unstarted = held(history).filter(|(job, case, _)| job.state != JobState::Lost && died(case));
-    let started = killed(history).filter(|(job, ..)| job.state != JobState::Lost);
+    // A replay that is cut short has not yet called lost those that cannot come back.
+    let may_come_back = !history.delivery.is_acknowledged_early;
+    let started =
+        killed(history).filter(|(job, _, next)| job.state != JobState::Lost && (next.is_some() || may_come_back));
     let started =
         started.map(|(job, attempt, next)| case_of(history, attempt, next.map_or(job.settled, |next| next.start)));
     unstarted.map(|(_, case, _)| case).chain(started).filter(|case| !case.time.is_empty()).collect()
