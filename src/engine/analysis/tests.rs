@@ -182,6 +182,16 @@ fn an_attempt_without_an_end_may_be_a_second_completion() {
 }
 
 #[test]
+fn an_attempt_that_is_killed_when_it_is_due_to_end_may_have_completed() {
+    let verdict = |killed_after: i64| {
+        let story = sound().submit(0, 1, 1).attempt(1, "w1", 20, Some((20 + killed_after, Outcome::Killed)));
+        let limits = Limits { max_duplicated: Some(0), max_killed_without_fault: None, ..Limits::default() };
+        story.complete(1, "w1", 40, 50).summary_within(limits).verdict
+    };
+    assert_eq!([9, 10, 11].map(verdict), [Verdict::Pass, Verdict::Unknown, Verdict::Pass]);
+}
+
+#[test]
 fn a_late_fault_has_tested_nothing_if_the_jobs_had_moved_on() {
     let verdict = |kind, planned, lag| {
         let step = Event::StepIssued { step: 0, kind, planned: at(planned), lag: Span::millis(lag) };

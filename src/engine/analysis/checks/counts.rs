@@ -7,6 +7,10 @@ use crate::engine::analysis::metrics::Metric;
 use crate::engine::analysis::naming::{name_jobs, name_with_cause};
 use crate::engine::model::event::{EndCause, Ending, Outcome, Unproven};
 use crate::engine::model::run::Source;
+use crate::engine::model::{Span, Speed};
+
+/// In real time, how far a start or an end on record may be from the moment at which the job's own code sees it.
+const BLUR: Span = Span::millis(250);
 
 /// Why the unfinished jobs may really be what a check counts, if they may.
 fn doubt(history: &History, lacks: &[Unproven]) -> Option<String> {
@@ -67,14 +71,34 @@ pub(super) fn leaked(check: Check, _: &Metric, Evidence { history, .. }: &Eviden
     history.leaked.as_ref().map(|leaked| check.with(Some(leaked.len() as f64)).naming(|| leaked.join(", ")))
 }
 
+/// Whether it was killed just when it was due to end, to judge by the attempt that completed its job. The job's code
+/// may then have finished before its worker could say so.
+fn was_killed_at_its_end(attempt: &Attempt, job: &Job, history: &History, speed: Speed) -> bool {
+    let (length, blur) = (|attempt: &Attempt| attempt.end - attempt.start, speed.to_workload(BLUR));
+    let completed = || history.attempts_of(job).iter().find(|other| other.outcome == Outcome::Completed).map(length);
+    attempt.outcome == Outcome::Killed
+        && completed().is_some_and(|whole| {
+            // A job that takes as long as the workload says cannot have ended sooner.
+            let shortest = if (whole - blur..=whole).contains(&job.work) { job.work } else { whole - blur };
+            (shortest..=whole + blur).contains(&length(attempt))
+        })
+}
+
 /// An attempt without an end may have been a second completion.
 pub(super) fn duplicated(check: Check, _: &Metric, Evidence { summary, history, .. }: &Evidence<'_>) -> Option<Check> {
     let is_open = |job: &Job| {
-        job.completions == 1 && history.attempts_of(job).iter().any(|attempt| attempt.outcome == Outcome::Unknown)
+        let may_have_completed = |attempt: &Attempt| {
+            attempt.outcome == Outcome::Unknown
+                || (summary.source == Source::Live && was_killed_at_its_end(attempt, job, history, summary.speed))
+        };
+        job.completions == 1 && history.attempts_of(job).iter().any(may_have_completed)
     };
     let most = summary.jobs.duplicated + history.jobs.iter().filter(|job| is_open(job)).count() as u64;
     Some(if check.verdict == Verdict::Pass && most as f64 > check.limit {
-        check.unknown(format!("the logs hold no end for another attempt of {}", name_jobs(history, is_open)))
+        check.unknown(format!(
+            "another attempt of {} has no end in the logs, or was killed just when it was due to end",
+            name_jobs(history, is_open)
+        ))
     } else {
         check
             .naming(|| name_jobs(history, |job| job.completions > 1))
