@@ -44,7 +44,7 @@ fn ctrl_c_during_the_launch_leaves_nothing_running() {
 #[test]
 fn resume_after_sigkill_loses_and_repeats_nothing() {
     let plan = "controller: {interval: 50ms, restart_after: 4s, policy: {n: 2}}\n";
-    let workload = "SUBMIT 0 3 0 0\nKILL_CONTROLLER 0.2 1\nKILL 0.4 1\nSUBMIT 3 3 0 3";
+    let workload = "SUBMIT 0 3 0 0\nKILL_CONTROLLER 0.2 1\nKILL 0.8 1\nSUBMIT 3 3 0 3";
     let sandbox = scenario(&format!("{plan}{GATED_JOBS}"), workload);
     let driver = sandbox.start("execute-workload-test -n t -p plan.yaml");
     sandbox.wait_for_events("t", "step_done", 3);
@@ -55,14 +55,18 @@ fn resume_after_sigkill_loses_and_repeats_nothing() {
     sandbox.run("execute-workload-test -n t").exits(1).warns("--resume");
     sandbox.write("gate", "");
 
-    let summary = sandbox.ok("execute-workload-test -n t --resume --json").json();
+    // Nothing shows that the controller's kill was carried out before the resume, which comes too late for it.
+    let summary = sandbox.run("execute-workload-test -n t --resume --json").exits(6).json();
+    let open = Vec::from_iter(summary["checks"].as_array().unwrap().iter().filter(|check| check["verdict"] != "pass"));
+    assert_eq!((open.len(), summary["verdict"].as_str()), (1, Some("unknown")), "{summary:#}");
+    assert!(open[0]["detail"].as_str().unwrap().starts_with("KILL_CONTROLLER at 0.2 s came"), "{summary:#}");
     assert_eq!(
         [&summary["jobs"]["submitted"], &summary["jobs"]["completed"], &summary["jobs"]["duplicated"]],
         [6, 6, 0]
     );
     assert_eq!([&summary["nodes"]["killed"], &summary["controller"]["kills"]], [1, 1]);
     assert_eq!(settled_pool(&sandbox, 2), ["w2", "w3"]);
-    sandbox.ok("execute-workload-test -n t --resume").warns("nothing to resume");
+    sandbox.run("execute-workload-test -n t --resume").exits(6).warns("nothing to resume");
     sandbox.ok("killrun -n t");
     assert_nothing_runs(&sandbox);
 }
