@@ -83,10 +83,10 @@ pub fn a_draining_worker_finishes_its_job_and_takes_no_other(cluster: &Cluster) 
     let driver = trial.start("SUBMIT 0 2 0 0\n");
     trial.sandbox.wait_for_events("t", "job_started", 1);
     trial.sandbox.ok("reconfigure-n -n t --newn 0");
-    let nodes = if cluster.is_slurm() { "sinfo -h -p elastic -o %T" } else { "pbsnodes -a -x" };
-    wait_until("the node to be closed", || {
-        ["draining", "offline"].iter().any(|state| cluster.sh(nodes).stdout.contains(state))
-    });
+    // Torque's note says "draining" before the node is closed.
+    let (nodes, closed) =
+        if cluster.is_slurm() { ("sinfo -h -p elastic -o %T", "draining") } else { ("pbsnodes -a -x", "offline") };
+    wait_until("the node to be closed", || cluster.sh(nodes).stdout.contains(closed));
     assert!(trial.sandbox.events("t", "node_ended").is_empty());
     trial.open_gate();
     trial.sandbox.wait_for_events("t", "node_ended", 1);
