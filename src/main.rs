@@ -2,6 +2,7 @@
 //!
 //! There is no library, because one has to compile every derived method, whether or not anything calls it.
 
+// The fuzzer brings its own `main`, and reaches only the parsers.
 #![cfg_attr(fuzzing, no_main, allow(dead_code))]
 
 mod cli;

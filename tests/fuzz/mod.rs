@@ -2,6 +2,7 @@
 //!
 //! No target runs a program, opens a connection, or reads a file that its input names outside that folder.
 
+// Outside a fuzzing build nothing calls the targets; they are compiled so that they do not rot.
 #![cfg_attr(not(fuzzing), allow(dead_code))]
 
 mod batch_systems;

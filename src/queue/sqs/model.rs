@@ -32,9 +32,11 @@ impl Place {
 }
 
 /// The attribute that marks a message as ours. It holds the job's key.
+// Only the client of the `sqs` feature uses all of it.
 #[cfg_attr(not(feature = "sqs"), allow(dead_code))]
 pub(super) const MARK: &str = "epumgmt";
 
+// Only the client of the `sqs` feature uses all of it.
 #[cfg_attr(not(feature = "sqs"), allow(dead_code))]
 pub(super) struct Message {
     pub body: String,
