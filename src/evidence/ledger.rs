@@ -149,6 +149,7 @@ impl Books {
                     ends.push_back(PrintedEnd { read: now, at, worker, job: (replay, job), outcome, length });
                 }
             }
+            Event::FailureRetried { job } if is_current => _ = self.settled.remove(&job),
             Event::JobFailed { job, .. } => self.unhold((replay, job), None),
             Event::WorkerStarted { worker, host } => {
                 let life = self.life(&worker);

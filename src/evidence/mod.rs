@@ -21,7 +21,7 @@ pub use self::heartbeat::{Heartbeat, WorkerState};
 pub use self::heartbeats::{Heartbeats, Listening};
 pub use self::logged::LoggedEvidence;
 pub use self::relay::{Relay, Relayed, read_event};
-pub use self::witness::Witness;
+pub use self::witness::{Subject, Witness};
 use crate::engine::model::{Span, WorkerId};
 
 /// What a source of evidence can prove. Anything beyond it is unknown.

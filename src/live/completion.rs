@@ -22,6 +22,8 @@ use crate::sys::exit::Exit;
 
 /// Real time for which nothing must happen before what is missing is taken to stay so.
 const QUIET: Span = Span::secs(3);
+/// The longest that a worker is taken to need between telling of a failure and of the retry that the plan expects.
+const RETRY_NOTICE: Span = Span::secs(15);
 /// The longest that a worker is taken to wait between two tries to reach its broker, as Celery does.
 const RECONNECTION: Span = Span::secs(35);
 
@@ -39,6 +41,8 @@ pub struct CompletionWatch {
     /// For how long a copy of a settled job may stay in the queue untaken, once a fault has hindered a worker. Absent
     /// where the queue cannot tell of one.
     copy_patience: Option<Span>,
+    /// How many retries the plan expects, where a worker may tell of one only after the failure.
+    told_retries: Option<u8>,
     /// The time since which this number of events and this emptiness of the queue have held.
     unchanged: Option<(Time, (u64, bool))>,
     /// How often the queue could not prove that it is empty, and when it may be asked again.
@@ -51,7 +55,9 @@ impl CompletionWatch {
         let queue = plan.queue.capabilities();
         let copy_patience =
             (queue.is_broker && !queue.is_shared).then(|| RECONNECTION + plan.delivery().comeback.longest());
-        Self { depth_lag, copy_patience, unchanged: None, doubts: 0, next_proof: Time::ZERO }
+        let tells_retries = plan.testimony() == Some(Testimony::Output) && plan.patterns().retried.is_some();
+        let told_retries = tells_retries.then(|| plan.delivery().retries.count);
+        Self { depth_lag, copy_patience, told_retries, unchanged: None, doubts: 0, next_proof: Time::ZERO }
     }
 
     /// `queue` is absent if it could not be asked.
@@ -63,7 +69,10 @@ impl CompletionWatch {
         let quiet = now - since >= QUIET;
         let settled = facts.settled.len() as u64 >= workload.job_count() && unsettled(workload, facts).next().is_none();
         let copy_patience = self.copy_patience.filter(|_| facts.firsts.hindrance.is_some());
+        let retry_notice = self.told_retries.zip(facts.fewest_retries());
+        let retry_notice = retry_notice.map(|(expected, had)| if had < expected.into() { RETRY_NOTICE } else { QUIET });
         match (settled, facts.running_attempts()) {
+            _ if retry_notice.is_some_and(|notice| now - since < notice) => Completion::Waiting,
             // A queue that is not empty may be about to repeat a job, or may hold someone else's.
             (true, 0) if copy_patience.is_none() && (empty || quiet) => Completion::Done,
             // A job whose acknowledgement was lost comes back, and a worker may have taken it this very moment.

@@ -54,8 +54,10 @@ pub struct Facts {
     pub cuts: Vec<Cut>,
     /// How often a job is retried after an attempt that is only said to have failed.
     pub silent_retries: u8,
-    /// Of each job that has any.
+    /// How many of its attempts are only said to have failed, for each job that has any and is not settled otherwise.
     failures: FxHashMap<JobId, u32>,
+    /// How many of its attempts are said to be retried, for each job that has any.
+    retries: FxHashMap<JobId, u32>,
     /// Jobs whose retry is announced or expected, and when their attempt failed.
     retrying: FxHashMap<JobId, Time>,
     /// Of the jobs that are not settled.
@@ -126,29 +128,55 @@ fn keep_first(known: &mut Option<Time>, at: Time) {
 }
 
 impl Facts {
-    /// Whether the job will be tried again, if this event ends one of its attempts.
-    fn expects_retry(&mut self, event: &Event) -> Option<JobId> {
-        let Event::JobEnded { attempt: AttemptKey { job, .. }, outcome, .. } = *event else { return None };
-        let is_retried = outcome == Outcome::Retried || {
-            outcome == Outcome::Failed && self.silent_retries > 0 && {
+    fn settle(&mut self, at: Time, event: &Event) {
+        match *event {
+            Event::JobEnded { attempt: AttemptKey { job, .. }, outcome: Outcome::Failed, .. } => {
+                if self.settled.contains(&job) && !self.failures.contains_key(&job) {
+                    return;
+                }
                 let failures = self.failures.entry(job).or_default();
                 *failures += 1;
-                *failures <= self.silent_retries.into()
+                match *failures > self.silent_retries.into() {
+                    true => _ = self.settled.insert(job),
+                    false => self.await_retry(job, at),
+                }
             }
-        };
-        is_retried.then_some(job)
-    }
-
-    fn learn(&mut self, at: Time, event: Event) {
-        if let Some(job) = self.expects_retry(&event) {
-            self.retrying.entry(job).and_modify(|last| *last = at.max(*last)).or_insert(at);
-        } else {
-            for job in event.settles().into_iter().flat_map(|(jobs, _)| jobs.map(JobId)) {
-                self.settled.insert(job);
-                self.last_starts.remove(&job);
-                self.last_receipts.remove(&job);
+            Event::JobEnded { attempt: AttemptKey { job, .. }, outcome: Outcome::Retried, .. } => {
+                *self.retries.entry(job).or_default() += 1;
+                self.await_retry(job, at);
+            }
+            Event::FailureRetried { job } => {
+                let Some(failures) = self.failures.get_mut(&job) else { return };
+                *failures = failures.saturating_sub(1);
+                if *failures == 0 {
+                    self.failures.remove(&job);
+                    self.settled.remove(&job);
+                }
+                *self.retries.entry(job).or_default() += 1;
+                self.await_retry(job, at);
+            }
+            _ => {
+                for job in event.settles().into_iter().flat_map(|(jobs, _)| jobs.map(JobId)) {
+                    self.settled.insert(job);
+                    self.failures.remove(&job);
+                    self.last_starts.remove(&job);
+                    self.last_receipts.remove(&job);
+                }
             }
         }
+    }
+
+    fn await_retry(&mut self, job: JobId, failed: Time) {
+        self.retrying.entry(job).and_modify(|last| *last = failed.max(*last)).or_insert(failed);
+    }
+
+    /// The fewest retries that any failed job has had.
+    pub fn fewest_retries(&self) -> Option<u32> {
+        self.failures.keys().map(|job| self.retries.get(job).copied().unwrap_or_default()).min()
+    }
+
+    pub(super) fn learn(&mut self, at: Time, event: Event) {
+        self.settle(at, &event);
         self.cuts.extend(Cut::of(at, &event));
         if event.is_news_of_a_job() {
             keep_first(&mut self.firsts.news, at);

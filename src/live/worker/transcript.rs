@@ -4,24 +4,21 @@ use std::path::Path;
 
 use anyhow::Result;
 use regex_lite::Regex;
+use rustc_hash::FxHashMap;
 
 use super::settings::{Hosted, Identity, Settings};
 use crate::engine::model::event::{Event, Outcome};
 use crate::engine::model::patterns::JobNews;
-use crate::engine::model::{JobId, Span, Time, WorkerId};
-use crate::evidence::Witness;
+use crate::engine::model::{Span, Time, WorkerId};
+use crate::evidence::{Subject, Witness};
 use crate::store::event_log::{EventLog, TRANSCRIPT_SUFFIX};
 use crate::sys::clock;
 use crate::sys::shell::{LAST_BYTES, last_words};
 
 /// Without a pattern that says so, a worker is ready once it has lived this long.
 const SURVIVAL: Span = Span::secs(1);
-/// A line that says a job failed may be followed within this time by one that says it will be retried.
-const AFTERTHOUGHT: Span = Span::secs(1);
 /// The rest of a longer line is not read.
 const LONGEST_LINE: usize = 16 << 10;
-
-type Sighting = (Time, (Option<u32>, JobId), JobNews);
 
 pub struct Transcript {
     hosted: Hosted,
@@ -36,7 +33,8 @@ pub struct Transcript {
     unready_since: Option<Time>,
     is_ready: bool,
     is_returning: bool,
-    failure: Option<Sighting>,
+    /// The jobs whose latest line told of a failure or a retry, with its time.
+    setbacks: FxHashMap<Subject, (Time, Outcome)>,
     first_error: Option<anyhow::Error>,
 }
 
@@ -62,7 +60,7 @@ impl Transcript {
             unready_since: Some(clock::now() + boot),
             is_ready: false,
             is_returning: false,
-            failure: None,
+            setbacks: FxHashMap::default(),
             first_error: None,
         })
     }
@@ -71,13 +69,11 @@ impl Transcript {
     pub fn recall(&mut self, line: &[u8], at: Time) {
         let log = self.log.take();
         self.read(&[line, b"\n"].concat(), at);
-        self.failure.take().into_iter().for_each(|failure| self.record(failure));
         self.log = log;
     }
 
     /// The worker's process has died, and another will take its place.
     pub fn break_off(&mut self, now: Time, exit_code: Option<i32>) {
-        self.failure.take().into_iter().for_each(|failure| self.record(failure));
         for (at, replay, event) in self.witness.give_up(now, &self.worker, Outcome::Killed, exit_code) {
             self.append(at, replay, event);
         }
@@ -106,31 +102,29 @@ impl Transcript {
         {
             self.append(now, replay, Event::EndPrinted { job, worker: self.worker.clone(), outcome, length });
         }
-        let news = self.hosted.patterns.read(&line).and_then(|(id, news)| Some((now, self.witness.subject(id)?, news)));
+        let news = self.hosted.patterns.read(&line).and_then(|(id, news)| Some((self.witness.subject(id)?, news)));
         if news.is_some() || (!self.is_ready && self.hosted.patterns.says_ready(&line)) {
             self.become_ready(now);
         }
         self.is_returning |= self.hosted.patterns.says_returning(&line);
-        let news = match news {
-            Some((at, job, JobNews::Failed { .. })) if self.is_returning => (at, job, JobNews::Returned),
-            Some(news) => news,
-            None => return,
-        };
-        match (self.failure.take(), news) {
-            (Some((at, job, JobNews::Failed { cause })), (_, same, JobNews::Retried { .. })) if job == same => {
-                self.record((at, job, JobNews::Retried { cause }));
-            }
-            (earlier, news) => {
-                earlier.into_iter().for_each(|failure| self.record(failure));
-                match news {
-                    (.., JobNews::Failed { .. }) if self.hosted.patterns.retried.is_some() => self.failure = Some(news),
-                    _ => self.record(news),
-                }
-            }
+        match news {
+            Some((job, JobNews::Failed { .. })) if self.is_returning => self.record(now, job, JobNews::Returned),
+            Some((job, news)) => self.record(now, job, news),
+            None => {}
         }
     }
 
-    fn record(&mut self, (at, job, news): Sighting) {
+    /// RQ tells of a failure and then, however much later, of its retry.
+    fn record(&mut self, at: Time, job: Subject, news: JobNews) {
+        match (self.setbacks.remove(&job), news.end().map(|(outcome, _)| outcome)) {
+            (Some((failed, Outcome::Failed)), Some(Outcome::Retried)) => {
+                return self.append(failed, job.0, Event::FailureRetried { job: job.1 });
+            }
+            // A pod's two streams may swap those lines.
+            (Some((_, Outcome::Retried)), Some(Outcome::Failed)) if self.hosted.patterns.started.is_some() => return,
+            (_, Some(outcome @ (Outcome::Failed | Outcome::Retried))) => _ = self.setbacks.insert(job, (at, outcome)),
+            _ => {}
+        }
         for (at, replay, event) in self.witness.hear(at, Some(&self.worker), job, news) {
             self.append(at, replay, event);
         }
@@ -153,7 +147,6 @@ impl Transcript {
     }
 
     pub fn pass_time(&mut self, now: Time) {
-        self.failure.take_if(|(at, ..)| now - *at > AFTERTHOUGHT).into_iter().for_each(|failure| self.record(failure));
         let (Some(since), patience) = (self.unready_since, self.hosted.patience) else { return };
         match &self.hosted.patterns.ready {
             None if now - since > SURVIVAL => self.become_ready(now),
@@ -175,11 +168,64 @@ impl Transcript {
 
     pub fn finish(&mut self, ended_by_itself: bool) -> Result<()> {
         self.read_line(clock::now());
-        self.failure.take().into_iter().for_each(|failure| self.record(failure));
         if ended_by_itself {
             let text = format!("worker.command must run until it is told to stop, but it ended{}", self.last_words());
             self.append(clock::now(), None, Event::Misfit(text));
         }
         self.first_error.take().map_or(Ok(()), Err)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::analysis::HistoryBuilder;
+    use crate::engine::model::event::{EventSink, JobState};
+    use crate::live::log_tail::Facts;
+    use crate::plan::framework::Framework;
+    use crate::store::log_reader::LogReader;
+
+    const START: &str = "10:00:00 test: app.nap(7) (epumgmt-abc-1-7)";
+    const FAILURE: &str = "10:00:01 Worker w: job epumgmt-abc-1-7: exception raised while executing (app.nap)";
+    const RETRY: &str = "10:00:01 Job epumgmt-abc-1-7: enqueued for retry, 1 remaining";
+
+    /// What RQ's lines, a minute apart, make of the job: its state, its attempts, and whether the driver is done with it.
+    fn fate(lines: &[&str]) -> (JobState, Vec<Outcome>, bool) {
+        let hosted = Hosted {
+            command: String::new(),
+            patterns: Framework::Rq.patterns(),
+            printed_ends: Default::default(),
+            patience: Span::secs(1),
+            takes_numbers: false,
+            is_celery: false,
+        };
+        let dir = tempfile::tempdir().unwrap();
+        let log = EventLog::new(dir.path(), "w1".to_owned());
+        let mut transcript = Transcript::new(hosted, "abc".to_owned(), WorkerId::new("w1"), log, Span::ZERO).unwrap();
+        for (line, minute) in lines.iter().zip(1..) {
+            let now = Time::ZERO + Span::secs(60 * minute);
+            transcript.pass_time(now);
+            transcript.read(format!("{line}\n").as_bytes(), now);
+        }
+        let (mut builder, mut facts) = (HistoryBuilder::default(), Facts::default());
+        let learnt = LogReader::new(dir.path().to_owned()).read_new(|record| {
+            builder.record(record.at, record.event.clone());
+            facts.learn(record.at, record.event);
+        });
+        learnt.unwrap();
+        let history = builder.finish();
+        assert!(history.unseen_starts.is_empty());
+        let outcomes = history.attempts.iter().map(|attempt| attempt.outcome).collect();
+        (history.jobs[0].state, outcomes, !facts.settled.is_empty())
+    }
+
+    #[test]
+    fn a_retry_counts_however_late_it_is_told_and_in_either_order() {
+        let (failed, retried) = (Outcome::Failed, Outcome::Retried);
+        assert_eq!(fate(&[START, FAILURE]), (JobState::Failed, vec![failed], true));
+        for [first, second] in [[FAILURE, RETRY], [RETRY, FAILURE]] {
+            assert_eq!(fate(&[START, first, second]), (JobState::Unfinished, vec![retried], false));
+            assert_eq!(fate(&[START, first, second, START, FAILURE]), (JobState::Failed, vec![retried, failed], true));
+        }
     }
 }

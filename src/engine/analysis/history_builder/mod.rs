@@ -41,6 +41,7 @@ pub struct HistoryBuilder {
     starts_without_end: FxHashMap<Key, usize>,
     ends_without_start: FxHashMap<Key, End>,
     verdicts: Vec<Declared>,
+    retried_failures: FxHashSet<(JobId, Time)>,
     /// When which worker took each job.
     receipts: Vec<(JobId, Time, WorkerId)>,
     pause_changes: Vec<(u32, Time, bool)>,
@@ -170,6 +171,7 @@ impl EventSink for HistoryBuilder {
                 let known = self.history.failures.remove(&job);
                 self.history.failures.extend(known.max(Some(Failure { at, cause, output })).map(|last| (job, last)));
             }
+            Event::FailureRetried { job } => _ = self.retried_failures.insert((job, at)),
             Event::JobFailed { job, cause } => drop(self.history.failure_causes.insert(job, cause)),
             Event::JobsLost { first, count, cause } => {
                 self.history.loss_causes.extend(cause.map(|cause| (first, (count, cause))));

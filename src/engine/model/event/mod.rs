@@ -127,6 +127,10 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         output: Option<String>,
     },
+    /// The attempt that ended `Failed` at this instant was `Retried`, as its worker went on to say.
+    FailureRetried {
+        job: JobId,
+    },
     /// The job will not run again. An attempt that ends `Failed` and is the job's last needs no such event.
     JobFailed {
         job: JobId,
@@ -265,6 +269,7 @@ impl Event {
             | Self::FaultApplied { .. }
             | Self::JobKillOrdered { .. }
             | Self::EndPrinted { .. }
+            | Self::FailureRetried { .. }
             | Self::JobKilled { .. }
             | Self::WorkerReturned { .. }
             | Self::WorkerSilent { .. }
@@ -290,7 +295,7 @@ impl Event {
     pub fn is_news_of_a_job(&self) -> bool {
         matches!(
             self,
-            Self::JobReceived { .. } | Self::JobStarted { .. } | Self::JobEnded { .. } | Self::FailureDescribed { .. }
+            Self::JobReceived { .. } | Self::JobStarted { .. } | Self::JobEnded { .. } | Self::FailureDescribed { .. } | Self::FailureRetried { .. }
         )
     }
 
