@@ -1,9 +1,7 @@
-//! Refuses work that cannot fit in memory, and ends with a message if memory runs out all the same.
+//! Refuses work that cannot fit in memory.
 
-use std::alloc::{GlobalAlloc, Layout, System};
 use std::fmt::Display;
 use std::fs;
-use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
@@ -61,42 +59,6 @@ fn cgroup_limit(membership: &str, root: &Path) -> Option<u64> {
         Path::new(group.trim_start_matches('/')).ancestors().filter_map(limit).min()
     });
     limits.min()
-}
-
-/// The system's allocator, but for what happens when it fails: Rust would abort and dump core.
-struct Allocator;
-
-#[global_allocator]
-static ALLOCATOR: Allocator = Allocator;
-
-fn granted(memory: *mut u8) -> *mut u8 {
-    if memory.is_null() { give_up() } else { memory }
-}
-
-#[cold]
-fn give_up() -> ! {
-    _ = std::io::stderr().write_all(b"error: there is not enough memory; use less input, or allow more memory\n");
-    std::process::exit(Exit::Environment as i32)
-}
-
-// SAFETY: every call goes to `System` unchanged, and so does its result.
-#[expect(unsafe_code, reason = "stable Rust has no other hook for a failed allocation")]
-unsafe impl GlobalAlloc for Allocator {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        granted(unsafe { System.alloc(layout) })
-    }
-
-    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        granted(unsafe { System.alloc_zeroed(layout) })
-    }
-
-    unsafe fn realloc(&self, memory: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        granted(unsafe { System.realloc(memory, layout, size) })
-    }
-
-    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
-        unsafe { System.dealloc(memory, layout) }
-    }
 }
 
 #[cfg(test)]

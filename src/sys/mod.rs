@@ -1,5 +1,6 @@
 //! The operating system: its clock, processes, files and memory, and other machines.
 
+mod allocator;
 #[cfg(any(feature = "ec2", feature = "sqs"))]
 pub mod aws;
 pub mod clock;

@@ -27,7 +27,7 @@ impl Policy for TorqueOnDemand {
         let launch = size.saturating_add(situation.shortfall()).clamp(self.min, self.max).saturating_sub(size);
         let spare = if situation.waiting == 0 { size.saturating_sub(self.min) as usize } else { 0 };
         let (mut remove, mut at) = (Vec::new(), Time::NEVER);
-        for worker in situation.workers {
+        for worker in if spare > 0 { situation.workers } else { &[] } {
             let due = worker.ready_since.map_or(Time::NEVER, |ready| ready + self.terminate_after);
             match std::hint::select_unpredictable(worker.busy == 0, due, Time::NEVER) {
                 due if due > situation.now => at = at.min(due),
