@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::cut::Cut;
 use super::heartbeat::{Heartbeat, WorkerState};
 use super::witness::Subject;
-use crate::engine::model::event::{AttemptKey, Event, Outcome};
+use crate::engine::model::event::{AttemptKey, Event, Outcome, StepKind};
 use crate::engine::model::{JobId, Span, Time, WorkerId};
 use crate::store::RunFolder;
 use crate::store::event_log::TRANSCRIPT_SUFFIX;
@@ -66,9 +66,11 @@ pub(super) struct Books {
     replay: u32,
     submitted: FxHashMap<JobId, u64>,
     settled: FxHashSet<JobId>,
+    /// Its SUBMIT steps, and those of all kinds that are over. Either may be read first.
+    submits: FxHashSet<u32>,
+    steps_over: FxHashMap<u32, Time>,
     /// When this process last read of a submission, a job or a new worker.
     pub last_change: Time,
-    pub last_submission: Time,
     /// When the controller last decided on a queue that it found empty, with no job at work.
     pub found_empty: Time,
     pub last_serial: u32,
@@ -106,8 +108,8 @@ impl Ledger {
 impl Books {
     fn learn(&mut self, now: Time, at: Time, replay: Option<u32>, event: Event) {
         if replay > Some(self.replay) {
-            (self.replay, self.submitted, self.settled) =
-                (replay.unwrap_or_default(), FxHashMap::default(), FxHashSet::default());
+            self.replay = replay.unwrap_or_default();
+            (self.submitted, self.settled, self.submits, self.steps_over) = Default::default();
         }
         let is_current = replay.is_none_or(|replay| replay == self.replay);
         let settled = event.settles().filter(|_| is_current);
@@ -117,9 +119,10 @@ impl Books {
         }
         self.cuts.extend(Cut::of(at, &event));
         match event {
-            Event::JobsSubmitted(jobs) if is_current => {
-                self.submitted.insert(jobs.first, jobs.count);
-                self.last_submission = self.last_submission.max(at);
+            Event::JobsSubmitted(jobs) if is_current => _ = self.submitted.insert(jobs.first, jobs.count),
+            Event::StepIssued { step, kind: StepKind::Submit, .. } if is_current => _ = self.submits.insert(step),
+            Event::StepDone { step } | Event::StepFailed { step, .. } if is_current => {
+                _ = self.steps_over.insert(step, at)
             }
             Event::ControllerDecided(seen) if seen.waiting + seen.running == 0 => {
                 self.found_empty = self.found_empty.max(at);
@@ -228,8 +231,31 @@ impl Books {
         (self.replay, self.submitted.values().sum::<u64>().saturating_sub(self.settled.len() as u64 + taken))
     }
 
+    /// When the last job reached the queue. Absent while some are on their way, as they are in an outage.
+    pub fn last_submission(&self) -> Option<Time> {
+        self.submits.iter().try_fold(Time::ZERO, |last, step| Some(last.max(*self.steps_over.get(step)?)))
+    }
+
     /// Whether some worker would take a job at once.
     pub fn has_idle_worker(&self) -> bool {
         self.workers.values().any(|life| life.is_at_work() && life.jobs() == 0 && !life.is_draining && !life.pause.1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_submission_is_over_only_when_its_step_is() {
+        let (mut books, at) = (Books::default(), |second| Time::ZERO + Span::secs(second));
+        let issued = |step, kind| Event::StepIssued { step, kind, planned: Time::ZERO, lag: Span::ZERO };
+        books.learn(at(0), at(0), Some(1), issued(0, StepKind::BrokerDown));
+        books.learn(at(1), at(1), Some(1), issued(1, StepKind::Submit));
+        assert_eq!(books.last_submission(), None);
+        books.learn(at(20), at(20), Some(1), Event::StepDone { step: 1 });
+        assert_eq!(books.last_submission(), Some(at(20)));
+        books.learn(at(30), at(30), Some(2), issued(1, StepKind::Submit));
+        assert_eq!(books.last_submission(), None);
     }
 }

@@ -47,9 +47,11 @@ impl Evidence for LoggedEvidence {
         let mut ledger = self.ledger.borrow_mut();
         let (books, (earlier, gone)) = (ledger.books(), self.written_off.get());
         let (replay, unaccounted) = books.unaccounted();
-        let is_empty = (books.has_idle_worker() && clock::now() - books.last_change > IDLE_PROOF)
-            // The controller may have had that proof first, and then removed the last worker.
-            || books.found_empty > books.last_submission + IDLE_PROOF;
+        let is_empty = books.last_submission().is_some_and(|submitted| {
+            (books.has_idle_worker() && clock::now() - books.last_change.max(submitted) > IDLE_PROOF)
+                // The controller may have had that proof first, and then removed the last worker.
+                || books.found_empty > submitted + IDLE_PROOF
+        });
         let gone = if is_empty { unaccounted } else { unaccounted.min(if replay == earlier { gone } else { 0 }) };
         self.written_off.set((replay, gone));
         unaccounted - gone

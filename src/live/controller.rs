@@ -92,6 +92,7 @@ struct ControlLoop {
 impl ControlLoop {
     async fn tick(&mut self) -> Result<()> {
         self.open.follow_logs().await;
+        let asked = clock::now();
         // In this order, a worker that the queue knows and the pool does not is dead rather than new.
         let queue = self.open.queue.observe().await?;
         let workers = self.open.pool.list().await?;
@@ -116,7 +117,7 @@ impl ControlLoop {
             self.open.run.recorder.notice(&text)?;
         }
         let decided = self.controller.decided().map(Event::ControllerDecided);
-        let recorded = decided.map_or(Ok(()), |event| self.open.run.recorder.record(event));
+        let recorded = decided.map_or(Ok(()), |event| self.open.run.recorder.record_at(asked, event));
         let stored = self.store();
         self.obey(orders).await.and(stored).and(recorded)
     }
