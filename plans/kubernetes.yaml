@@ -6,7 +6,8 @@ pool:
   type: kubernetes
   context: YOUR-CONTEXT     # never taken from the current one
   namespace: load-test
-  manifest: plans/kubernetes/worker.yaml    # or `deployment: NAME`, to use one that exists
+  manifest: plans/kubernetes/worker.yaml    # your file or folder, for this example from epumgmt's source
+  # deployment: NAME        # instead, to use one that exists
   boot: 20s                 # for simulations: how long a new pod takes
   price_per_hour: 0.096
 controller:

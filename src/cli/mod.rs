@@ -12,7 +12,7 @@ mod results;
 mod scheduling;
 mod selection;
 mod sharing;
-mod simulation;
+pub mod simulation;
 
 use std::future::Future;
 use std::io::IsTerminal;

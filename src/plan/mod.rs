@@ -5,6 +5,7 @@ pub mod cluster;
 pub mod controller;
 mod defaults;
 mod delivery;
+mod draft;
 pub mod faults;
 mod fit;
 pub mod framework;
@@ -31,11 +32,12 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use self::controller::ControllerPlan;
+pub use self::draft::Draft;
 use self::faults::{FaultPlan, ProxyPlan};
 use self::framework::Framework;
 use self::job::JobPlan;
 use self::pool::PoolPlan;
-use self::queue::{QueueKind, QueuePlan};
+use self::queue::QueuePlan;
 use self::references::Values;
 use self::simulation::SimulationPlan;
 use self::worker::WorkerPlan;
@@ -48,7 +50,6 @@ use crate::engine::workload::Workload;
 use crate::plan::yaml::Document;
 use crate::sys::exit::{Exit, OrExit};
 
-const MAX_SIZE_MIB: u64 = 1;
 const MAX_NODES: u32 = 100_000;
 const MAX_SLOTS: u32 = 10_000;
 
@@ -89,35 +90,16 @@ pub struct PlanFile {
 
 impl PlanFile {
     pub fn read(path: &Path) -> Result<Self> {
-        let file = Self::read_stored(path)?;
-        file.document.refuse_blanks().or_exit(Exit::Usage)?;
-        Ok(file)
+        Draft::read(path)?.with(&[])
     }
 
     /// A run's own plan, which was accepted once and must stay so.
     pub fn read_stored(path: &Path) -> Result<Self> {
-        Self::parse(crate::sys::textfile::read(path, MAX_SIZE_MIB).or_exit(Exit::Usage)?, &path.display().to_string())
+        Draft::read_stored(path)?.with(&[])
     }
 
     pub fn parse(text: String, origin: &str) -> Result<Self> {
-        let mut document = Document::parse(&text, origin).or_exit(Exit::Usage)?;
-        let has_grown = manifest::embed(&mut document).or_exit(Exit::Usage)?;
-        let text = if has_grown { serde_yaml::to_string(document.root())? } else { text };
-        Ok(Self { plan: Plan::from_document(&document)?, document, text })
-    }
-
-    /// The plan of a run that was given none.
-    pub fn default_for(queue: QueueKind) -> Result<Self> {
-        let rest = match queue {
-            QueueKind::Slurm | QueueKind::Torque => "pool: {type: external}\ncontroller:\n  policy: {type: external}\n",
-            QueueKind::Command => {
-                return Err(Exit::Usage.because("the command queue needs a plan; `epumgmt starter-plan rq` prints one"));
-            }
-            QueueKind::Embedded | QueueKind::Amqp | QueueKind::Redis | QueueKind::Sqs | QueueKind::Http => {
-                "pool: {type: local}\ncontroller:\n  policy: {type: preserve-n, n: 4}\n"
-            }
-        };
-        Self::parse(format!("queue: {{type: {queue}}}\n{rest}"), "the default plan")
+        Draft::parse(text, origin)?.with(&[])
     }
 
     /// The plan with its references replaced.

@@ -8,7 +8,7 @@ use serde_yaml::Value;
 
 use super::masking::Masking;
 use super::yaml::Document;
-use super::{Plan, PlanFile, manifest};
+use super::{Draft, Plan, PlanFile, manifest};
 use crate::engine::model::Span;
 use crate::sys::exit::{Exit, OrExit};
 
@@ -153,10 +153,11 @@ pub fn grid(choices: &[Choices]) -> Result<Vec<Vec<Assignment>>> {
 pub fn assign(document: &Document, assignments: &[Assignment]) -> Result<Document> {
     let mut document = document.clone();
     for Assignment { key, value } in assignments {
-        document.set(key, value.clone()).or_exit(Exit::Usage)?;
-        // At once, as the next key may reach into the manifest that this one names.
-        manifest::embed(&mut document).or_exit(Exit::Usage)?;
+        // First, as the key may reach into a manifest that the one before it named. Or it may name a better one.
+        let embedded = manifest::embed(&mut document);
+        document.set(key, value.clone()).or_else(|error| embedded.and(Err(error))).or_exit(Exit::Usage)?;
     }
+    manifest::embed(&mut document).or_exit(Exit::Usage)?;
     Ok(document)
 }
 
@@ -167,6 +168,9 @@ pub fn plan_with(document: &Document, assignments: &[Assignment]) -> Result<Plan
     }
     plan.map_err(|error| {
         let cause = format!("{error:#}");
+        if plan_with(document, &[]).is_err_and(|own| format!("{own:#}") == cause) {
+            return error;
+        }
         let advice = assignments.iter().find_map(|assignment| advice(assignment, &cause)).unwrap_or_default();
         Exit::Usage.because(format!("with {}: {cause}{advice}", describe(assignments)))
     })
@@ -190,13 +194,8 @@ fn advice(assignment: &Assignment, cause: &str) -> Option<String> {
 }
 
 impl PlanFile {
-    /// Its `text` is written anew if there are any, and so loses its comments.
     pub fn with(self, assignments: &[Assignment]) -> Result<Self> {
-        if assignments.is_empty() {
-            return Ok(self);
-        }
-        let (plan, document) = (plan_with(&self.document, assignments)?, assign(&self.document, assignments)?);
-        Ok(Self { text: serde_yaml::to_string(document.root())?, document, plan })
+        if assignments.is_empty() { Ok(self) } else { Draft::from(self).with(assignments) }
     }
 }
 

@@ -17,8 +17,8 @@ use crate::engine::model::{RunName, Speed};
 use crate::live::life::Life;
 use crate::live::naming::unused_name;
 use crate::live::preflight;
-use crate::plan::PlanFile;
 use crate::plan::masking::Masking;
+use crate::plan::{Draft, PlanFile};
 use crate::report::chart::Format;
 use crate::report::graph::Window;
 use crate::store::{Home, Results, RunFolder};
@@ -71,7 +71,7 @@ impl Options {
         output::note("No workload was given (-f), so this is the demo's.");
         self.setup.speed.get_or_insert(DEMO_SPEED.parse().map_err(anyhow::Error::msg)?);
         let plan = match (&self.setup.plan, self.setup.workloadtype) {
-            (None, None) => self.setup.adapt(PlanFile::parse(DEMO_PLAN.to_owned(), "the demo's plan")?)?,
+            (None, None) => self.setup.adapt(Draft::parse(DEMO_PLAN.to_owned(), "the demo's plan")?)?,
             _ => self.setup.read_plan()?,
         };
         Ok((plan, WorkloadFile::parse(DEMO_WORKLOAD.to_owned(), "the demo's workload")?))

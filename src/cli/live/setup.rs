@@ -11,8 +11,8 @@ use crate::engine::model::wording::counted;
 use crate::engine::model::{RunName, Speed};
 use crate::live::life::{Life, Milestone};
 use crate::live::run::LiveRun;
-use crate::plan::PlanFile;
 use crate::plan::queue::QueueKind;
+use crate::plan::{Draft, PlanFile};
 use crate::store::{Home, RunFolder};
 use crate::sys::exit::Exit;
 
@@ -43,13 +43,13 @@ impl Setup {
     /// The plan of a new run.
     pub fn read_plan(&self) -> Result<PlanFile> {
         self.adapt(match &self.plan {
-            Some(path) => PlanFile::read(path)?,
-            None => PlanFile::default_for(self.workloadtype.unwrap_or(QueueKind::Embedded))?,
+            Some(path) => Draft::read(path)?,
+            None => Draft::default_for(self.workloadtype.unwrap_or(QueueKind::Embedded))?,
         })
     }
 
     /// Applies `--set`, and refuses a plan that cannot run live.
-    pub fn adapt(&self, plan: PlanFile) -> Result<PlanFile> {
+    pub fn adapt(&self, plan: Draft) -> Result<PlanFile> {
         let plan = plan.with(&self.changes.set)?;
         self.refuse_other_queue(plan.plan.queue.kind())?;
         plan.check_live()?;
@@ -98,7 +98,8 @@ impl Setup {
             return Err(fixed(format!("--seed {}", info.seed), "--seed"));
         }
         let stored = PlanFile::read_stored(&run.folder.file("plan.yaml"))?;
-        let asked = self.plan.as_deref().map_or_else(|| Ok(stored.clone()), PlanFile::read)?.with(&self.changes.set)?;
+        let asked =
+            self.plan.as_deref().map_or_else(|| Ok(stored.clone().into()), Draft::read)?.with(&self.changes.set)?;
         if asked.document.root() != stored.document.root() {
             return Err(fixed("another plan".to_owned(), "-p and --set"));
         }

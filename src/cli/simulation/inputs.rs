@@ -12,7 +12,7 @@ use crate::cli::simulation::generate::RandomWorkload;
 use crate::engine::model::wording::counted;
 use crate::engine::model::{RunName, Speed};
 use crate::engine::workload::Workload;
-use crate::plan::PlanFile;
+use crate::plan::Draft;
 use crate::plan::queue::QueueKind;
 use crate::plan::settings::Assignment;
 use crate::report::table::Table;
@@ -58,9 +58,9 @@ impl Load {
 }
 
 impl Inputs {
-    pub fn plan(&self) -> Result<PlanFile> {
-        let file = self.plan.as_deref().map_or_else(|| PlanFile::default_for(QueueKind::Embedded), PlanFile::read)?;
-        file.with(&self.calibrate.as_ref().map(calibrate).transpose()?.unwrap_or_default())
+    pub fn plan(&self) -> Result<Draft> {
+        let draft = self.plan.as_deref().map_or_else(|| Draft::default_for(QueueKind::Embedded), Draft::read)?;
+        draft.changed(&self.calibrate.as_ref().map(calibrate).transpose()?.unwrap_or_default())
     }
 
     pub fn load(&self) -> Result<Load> {

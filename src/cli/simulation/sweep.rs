@@ -77,7 +77,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     arguments.plot.as_deref().map(Format::of_path).transpose()?;
     check_page_name(arguments.output.as_deref(), "--plot FILE")?;
     let page_is_stdout = page_is_stdout(arguments.output.as_deref(), arguments.json || arguments.csv)?;
-    let (grid, file, load) = (grid(&arguments.set)?, inputs.plan()?, inputs.load()?);
+    let (grid, draft, load) = (grid(&arguments.set)?, inputs.plan()?, inputs.load()?);
     let (jobs, bytes) = size_of_one(&load, *seed)?;
     let (pool, budget) = (arguments.threads.pool(jobs, bytes)?, |plan: &Plan| arguments.budget.budget(plan));
 
@@ -86,7 +86,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len}, {eta} left")?;
     let bar = ProgressBar::new(size * seeds).with_style(style);
     let question = Question {
-        document: &file.document,
+        document: &draft.document,
         seeds: *seed..seed + seeds,
         workload: &|seed| load.workload(seed),
         progress: &|done| bar.inc(done),
@@ -115,7 +115,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     }
     if let Some(path) = &arguments.output {
         let (masking, plan) =
-            (arguments.commands.masking(), assign(&file.document, &found.settings[headline(&found)].values)?);
+            (arguments.commands.masking(), assign(&draft.document, &found.settings[headline(&found)].values)?);
         output::to_path(path, page(&masked(masking), &masking.text(plan.root()))?.as_bytes())?;
     }
     let shown = masked(arguments.commands.masking());

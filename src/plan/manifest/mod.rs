@@ -2,6 +2,7 @@
 
 mod changes;
 mod contents;
+mod files;
 mod hpa;
 mod keda;
 mod model;
@@ -10,7 +11,6 @@ mod scaling;
 mod sections;
 mod triggers;
 
-use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::{Result, anyhow, bail};
@@ -18,14 +18,14 @@ use serde_yaml::Value;
 
 use self::changes::Changes;
 pub use self::changes::Patch;
+pub use self::files::read_text;
+use self::files::{Part, documents};
 pub use self::object::Object;
 pub use self::scaling::Scaling;
 pub use self::sections::{embed, of_policy, patches};
 use super::yaml::Document;
 use crate::engine::model::wording::printable;
-use crate::sys::textfile;
 
-const MAX_SIZE_MIB: u64 = 4;
 pub const HPA: &str = "HorizontalPodAutoscaler";
 pub const SCALED_OBJECT: &str = "ScaledObject";
 pub const SCALED_JOB: &str = "ScaledJob";
@@ -40,17 +40,13 @@ pub struct Manifest {
     workload: Option<usize>,
 }
 
-pub fn read_text(path: &Path) -> Result<String> {
-    textfile::read(path, MAX_SIZE_MIB)
-}
-
 impl Manifest {
     /// `name` is that of the autoscaler or of its Deployment, for a file with several.
     pub fn parse(text: &str, origin: &str, name: Option<&str>) -> Result<Self> {
         let mut objects = Vec::new();
-        for (lines_before, text) in documents(text) {
+        for Part { origin, lines_before, text } in documents(text, origin) {
             let parsed =
-                Document::parse_part(text, origin, lines_before).and_then(|part| Object::all_in(&Rc::new(part)));
+                Document::parse_part(text, &origin, lines_before).and_then(|part| Object::all_in(&Rc::new(part)));
             objects.extend(parsed.map_err(|error| match text.contains("{{") {
                 true => anyhow!("{error:#}\nIf this is a template, render it first, as with `helm template`."),
                 false => error,
@@ -119,18 +115,4 @@ impl Manifest {
         }
         Ok(places.first().copied())
     }
-}
-
-/// Each document of a stream, with the number of lines before it.
-fn documents(text: &str) -> Vec<(usize, &str)> {
-    let (mut starts, mut offset) = (vec![(0, 0)], 0);
-    for (number, line) in text.split_inclusive('\n').enumerate() {
-        if line.strip_prefix("---").is_some_and(|rest| rest.chars().next().is_none_or(char::is_whitespace)) {
-            starts.push((number, offset));
-        }
-        offset += line.len();
-    }
-    let ends = starts.iter().skip(1).map(|&(_, offset)| offset).chain([text.len()]);
-    let parts = starts.iter().zip(ends).map(|(&(number, start), end)| (number, &text[start..end]));
-    parts.filter(|(_, part)| !part.starts_with('%')).collect()
 }

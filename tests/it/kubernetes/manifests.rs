@@ -225,3 +225,38 @@ fn a_trigger_on_another_queue_than_the_runs_gets_a_note() {
     };
     assert_eq!(["q", "other"].map(has_note), [false, true]);
 }
+
+#[test]
+fn a_folder_of_manifests_reads_as_its_files_joined_and_an_error_names_the_file() {
+    let scaler = scaled_object("", RABBITMQ);
+    let sandbox = scenario(&format!("{DEPLOYMENT}---\n{scaler}"), "", BURSTS);
+    let with_folder = || simulate(&sandbox, "--set controller.policy.manifest=k8s");
+    std::fs::create_dir(sandbox.path("k8s")).unwrap();
+    with_folder().exits(2).warns("has no .yaml");
+    sandbox.write("k8s/deployment.yml", DEPLOYMENT.trim_end());
+    sandbox.write("k8s/scaler.yaml", format!("\u{feff}---\n{scaler}"));
+    sandbox.write("k8s/README.md", "# Not: a: manifest");
+    sandbox.write("k8s/._scaler.yaml", "\0\x05");
+    assert_eq!(figures(with_folder().exits(0)), figures(simulate(&sandbox, "")));
+    sandbox.write("k8s/service.yaml", "---\nkind: Service\nmetadata: a: b\n");
+    with_folder().exits(2).warns("k8s/service.yaml:3: this is not valid YAML");
+    sandbox.write("k8s/kustomization.yaml", "");
+    with_folder().exits(2).warns("kubectl kustomize");
+}
+
+#[test]
+fn a_setting_mends_a_plan_that_would_be_refused() {
+    let sandbox = scenario(&format!("{DEPLOYMENT}---\n{}", scaled_object("", RABBITMQ)), "", BURSTS);
+    sandbox.write("plan.yaml", "pool: {slots: 0}\ncontroller: {policy: {type: kubernetes, manifest: missing.yaml}}");
+    let manifest = "--set controller.policy.manifest=worker.yaml";
+    simulate(&sandbox, "--set pool.slots=2").exits(2).warns("cannot read missing.yaml");
+    simulate(&sandbox, "--set controller.policy.manifest.ScaledObject.spec.cooldownPeriod=1")
+        .exits(2)
+        .warns("missing.yaml");
+    simulate(&sandbox, manifest).exits(2).warns("a worker has 1 to");
+    simulate(&sandbox, &format!("--set pool.slots=2 {manifest}")).exits(0);
+    sandbox.ok(&format!("sweep -p plan.yaml -f workload.def --seeds 1 --set pool.slots=1,2 {manifest}"));
+    sandbox.write("plan.yaml", "pool: {slots: 0}");
+    sandbox.ok("launch -p plan.yaml --dry-run --set pool.slots=1");
+    simulate(&sandbox, "--set pool.boot=1").exits(2).warns("error: plan.yaml:1: pool.slots");
+}
