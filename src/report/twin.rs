@@ -9,7 +9,7 @@ use crate::engine::model::twin::{Cause, Samples, Starts, Twin};
 use crate::engine::model::wording::{UNKNOWN, counted, duration, number, percent};
 use crate::engine::sched::slurm::schedule::{Ranked, Snapshot};
 
-/// Of users, and of partitions.
+/// Of each group.
 const MOST_ROWS: usize = 12;
 
 type Figure = (&'static str, fn(&Samples) -> &[f64], fn(f64) -> String);
@@ -21,7 +21,11 @@ const FIGURES: [Figure; 5] = [
     ("Failed jobs", |samples| &samples.failed, number),
 ];
 type Group = (&'static str, fn(&Samples) -> &BTreeMap<String, Vec<f64>>);
-const GROUPS: [Group; 2] = [("user", |samples| &samples.users), ("partition", |samples| &samples.partitions)];
+const GROUPS: [Group; 3] = [
+    ("user", |samples| &samples.users),
+    ("account", |samples| &samples.accounts),
+    ("partition", |samples| &samples.partitions),
+];
 
 fn mean(samples: &[f64]) -> Option<f64> {
     (!samples.is_empty()).then(|| samples.iter().sum::<f64>() / samples.len() as f64)

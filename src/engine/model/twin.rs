@@ -61,6 +61,8 @@ pub struct Samples {
     pub failed: Vec<f64>,
     /// Mean waits.
     pub users: BTreeMap<String, Vec<f64>>,
+    #[serde(default)]
+    pub accounts: BTreeMap<String, Vec<f64>>,
     pub partitions: BTreeMap<String, Vec<f64>>,
 }
 

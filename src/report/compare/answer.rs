@@ -21,22 +21,15 @@ struct Contest<'a> {
     is_noise: bool,
 }
 
-/// The figure for each seed, where a twin of Slurm kept it for several.
-fn seeds(column: &Column, metric: &Metric) -> Option<Vec<f64>> {
-    let seeds = column.summary["twin"]["seeds"][metric.key].as_array().filter(|seeds| seeds.len() > 1)?;
-    seeds.iter().map(serde_json::Value::as_f64).collect()
-}
-
 fn seeds_of_all(columns: &[Column], metric: &Metric) -> Option<Vec<Vec<f64>>> {
-    columns.iter().map(|column| seeds(column, metric)).collect()
+    columns.iter().map(|column| column.seeds(metric)).collect()
 }
 
 fn contest<'a>(columns: &'a [Column], (metric, name): (&Metric, &str)) -> Option<Contest<'a>> {
     let seeds = seeds_of_all(columns, metric);
-    let figures: Vec<f64> = match &seeds {
-        Some(seeds) => seeds.iter().map(|seeds| seeds.iter().sum::<f64>() / seeds.len() as f64).collect(),
-        None => columns.iter().map(|column| column.figure(metric)).collect::<Option<_>>()?,
-    };
+    let (figure, basis): (fn(&Column, &Metric) -> Option<f64>, _) =
+        if seeds.is_some() { (Column::mean_of_seeds, " over all seeds") } else { (Column::figure, "") };
+    let figures: Vec<f64> = columns.iter().map(|column| figure(column, metric)).collect::<Option<_>>()?;
     let least = |other_than: Option<usize>| {
         (0..figures.len()).filter(|&place| Some(place) != other_than).min_by(|&a, &b| figures[a].total_cmp(&figures[b]))
     };
@@ -45,7 +38,7 @@ fn contest<'a>(columns: &'a [Column], (metric, name): (&Metric, &str)) -> Option
     let (low, high) = (figures[best], figures[next]);
     let (show, saving) =
         (metric.unit.show_alike(&[Some(low), Some(high)]), if high > 0.0 { 1.0 - low / high } else { 0.0 });
-    let figures = format!("{name} {} against {}", show(low), show(high));
+    let figures = format!("{name}{basis} {} against {}", show(low), show(high));
     let is_noise = seeds.is_some_and(|seeds| differ(&seeds[best], &seeds[next], 1) == Some(false));
     Some(Contest { best: &columns[best], next: &columns[next], figures, saving, is_noise })
 }

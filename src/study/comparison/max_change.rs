@@ -79,7 +79,10 @@ impl MaxChange {
     /// A change for the better always passes.
     pub fn judge(&self, first: &Column, run: &Column) -> Judged {
         let metric = self.metric;
-        let (baseline, value) = (first.figure(metric), run.figure(metric));
+        let (baseline, value) = match (first.mean_of_seeds(metric), run.mean_of_seeds(metric)) {
+            means @ (Some(_), Some(_)) => means,
+            _ => (first.figure(metric), run.figure(metric)),
+        };
         let worse = if [metrics::UTILIZATION.key, metrics::JAIN_INDEX.key].contains(&metric.key) { -1.0 } else { 1.0 };
         let limit = baseline.map(|baseline| match self.allowed {
             Allowed::Share(share) => baseline * (1.0 + worse * share),

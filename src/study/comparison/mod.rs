@@ -79,6 +79,16 @@ impl Column {
         (!is_blind).then_some(figure)
     }
 
+    /// The figure for each seed, where a twin of Slurm kept it for several.
+    pub fn seeds(&self, metric: &Metric) -> Option<Vec<f64>> {
+        let seeds = self.summary["twin"]["seeds"][metric.key].as_array().filter(|seeds| seeds.len() > 1)?;
+        seeds.iter().map(Value::as_f64).collect()
+    }
+
+    pub fn mean_of_seeds(&self, metric: &Metric) -> Option<f64> {
+        self.seeds(metric).map(|seeds| seeds.iter().sum::<f64>() / seeds.len() as f64)
+    }
+
     pub fn source(&self) -> Option<Source> {
         serde_json::from_value(self.summary["source"].clone()).ok()
     }

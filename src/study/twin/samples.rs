@@ -15,6 +15,7 @@ pub struct Figures {
     makespan: Option<f64>,
     failed: usize,
     users: BTreeMap<String, f64>,
+    accounts: BTreeMap<String, f64>,
     partitions: BTreeMap<String, f64>,
     /// Against the real waits.
     correlation: Option<f64>,
@@ -53,6 +54,7 @@ impl Figures {
             makespan: last_end.zip(first).map(|(last, first)| (last - first).seconds()),
             failed,
             users: means(&|job| &model.jobs[job].request.user),
+            accounts: means(&|job| &model.jobs[job].request.account),
             partitions: means(&|job| model.partition_of(job)),
             correlation: Some(correlation).filter(|it| it.is_finite()),
             start_error: Some(own.iter().zip(&real).map(|(own, real)| (own - real).abs()).mean())
@@ -63,13 +65,15 @@ impl Figures {
 
 pub fn collect(seeds: &[Figures]) -> Samples {
     let mut samples = Samples { count: seeds.len() as u64, ..Samples::default() };
-    for Figures { waits, makespan, failed, users, partitions, .. } in seeds {
+    for Figures { waits, makespan, failed, users, accounts, partitions, .. } in seeds {
         samples.mean_wait_s.extend(waits.mean);
         samples.p50_wait_s.extend(waits.p50);
         samples.p95_wait_s.extend(waits.p95);
         samples.makespan_s.extend(makespan);
         samples.failed.push(*failed as f64);
-        for (all, own) in [(&mut samples.users, users), (&mut samples.partitions, partitions)] {
+        for (all, own) in
+            [(&mut samples.users, users), (&mut samples.accounts, accounts), (&mut samples.partitions, partitions)]
+        {
             own.iter().for_each(|(name, wait)| all.entry(name.clone()).or_default().push(*wait));
         }
     }

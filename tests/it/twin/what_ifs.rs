@@ -61,7 +61,12 @@ fn seeds_tell_a_change_from_noise_and_a_seed_repeats_itself() {
     assert_eq!([verdict("base more", "Mean wait"), verdict("base more", "bob")], ["lower", "gains"]);
     assert_eq!(verdict("more base", "bob"), "loses");
     twin.0.ok("compare base again").prints("Both are as fast");
-    twin.0.ok("compare base more").prints("more is faster");
+    twin.0.ok("compare base more").prints("more is faster (p95 wait over all seeds");
+    let gate = twin.0.ok("compare base more --max-change mean_wait=0% --json").json();
+    let means = [0, 1].map(|run| super::mean(&gate["runs"][run]["twin"]["seeds"]["mean_wait_s"]));
+    for (judged, mean) in ["baseline", "value"].into_iter().zip(means) {
+        assert!((gate["changes"][0][judged].as_f64().unwrap() - mean).abs() < 1e-9, "{}", gate["changes"]);
+    }
     twin.0.ok("report -n more -o page.html");
     assert!(twin.0.read("page.html").contains("Who gains and who loses"));
 }
@@ -89,4 +94,26 @@ fn priorities_warn_of_jobs_that_could_not_be_read() {
         "JobID|User|Submit|Start|ElapsedRaw|NCPUS\n1|ann|1800000000|1800000000|90|1\n2|bob|soon|1800000070|9|1\n";
     twin.0.write("jobs.txt", jobs);
     twin.run("--priorities-at 60").exits(0).warns("1 job whose times or size cannot be read");
+}
+
+#[test]
+fn a_what_if_says_which_accounts_gain() {
+    let twin = Twin::new("", "", &[THREE[0], THREE[1], (2, 1000, 60, "Account=b")]);
+    let what_if = "--set node.n3.Like=n1";
+    let figures = &twin.summary(what_if)["twin"];
+    let waits = ["unchanged", "seeds"].map(|side| super::mean(&figures[side]["accounts"]["b"]) / 100.0).map(f64::round);
+    assert_eq!(waits, [10.0, 0.0]);
+    twin.run(what_if).prints("mean wait by account");
+}
+
+#[test]
+fn jobs_that_ran_on_nodes_of_another_configuration_get_a_note() {
+    let (twin, note) = (Twin::new("", "", &[]), "jobs that ran on nodes that the configuration lacks");
+    let notes = |nodes: &str| {
+        let row = format!("7|1800000000|1800000001|60|5|4|COMPLETED|{nodes}");
+        twin.0.write("jobs.txt", format!("JobID|Submit|Start|ElapsedRaw|TimelimitRaw|NCPUS|State|NodeList\n{row}\n"));
+        twin.summary("")["notes"].to_string()
+    };
+    assert!(notes("n[2-3]").contains(note));
+    assert!(!notes("n[1-2]").contains(note));
 }

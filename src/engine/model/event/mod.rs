@@ -295,7 +295,11 @@ impl Event {
     pub fn is_news_of_a_job(&self) -> bool {
         matches!(
             self,
-            Self::JobReceived { .. } | Self::JobStarted { .. } | Self::JobEnded { .. } | Self::FailureDescribed { .. } | Self::FailureRetried { .. }
+            Self::JobReceived { .. }
+                | Self::JobStarted { .. }
+                | Self::JobEnded { .. }
+                | Self::FailureDescribed { .. }
+                | Self::FailureRetried { .. }
         )
     }
 

@@ -83,6 +83,9 @@ pub fn read(path: &Path, dates: Dates, config: &Config) -> Result<Recorded> {
         if attempt.asked.as_ref().is_some_and(|asked| !asked.reservation.is_empty()) {
             remarks.add("ran in reservations queue like any other, as those are not modelled", &row);
         }
+        if row.start.is_some() && nodes.iter().any(|node| !requests.knows_node(node)) {
+            remarks.add("ran on nodes that the configuration lacks compete for those that it has", &row);
+        }
         details.insert((row.id.clone(), row.end), (requests.of(&attempt, &nodes, row.start.is_some()), nodes));
         rows.push(row);
     }

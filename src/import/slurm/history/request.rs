@@ -30,6 +30,10 @@ impl<'a> Requests<'a> {
         }
     }
 
+    pub fn knows_node(&self, name: &str) -> bool {
+        self.nodes.contains_key(name)
+    }
+
     /// `hosts` are the nodes that it got. Absent if its size is unknown.
     pub fn of(&mut self, attempt: &Attempt, hosts: &[Arc<str>], has_started: bool) -> Option<Arc<Request>> {
         let (none, shape) = (Asked::default(), Shape::of(&attempt.submit_line));
