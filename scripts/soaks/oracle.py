@@ -53,7 +53,7 @@ def judge_job(record: Record, job: int) -> Iterator[str]:
         yield "false pass of max_lost"
     if not side["end"] and record.summary["verdict"] == "pass":
         yield "false pass"
-    if len(side["end"]) > 1 and unseen_ends > 0 and record.verdict_of("max_duplicated") == "pass":
+    if len(side["end"]) > 1 and record.verdict_of("max_duplicated") == "pass":
         yield "false pass of max_duplicated"
     elif state in ("lost", "failed") and unseen_ends > 0:
         yield f"falsely {state}"
@@ -113,8 +113,6 @@ def judge(record: Record) -> tuple[list[Complaint], Tally]:
         tally["jobs", state] += 1
         tally["jobs", "ended twice"] += len(side["end"]) > 1
         tally["jobs", "with an end that the run has not"] += len(side["end"]) > len(run["end"])
-        if len(side["end"]) > 1 and len(run["end"]) < 2 and record.verdict_of("max_duplicated") == "pass":
-            tally["jobs", "ended twice under a passed max_duplicated, once just as they were killed"] += 1
     tally.update(("faults that struck", kind) for kind in record.faults_that_struck())
     tally["verdicts", record.summary["verdict"]] += 1
     checks = record.summary["checks"]

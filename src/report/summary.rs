@@ -7,7 +7,9 @@ use crate::engine::analysis::Summary;
 use crate::engine::analysis::unit::Unit;
 use crate::engine::analysis::verdict::{Check, Finding, Verdict};
 use crate::engine::analysis::waits::Waits;
-use crate::engine::model::wording::{UNKNOWN, counted, money, number, printable, seconds};
+use crate::engine::model::wording::{UNKNOWN, counted, duration, money, number, printable, seconds};
+
+const HOUR_S: f64 = 3600.0;
 
 /// The known figures, each between its prefix and suffix.
 fn known<const N: usize>(figures: [(&str, Option<String>, &str); N]) -> String {
@@ -18,8 +20,8 @@ fn known<const N: usize>(figures: [(&str, Option<String>, &str); N]) -> String {
 fn spread(times: &Waits) -> String {
     let figures =
         [("mean ", times.mean), ("p50 ", times.p50), ("p95 ", times.p95), ("p99 ", times.p99), ("max ", times.max)];
-    let show = Unit::Seconds.show_alike(&figures.map(|(_, time)| time));
-    known(figures.map(|(name, time)| (name, time.map(&show), "")))
+    let show = |time: f64| if time < HOUR_S { seconds(time) } else { duration(time) };
+    known(figures.map(|(name, time)| (name, time.map(show), "")))
 }
 
 fn overview(summary: &Summary) -> Table {
@@ -53,7 +55,7 @@ fn overview(summary: &Summary) -> Table {
             ("", count(nodes.killed), " killed"),
             ("", count(nodes.peak), " at the peak"),
             ("", count(nodes.leaked), " leaked"),
-            ("", nodes.node_seconds.map(number), " node-seconds"),
+            ("", nodes.node_seconds.map(number), " node-seconds to the last job's end"),
         ];
         row("Workers", known(workers));
     }
@@ -64,7 +66,7 @@ fn overview(summary: &Summary) -> Table {
         );
     }
     if let Some(cost) = summary.cost {
-        row("Cost", format!("{}, in the currency of the price", money(cost)));
+        row("Cost", format!("{} for the workers' whole lives, in the currency of the price", money(cost)));
     }
     if lag_ms.max.is_some_and(|max| max > 0.0) {
         let lags = [("p50 ", lag_ms.p50), ("p99 ", lag_ms.p99), ("max ", lag_ms.max)];

@@ -1,6 +1,7 @@
 //! From events to figures and a verdict. No clock and no I/O.
 
 pub mod checks;
+mod concurrency;
 pub mod confidence;
 mod demand;
 pub mod elasticity;

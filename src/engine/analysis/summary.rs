@@ -9,7 +9,7 @@ use super::schedule::Efficiency;
 use super::sharing::Sharing;
 use super::verdict::{Check, Finding, Verdict};
 use super::waits::{Waits, percentiles};
-use super::{elasticity, schedule, series, sharing};
+use super::{concurrency, elasticity, schedule, series, sharing};
 use crate::engine::model::event::{EndCause, Ending};
 use crate::engine::model::run::{RunInfo, Source};
 use crate::engine::model::twin::Twin;
@@ -124,7 +124,7 @@ impl Summary {
             findings: Vec::new(),
             failures: if info.source.is_replay() && jobs.failed > 0 { failed_jobs(history) } else { Vec::new() },
             jobs,
-            notes: history.damage.iter().cloned().chain(notices).collect(),
+            notes: history.damage.iter().cloned().chain(notices).chain(concurrency::note(info, history)).collect(),
             elasticity: elasticity::measure(info, history),
             batch: schedule::measure(history),
             sharing: sharing::measure(history),

@@ -183,12 +183,18 @@ fn an_attempt_without_an_end_may_be_a_second_completion() {
 
 #[test]
 fn an_attempt_that_is_killed_when_it_is_due_to_end_may_have_completed() {
-    let verdict = |killed_after: i64| {
-        let story = sound().submit(0, 1, 1).attempt(1, "w1", 20, Some((20 + killed_after, Outcome::Killed)));
+    let verdict = |killed_after: i64, outcome: Outcome, more: &[(i64, Event)]| {
+        let story = sound().submit(0, 1, 1).attempt(1, "w2", 20, Some((20 + killed_after, outcome)));
+        let story = more.iter().cloned().fold(story, |story, (second, event)| story.and(second, event));
         let limits = Limits { max_duplicated: Some(0), max_killed_without_fault: None, ..Limits::default() };
-        story.complete(1, "w1", 40, 50).summary_within(limits).verdict
+        story.complete(1, "w1", 60, 70).summary_within(limits).verdict
     };
-    assert_eq!([9, 10, 11].map(verdict), [Verdict::Pass, Verdict::Unknown, Verdict::Pass]);
+    let (pass, unknown, worker) = (Verdict::Pass, Verdict::Unknown, || WorkerId::new("w2"));
+    assert_eq!([9, 10, 11].map(|after| verdict(after, Outcome::Killed, &[])), [pass, unknown, unknown]);
+    let paused = |after: i64| verdict(30, Outcome::Killed, &[(20 + after, Event::WorkerPaused { worker: worker() })]);
+    assert_eq!([9, 10].map(paused), [pass, unknown]);
+    let alone = |after: i64| verdict(after, Outcome::Retried, &[(20 + after, Event::JobKilled { worker: worker() })]);
+    assert_eq!([alone(9), alone(10), verdict(10, Outcome::Retried, &[])], [pass, unknown, pass]);
 }
 
 #[test]
@@ -346,4 +352,21 @@ proptest! {
             prop_assert_eq!(found, seconds.iter().filter(covers).min().map(|&wait| wait as f64));
         }
     }
+}
+
+#[test]
+fn a_live_run_says_when_its_workers_have_other_slots_than_the_plan() {
+    let note = |slots: u32, at_once: u64, submitted_early: bool| {
+        let story = (0..12).fold(Story::default(), |story, job| {
+            let start = 10 * (job / at_once) as i64;
+            story.submit(if submitted_early { -1 } else { start }, job, 1).complete(job, "w1", start, start + 10)
+        });
+        let mut builder = HistoryBuilder::default();
+        story.0.into_iter().for_each(|(at, event)| builder.record(at, event));
+        let info = RunInfo { slots, ..RunInfo::new(None, Source::Live, String::new()) };
+        super::concurrency::note(&info, &builder.finish())
+    };
+    assert!(note(1, 4, true).unwrap().starts_with("pool.slots is 1, but a worker ran 4 jobs at once"));
+    assert!(note(4, 2, true).unwrap().contains("no worker ran more than 2 jobs at once"));
+    assert_eq!([note(2, 2, true), note(4, 2, false)], [None, None]);
 }

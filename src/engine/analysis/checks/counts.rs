@@ -1,16 +1,21 @@
 //! Checks that count jobs, attempts or what teardown left.
 
+use std::ops::Range;
+
 use super::{Check, Evidence, Verdict};
 use crate::engine::analysis::Summary;
-use crate::engine::analysis::history::{Attempt, History, Job, JobState};
+use crate::engine::analysis::history::{Attempt, History, Job, JobState, Strike};
 use crate::engine::analysis::metrics::Metric;
 use crate::engine::analysis::naming::{name_jobs, name_with_cause};
 use crate::engine::model::event::{EndCause, Ending, Outcome, Unproven};
 use crate::engine::model::run::Source;
-use crate::engine::model::{Span, Speed};
+use crate::engine::model::{Span, Speed, Time};
+use crate::engine::workload::fault::Effect;
 
 /// In real time, how far a start or an end on record may be from the moment at which the job's own code sees it.
 const BLUR: Span = Span::millis(250);
+/// In real time, how much a busy machine may add to an attempt.
+const OVERHEAD: Span = Span::secs(2);
 
 /// Why the unfinished jobs may really be what a check counts, if they may.
 fn doubt(history: &History, lacks: &[Unproven]) -> Option<String> {
@@ -71,16 +76,34 @@ pub(super) fn leaked(check: Check, _: &Metric, Evidence { history, .. }: &Eviden
     history.leaked.as_ref().map(|leaked| check.with(Some(leaked.len() as f64)).naming(|| leaked.join(", ")))
 }
 
-/// Whether it was killed just when it was due to end, to judge by the attempt that completed its job. The job's code
-/// may then have finished before its worker could say so.
+fn pauses_in(attempt: &Attempt, history: &History) -> impl Iterator<Item = Range<Time>> {
+    let pauses = history.worker_of(attempt).into_iter().flat_map(|worker| &worker.pauses);
+    pauses.map(|pause| pause.start.max(attempt.start)..pause.end.min(attempt.end)).filter(|pause| !pause.is_empty())
+}
+
+/// With its worker, or alone. The latter counts as a failure.
+fn was_killed(attempt: &Attempt, history: &History, blur: Span) -> bool {
+    let hit_it = |strike: &Strike| {
+        (strike.effect, strike.worker) == (Effect::EndJobs, history.grant_of(attempt).worker)
+            && (attempt.start - blur..=attempt.end + blur).contains(&strike.time.start)
+    };
+    attempt.outcome == Outcome::Killed || (attempt.outcome != Outcome::Completed && history.faults.iter().any(hit_it))
+}
+
+/// Whether it was killed once it was due to end, to judge by the attempt that completed its job. The job's code may then
+/// have finished before its worker could say so.
 fn was_killed_at_its_end(attempt: &Attempt, job: &Job, history: &History, speed: Speed) -> bool {
-    let (length, blur) = (|attempt: &Attempt| attempt.end - attempt.start, speed.to_workload(BLUR));
-    let completed = || history.attempts_of(job).iter().find(|other| other.outcome == Outcome::Completed).map(length);
-    attempt.outcome == Outcome::Killed
-        && completed().is_some_and(|whole| {
-            // A job that takes as long as the workload says cannot have ended sooner.
-            let shortest = if (whole - blur..=whole).contains(&job.work) { job.work } else { whole - blur };
-            (shortest..=whole + blur).contains(&length(attempt))
+    let (blur, overhead) = (speed.to_workload(BLUR), speed.to_workload(OVERHEAD));
+    let completed = || history.attempts_of(job).iter().find(|other| other.outcome == Outcome::Completed);
+    was_killed(attempt, history, blur)
+        && completed().is_some_and(|completed| {
+            let whole = completed.end - completed.start;
+            let awake = whole - pauses_in(completed, history).map(|pause| pause.end - pause.start).sum::<Span>();
+            // A job that takes as long as the workload says cannot have ended sooner, though its start may be told late.
+            let is_as_planned = (awake - overhead..=whole + blur).contains(&job.work);
+            let shortest = if is_as_planned { job.work - BLUR } else { awake - blur };
+            let last_pause = pauses_in(attempt, history).find(|pause| pause.end == attempt.end);
+            last_pause.map_or(attempt.end, |pause| pause.start) - attempt.start >= shortest
         })
 }
 
@@ -96,7 +119,7 @@ pub(super) fn duplicated(check: Check, _: &Metric, Evidence { summary, history, 
     let most = summary.jobs.duplicated + history.jobs.iter().filter(|job| is_open(job)).count() as u64;
     Some(if check.verdict == Verdict::Pass && most as f64 > check.limit {
         check.unknown(format!(
-            "another attempt of {} has no end in the logs, or was killed just when it was due to end",
+            "another attempt of {} has no end in the logs, or was killed once it was due to end",
             name_jobs(history, is_open)
         ))
     } else {

@@ -51,7 +51,8 @@ impl HistoryBuilder {
         let mut verdicts = std::mem::take(&mut self.verdicts);
         let unseen = self.ends_without_start.iter().filter(|(_, end)| end.at <= cutoff);
         self.history.unseen_starts.extend(unseen.map(|(&(job, ..), _)| job));
-        let ends = self.ends_without_start.drain().filter(|&((job, ..), end)| !self.retried_failures.contains(&(job, end.at)));
+        let ends =
+            self.ends_without_start.drain().filter(|&((job, ..), end)| !self.retried_failures.contains(&(job, end.at)));
         verdicts.extend(ends.filter_map(|((job, ..), end)| Some((job, end.at, end.outcome.settles()?))));
         verdicts.retain(|&(_, at, _)| at <= cutoff);
         verdicts.sort_unstable_by_key(|&(job, at, _)| (job, at));
