@@ -23,7 +23,9 @@ impl Moment {
     pub fn read(cell: &str, unit: Option<f64>, delimiter: char, dates: &mut Dates) -> Result<Self, String> {
         let number = with_decimal_point(cell, delimiter)?;
         duration_in(&number, unit).map(Self::SinceZero).or_else(|cause| {
-            let may_be_date = !number.parse().is_ok_and(|number: f64| number < EARLIEST_UNIX_TIME);
+            let counts_days = |number: f64| unit == seconds_in("days") && SPREADSHEET_DAYS.contains(&number);
+            let may_be_date =
+                !number.parse().is_ok_and(|number: f64| number < EARLIEST_UNIX_TIME && !counts_days(number));
             let date = may_be_date.then(|| dates.read(&number)).flatten();
             date.map(Self::Date).ok_or_else(|| cause + "; nor is it a date such as 2025-04-07 08:00:00")
         })

@@ -131,6 +131,8 @@ fn counts_of_days_are_told_from_seconds() {
     assert_eq!(read("", "45817.5"), ["1 45717.5 1 100 100"]);
     assert_eq!(read(",duration", "45717.75,0.25"), ["1 45717.5 1 0.25 0.25"]);
     assert!(refusal("submit,nodes,walltime\n45717.5,1,100\n45717.75,1,100\n").contains("save them as dates"));
+    let named = load("submit_days,nodes,walltime\n45717.5,1,100\n45717.75,1,100\n", Purpose::Schedule).unwrap();
+    assert_eq!(rows(&named), ["1 0 1 100 100", "2 21600 1 100 100"]);
 }
 
 #[test]
