@@ -175,7 +175,7 @@ impl Facts {
         self.failures.keys().map(|job| self.retries.get(job).copied().unwrap_or_default()).min()
     }
 
-    pub(super) fn learn(&mut self, at: Time, event: Event) {
+    pub fn learn(&mut self, at: Time, event: Event) {
         self.settle(at, &event);
         self.cuts.extend(Cut::of(at, &event));
         if event.is_news_of_a_job() {

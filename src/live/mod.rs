@@ -11,7 +11,7 @@ mod first_signs;
 pub mod inspect;
 mod launch;
 pub mod life;
-mod log_tail;
+pub mod log_tail;
 pub mod naming;
 pub mod network;
 mod open_run;

@@ -3,15 +3,17 @@
 use std::hint::black_box;
 use std::sync::LazyLock;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use jiff::Timestamp;
 
-use super::{Input, any_accepts, recordings, write};
-use crate::hpc::slurm::client::Submitted;
-use crate::hpc::slurm::gather::Gathered;
+use super::{FORM_FEED, Input, any_accepts, recordings, write};
+use crate::hpc::slurm::client::{Submitted, reserved_cpus};
+use crate::hpc::slurm::gather::{self, Gathered};
 use crate::hpc::slurm::sacct::Reader;
 use crate::hpc::slurm::submit_line::Shape;
 use crate::hpc::slurm::{sdiag, sinfo, squeue, submit};
-use crate::hpc::torque::client::listing;
+use crate::hpc::torque::client::logs::parse_zone;
+use crate::hpc::torque::client::{listing, submitted_id};
 use crate::import::logs;
 use crate::import::slurm::{Change, Site, history};
 use crate::monitor::whitespace::script::{Script, most_ranks};
@@ -19,8 +21,6 @@ use crate::monitor::whitespace::{Selection, rank};
 
 /// The first is the configuration, and the last has accounts.
 const SLURM_FILES: [&str; 5] = ["slurm.conf", "topology.conf", "gres.conf", "included.conf", "database"];
-/// Ends one of those in an input.
-const FORM_FEED: char = '\x0c';
 
 /// Each of the four commands that read it.
 pub fn sacct(input: Input<'_>) -> Result<()> {
@@ -54,6 +54,16 @@ pub fn slurm_status(input: Input<'_>) -> Result<()> {
         squeue::parse(text, zone).map(drop),
         submit::parse_tasks(text).map(drop),
     ])
+}
+
+/// What `gather` filters, and the short answers of both systems.
+pub fn replies(input: Input<'_>) -> Result<()> {
+    let text = &input.text();
+    let code = gather::code_of(text);
+    assert!(!code.contains('#'));
+    black_box((gather::priority_flags(&code), gather::lines_of_cloud_nodes(&code), reserved_cpus(text)));
+    black_box((gather::only_shapes(&text.replace('|', "\u{1f}")), submitted_id(text)));
+    parse_zone(text, Timestamp::UNIX_EPOCH).map(drop).context("no zone")
 }
 
 pub fn slurm_conf(input: Input<'_>) -> Result<()> {

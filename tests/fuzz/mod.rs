@@ -8,11 +8,14 @@
 mod batch_systems;
 #[allow(unsafe_code)]
 mod driver;
+mod encodings;
+mod live;
 mod messages;
 #[allow(unsafe_code)]
 mod mutator;
 mod plans;
 mod recordings;
+mod stored;
 mod values;
 
 use std::path::PathBuf;
@@ -22,10 +25,13 @@ use jiff::tz::TimeZone;
 
 use crate::sys::textfile::dates::{Dates, Order};
 
+/// Ends one of several files in an input.
+const FORM_FEED: char = '\x0c';
+
 /// Fails if it refuses the input, and panics at a fault.
 type Target = fn(Input<'_>) -> Result<()>;
 
-const TARGETS: [(&str, Target); 16] = [
+const TARGETS: [(&str, Target); 22] = [
     ("workload", values::workload),
     ("values", values::values),
     ("plan", plans::plan),
@@ -42,6 +48,12 @@ const TARGETS: [(&str, Target); 16] = [
     ("torque", batch_systems::torque),
     ("legacy", recordings::legacy),
     ("messages", messages::messages),
+    ("replies", batch_systems::replies),
+    ("pods", live::pods),
+    ("transcript", live::transcript),
+    ("stored", stored::run),
+    ("flags", values::flags),
+    ("encodings", encodings::encodings),
 ];
 
 #[derive(Clone, Copy)]

@@ -4,9 +4,10 @@ use std::fmt::{Debug, Display};
 use std::hint::black_box;
 use std::str::FromStr;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 
 use super::Input;
+use crate::cli::simulation::generate::RandomWorkload;
 use crate::engine::control::kubernetes::quantity::Quantity;
 use crate::engine::model::distribution::Distribution;
 use crate::engine::model::resources::{Resources, Scalar};
@@ -23,7 +24,7 @@ use crate::engine::workload::generator::load_factor::LoadFactor;
 use crate::hpc::slurm::{JobRef, State, hostlist, values as slurm};
 use crate::hpc::torque::TorqueId;
 use crate::monitor::period::moment;
-use crate::plan::hpc::parse_zone;
+use crate::plan::hpc::{BatchPlan, parse_zone};
 use crate::plan::settings::Choices;
 use crate::queue::hpc::labels::{ArrayName, Tag};
 use crate::study::comparison::MaxChange;
@@ -87,6 +88,17 @@ pub fn values(input: Input<'_>) -> Result<()> {
     let (form, window) = Window::split_off(text).map_err(|cause| anyhow!(cause))?;
     let arrivals = form.parse::<Arrivals>().map_err(|cause| anyhow!(cause))?;
     generate(Phase { arrivals, window }, JobTime::default())
+}
+
+/// `--generate`, and a plan's flags for sbatch and qsub.
+pub fn flags(input: Input<'_>) -> Result<()> {
+    let text = input.text();
+    let words = shlex::split(&text).unwrap_or_default();
+    let is_outside = |word: &String| word.contains("../") || word.split([':', '=']).any(|part| part.starts_with('/'));
+    ensure!(!words.iter().any(is_outside), "a file is not in the scratch folder");
+    let plan = BatchPlan { flags: words, ..BatchPlan::default() };
+    black_box((plan.last_flag(&["-p", "--partition"]), plan.last_flag(&["-q"])));
+    RandomWorkload::parse(&text).map(drop)
 }
 
 fn of_the_engine(text: &str) {

@@ -155,3 +155,13 @@ fn a_run_that_is_stopped_while_it_is_stored_leaves_no_folder() {
         assert_eq!(folders(), 0);
     }
 }
+
+#[test]
+fn a_node_set_that_is_named_again_and_again_is_expanded_once() {
+    let (sandbox, sets) = (sandbox(), vec!["many"; 2000].join(","));
+    let nodes = "NodeName=m[1-10000] CPUs=4\nNodeSet=many Nodes=m[1-10000]";
+    sandbox.write("slurm.conf", format!("{nodes}\nPartitionName=main Default=YES Nodes={sets}\n"));
+    sandbox.write("jobs.txt", "JobID|Submit|ElapsedRaw|TimelimitRaw|NCPUS\n1|1800000000|60|5|4\n");
+    let line = "schedule --scheduler slurm -f jobs.txt --slurm-conf slurm.conf --slurm-version 22.05";
+    run_capped(&sandbox, line).exits(0).prints("1 completed");
+}

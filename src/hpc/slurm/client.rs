@@ -73,6 +73,16 @@ pub struct Slurm {
     turns: Arc<Mutex<BTreeMap<String, Arc<Mutex<()>>>>>,
 }
 
+/// Of `scontrol --oneliner show reservation`.
+pub fn reserved_cpus(text: &str) -> u64 {
+    let cpus = |line: &str| {
+        let field = |name: &str| values::field(line, name);
+        let count = field("TRES").and_then(|list| values::resource(list, "cpu")).or(field("CoreCnt"));
+        values::count(count.filter(|_| field("State") != Some("INACTIVE"))?)
+    };
+    text.lines().filter_map(cpus).map(u64::from).sum()
+}
+
 impl Slurm {
     pub fn new(shell: Shell) -> Self {
         Self { shell, env: Vec::new(), timeout: Duration::from_secs(60), turns: Arc::default() }
@@ -192,13 +202,7 @@ impl Slurm {
 
     /// The CPUs in reservations that are in force now.
     pub async fn reserved_cpus(&self) -> Result<u64> {
-        let text = self.scontrol(&["--oneliner", "show", "reservation"]).await?;
-        let cpus = |line: &str| {
-            let field = |name: &str| values::field(line, name);
-            let count = field("TRES").and_then(|list| values::resource(list, "cpu")).or(field("CoreCnt"));
-            values::count(count.filter(|_| field("State") != Some("INACTIVE"))?)
-        };
-        Ok(text.lines().filter_map(cpus).map(u64::from).sum())
+        Ok(reserved_cpus(&self.scontrol(&["--oneliner", "show", "reservation"]).await?))
     }
 
     /// A job's script, if accounting stores scripts (`AccountingStoreFlags=job_script`).

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::engine::model::wording::{printable, shortened};
-use crate::engine::model::{Time, WorkerId};
+use crate::engine::model::{Span, Time, WorkerId};
 use crate::plan::pool::kubernetes::workers_container;
 use crate::sys::clock;
 use crate::sys::secret::redact;
@@ -72,7 +72,7 @@ impl Pod {
         let own = statuses.find(|own| own["name"] == *container).unwrap_or(&Value::Null);
         let (name, created, state) = (meta["name"].as_str()?, time(&meta["creationTimestamp"])?, &own["state"]);
         let grace = meta["deletionGracePeriodSeconds"].as_i64().unwrap_or(0);
-        let deleted = time(&meta["deletionTimestamp"]).map(|deadline| Time(deadline.0 - grace * 1_000_000));
+        let deleted = time(&meta["deletionTimestamp"]).map(|deadline| deadline - Span(grace.saturating_mul(1_000_000)));
         let running_since = time(&state["running"]["startedAt"]);
         let is_over = status["phase"] == "Succeeded" || status["phase"] == "Failed";
         let has_ended = is_over || (deleted.is_some() && state["terminated"].is_object());
@@ -102,7 +102,7 @@ impl Pod {
             deleted,
             ended: has_ended.then(|| time(&state["terminated"]["finishedAt"]).unwrap_or_else(clock::now)),
             has_succeeded: status["phase"] == "Succeeded",
-            crashes: own["restartCount"].as_u64().unwrap_or(0) + u64::from(is_down),
+            crashes: own["restartCount"].as_u64().unwrap_or(0).saturating_add(is_down.into()),
             last_crash: last_end.map(crash),
             disruption: condition(pod, "DisruptionTarget", "True").or(is_evicted.then_some(status)).map(explanation),
             unschedulable: condition(pod, "PodScheduled", "False").map(explanation),

@@ -76,13 +76,13 @@ pub async fn gather(slurm: &Slurm, since: Time) -> Result<Gathered> {
 }
 
 /// slurm.conf without comments, and with continued lines joined.
-fn code_of(file: &str) -> String {
+pub fn code_of(file: &str) -> String {
     let lines = file.lines().map(|line| line.split('#').next().unwrap_or_default().trim());
     Vec::from_iter(lines).join("\n").replace("\\\n", " ")
 }
 
 /// The line that scontrol should have shown.
-fn priority_flags(code: &str) -> Option<String> {
+pub fn priority_flags(code: &str) -> Option<String> {
     let mut pairs = code.lines().filter_map(|line| line.split_once('='));
     let flags = pairs.rfind(|(key, _)| key.trim().eq_ignore_ascii_case("PriorityFlags"))?.1.trim().to_uppercase();
     let each = "NO_NORMAL_ASSOC,NO_NORMAL_PART,NO_NORMAL_QOS,NO_NORMAL_TRES";
@@ -90,14 +90,14 @@ fn priority_flags(code: &str) -> Option<String> {
 }
 
 /// If slurm.conf has any cloud node, the lines of all its nodes, since one may take its state from another.
-fn lines_of_cloud_nodes(code: &str) -> String {
+pub fn lines_of_cloud_nodes(code: &str) -> String {
     let of_nodes = code.lines().filter(|line| line.to_lowercase().starts_with("nodename="));
     let lines: String = of_nodes.flat_map(|line| [line, "\n"]).collect();
     if lines.to_lowercase().contains("state=cloud") { lines } else { String::new() }
 }
 
 /// Users' command lines may hold secrets, and a twin needs only their few options of size.
-fn only_shapes(table: &str) -> String {
+pub fn only_shapes(table: &str) -> String {
     let header = table.lines().next().unwrap_or_default();
     let (width, has_lines) = (header.split(DELIMITER).count(), header.ends_with("SubmitLine"));
     let mut text = header.replace(DELIMITER, "|") + "\n";

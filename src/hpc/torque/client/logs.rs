@@ -37,7 +37,7 @@ impl Log {
 }
 
 /// The first of the names in `answer` that agrees with the offset on its first line, or else that offset.
-fn parse_zone(answer: &str, now: Timestamp) -> Option<TimeZone> {
+pub fn parse_zone(answer: &str, now: Timestamp) -> Option<TimeZone> {
     let mut lines = answer.lines().map(str::trim);
     let offset: Offset = lines.find_map(|line| jiff::fmt::strtime::parse("%z", line).ok()?.offset())?;
     let zone = |name: &str| TimeZone::get(name.rsplit("zoneinfo/").next()?).or_else(|_| TimeZone::posix(name)).ok();

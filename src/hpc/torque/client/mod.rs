@@ -1,7 +1,7 @@
 //! Runs Torque's commands, here or on a head node.
 
 pub mod listing;
-mod logs;
+pub mod logs;
 
 use std::time::Duration;
 
@@ -24,7 +24,7 @@ pub struct Torque {
 }
 
 /// Finds `123.host` or `4[].host` among whatever a site's submit filter prints.
-fn submitted_id(stdout: &str) -> Option<TorqueId> {
+pub fn submitted_id(stdout: &str) -> Option<TorqueId> {
     stdout.lines().rev().find_map(|line| TorqueId::parse(line.trim()).filter(|id| id.index().is_none()))
 }
 
