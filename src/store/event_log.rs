@@ -73,9 +73,18 @@ impl EventLog {
 
     pub fn append(&self, at: Time, replay: Option<u32>, event: Event) -> Result<()> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        let line = Record::new(&self.source, state.next_seq, at, replay, event).to_line()?;
-        state.next_seq += 1;
+        let line = self.number(&mut state, at, replay, event)?;
         self.write(&mut state, &line)
+    }
+
+    /// The next line of this log, for `append_lines`. Readers skip one that is written twice.
+    pub fn line(&self, at: Time, replay: Option<u32>, event: Event) -> Result<Vec<u8>> {
+        self.number(&mut self.state.lock().unwrap_or_else(PoisonError::into_inner), at, replay, event)
+    }
+
+    fn number(&self, state: &mut LogState, at: Time, replay: Option<u32>, event: Event) -> Result<Vec<u8>> {
+        state.next_seq += 1;
+        Record::new(&self.source, state.next_seq - 1, at, replay, event).to_line()
     }
 
     /// For whole lines that were numbered elsewhere.

@@ -19,6 +19,8 @@ use crate::sys::shell::{LAST_BYTES, last_words};
 const SURVIVAL: Span = Span::secs(1);
 /// The rest of a longer line is not read.
 const LONGEST_LINE: usize = 16 << 10;
+/// Further events are dropped, which shows in the log's numbering.
+const MOST_UNWRITTEN: usize = 16 << 20;
 
 pub struct Transcript {
     hosted: Hosted,
@@ -35,7 +37,8 @@ pub struct Transcript {
     is_returning: bool,
     /// The jobs whose latest line told of a failure or a retry, with its time.
     setbacks: FxHashMap<Subject, (Time, Outcome)>,
-    first_error: Option<anyhow::Error>,
+    /// The lines that wait for room on the disk.
+    unwritten: Vec<u8>,
 }
 
 impl Transcript {
@@ -61,7 +64,7 @@ impl Transcript {
             is_ready: false,
             is_returning: false,
             setbacks: FxHashMap::default(),
-            first_error: None,
+            unwritten: Vec::new(),
         })
     }
 
@@ -131,8 +134,17 @@ impl Transcript {
     }
 
     fn append(&mut self, at: Time, replay: Option<u32>, event: Event) {
-        self.first_error =
-            self.first_error.take().or(self.log.as_ref().and_then(|log| log.append(at, replay, event).err()));
+        let line = self.log.as_ref().and_then(|log| log.line(at, replay, event).ok());
+        let is_held_up = !self.unwritten.is_empty();
+        self.unwritten.extend(line.filter(|_| self.unwritten.len() < MOST_UNWRITTEN).unwrap_or_default());
+        if !is_held_up {
+            _ = self.write();
+        }
+    }
+
+    fn write(&mut self) -> Result<()> {
+        let Some(log) = self.log.as_ref().filter(|_| !self.unwritten.is_empty()) else { return Ok(()) };
+        log.append_lines(&self.unwritten).map(|()| self.unwritten.clear())
     }
 
     pub fn become_ready(&mut self, now: Time) {
@@ -147,6 +159,7 @@ impl Transcript {
     }
 
     pub fn pass_time(&mut self, now: Time) {
+        _ = self.write();
         let (Some(since), patience) = (self.unready_since, self.hosted.patience) else { return };
         match &self.hosted.patterns.ready {
             None if now - since > SURVIVAL => self.become_ready(now),
@@ -172,7 +185,7 @@ impl Transcript {
             let text = format!("worker.command must run until it is told to stop, but it ended{}", self.last_words());
             self.append(clock::now(), None, Event::Misfit(text));
         }
-        self.first_error.take().map_or(Ok(()), Err)
+        self.write()
     }
 }
 
@@ -189,8 +202,7 @@ mod tests {
     const FAILURE: &str = "10:00:01 Worker w: job epumgmt-abc-1-7: exception raised while executing (app.nap)";
     const RETRY: &str = "10:00:01 Job epumgmt-abc-1-7: enqueued for retry, 1 remaining";
 
-    /// What RQ's lines, a minute apart, make of the job: its state, its attempts, and whether the driver is done with it.
-    fn fate(lines: &[&str]) -> (JobState, Vec<Outcome>, bool) {
+    fn transcript(events: &Path) -> Transcript {
         let hosted = Hosted {
             command: String::new(),
             patterns: Framework::Rq.patterns(),
@@ -199,9 +211,28 @@ mod tests {
             takes_numbers: false,
             is_celery: false,
         };
+        let log = EventLog::new(events, "w1".to_owned());
+        Transcript::new(hosted, "abc".to_owned(), WorkerId::new("w1"), log, Span::ZERO).unwrap()
+    }
+
+    #[test]
+    fn events_that_could_not_be_written_follow_when_they_can() {
         let dir = tempfile::tempdir().unwrap();
-        let log = EventLog::new(dir.path(), "w1".to_owned());
-        let mut transcript = Transcript::new(hosted, "abc".to_owned(), WorkerId::new("w1"), log, Span::ZERO).unwrap();
+        let events = dir.path().join("events");
+        let mut transcript = transcript(&events);
+        transcript.read(format!("{START}\n{FAILURE}\n").as_bytes(), Time::ZERO);
+        assert!(transcript.finish(false).is_err());
+        std::fs::create_dir(&events).unwrap();
+        transcript.pass_time(Time::ZERO);
+        let (mut reader, mut count) = (LogReader::new(events), 0);
+        reader.read_new(|_| count += 1).unwrap();
+        assert_eq!((count, reader.damage(false)), (4, Vec::new()));
+    }
+
+    /// What RQ's lines, a minute apart, make of the job: its state, its attempts, and whether the driver is done with it.
+    fn fate(lines: &[&str]) -> (JobState, Vec<Outcome>, bool) {
+        let dir = tempfile::tempdir().unwrap();
+        let mut transcript = transcript(dir.path());
         for (line, minute) in lines.iter().zip(1..) {
             let now = Time::ZERO + Span::secs(60 * minute);
             transcript.pass_time(now);
