@@ -63,10 +63,13 @@ def judge_job(record: Record, job: int) -> Iterator[str]:
         yield "falsely failed"
     if state == "lost" and not may_lose_jobs(record):
         yield "a job was lost"
-    if state == "unfinished" and (record.scenario.worker == "ours" or "ends" not in doubted):
+    # Only an instance can take the log of epumgmt's own worker with it.
+    may_doubt = record.scenario.worker != "ours" or record.scenario.pool == "ec2"
+    if state == "unfinished" and not (may_doubt and "ends" in doubted):
         yield "a job is unaccounted for"
     unseen_starts = len(side["start"]) - len(run["start"]) - on_the_edge(record, side["start"])
-    if unseen_starts > 0 and not doubted:
+    is_owned_up = any("lack an attempt whose start" in note for note in record.summary["notes"])
+    if unseen_starts > 0 and not doubted and not is_owned_up:
         yield "a start is missing"
     if len(run["start"]) - len(side["start"]) > len(run["cut"]) + on_the_edge(record, run["fail"]):
         yield "a start that did not happen"

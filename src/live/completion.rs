@@ -135,13 +135,13 @@ fn ended_cut_off(worker: &WorkerId, facts: &Facts, speed: Speed) -> bool {
 pub fn losses(open: &OpenRun, replay: Replay, workload: &Workload, facts: &Facts) -> Result<Vec<Event>> {
     let mut trails: FxHashMap<JobId, Trail> = FxHashMap::default();
     let reads_output = open.run.plan.testimony() == Some(Testimony::Output);
-    let (is_rq, mut quitters, mut begun) = (open.run.plan.framework() == Some(Framework::Rq), Vec::new(), Vec::new());
+    let is_rq = open.run.plan.framework() == Some(Framework::Rq);
+    let logs_can_vanish = open.run.plan.depends_on_worker_logs() && open.run.plan.pool.capabilities().rents_machines;
+    let (mut unread, mut begun) = (FxHashSet::default(), Vec::new());
     LogReader::new(open.run.folder.events_dir()).read_new(|record| {
         let (job, worker, attempts) = match &record.event {
-            // RQ exits if it cannot tell Redis of an end, also in an outage that is not the workload's.
-            Event::WorkerEnded { worker, cause: EndCause::Gone } if is_rq && record.source == worker.as_str() => {
-                return quitters.push(worker.clone());
-            }
+            // A machine is stopped and read before it is ended, but the end of a pause may wake it in between.
+            Event::WorkerPaused { worker } if logs_can_vanish => return unread.extend([worker.clone()]),
             Event::JobStarted { attempt, .. } => (attempt.job, attempt.worker.as_ref(), 1),
             Event::JobReceived { job, worker } => (*job, Some(worker), 0),
             _ => return,
@@ -154,7 +154,11 @@ pub fn losses(open: &OpenRun, replay: Replay, workload: &Workload, facts: &Facts
         }
     })?;
     // A worker may print an end only once the broker has taken note of it, as RQ does.
-    begun.retain(|(_, worker)| quitters.contains(worker) || ended_cut_off(worker, facts, open.run.speed()));
+    // RQ also exits if it cannot tell Redis of an end, and a job of its outlives a worker that is killed from outside.
+    unread.retain(|worker| facts.has_ended(worker));
+    let gone = facts.workers.iter().filter(|(_, worker)| matches!(worker.ended, Some((_, EndCause::Gone))));
+    unread.extend(gone.filter(|_| is_rq || logs_can_vanish).map(|(id, _)| id.clone()));
+    begun.retain(|(_, worker)| unread.contains(worker) || ended_cut_off(worker, facts, open.run.speed()));
     let unheard: FxHashSet<JobId> = begun.into_iter().map(|(job, _)| job).collect();
     let (mut lost, trail) =
         (Vec::from_iter(unsettled(workload, facts)), |job: &JobId| trails.get(job).copied().unwrap_or_default());
@@ -164,6 +168,10 @@ pub fn losses(open: &OpenRun, replay: Replay, workload: &Workload, facts: &Facts
         _ if facts.doubt.is_some() => return Ok(Vec::new()),
         Ends::Unprovable(reason) => {
             return Ok(vec![Event::Unproven { what: Unproven::Ends, reason: reason.to_owned() }]);
+        }
+        Ends::All if !unread.is_empty() => {
+            let reason = "the queue is empty, and a machine has gone with the end of its worker's log".to_owned();
+            return Ok(vec![Event::Unproven { what: Unproven::Ends, reason }]);
         }
         Ends::OnWatchedWorkers if lost.iter().any(|job| !trail(job).ends_with_a_worker) => {
             // Whoever took those may have taken any that came back, too.
@@ -179,7 +187,7 @@ pub fn losses(open: &OpenRun, replay: Replay, workload: &Workload, facts: &Facts
         Ends::All | Ends::OnWatchedWorkers | Ends::WhileListed { .. } => None,
     };
     lost.retain(|job| !unheard.contains(job));
-    let reason = "its worker may have finished it without saying so, as it ended cut off from the broker or by itself";
+    let reason = "its worker may have finished it without saying so, as it ended cut off from the broker or unforeseen";
     let doubt =
         doubt.or((!unheard.is_empty()).then(|| Event::Unproven { what: Unproven::Ends, reason: reason.to_owned() }));
     let (alike, reason) = (lost.chunk_by(|a, b| a.0 + 1 == b.0 && trail(a) == trail(b)), plan.reasons().lost);

@@ -9,6 +9,7 @@ use serde_json::json;
 use super::bench::workers;
 use super::cloud::Cloud;
 use crate::sandbox::{Ran, wait_until};
+use crate::workers::Redis;
 
 fn kill_controller(cloud: &Cloud, run: &str) {
     let lock = cloud.sandbox.read(&format!("home/runs/{run}/controller.lock"));
@@ -257,5 +258,29 @@ fn the_plans_profile_beats_keys_in_the_environment() {
     run("launch -n t -p plan.yaml").exits(0);
     assert_eq!(cloud.instances().len(), 1);
     run("killrun -n t").exits(0);
+    cloud.assert_only_the_bystander_is_left();
+}
+
+#[test]
+#[ignore = "needs moto, sshd and Redis; run scripts/test"]
+fn a_job_whose_end_went_with_its_instance_is_not_called_lost() {
+    let (redis, cloud) = (Redis::start(), Cloud::start());
+    let (sandbox, mut plan) = (&cloud.sandbox, cloud.plan(1));
+    plan["queue"] = json!({"type": "redis", "url": redis.url(), "name": "jobs"});
+    plan["job"] = json!({"command": format!("until [ -e '{}' ]; do sleep 0.1; done", sandbox.path("go").display())});
+    cloud.use_plan(&plan);
+    sandbox.write("workload.def", "SUBMIT 0 1 0 0\n");
+    let driver = sandbox.start("execute-workload-test -n t -p plan.yaml");
+    sandbox.wait_for_events("t", "job_started", 1);
+    // Nobody is left to fetch the worker's log.
+    drop(driver);
+    kill_controller(&cloud, "t");
+    sandbox.write("go", "");
+    wait_until("the acknowledgement", || redis.ask("KEYS '*taken:*'").is_empty());
+    cloud.call(json!({"Action": "TerminateInstances", "InstanceId.1": cloud.instances()[0]}), "instanceId");
+
+    let summary = sandbox.run("execute-workload-test -n t --resume --json").exits(6).json();
+    assert_eq!([&summary["jobs"]["lost"], &summary["verdict"]], [&json!(0), &json!("unknown")], "{summary:#}");
+    sandbox.ok("killrun -n t");
     cloud.assert_only_the_bystander_is_left();
 }
