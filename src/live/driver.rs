@@ -95,6 +95,8 @@ pub async fn drive(
         cues_done: Cell::new(false),
         roster: RefCell::default(),
     };
+    // Before any step that is overdue needs it.
+    driver.revive_proxy().await?;
     let mut timeline = Timeline::new(workload, open.run.plan.controller.restart_after);
     if tail.facts.controller.is_some_and(|(_, up)| !up) && open.controller.is_alive().await? != Some(true) {
         driver.executor.expect_no_controller().await;
@@ -244,18 +246,20 @@ impl Driver<'_> {
             if let Err(error) = self.executor.revive_controller().await.and(self.open.controller.fetch_logs().await) {
                 tracing::warn!("cannot reach the controller: {error:#}");
             }
-            match network::start_proxy(&self.open.run).await {
-                Ok(true) => self
-                    .open
-                    .run
-                    .recorder
-                    .notice("the proxy died, and every worker lost its connection; it was restarted")?,
-                Ok(false) => {}
-                Err(error) => tracing::warn!("the proxy died, and cannot be restarted: {error:#}"),
-            }
+            self.revive_proxy().await?;
             let roster = self.roster.borrow().clone();
             death_watch.take(roster).await?;
         }
+    }
+
+    async fn revive_proxy(&self) -> Result<()> {
+        const RESTARTED: &str = "the proxy died, and every worker lost its connection; it was restarted";
+        match network::start_proxy(&self.open.run).await {
+            Ok(true) => self.open.run.recorder.notice(RESTARTED)?,
+            Ok(false) => {}
+            Err(error) => tracing::warn!("the proxy died, and cannot be restarted: {error:#}"),
+        }
+        Ok(())
     }
 
     /// The driver's own connection does not go through the proxy, so these outages are not the workload's.

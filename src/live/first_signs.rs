@@ -7,11 +7,13 @@ use super::run::LiveRun;
 use crate::engine::model::{Span, Time};
 use crate::engine::workload::Workload;
 use crate::plan::worker::Testimony;
+use crate::sys::clock;
 use crate::sys::exit::Exit;
 
 pub struct FirstSigns<'a> {
     run: &'a LiveRun,
     origin: Time,
+    watched_since: Time,
     /// In real time.
     longest_job: Span,
     /// Whether a job is heard of before its end.
@@ -24,7 +26,13 @@ impl<'a> FirstSigns<'a> {
         let hears_beginnings = run.plan.testimony() != Some(Testimony::Output)
             || patterns.started.is_some()
             || patterns.received.is_some();
-        Self { run, origin, longest_job: run.speed().to_real(workload.longest_job()), hears_beginnings }
+        Self {
+            run,
+            origin,
+            watched_since: clock::now(),
+            longest_job: run.speed().to_real(workload.longest_job()),
+            hears_beginnings,
+        }
     }
 
     /// For how long a worker may be at a job without a word.
@@ -37,8 +45,9 @@ impl<'a> FirstSigns<'a> {
         if plan.framework().is_none() || end.is_some() {
             return Ok(());
         }
-        if let Some((_, misfit)) =
-            facts.misfit().filter(|(at, _)| (self.origin..hindrance.unwrap_or(Time::NEVER)).contains(at))
+        if let Some((_, misfit)) = facts
+            .misfit(self.watched_since)
+            .filter(|(at, _)| (self.origin..hindrance.unwrap_or(Time::NEVER)).contains(at))
         {
             return Err(Exit::Environment.because(misfit));
         }

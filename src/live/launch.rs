@@ -87,7 +87,7 @@ pub async fn wait_until_ready(open: &OpenRun) -> Result<usize> {
         if ready >= wanted {
             return Ok(ready);
         }
-        if let Some((_, misfit)) = tail.facts.misfit().filter(|(at, _)| *at >= began && ready == 0) {
+        if let Some((_, misfit)) = tail.facts.misfit(began).filter(|(at, _)| *at >= began && ready == 0) {
             return Err(Exit::Environment.because(misfit));
         }
         match tail.facts.refusal.as_ref().filter(|(at, ..)| *at >= began) {

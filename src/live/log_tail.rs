@@ -244,10 +244,13 @@ impl Facts {
         }
     }
 
-    /// The latest sign that the plan does not fit the workers.
-    pub fn misfit(&self) -> Option<&(Time, String)> {
+    /// The latest sign that the plan does not fit the workers. What was said before `since` may have been mended.
+    pub fn misfit(&self, since: Time) -> Option<&(Time, String)> {
         let unready = self.workers.values().filter(|worker| worker.ready.is_none());
-        unready.filter_map(|worker| worker.silence.as_ref()).chain(&self.misfit).max()
+        unready
+            .filter_map(|worker| worker.silence.as_ref())
+            .chain(self.misfit.iter().filter(|(at, _)| *at >= since))
+            .max()
     }
 
     pub fn living_workers(&self) -> impl Iterator<Item = &WorkerId> {

@@ -80,3 +80,16 @@ fn what_a_live_run_lacks_is_said_before_anything_starts() {
         assert!(!app.sandbox.run_dir("t").exists());
     }
 }
+
+#[test]
+#[ignore = "needs Ruby and Redis; run scripts/test"]
+fn a_replay_goes_on_once_its_misfit_is_mended() {
+    let app = consumer().with("controller.policy", json!({"type": "queue-length", "min": 0, "max": 1}));
+    let command = format!("[ -e mended ] && exec {}", app.plan["worker"]["command"].as_str().unwrap());
+    let app = app.with("worker.command", command).with("worker.patience", "60s");
+    let sandbox = app.write("SUBMIT 0 2 0.1 0\n");
+    sandbox.run("execute-workload-test -n t -p plan.yaml").exits(3).warns("must run until it is told to stop");
+    sandbox.write("mended", "");
+    sandbox.wait_for_events("t", "node_ready", 1);
+    assert_eq!(sandbox.run("execute-workload-test -n t --resume --json").json()["ending"], "finished");
+}
