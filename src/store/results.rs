@@ -47,7 +47,9 @@ impl Results {
         let mut room = Ok(());
         reader.read_new(|record| {
             // One line can stand for millions of jobs.
-            if let (Ok(()), Event::JobsSubmitted(Submission { count, .. })) = (&room, &record.event) {
+            if let (Ok(()), Event::JobsSubmitted(Submission { count, .. }) | Event::JobsLost { count, .. }) =
+                (&room, &record.event)
+            {
                 room = memory::require(count.saturating_mul(BYTES_PER_JOB), format_args!("reading {count} jobs"));
             }
             if room.is_err() {

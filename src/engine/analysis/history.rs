@@ -203,9 +203,10 @@ impl History {
         &self.attempts[job.attempts.start as usize..job.attempts.end as usize]
     }
 
-    /// Absent for a job that never started, or whose submission is not in the logs.
+    /// Absent for a job that never started, or whose submission or a start of which is not in the logs.
     pub fn wait_of(&self, job: &Job) -> Option<Span> {
-        let first = self.attempts_of(job).first().filter(|_| job.submit_known)?;
+        let first =
+            self.attempts_of(job).first().filter(|_| job.submit_known && !self.unseen_starts.contains(&job.id))?;
         // Clocks on two machines never agree exactly.
         Some((first.start - job.submitted).max(Span::ZERO))
     }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::elasticity::Elasticity;
 use super::history::{History, JobState, Worker};
-use super::naming::MOST_NAMED;
+use super::naming::{MOST_NAMED, name_jobs};
 use super::schedule::Efficiency;
 use super::sharing::Sharing;
 use super::verdict::{Check, Finding, Verdict};
@@ -104,6 +104,7 @@ impl Summary {
         let workers_known =
             info.source.is_replay() || history.workers.iter().any(|worker| worker.life(Time::ZERO).is_some());
         let notices = history.notices.iter().map(|(text, &count)| with_count(text, count));
+        let remarks = [concurrency::note(info, history), unseen_starts(info, history)];
         Self {
             run: info.name.clone(),
             source: info.source,
@@ -124,7 +125,7 @@ impl Summary {
             findings: Vec::new(),
             failures: if info.source.is_replay() && jobs.failed > 0 { failed_jobs(history) } else { Vec::new() },
             jobs,
-            notes: history.damage.iter().cloned().chain(notices).chain(concurrency::note(info, history)).collect(),
+            notes: history.damage.iter().cloned().chain(notices).chain(remarks.into_iter().flatten()).collect(),
             elasticity: elasticity::measure(info, history),
             batch: schedule::measure(history),
             sharing: sharing::measure(history),
@@ -135,6 +136,14 @@ impl Summary {
 
 fn with_count(text: &str, count: u64) -> String {
     if count > 1 { format!("{text} ({count} times)") } else { text.to_owned() }
+}
+
+/// Where no start is ever told, the figures themselves show it.
+fn unseen_starts(info: &RunInfo, history: &History) -> Option<String> {
+    (info.source == Source::Live && !history.unseen_starts.is_empty() && !history.attempts.is_empty()).then(|| {
+        let jobs = name_jobs(history, |job| history.unseen_starts.contains(&job.id));
+        format!("the waits leave out {jobs}, as the logs may lack an attempt whose start no worker told of")
+    })
 }
 
 fn failed_jobs(history: &History) -> Vec<FailedJob> {

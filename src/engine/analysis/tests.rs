@@ -370,3 +370,12 @@ fn a_live_run_says_when_its_workers_have_other_slots_than_the_plan() {
     assert!(note(4, 2, true).unwrap().contains("no worker ran more than 2 jobs at once"));
     assert_eq!([note(2, 2, true), note(4, 2, false)], [None, None]);
 }
+
+#[test]
+fn a_job_whose_first_start_is_unseen_has_no_wait_and_a_note() {
+    let attempt = AttemptKey { job: JobId(1), worker: Some(WorkerId::new("w1")), serial: 99 };
+    let story = sound().submit(0, 1, 1).and(9, Event::JobEnded { attempt, outcome: Outcome::Retried, exit_code: None });
+    let summary = story.complete(1, "w1", 16, 18).summary();
+    assert_eq!(summary.wait_s.max, Some(5.0));
+    assert!(summary.notes[0].starts_with("the waits leave out job 1"), "{:?}", summary.notes);
+}

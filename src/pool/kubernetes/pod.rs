@@ -110,3 +110,17 @@ impl Pod {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_beyond_reason_do_not_overflow() {
+        let pod = include_str!("../../../tests/fuzz/seeds/pods/pod.json")
+            .replace("Seconds\":30", &format!("Seconds\":{}", i64::MAX))
+            .replace("Count\":2", &format!("Count\":{}", u64::MAX));
+        let pod = Pod::read(&serde_json::from_str(&pod).unwrap(), None).unwrap();
+        assert_eq!((pod.crashes, pod.deleted < Some(pod.created)), (u64::MAX, true));
+    }
+}

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{RngSeed, TestRunner};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::sandbox::{Sandbox, scenario};
 
@@ -135,4 +135,19 @@ fn a_run_of_the_first_format_has_no_seal_but_its_gaps_show() {
         assert!(checks.iter().all(|check| check["verdict"] == "unknown"), "{checks:?}");
         assert!(checks.last().unwrap()["detail"].as_str().unwrap().contains(reason), "{checks:?}");
     }
+}
+
+#[test]
+fn a_line_with_impossible_job_numbers_is_no_crash() {
+    let sandbox = scenario("{}", "SUBMIT 0 1 1 0");
+    sandbox.ok("simulate -n t -p plan.yaml -f workload.def");
+    let summarize = |event: Value| {
+        let line = json!({"format": 1, "source": "x", "seq": 0, "at": 0, "event": event});
+        fs::write(sandbox.run_dir("t").join("events/x.jsonl"), format!("{line}\n")).unwrap();
+        sandbox.run("summary -n t --json")
+    };
+    let jobs = json!({"first": u64::MAX, "count": 2, "planned": 0, "work": 1, "width": 1});
+    assert_eq!(summarize(json!({"jobs_submitted": jobs})).exits(0).json()["jobs"]["submitted"], 2);
+    let lost = json!({"jobs_lost": {"first": 0, "count": 1_u64 << 60}});
+    summarize(lost).exits(3).warns("jobs takes about");
 }

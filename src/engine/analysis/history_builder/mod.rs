@@ -269,7 +269,7 @@ impl HistoryBuilder {
     fn submit(&mut self, submission: Submission) {
         let Submission { first, count, planned, work, width, user, detail } = submission;
         let claim = self.claim_index(width, user.as_ref());
-        for id in (0..count).map(|offset| JobId(first.0 + offset)) {
+        for id in (0..count).map_while(|offset| first.0.checked_add(offset).map(JobId)) {
             push_sparingly(&mut self.history.jobs, Job { work, claim, submit_known: true, ..unsubmitted(id, planned) });
             if let Some(detail) = &detail {
                 self.history.details.insert(id, (**detail).clone());
