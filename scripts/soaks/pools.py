@@ -21,7 +21,7 @@ def controller(stage: Stage) -> dict[str, Any]:
     if stage.rng.random() < 0.4 and not may_kill and stage.plan["worker"].get("grace", 30) == 30:
         settings["policy"] = {"type": "queue-length", "max": workers + 1, "high_water": 2}
         # On Redis only a living Celery worker brings a dead one's tasks back.
-        settings["policy"]["min"] = int(stage.scenario.worker == "celery")
+        settings["policy"]["min"] = int((stage.scenario.worker, stage.scenario.queue) == ("celery", "redis"))
     return settings | ({"scale_in": "kill"} if may_kill else {})
 
 

@@ -30,6 +30,13 @@ MOST_RESUMES = 8
 VERDICTS = (0, 6)
 ROLES = {"controller": ["controller", "watch-pods"], "proxy": ["proxy"], "worker": ["worker", "keep-worker"]}
 LOG = "commands.log"
+SHARE_WITH_SERVICES = 0.1
+
+
+def service(name: str) -> dict[str, str]:
+    """Its `terminate` removes its file, and leaves its process for teardown to find."""
+    boot = f"touch {name}.service; setsid -f sleep 900 >/dev/null 2>&1"
+    return {"boot": boot, "ready": f"test -e {name}.service", "terminate": f"rm -f {name}.service"}
 
 
 @dataclass
@@ -89,6 +96,10 @@ class Trial:
         plan["controller"]["restart_after"] = stage.workload_time(0.5)
         plan["faults"] = {"mess": {"command": "touch mess", "undo": "rm -f mess"}}
         stage.searches.append(lambda: [f"the FAULT's {file.name}" for file in stage.folder.glob("mess")])
+        if stage.rng.random() < SHARE_WITH_SERVICES:
+            plan["services"] = [{name: service(name)} for name in ("first", "second")]
+            stage.searches.append(lambda: [f"the service's {file.name}" for file in stage.folder.glob("*.service")])
+            self.outcome.tally["plans", "with services"] += 1
         limits = {"checks": {"max_duplicated": 0}, "deadline": stage.workload_time(DEADLINE_S)}
         (stage.folder / "plan.yaml").write_text(json.dumps(plan | limits, indent=1))
         (stage.folder / "workload.def").write_text(scenario.workload())
