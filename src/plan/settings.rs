@@ -138,6 +138,10 @@ pub fn grid(choices: &[Choices]) -> Result<Vec<Vec<Assignment>>> {
         if choices[..index].iter().any(|earlier| earlier.key == *key) {
             return Err(Exit::Usage.because(format!("{key} is set twice; list its values in one --set, with commas")));
         }
+        let is_inside = |earlier: &&Choices| earlier.key.strip_prefix(key).is_some_and(|rest| rest.starts_with('.'));
+        if let Some(Choices { key: inner, .. }) = choices[..index].iter().find(is_inside) {
+            return Err(Exit::Usage.because(format!("{key} would undo {inner}; give its --set first")));
+        }
         if settings.len().saturating_mul(values.len()) > MAX_SETTINGS {
             return Err(Exit::Usage.because(format!("the grid has more than the limit of {MAX_SETTINGS} settings")));
         }

@@ -27,7 +27,7 @@ use crate::sys::textfile;
     epumgmt try-scaler -f worker.yaml --metric jobs=queue.json --set spec.maxReplicaCount=50 --plot replicas.png"
 )]
 pub struct Arguments {
-    /// The manifest, or - for standard input
+    /// The manifest, a folder of them, or - for standard input
     #[arg(short = 'f', long, value_name = "FILE")]
     manifest: PathBuf,
     /// The autoscaler or its Deployment, if the manifest has several

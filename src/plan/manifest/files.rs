@@ -44,7 +44,9 @@ fn manifests_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     let mut files = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
     files.retain(|file| {
         let is_hidden = file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        !is_hidden && !file.is_dir() && EXTENSIONS.iter().any(|known| file.extension() == Some(known.as_ref()))
+        !is_hidden
+            && !file.is_dir()
+            && EXTENSIONS.iter().any(|known| file.extension().is_some_and(|own| own.eq_ignore_ascii_case(known)))
     });
     files.sort_unstable();
     Ok(files)

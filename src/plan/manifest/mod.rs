@@ -111,7 +111,8 @@ impl Manifest {
                 true => "keep one of them",
                 false => "choose one with controller.policy.name, pool.deployment or try-scaler's --name",
             };
-            bail!("{}", printable(&format!("{}: it has both {first} and {second}; {fix}", self.origin)));
+            let both = format!("{first} ({}) and {second} ({})", first.location(), second.location());
+            bail!("{}", printable(&format!("{}: it has both {both}; {fix}", self.origin)));
         }
         Ok(places.first().copied())
     }

@@ -46,6 +46,11 @@ impl Object {
         Ok(objects)
     }
 
+    /// Its file and line.
+    pub fn location(&self) -> String {
+        self.document.location(&format!("{}.kind", self.place))
+    }
+
     pub fn at(&self, path: &str) -> &Value {
         value_at(&self.value, path)
     }

@@ -122,10 +122,14 @@ impl Document {
 
     /// An error about the value at a dotted path, or about the nearest section above it that the file has.
     pub fn error(&self, path: &str, cause: impl fmt::Display) -> anyhow::Error {
-        let keys: Vec<&str> = path.split('.').filter(|key| !key.is_empty()).collect();
-        let line = locate::line_of(&self.text, &keys).map(|line| self.lines_before + line);
         let subject = if path.is_empty() { String::new() } else { format!("{path}: ") };
-        anyhow!("{}: {subject}{cause}", place(&self.origin, line))
+        anyhow!("{}: {subject}{cause}", self.location(path))
+    }
+
+    /// The file, and the line of this dotted path.
+    pub fn location(&self, path: &str) -> String {
+        let keys: Vec<&str> = path.split('.').filter(|key| !key.is_empty()).collect();
+        place(&self.origin, locate::line_of(&self.text, &keys).map(|line| self.lines_before + line))
     }
 }
 

@@ -20,7 +20,11 @@ const MOST_USERS: usize = 12;
 
 pub fn tables(comparison: &Comparison, masking: Masking) -> Vec<Table> {
     let Comparison { columns, entries, .. } = comparison;
-    let tables = [changes::table(comparison), plans::table(entries, masking), main_figures(columns), users(entries)];
+    let (mut figures, mut users) = (main_figures(columns), users(entries));
+    if columns.iter().any(|column| column.seeds(&metrics::MEAN_WAIT).is_some()) {
+        [&mut figures, &mut users].into_iter().for_each(|table| table.title += " (the first seed alone)");
+    }
+    let tables = [changes::table(comparison), plans::table(entries, masking), figures, users];
     tables.into_iter().chain(twins(entries)).filter(|table| !table.rows.is_empty()).collect()
 }
 

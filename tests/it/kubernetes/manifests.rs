@@ -238,6 +238,8 @@ fn a_folder_of_manifests_reads_as_its_files_joined_and_an_error_names_the_file()
     sandbox.write("k8s/README.md", "# Not: a: manifest");
     sandbox.write("k8s/._scaler.yaml", "\0\x05");
     assert_eq!(figures(with_folder().exits(0)), figures(simulate(&sandbox, "")));
+    sandbox.write("k8s/scaler - Copy.YAML", &scaler);
+    with_folder().exits(2).warns("(k8s/scaler - Copy.YAML:").warns("(k8s/scaler.yaml:");
     sandbox.write("k8s/service.yaml", "---\nkind: Service\nmetadata: a: b\n");
     with_folder().exits(2).warns("k8s/service.yaml:3: this is not valid YAML");
     sandbox.write("k8s/kustomization.yaml", "");

@@ -98,6 +98,7 @@ fn impossible_combinations_are_skipped_and_impossible_grids_refused() {
         .prints("5 is above max");
     sweep(&sandbox, "--set pool.slot=1,2").exits(2).warns("did you mean `slots`");
     sweep(&sandbox, "--set pool.slots=1 --set pool.slots=2").exits(2).warns("set twice");
+    sweep(&sandbox, "--set pool.slots=1,2 --set 'pool={boot: 5}'").exits(2).warns("pool would undo pool.slots");
     sweep(&sandbox, "--set pool.slots=1..999 --set pool.boot=1..999").exits(2).warns("limit of 100000");
     assert!(sweep(&sandbox, "--plot plot.gif").exits(2).stdout.is_empty());
 }

@@ -60,7 +60,7 @@ fn seeds_tell_a_change_from_noise_and_a_seed_repeats_itself() {
     assert_eq!(verdict("base again", "Mean wait"), "within the noise");
     assert_eq!([verdict("base more", "Mean wait"), verdict("base more", "bob")], ["lower", "gains"]);
     assert_eq!(verdict("more base", "bob"), "loses");
-    twin.0.ok("compare base again").prints("Both are as fast");
+    twin.0.ok("compare base again").prints("Both are as fast").prints("first run (the first seed alone)");
     twin.0.ok("compare base more").prints("more is faster (p95 wait over all seeds");
     let gate = twin.0.ok("compare base more --max-change mean_wait=0% --json").json();
     let means = [0, 1].map(|run| super::mean(&gate["runs"][run]["twin"]["seeds"]["mean_wait_s"]));
