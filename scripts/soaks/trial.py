@@ -96,12 +96,12 @@ class Trial:
         plan["controller"]["restart_after"] = stage.workload_time(0.5)
         plan["faults"] = {"mess": {"command": "touch mess", "undo": "rm -f mess"}}
         stage.searches.append(lambda: [f"the FAULT's {file.name}" for file in stage.folder.glob("mess")])
+        more: dict[str, object] = {"checks": {"max_duplicated": 0}, "deadline": stage.workload_time(DEADLINE_S)}
         if stage.rng.random() < SHARE_WITH_SERVICES:
-            plan["services"] = [{name: service(name)} for name in ("first", "second")]
+            more["services"] = [{name: service(name)} for name in ("first", "second")]
             stage.searches.append(lambda: [f"the service's {file.name}" for file in stage.folder.glob("*.service")])
             self.outcome.tally["plans", "with services"] += 1
-        limits = {"checks": {"max_duplicated": 0}, "deadline": stage.workload_time(DEADLINE_S)}
-        (stage.folder / "plan.yaml").write_text(json.dumps(plan | limits, indent=1))
+        (stage.folder / "plan.yaml").write_text(json.dumps(plan | more, indent=1))
         (stage.folder / "workload.def").write_text(scenario.workload())
         if scenario.has("disk") and "EPUMGMT_SOAK_MOUNTS" in os.environ:
             subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "soak", stage.home], check=True)

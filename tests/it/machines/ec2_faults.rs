@@ -280,7 +280,8 @@ fn a_job_whose_end_went_with_its_instance_is_not_called_lost() {
     cloud.call(json!({"Action": "TerminateInstances", "InstanceId.1": cloud.instances()[0]}), "instanceId");
 
     let summary = sandbox.run("execute-workload-test -n t --resume --json").exits(6).json();
-    assert_eq!([&summary["jobs"]["lost"], &summary["verdict"]], [&json!(0), &json!("unknown")], "{summary:#}");
+    let lost = summary["checks"].as_array().unwrap().iter().find(|check| check["name"] == "max_lost").unwrap();
+    assert_eq!([&summary["jobs"]["lost"], &lost["verdict"]], [&json!(0), &json!("unknown")], "{summary:#}");
     sandbox.ok("killrun -n t");
     cloud.assert_only_the_bystander_is_left();
 }
