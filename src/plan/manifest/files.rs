@@ -22,7 +22,7 @@ const FILE_MARK: &str = "--- # epumgmt read this from ";
 
 pub fn read_text(path: &Path) -> Result<String> {
     if !path.is_dir() {
-        return textfile::read(path, MAX_SIZE_MIB);
+        return read_file(path);
     }
     let refuse = |cause: String| Err(Exit::Input.because(format!("the folder {} {cause}", path.display())));
     if let Some((file, command)) = TEMPLATES.iter().find(|(file, _)| path.join(file).exists()) {
@@ -31,12 +31,17 @@ pub fn read_text(path: &Path) -> Result<String> {
     let mut text = String::new();
     for file in manifests_in(path).with_context(|| format!("cannot read {}", path.display()))? {
         let name = printable(&file.file_name().unwrap_or_default().to_string_lossy()).replace('\n', " ");
-        text += &format!("{FILE_MARK}{name}\n{}\n", textfile::read(&file, MAX_SIZE_MIB)?);
+        text += &format!("{FILE_MARK}{name}\n{}\n", read_file(&file)?);
         if text.len() as u64 > MAX_SIZE_MIB << 20 {
             return refuse(format!("has more than the limit of {MAX_SIZE_MIB} MiB of manifests"));
         }
     }
     if text.is_empty() { refuse("has no .yaml, .yml or .json file".to_owned()) } else { Ok(text) }
+}
+
+/// YAML ends a line with a CR alone too, and `documents` goes by lines.
+fn read_file(path: &Path) -> Result<String> {
+    Ok(textfile::read(path, MAX_SIZE_MIB)?.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// By name. Hidden files are an editor's or a file manager's.

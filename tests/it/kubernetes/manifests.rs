@@ -48,6 +48,7 @@ fn a_manifest_reads_the_same_however_it_was_saved() {
         json!({"name": "keda-hpa-scaler", "ownerReferences": [{"kind": "ScaledObject", "name": "scaler"}]});
     let listing = json!({"apiVersion": "v1", "kind": "List", "items": items});
     let others = [
+        plain.replace('\n', "\r"),
         format!("---\n# Source: chart/empty.yaml\n---\n{scaler}--- # next\nkind: Service\n---\n{DEPLOYMENT}...\n"),
         format!("\u{feff}{}", plain.replace('\n', "\r\n")),
         serde_yaml::to_string(&listing).unwrap(),
